@@ -1,0 +1,25 @@
+"""The authoring API: `import vf_engine as vf`.
+
+Names load on first use, so that a viewer can read events without importing the engine.
+"""
+
+from importlib import import_module
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from vf_engine.api import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> Any:
+        # `from vf_engine import jsonio` asks here before it tries the submodule.
+        if name != "__all__" and (name.startswith("_") or find_spec(f"vf_engine.{name}")):
+            raise AttributeError(name)
+        api = import_module("vf_engine.api")
+        if not hasattr(api, name):
+            raise AttributeError(
+                f"vf_engine has no {name!r}; it offers the parts of verifiers.v1 "
+                "that need no container"
+            )
+        value = globals()[name] = getattr(api, name)
+        return value

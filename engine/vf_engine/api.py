@@ -1,0 +1,140 @@
+"""The names of `import vf_engine as vf`."""
+
+from vf_engine.authoring.env import Env
+from vf_engine.authoring.episode import Episode
+from vf_engine.authoring.hooks import metric, reward, stop, tool
+from vf_engine.authoring.messages import (
+    AssistantMessage,
+    ContentPart,
+    ImageUrlContentPart,
+    ImageUrlSource,
+    Message,
+    MessageContent,
+    Messages,
+    Request,
+    Response,
+    SystemMessage,
+    TextContentPart,
+    Tool,
+    ToolCall,
+    ToolMessage,
+    UserMessage,
+)
+from vf_engine.authoring.runtime import ProgramResult, Runtime
+from vf_engine.authoring.state import State
+from vf_engine.authoring.task import Task, TaskData, TaskTimeout
+from vf_engine.authoring.taskset import Taskset
+from vf_engine.authoring.toolset import Toolset
+from vf_engine.authoring.trace import Branch, MessageNode, ModelCall, Trace
+from vf_engine.config.agent import AgentConfig, HarnessConfig, RuntimeConfig, SubprocessConfig
+from vf_engine.config.base import BaseConfig
+from vf_engine.config.client import ClientConfig
+from vf_engine.config.env import (
+    DecoratedFunctionConfig,
+    EnvConfig,
+    RewardFunctionConfig,
+    TaskConfig,
+    TasksetConfig,
+    ToolsetConfig,
+)
+from vf_engine.config.loading import load_config
+from vf_engine.config.retries import RetryConfig, RetryRule
+from vf_engine.config.sampling import SamplingConfig
+from vf_engine.config.selection import SelectConfig
+from vf_engine.envs.single_agent import SingleAgentEnv, SingleAgentEnvConfig
+from vf_engine.errors import (
+    EnvError,
+    HarnessError,
+    InputError,
+    ProviderError,
+    RolloutError,
+    SandboxError,
+    TaskError,
+    ToolsetError,
+)
+from vf_engine.events.records import Error, Reward, Usage
+from vf_engine.harnesses.base import Harness
+from vf_engine.harnesses.chat import ChatHarness
+from vf_engine.runner.agents import Agent, Agents, Interaction, Segment
+from vf_engine.runner.run import Run
+
+# Other names that verifiers has for the same things.
+EvalClientConfig = ClientConfig
+Sampling = SamplingConfig
+SharedToolsetConfig = ToolsetConfig
+
+__all__ = [
+    "Agent",
+    "AgentConfig",
+    "Agents",
+    "AssistantMessage",
+    "BaseConfig",
+    "Branch",
+    "ChatHarness",
+    "ClientConfig",
+    "ContentPart",
+    "DecoratedFunctionConfig",
+    "Env",
+    "EnvConfig",
+    "EnvError",
+    "Episode",
+    "Error",
+    "EvalClientConfig",
+    "Harness",
+    "HarnessConfig",
+    "HarnessError",
+    "ImageUrlContentPart",
+    "ImageUrlSource",
+    "InputError",
+    "Interaction",
+    "Message",
+    "MessageContent",
+    "MessageNode",
+    "Messages",
+    "ModelCall",
+    "ProgramResult",
+    "ProviderError",
+    "Request",
+    "Response",
+    "RetryConfig",
+    "RetryRule",
+    "Reward",
+    "RewardFunctionConfig",
+    "RolloutError",
+    "Run",
+    "Runtime",
+    "RuntimeConfig",
+    "Sampling",
+    "SamplingConfig",
+    "SandboxError",
+    "Segment",
+    "SelectConfig",
+    "SharedToolsetConfig",
+    "SingleAgentEnv",
+    "SingleAgentEnvConfig",
+    "State",
+    "SubprocessConfig",
+    "SystemMessage",
+    "Task",
+    "TaskConfig",
+    "TaskData",
+    "TaskError",
+    "TaskTimeout",
+    "Taskset",
+    "TasksetConfig",
+    "TextContentPart",
+    "Tool",
+    "ToolCall",
+    "ToolMessage",
+    "Toolset",
+    "ToolsetConfig",
+    "ToolsetError",
+    "Trace",
+    "Usage",
+    "UserMessage",
+    "load_config",
+    "metric",
+    "reward",
+    "stop",
+    "tool",
+]

@@ -1,0 +1,1 @@
+"""The classes that an environment is written with."""

@@ -1,0 +1,60 @@
+"""An episode: every agent's trace from one play of a task."""
+
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Generic
+
+from vf_engine.authoring.state import StateT
+from vf_engine.authoring.task import DataT
+from vf_engine.authoring.trace import Trace, TraceTask
+from vf_engine.events.records import Error, Usage, total_reward
+
+
+@dataclass(eq=False)
+class Episode(Generic[DataT, StateT]):
+    id: str
+    task: TraceTask[DataT]
+    traces: list[Trace[DataT, StateT]] = field(default_factory=list)
+    """In the order that they finished."""
+    errors: list[Error] = field(default_factory=list)
+    """Oldest first, those of abandoned attempts included. Success is `ok`."""
+    ok: bool = False
+    is_timeout: bool = False
+
+    @property
+    def reward(self) -> float | None:
+        """The mean over scored, trainable traces; over all scored ones if none is trainable."""
+        counted = [trace for trace in self.traces if trace.agent.trainable] or self.traces
+        scores = [score for trace in counted if (score := total_reward(trace.rewards)) is not None]
+        return fmean(scores) if scores else None
+
+    @property
+    def by_agent(self) -> dict[str, list[Trace[DataT, StateT]]]:
+        groups: dict[str, list[Trace[DataT, StateT]]] = {}
+        for trace in self.traces:
+            groups.setdefault(trace.agent.name, []).append(trace)
+        return groups
+
+    @property
+    def last_error(self) -> Error | None:
+        return self.errors[-1] if self.errors else None
+
+    @property
+    def usage(self) -> Usage | None:
+        return Usage.aggregate(usage for trace in self.traces if (usage := trace.usage))
+
+    @property
+    def num_turns(self) -> int:
+        return sum(trace.num_turns for trace in self.traces)
+
+    @property
+    def num_input_tokens(self) -> int:
+        return sum(trace.num_input_tokens for trace in self.traces)
+
+    @property
+    def num_output_tokens(self) -> int:
+        return sum(trace.num_output_tokens for trace in self.traces)
+
+    @property
+    def num_total_tokens(self) -> int:
+        return self.num_input_tokens + self.num_output_tokens

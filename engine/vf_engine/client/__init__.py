@@ -1,0 +1,1 @@
+"""The HTTP path to an OpenAI-compatible chat endpoint."""

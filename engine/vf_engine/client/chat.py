@@ -1,0 +1,100 @@
+"""Sending a request body and streaming its reply. Nothing here retries."""
+
+import urllib.request
+from collections.abc import Callable
+
+import aiohttp
+import httpx
+from httpx_aiohttp import AiohttpTransport
+
+from vf_engine.client.endpoint import Endpoint
+from vf_engine.client.faults import CallFailure, retry_after_seconds, status_failure
+from vf_engine.client.stream import ReplyBuilder
+
+ROUTE = "/chat/completions"
+_ERROR_BODY_BYTES = 1 << 16
+
+
+class ChatClient:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.endpoint = endpoint
+        self._url = httpx.URL(endpoint.url(ROUTE))
+        self._host = self._url.netloc.decode()
+        self._headers = httpx.Headers(
+            {
+                "content-type": "application/json",
+                "accept": "text/event-stream, application/json",
+                "user-agent": "vf-tui",
+                **{name: value.get_secret_value() for name, value in endpoint.headers.items()},
+            }
+        )
+        self._extensions = {"timeout": endpoint.timeout.model_dump()}
+        # The transport alone, with no client above it, follows no redirect and keeps no cookie,
+        # so a key can't be led to another host. The run's concurrency is the only limit.
+        self._transport = AiohttpTransport(
+            verify=self._url.scheme == "https",
+            limits=httpx.Limits(max_connections=None, keepalive_expiry=4.0),
+            proxy=_proxy(self._url),
+        )
+
+    async def stream(self, body: bytes, reply: ReplyBuilder, started: Callable[[], None]) -> None:
+        """Fill `reply`, calling `started` at its first token. Raises CallFailure."""
+        request = httpx.Request(
+            "POST", self._url, headers=self._headers, content=body, extensions=self._extensions
+        )
+        response = None
+        try:
+            response = await self._transport.handle_async_request(request)
+            if response.status_code != 200:
+                raise await _refusal(response)
+            waiting = True
+            async for data in response.aiter_bytes():
+                reply.feed(data)
+                if waiting and reply.started:
+                    waiting = False
+                    started()
+        except (httpx.RequestError, aiohttp.ClientError, OSError) as error:
+            # What follows a finish reason is only usage and `[DONE]`.
+            if reply.finish_reason is None:
+                raise self._broken(error, answered=response is not None) from None
+        finally:
+            if response is not None:
+                await response.aclose()
+        reply.finish()
+
+    def _broken(self, error: Exception, *, answered: bool) -> CallFailure:
+        timeouts = f"{self.endpoint.flag}.timeout"
+        if isinstance(error, httpx.ConnectTimeout):
+            return CallFailure(f"connecting to {self._host} timed out ({timeouts}.connect)", 504)
+        if isinstance(error, httpx.TimeoutException):
+            seconds = self.endpoint.timeout.read
+            return CallFailure(f"{self._host} sent nothing for {seconds:g}s ({timeouts}.read)", 504)
+        if isinstance(cause := error.__cause__, aiohttp.ClientConnectorError):
+            reason = cause.os_error.strerror or cause.os_error
+            return CallFailure(f"can't connect to {self._host}: {reason}", 503, unreachable=True)
+        what = "stream from" if answered else "connection to"
+        return CallFailure(f"the {what} {self._host} broke: {error or type(error).__name__}", 502)
+
+    async def close(self) -> None:
+        await self._transport.aclose()
+
+
+async def _refusal(response: httpx.Response) -> CallFailure:
+    if response.is_redirect:
+        target = response.headers.get("location", "").partition("?")[0]
+        return CallFailure(f"redirected to {target}, which is not followed", response.status_code)
+    body = b""
+    async for data in response.aiter_bytes():
+        body += data
+        if len(body) > _ERROR_BODY_BYTES:
+            break
+    wait = retry_after_seconds(response.headers.get("retry-after"))
+    return status_failure(response.status_code, body, wait)
+
+
+def _proxy(url: httpx.URL) -> httpx.Proxy | None:
+    if url.host in ("localhost", "127.0.0.1", "::1") or urllib.request.proxy_bypass(url.host):
+        return None
+    proxies = urllib.request.getproxies()
+    address = proxies.get(url.scheme) or proxies.get("all")
+    return httpx.Proxy(address if "://" in address else f"http://{address}") if address else None

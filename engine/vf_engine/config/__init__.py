@@ -1,0 +1,1 @@
+"""A run's settings, from flags and files to validated models."""

@@ -1,0 +1,96 @@
+"""One agent's settings, under `--env.<agent>.*`."""
+
+from typing import Any
+
+from pydantic import (
+    ConfigDict,
+    NonNegativeInt,
+    PositiveFloat,
+    PrivateAttr,
+    SerializeAsAny,
+    field_validator,
+    model_validator,
+)
+
+from vf_engine.config.base import BaseConfig, VerifiersOnly, needs_verifiers
+from vf_engine.config.client import ClientConfig
+from vf_engine.config.retries import RetryConfig
+from vf_engine.config.sampling import SamplingConfig
+from vf_engine.jsonio import Json
+
+
+class RuntimeConfig(BaseConfig):
+    """Where model-written code runs."""
+
+    type: str = "monty"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_local(cls, data: Any) -> Any:
+        kind = data.get("type") if isinstance(data, dict) else None
+        if kind in ("docker", "podman", "apptainer", "prime", "modal", "e2b"):
+            raise ValueError(needs_verifiers(f"the {kind} runtime"))
+        if kind not in (None, "monty", "subprocess"):
+            raise ValueError(f"unknown runtime type {kind!r}; choose monty or subprocess")
+        return data
+
+
+class SubprocessConfig(RuntimeConfig):
+    type: str = "subprocess"
+
+
+class HarnessConfig(BaseConfig):
+    id: str = ""
+    """`null`, `rlm`, or a module. Empty is the taskset's own harness, else `null`."""
+    tool_timeout: PositiveFloat = 600.0
+    """Seconds that one tool call may take."""
+    disabled_tools: list[str] | None = None
+    env: dict[str, str] = {}
+    """Variables for the processes that the harness starts."""
+    forward_env: list[str] = []
+    """Names of this process's variables to pass on to them."""
+    mcp_header_env: VerifiersOnly = None
+    skills: VerifiersOnly = None
+
+
+class _UnresolvedHarnessConfig(HarnessConfig):
+    """Holds any keys until the run's config is built, when the harness can be imported."""
+
+    model_config = ConfigDict(extra="allow")
+
+
+class AgentTimeoutConfig(BaseConfig):
+    """Seconds for each phase. Unset is the task's own timeout, else none."""
+
+    setup: PositiveFloat | None = None
+    rollout: PositiveFloat | None = None
+    finalize: PositiveFloat | None = None
+    scoring: PositiveFloat | None = None
+
+
+class AgentConfig(BaseConfig):
+    model: str | None = None
+    client: ClientConfig | None = None
+    harness: SerializeAsAny[HarnessConfig] | None = None
+    runtime: RuntimeConfig = RuntimeConfig()
+    sampling: SamplingConfig | None = None
+    max_turns: NonNegativeInt | None = None
+    max_input_tokens: NonNegativeInt | None = None
+    max_output_tokens: NonNegativeInt | None = None
+    max_total_tokens: NonNegativeInt | None = None
+    timeout: AgentTimeoutConfig = AgentTimeoutConfig()
+    retries: RetryConfig = RetryConfig()
+    network_notice: bool = True
+    """Has no effect: only container runtimes have network rules to announce."""
+
+    _sampling_override: Json = PrivateAttr(default_factory=dict)
+
+    @property
+    def sampling_override(self) -> Json:
+        """The user's own layer. In a loaded config, `sampling` holds it over the author's."""
+        return self._sampling_override
+
+    @field_validator("harness", mode="before")
+    @classmethod
+    def _keep_harness_keys(cls, given: Any) -> Any:
+        return _UnresolvedHarnessConfig(**given) if isinstance(given, dict) else given

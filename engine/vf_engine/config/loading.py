@@ -1,0 +1,84 @@
+"""Building a run's config from raw settings, with the classes that its ids name."""
+
+from typing import Any
+
+from vf_engine.authoring.generics import declared_type
+from vf_engine.config import plugins
+from vf_engine.config.agent import AgentConfig, HarnessConfig
+from vf_engine.config.env import EnvConfig, TasksetConfig
+from vf_engine.config.layers import explicit, overlay
+from vf_engine.config.run import RunConfig
+from vf_engine.config.sampling import SamplingConfig
+from vf_engine.config.validation import flag, validated
+from vf_engine.errors import InputError
+from vf_engine.jsonio import Json
+
+
+def load_config(settings: Json) -> RunConfig:
+    """`settings` has the shape of a TOML config. Raises InputError."""
+    env = _table(settings, "env")
+    taskset = _table(env, "taskset", "env")
+    taskset_id, env_id = str(taskset.get("id") or ""), str(env.get("id") or "")
+    if not taskset_id:
+        raise InputError(
+            "no taskset: name a module, a .py file or a .jsonl file after `vf-tui run`, "
+            "or set env.taskset.id in the config"
+        )
+    taskset_type = declared_type(plugins.taskset_class(taskset_id), TasksetConfig)
+    env_type = declared_type(plugins.env_class(env_id, taskset_id), EnvConfig)
+    defaults = env_type.agent_defaults()
+    if not defaults:
+        raise InputError(
+            f"{env_type.__name__} declares no agents; give the env's config a field such as "
+            "`solver: vf.AgentConfig = vf.AgentConfig()`"
+        )
+    env = {
+        **env,
+        "taskset": validated(taskset_type, _over_defaults(taskset_type, taskset), "env", "taskset"),
+        **{
+            name: _agent(name, default, _table(env, name, "env"), taskset_id)
+            for name, default in defaults.items()
+        },
+    }
+    return validated(
+        RunConfig, {**settings, "env": validated(env_type, _over_defaults(env_type, env), "env")}
+    )
+
+
+def _table(settings: Json, key: str, *prefix: str) -> Json:
+    table = settings.get(key)
+    if table is None or table == "None":
+        return {}
+    if not isinstance(table, dict):
+        name = flag(*prefix, key)
+        raise InputError(f"{name} is a table: set its keys, as in {name}.<key>")
+    return table
+
+
+def _over_defaults(config_type: type[Any], given: Json) -> Json:
+    """Setting one key of a table keeps the others that the author's default for it set."""
+    merged = dict(given)
+    for name, field in config_type.model_fields.items():
+        if isinstance(given.get(name), dict) and hasattr(field.default, "model_fields_set"):
+            merged[name] = overlay(explicit(field.default), given[name])
+    return merged
+
+
+def _agent(name: str, default: AgentConfig, given: Json, taskset_id: str) -> AgentConfig:
+    path = ("env", name)
+    authored = explicit(default)
+    # The author's sampling stays a layer of its own, so that each key's source is known.
+    authored.pop("sampling", None)
+    default_harness = plugins.default_harness_id(taskset_id)
+    settings = overlay(authored, given)
+    harness = _table(settings, "harness", *path)
+    harness_id = str(harness.get("id") or default_harness)
+    harness_type = declared_type(plugins.harness_class(harness_id), HarnessConfig)
+    settings["harness"] = validated(harness_type, {**harness, "id": harness_id}, *path, "harness")
+    agent = validated(type(default), settings, *path)
+    own = agent.sampling.layer() if agent.sampling else {}
+    if default.sampling:
+        both = overlay({"sampling": default.sampling.layer()}, {"sampling": own})
+        agent.sampling = SamplingConfig(**both["sampling"])
+    agent.sampling_override.update(own)
+    return agent

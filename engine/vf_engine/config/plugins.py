@@ -1,0 +1,155 @@
+"""Finding the taskset, env and harness classes that ids name."""
+
+import importlib
+import importlib.util
+import sys
+import traceback
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from typing import Any, TypeVar
+
+from vf_engine.authoring.env import Env
+from vf_engine.authoring.taskset import Taskset
+from vf_engine.config.base import needs_verifiers
+from vf_engine.errors import InputError, leaf_cause
+from vf_engine.harnesses.base import Harness
+
+T = TypeVar("T")
+
+DEMO_TASKSET = "ledger-audit"
+_TASKSETS = {DEMO_TASKSET: "vf_engine.demo.ledger_audit"}
+_ENVS = {
+    "single-agent": "vf_engine.envs.single_agent",
+    "best-of-n": "vf_engine.envs.best_of_n",
+    "user-sim": "vf_engine.envs.user_sim",
+    "judge": "vf_engine.envs.judge",
+}
+_HARNESSES = {"null": "vf_engine.harnesses.chat"}
+_VERIFIERS_PLUGINS = {
+    *("bash", "browser_use", "claude_code", "codex", "hermes_agent", "kimi_code", "openclaw"),
+    *("mini_swe_agent", "pi", "prime_agent", "terminus_2"),
+    *("agentic_judge", "shared_agentic_judge", "isolated_verifier"),
+}
+
+
+def taskset_class(taskset_id: str) -> type[Taskset[Any, Any]]:
+    found: type[Taskset[Any, Any]] = _required(_taskset_module(taskset_id), Taskset)
+    return found
+
+
+def env_class(env_id: str, taskset_id: str) -> type[Env[Any]]:
+    own = None if env_id else _exported(_taskset_module(taskset_id), Env)
+    found: type[Env[Any]] = own or _required(_plugin(env_id or "single-agent", "env", _ENVS), Env)
+    return found
+
+
+def default_harness_id(taskset_id: str) -> str:
+    return taskset_id if _exported(_taskset_module(taskset_id), Harness) else "null"
+
+
+def harness_class(harness_id: str) -> type[Harness[Any]]:
+    module = _plugin(_TASKSETS.get(harness_id, harness_id), "harness", _HARNESSES)
+    found: type[Harness[Any]] = _required(module, Harness)
+    return found
+
+
+@cache
+def plugged_function(path: str) -> Any:
+    """`module:function`, `module.function` or `file.py:function`."""
+    module, _, name = path.rpartition(":" if ":" in path else ".")
+    function = getattr(_plugin(module, "module", {}), name, None) if module else None
+    if not callable(function):
+        raise InputError(f"{path!r} names no function; write module:function or file.py:function")
+    return function
+
+
+def _taskset_module(taskset_id: str) -> ModuleType:
+    is_task_file = taskset_id.lower().endswith(".jsonl")
+    return _plugin("vf_engine.envs.task_file" if is_task_file else taskset_id, "taskset", _TASKSETS)
+
+
+def _plugin(plugin_id: str, kind: str, built_in: dict[str, str]) -> ModuleType:
+    if plugin_id.endswith(".py"):
+        path = Path(plugin_id).expanduser().resolve()
+        if not path.is_file():
+            raise InputError(f"{kind} file {plugin_id} does not exist")
+        name = path.stem
+    else:
+        path = None
+        # A hub id, owner/name@version, is installed as its name.
+        name = plugin_id.rpartition("/")[2].partition("@")[0].replace("-", "_")
+        name = built_in.get(name.replace("_", "-"), name)
+    try:
+        return _import_file(path) if path else importlib.import_module(name)
+    except (Exception, SystemExit) as error:
+        missing = error.name if isinstance(error, ModuleNotFoundError) else None
+        if path or (name and not f"{name}.".startswith(f"{missing}.")):
+            raise InputError(f"{kind} {plugin_id} failed to import: {blame(error)}") from error
+    if name in _VERIFIERS_PLUGINS:
+        raise InputError(needs_verifiers(f"the {plugin_id} {kind}"))
+    choices = "a .jsonl file of tasks" if kind == "taskset" else ", ".join(built_in)
+    raise InputError(
+        f"no {kind} {plugin_id!r}: there is no module {name} to import. "
+        f"Give an installed module, a .py file{choices and ' or '}{choices}"
+    )
+
+
+@cache
+def _import_file(path: Path) -> ModuleType:
+    loaded = sys.modules.get(path.stem)
+    if loaded is not None and getattr(loaded, "__file__", None) == str(path):
+        return loaded
+    # pydantic looks classes up by module name, and the name may be taken (`random.py`).
+    name = path.stem if loaded is None else f"{path.stem}_{len(sys.modules)}"
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec is not None and spec.loader is not None
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    sys.path.append(str(path.parent))
+    try:
+        spec.loader.exec_module(module)
+    except BaseException:
+        del sys.modules[name]
+        raise
+    return module
+
+
+def blame(error: BaseException) -> str:
+    """An error from authored code in one line, with the place that the author can fix."""
+    error = leaf_cause(error)
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if not frame.filename.startswith(("<", str(Path(__file__).parents[1])))
+    ]
+    own = [frame for frame in frames if "/lib/python" not in frame.filename] or frames
+    place = f" ({own[-1].filename}, line {own[-1].lineno})" if own else ""
+    return f"{type(error).__name__}: {error}{place}"
+
+
+def _exported(module: ModuleType, base: type) -> Any:
+    exports = (getattr(module, name, None) for name in getattr(module, "__all__", ()))
+    found = [item for item in exports if isinstance(item, type) and issubclass(item, base)]
+    if len(found) > 1:
+        names = ", ".join(item.__name__ for item in found)
+        raise InputError(f"{module.__name__} exports {names}; keep one {base.__name__} in __all__")
+    return found[0] if found else None
+
+
+def _required(module: ModuleType, base: type) -> Any:
+    if found := _exported(module, base):
+        return found
+    exports = (getattr(module, name, None) for name in getattr(module, "__all__", ()))
+    if any(
+        ancestor.__module__.startswith("verifiers.")
+        for item in exports
+        for ancestor in getattr(item, "__mro__", ())
+    ):
+        raise InputError(
+            f"{module.__name__} is written on verifiers; "
+            "change its import to `import vf_engine as vf` to run it here"
+        )
+    raise InputError(
+        f"{module.__name__} exports no {base.__name__}: "
+        f'name its subclass in __all__, as in __all__ = ["My{base.__name__}"]'
+    )

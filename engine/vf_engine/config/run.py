@@ -1,0 +1,42 @@
+"""The whole of a run's settings."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, NonNegativeInt, PositiveInt, SerializeAsAny, field_validator
+
+from vf_engine.config.base import BaseConfig, VerifiersOnly
+from vf_engine.config.client import ClientConfig
+from vf_engine.config.env import EnvConfig
+from vf_engine.config.sampling import SamplingConfig
+from vf_engine.config.selection import SelectConfig
+
+
+class RunNameConfig(BaseConfig):
+    name: str | None = None
+    dir: str | None = None
+    """The run's folder under `output_dir`, where it should differ from the name."""
+    attach: VerifiersOnly = None
+
+
+class RunConfig(BaseConfig):
+    env: SerializeAsAny[EnvConfig]
+    run: RunNameConfig = RunNameConfig()
+    model: str = "deepseek/deepseek-v4-flash"
+    client: ClientConfig = ClientConfig()
+    sampling: SamplingConfig = SamplingConfig()
+    select: SelectConfig = SelectConfig()
+    num_rollouts: PositiveInt = 1
+    max_concurrent: PositiveInt | None = 128
+    call_retries: NonNegativeInt = 5
+    output_dir: Path = Path("outputs")
+    verbose: bool = False
+    rich: bool = True
+    push: VerifiersOnly = False
+    dry_run: bool = Field(default=False, exclude=True)
+
+    @field_validator("rich", mode="before")
+    @classmethod
+    def _table_means_on(cls, given: Any) -> Any:
+        # vf-eval writes a table of dashboard options for on, and null for off.
+        return isinstance(given, dict) or (given is not None and given)

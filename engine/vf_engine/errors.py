@@ -1,0 +1,82 @@
+"""Errors, each named after the boundary that failed."""
+
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from vf_engine.events.records import Error
+
+
+class InputError(Exception):
+    """Something that the user typed or saved can't be used. The message says what to change."""
+
+
+class RolloutError(Exception):
+    """A failure that is recorded on its trace or episode, and ends nothing else."""
+
+
+class ProviderError(RolloutError):
+    """A model call failed. A fault with no HTTP status gets a gateway's: 502, 503 or 504."""
+
+    def __init__(self, message: str = "", *, status_code: int = 502) -> None:
+        super().__init__(message)
+        self.status_code = status_code
+
+
+class HarnessError(RolloutError):
+    """The harness, or its `prepare_prompt`, raised."""
+
+
+class ToolsetError(RolloutError):
+    """A toolset could not be built."""
+
+
+class SandboxError(RolloutError):
+    """The place where code runs failed."""
+
+
+class TaskError(RolloutError):
+    """A task's hook, stop, metric or reward raised."""
+
+
+class EnvError(RolloutError):
+    """The env's `setup`, `run` or `finalize` raised."""
+
+
+def leaf_cause(error: BaseException) -> BaseException:
+    """The first real failure inside nested task groups."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error
+
+
+@contextmanager
+def boundary(kind: type[RolloutError], what: str) -> Iterator[None]:
+    """Blame what escapes from authored code on `what`, unless it already names its boundary."""
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        cause = leaf_cause(error)
+        if isinstance(cause, RolloutError):
+            raise cause from cause.__cause__
+        raise kind(f"{what}: {type(cause).__name__}: {cause}") from cause
+
+
+def describe(error: BaseException) -> Error:
+    error = leaf_cause(error)
+    status = getattr(error, "status_code", None)
+    # A provider's message is the whole story; our frames would only bury it.
+    frames = (
+        None
+        if isinstance(error, ProviderError)
+        else "".join(traceback.format_exception(error.__cause__ or error))
+    )
+    return Error(
+        type(error).__name__, str(error), status if isinstance(status, int) else None, frames
+    )
+
+
+def stop_condition(error: BaseException) -> str:
+    if isinstance(error, RolloutError):
+        return type(error).__name__.removesuffix("Error").lower() + "_error"
+    return "error"

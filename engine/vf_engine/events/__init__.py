@@ -1,0 +1,1 @@
+"""What a run reports: typed events, the bus that carries them and the journal that keeps them."""

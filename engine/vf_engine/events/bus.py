@@ -1,0 +1,107 @@
+"""The bus: durable events for the journal and subscribers, and live tokens for viewers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import anyio
+from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
+
+from vf_engine.events.types import Event, TokensStreamed
+
+BACKLOG_EVENTS = 8192
+"""Past this many undelivered events, `drain` holds back new work."""
+SUBSCRIBER_BATCHES = 64
+
+CallKey = tuple[int, int, int]
+"""Episode, request and HTTP attempt."""
+
+
+@dataclass(slots=True)
+class LiveText:
+    """A reply so far, in the pieces that it arrived in. The lists only grow."""
+
+    content: list[str] = field(default_factory=list)
+    reasoning: list[str] = field(default_factory=list)
+    tool_calls: list[str] = field(default_factory=list)
+
+
+class Bus:
+    def __init__(self, store: Callable[[list[Event]], None]) -> None:
+        """`store` gets each batch first, so a subscriber only hears of what has been saved."""
+        self._store = store
+        self._backlog: list[Event] = []
+        self._subscribers: list[MemoryObjectSendStream[list[Event]]] = []
+        self._published = anyio.Event()
+        self._delivered = anyio.Event()
+        self._closed = False
+        self.streaming: dict[CallKey, LiveText] = {}
+
+    def publish(self, event: Event) -> None:
+        """Never waits, so that clean-up code can report while it is being cancelled."""
+        if not self._backlog:
+            self._published.set()
+        self._backlog.append(event)
+
+    async def drain(self) -> None:
+        """Wait while the backlog is over its bound. Call it before starting new work."""
+        while len(self._backlog) > BACKLOG_EVENTS:
+            await self._delivered.wait()
+
+    def subscribe(self) -> MemoryObjectReceiveStream[list[Event]]:
+        """Every later durable event, in batches. A subscriber that lags slows the run."""
+        send, receive = anyio.create_memory_object_stream[list[Event]](SUBSCRIBER_BATCHES)
+        self._subscribers.append(send)
+        return receive
+
+    def close(self) -> None:
+        """`deliver` returns once it has handed on what is already published."""
+        self._closed = True
+        self._published.set()
+
+    async def deliver(self) -> None:
+        try:
+            while self._backlog or not self._closed:
+                await self._published.wait()
+                self._published = anyio.Event()
+                batch, self._backlog = self._backlog, []
+                self._store(batch)
+                for subscriber in list(self._subscribers):
+                    try:
+                        await subscriber.send(batch)
+                    except anyio.BrokenResourceError:
+                        self._subscribers.remove(subscriber)
+                        subscriber.close()
+                self._delivered.set()
+                self._delivered = anyio.Event()
+        finally:
+            for subscriber in self._subscribers:
+                subscriber.close()
+
+
+class TokenWatcher:
+    """One viewer's place in the replies that are streaming.
+
+    It reads the text that the engine keeps anyway. So there is no queue to bound, the engine
+    never waits, and a viewer that lags or arrives late gets one merged delta for each reply.
+    """
+
+    def __init__(self, bus: Bus) -> None:
+        self._bus = bus
+        self._seen: dict[CallKey, tuple[int, int, int]] = {}
+
+    def take(self) -> list[TokensStreamed]:
+        deltas = []
+        seen, self._seen = self._seen, {}
+        for key, text in self._bus.streaming.items():
+            before = seen.get(key, (0, 0, 0))
+            now = self._seen[key] = len(text.content), len(text.reasoning), len(text.tool_calls)
+            if now != before:
+                deltas.append(
+                    TokensStreamed(
+                        *key,
+                        "".join(text.content[before[0] :]),
+                        "".join(text.reasoning[before[1] :]),
+                        "".join(text.tool_calls[before[2] :]),
+                    )
+                )
+        return deltas

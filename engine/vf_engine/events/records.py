@@ -1,0 +1,151 @@
+"""The values that events carry."""
+
+from collections.abc import Iterable
+from typing import Any, Literal, Self
+
+from msgspec import Struct
+
+Source = Literal["run", "env", "agent"]
+Status = Literal["queued", "running", "ok", "failed", "cancelled"]
+
+TRUNCATING_STOPS = frozenset(
+    {"max_turns", "max_input_tokens", "max_output_tokens", "max_total_tokens", "compaction_failed"}
+)
+
+
+class Error(Struct, omit_defaults=True):
+    type: str
+    message: str
+    status_code: int | None = None
+    traceback: str | None = None
+
+    def __str__(self) -> str:
+        status = f" {self.status_code}" if self.status_code else ""
+        return f"{self.type}{status}: {self.message}"
+
+
+class Usage(Struct, omit_defaults=True, gc=False):
+    prompt_tokens: int
+    """Leaves out cached tokens, as verifiers does."""
+    completion_tokens: int
+    """Includes reasoning tokens."""
+    cached_input_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    cost: float | None = None
+
+    @property
+    def input_tokens(self) -> int:
+        return self.prompt_tokens + (self.cached_input_tokens or 0)
+
+    @property
+    def total_tokens(self) -> int:
+        return self.input_tokens + self.completion_tokens
+
+    @classmethod
+    def aggregate(cls, usages: Iterable[Self]) -> Self | None:
+        """The sum. A field that no call reported stays unknown."""
+        parts = list(usages)
+        if not parts:
+            return None
+
+        def total(field: str) -> Any:
+            known = [value for part in parts if (value := getattr(part, field)) is not None]
+            return sum(known) if known else None
+
+        return cls(*map(total, cls.__struct_fields__))
+
+
+class Reward(Struct, gc=False):
+    score: float
+    weight: float = 1.0
+
+    @property
+    def value(self) -> float:
+        return self.score * self.weight
+
+
+def total_reward(rewards: dict[str, Reward | None]) -> float | None:
+    """Score × weight, summed. With no scores a trace is unscored, which is not 0."""
+    values = [reward.value for reward in rewards.values() if reward is not None]
+    return sum(values) if values else None
+
+
+class SamplingKey(Struct, omit_defaults=True):
+    """One sampling setting, through every layer."""
+
+    key: str
+    """Dotted, and spelled as it is sent."""
+    layers: dict[Source, Any]
+    """What each layer that mentions the key gave; None is an explicit null."""
+    source: Source
+    """The layer that decided the value, or removed the key."""
+    value: Any = None
+    """None when the key is not sent."""
+    note: str = ""
+
+
+class AgentSpec(Struct, omit_defaults=True):
+    """Who plays one of the env's agents. It holds the names of secrets, never their values."""
+
+    model: str
+    url: str
+    harness: str
+    sampling: list[SamplingKey]
+    key_var: str | None = None
+    headers: dict[str, str | None] = {}
+    """Extra header names, each with the variable that holds its value, if one does."""
+    inherited: list[str] = []
+    """Which of `model`, `client` and `harness` fell back to the run's."""
+
+
+class Limit(Struct, omit_defaults=True):
+    """The setting that stopped a trace."""
+
+    flag: str
+    value: float
+    reached: float | None = None
+    estimated: bool = False
+
+
+class Outcome(Struct, omit_defaults=True):
+    """How one trace ended."""
+
+    ok: bool
+    stop: str | None
+    truncated: bool = False
+    limit: Limit | None = None
+    errors: list[Error] = []
+    """This attempt's own errors."""
+    rewards: dict[str, Reward | None] = {}
+    metrics: dict[str, float | None] = {}
+    info: dict[str, Any] = {}
+    phases: dict[str, float] = {}
+    """Seconds spent in each phase that was reached."""
+
+    @property
+    def reward(self) -> float | None:
+        return total_reward(self.rewards)
+
+
+class Tally(Struct, omit_defaults=True, gc=False):
+    """What an episode has spent, over all its attempts."""
+
+    turns: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    estimated: bool = False
+    """Some call reported no usage, so the token counts include an estimate."""
+    cost: float | None = None
+    retries: int = 0
+    compactions: int = 0
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def spend(self, usage: Usage, estimated: bool) -> None:
+        self.input_tokens += usage.input_tokens
+        self.output_tokens += usage.completion_tokens
+        self.estimated |= estimated
+        if usage.cost is not None:
+            self.cost = (self.cost or 0.0) + usage.cost

@@ -1,0 +1,219 @@
+"""Every event of a run. Times are seconds since the epoch.
+
+Episodes are numbered by their place in the plan. Traces, requests and messages are numbered
+within their episode, so an episode's events can be read without any other's.
+"""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from vf_engine.events.records import AgentSpec, Error, Outcome, Status, Tally, Usage
+
+FORMAT_VERSION = 1
+
+Splice = list[int | tuple[int, int]]
+"""A list of message numbers. A pair stands for that slice of the thread's previous request."""
+RetryLevel = Literal["call", "agent", "episode"]
+Purpose = Literal["turn", "summary"]
+
+
+class _Event(Struct, tag_field="event", omit_defaults=True):
+    pass
+
+
+class RunStarted(_Event, tag="run_started"):
+    format: int
+    time: float
+    id: str
+    name: str
+    env: str
+    agents: dict[str, AgentSpec]
+    concurrency: int | None
+    socket: str | None = None
+    scripted: bool = False
+    """The replies come from the demo's script, not from a model."""
+
+
+class EpisodesPlanned(_Event, tag="episodes_planned"):
+    """Each task's rollouts take the next episode numbers, in order."""
+
+    tasks: list[int]
+    rollouts: int
+
+
+class RunFinished(_Event, tag="run_finished"):
+    time: float
+    status: Literal["finished", "interrupted"]
+    reason: str | None = None
+
+
+class EpisodeEvent(_Event):
+    # First, so that a reader can pick an episode's lines out of the journal without parsing.
+    episode: int
+    time: float
+
+
+class AttemptStarted(EpisodeEvent, tag="attempt_started"):
+    task: dict[str, Any]
+    """The task's data."""
+    key: str
+
+
+class EnvHookStarted(EpisodeEvent, tag="env_hook_started"):
+    hook: Literal["setup", "run", "finalize"]
+
+
+class AttemptFinished(EpisodeEvent, tag="attempt_finished"):
+    ok: bool
+    errors: list[Error] = []
+    """What the env's own hooks raised."""
+    cause: Error | None = None
+    revised: dict[int, Outcome] = {}
+    """Traces that the env changed after they finished, as a judging env does."""
+
+
+class RetryDecided(EpisodeEvent, tag="retry_decided"):
+    level: RetryLevel
+    cause: Error
+    rule: str
+    """What allowed the retry, or refused it."""
+    number: int
+    budget: int
+    wait: float | None
+    """Seconds until the next attempt; None when there will be none."""
+    trace: int | None = None
+    request: int | None = None
+
+
+class EpisodeFinished(EpisodeEvent, tag="episode_finished"):
+    status: Status
+    tally: Tally
+    reward: float | None = None
+    stops: list[str] = []
+    """The stop condition of each final trace."""
+    truncated: bool = False
+    error: str | None = None
+
+
+class TraceEvent(EpisodeEvent):
+    trace: int
+
+
+class TraceStarted(TraceEvent, tag="trace_started"):
+    id: str
+    agent: str
+    trainable: bool
+    replaces: int | None = None
+    """The trace that an agent retry abandoned for this one."""
+    task: dict[str, Any] | None = None
+    """The task's data, where the env gave this agent another task than the episode's."""
+
+
+class PhaseStarted(TraceEvent, tag="phase_started"):
+    phase: Literal["setup", "preparing", "idle", "finalize", "scoring"]
+    thread: int = 0
+
+
+class MessageAdded(TraceEvent, tag="message_added"):
+    number: int
+    message: dict[str, Any]
+    """As it goes on the wire."""
+
+
+class RequestPrepared(TraceEvent, tag="request_prepared"):
+    request: int
+    messages: Splice
+    unprepared: Splice | None = None
+    """What `prepare_prompt` was given, where it changed something."""
+    settings: dict[str, Any] | None = None
+    """The rest of the body; None when it equals that of the thread's previous request."""
+    thread: int = 0
+    purpose: Purpose = "turn"
+
+
+class CallStarted(TraceEvent, tag="call_started"):
+    """One HTTP attempt at a request."""
+
+    request: int
+
+
+class ReplyStarted(TraceEvent, tag="reply_started"):
+    request: int
+
+
+class CallFinished(TraceEvent, tag="call_finished"):
+    request: int
+    reply: int | None = None
+    """The number of the reply's message; after an error, of the part that had arrived."""
+    finish_reason: str | None = None
+    """The provider's own label."""
+    usage: Usage | None = None
+    estimated: bool = False
+    """The provider reported no usage, and `usage` is our estimate."""
+    error: Error | None = None
+    raw_arguments: dict[str, str] = {}
+    """By tool call id, arguments as the model wrote them, where they can't be sent back so."""
+
+
+class ToolStarted(TraceEvent, tag="tool_started"):
+    call_id: str
+    name: str
+    thread: int = 0
+
+
+class ToolFinished(TraceEvent, tag="tool_finished"):
+    call_id: str
+    result: int
+    """The number of the result's message."""
+    error: Error | None = None
+    thread: int = 0
+
+
+class TraceFinished(TraceEvent, tag="trace_finished"):
+    outcome: Outcome
+
+
+Event = (
+    RunStarted
+    | EpisodesPlanned
+    | RunFinished
+    | AttemptStarted
+    | EnvHookStarted
+    | AttemptFinished
+    | RetryDecided
+    | EpisodeFinished
+    | TraceStarted
+    | PhaseStarted
+    | MessageAdded
+    | RequestPrepared
+    | CallStarted
+    | ReplyStarted
+    | CallFinished
+    | ToolStarted
+    | ToolFinished
+    | TraceFinished
+)
+"""A durable event: one line of the journal."""
+
+
+class TokensStreamed(Struct, omit_defaults=True):
+    """More of a reply that is still arriving. It is for viewers, and is never stored."""
+
+    episode: int
+    request: int
+    call: int
+    """Which HTTP attempt at the request, from 0."""
+    content: str = ""
+    reasoning: str = ""
+    tool_calls: str = ""
+
+
+def count(tally: Tally, event: Event) -> None:
+    """Add what `event` spent to its episode's tally."""
+    if type(event) is CallFinished:
+        tally.turns += event.error is None
+        if event.usage is not None:
+            tally.spend(event.usage, event.estimated)
+    elif type(event) is RetryDecided:
+        tally.retries += event.wait is not None

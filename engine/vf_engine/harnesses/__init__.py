@@ -1,0 +1,1 @@
+"""Harnesses: the programs that drive an agent's conversation."""

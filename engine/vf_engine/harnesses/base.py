@@ -1,0 +1,40 @@
+"""What every harness provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable
+from contextlib import AbstractAsyncContextManager
+from typing import TYPE_CHECKING, Any, Generic, Protocol
+
+from typing_extensions import TypeVar
+
+from vf_engine.authoring.messages import Messages
+from vf_engine.config.agent import HarnessConfig
+
+if TYPE_CHECKING:
+    from vf_engine.runner.rollout import Rollout
+
+HarnessConfigT = TypeVar("HarnessConfigT", bound=HarnessConfig, default=HarnessConfig)
+
+
+class Session(Protocol):
+    """A harness at work on one rollout."""
+
+    async def respond(self, messages: Messages) -> None:
+        """Add `messages` to the conversation, and work until the agent yields."""
+
+
+class Harness(ABC, Generic[HarnessConfigT]):
+    """One instance serves all of an agent's rollouts; what belongs to one goes in `state`."""
+
+    def __init__(self, config: HarnessConfigT) -> None:
+        self.config = config
+
+    def prepare_prompt(
+        self, prompt: Messages, state: Any
+    ) -> Messages | Awaitable[Messages | None] | None:
+        """Runs once before every model request, on a copy of its messages. What it returns is
+        sent and recorded, and the conversation continues from it. None changes nothing."""
+        return None
+
+    @abstractmethod
+    def session(self, rollout: "Rollout") -> AbstractAsyncContextManager[Session]: ...

@@ -1,0 +1,1 @@
+"""Playing a run: its episodes, their agents, and each agent's rollouts."""

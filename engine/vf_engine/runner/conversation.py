@@ -1,0 +1,87 @@
+"""One line of messages within a rollout, and its place in the trace's graph."""
+
+from dataclasses import dataclass
+from time import time
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from vf_engine import jsonio
+from vf_engine.authoring.messages import Message, content_text, to_wire
+from vf_engine.authoring.trace import MessageNode
+from vf_engine.events.records import Usage
+from vf_engine.events.types import MessageAdded
+from vf_engine.jsonio import Json
+
+if TYPE_CHECKING:
+    from vf_engine.runner.rollout import Rollout
+
+BYTES_PER_TOKEN = 4
+IMAGE_TOKENS = 1000
+
+
+@dataclass(slots=True, eq=False)
+class Entry:
+    """A message, encoded and recorded once however often it is sent."""
+
+    message: Message
+    number: int
+    encoded: msgspec.Raw
+
+    @property
+    def estimated_tokens(self) -> int:
+        content = self.message.content
+        if isinstance(content, list):
+            images = sum(part.type == "image_url" for part in content)
+            return len(content_text(content)) // BYTES_PER_TOKEN + images * IMAGE_TOKENS
+        # Less the JSON around the text.
+        return max(1, (len(self.encoded) - 24) // BYTES_PER_TOKEN)
+
+
+class Conversation:
+    def __init__(self, rollout: "Rollout", thread: int = 0) -> None:
+        self.rollout = rollout
+        self.thread = thread
+        self.entries: list[Entry] = []
+        self.last_sent: list[int] = []
+        self.last_settings: Json | None = None
+        self._committed: list[Entry] = []
+        self._nodes: list[int] = []
+        """The graph's node for each committed entry."""
+        self._tokens_at: dict[int, int] = {}
+        """The context's size at each sampled node."""
+
+    def record(self, message: Message) -> Entry:
+        rollout = self.rollout
+        wire = to_wire(message)
+        number = next(rollout.recorder.message_numbers)
+        rollout.emit(MessageAdded, number, wire)
+        return Entry(message, number, msgspec.Raw(jsonio.dumps(wire)))
+
+    def add(self, message: Message) -> Entry:
+        self.entries.append(entry := self.record(message))
+        return entry
+
+    def commit(self, entries: list[Entry], usage: Usage | None) -> int:
+        """Put `entries` in the graph, forking where they leave the last committed path. With
+        `usage`, the last of them is a reply. Returns the last one's node."""
+        trace = self.rollout.trace
+        shared = len(self._committed)
+        if entries[:shared] != self._committed:
+            pairs = enumerate(zip(entries, self._committed, strict=False))
+            shared = next((i for i, (new, old) in pairs if new is not old), len(entries))
+        nodes = self._nodes
+        del nodes[shared:]
+        seen = next((self._tokens_at[n] for n in reversed(nodes) if n in self._tokens_at), 0)
+        now = time()
+        for entry in entries[shared:]:
+            trace.nodes.append(MessageNode(nodes[-1] if nodes else None, entry.message, False, now))
+            nodes.append(len(trace.nodes) - 1)
+        self._committed = list(entries)
+        if usage is not None:
+            trace.nodes[-1].sampled = True
+            trace.num_turns += 1
+            trace.num_input_tokens += max(0, usage.input_tokens - seen)
+            trace.num_output_tokens += usage.completion_tokens
+            self._tokens_at[nodes[-1]] = usage.total_tokens
+        return nodes[-1]

@@ -1,0 +1,52 @@
+"""Everything that must be right before a run spends anything: its env, agents and tasks."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from vf_engine.authoring.env import Env
+from vf_engine.authoring.task import AnyTask, Task
+from vf_engine.config.plugins import blame, env_class
+from vf_engine.config.run import RunConfig
+from vf_engine.errors import InputError
+from vf_engine.runner.rollout import container_need, describe_task
+from vf_engine.runner.scoring import task_hooks
+from vf_engine.runner.seats import Seat, resolve_seats
+from vf_engine.runner.secrets import Scrubber
+
+
+@dataclass
+class Plan:
+    env: Env[Any]
+    seats: dict[str, Seat]
+    tasks: list[AnyTask]
+    scrubber: Scrubber
+
+
+def make_plan(config: RunConfig) -> Plan:
+    """Raises InputError."""
+    scrubber = Scrubber()
+    try:
+        seats = resolve_seats(config)
+        scrubber = Scrubber(s for seat in seats.values() for s in seat.client.endpoint.secrets)
+        env = env_class(config.env.id, config.env.taskset.id)(config.env)
+        tasks = list(env.taskset.select(config.select))
+        _check(tasks, config.env.taskset.id)
+    except InputError:
+        raise
+    except Exception as error:
+        message = f"{config.env.taskset.id} failed to load: {blame(error)}"
+        raise InputError(scrubber.error(message)) from error
+    return Plan(env, seats, tasks, scrubber)
+
+
+def _check(tasks: list[AnyTask], taskset_id: str) -> None:
+    if not tasks:
+        raise InputError(f"{taskset_id} has no tasks to run; check it, and any --select flags")
+    first = tasks[0]
+    assert isinstance(first, Task)
+    if need := container_need(first):
+        raise InputError(need)
+    describe_task(first)
+    task_hooks(first, "reward")
+    task_hooks(first, "metric")
+    task_hooks(first, "stop")

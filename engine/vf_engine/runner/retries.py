@@ -1,0 +1,79 @@
+"""Deciding whether to try again, and how long to wait."""
+
+import random
+from collections.abc import Iterable
+from dataclasses import dataclass
+from time import time
+
+from vf_engine.authoring.trace import AnyTrace
+from vf_engine.config.retries import RetryConfig
+from vf_engine.events.records import Error
+from vf_engine.events.types import RetryDecided, RetryLevel
+
+MAX_BACKOFF_SECONDS = 30.0
+# Its own generator, so that retries never disturb an env that seeds the global one.
+_jitter = random.Random()
+
+
+def backoff(retries_so_far: int, retry_after: float | None = None) -> float:
+    if retry_after is not None:
+        # Never early, and spread out so that the waiting calls don't all return together.
+        return retry_after + _jitter.uniform(0, min(1.0, 0.1 * retry_after + 0.05))
+    return min(0.5 * 2.0 ** min(retries_so_far, 10), MAX_BACKOFF_SECONDS) * _jitter.uniform(0.5, 1.5)
+
+
+def failure_errors(own: list[Error], traces: Iterable[AnyTrace]) -> list[Error]:
+    """An attempt's errors, likeliest cause first: its own from the last back, then those of
+    each failed trace. A trace that recovered is no cause."""
+    return own[::-1] + [error for trace in traces if not trace.ok for error in trace.errors[::-1]]
+
+
+@dataclass
+class Decision:
+    cause: Error
+    rule: str
+    number: int
+    budget: int
+    wait: float | None
+
+    def event(
+        self, episode: int, level: RetryLevel, trace: int | None = None, request: int | None = None
+    ) -> RetryDecided:
+        facts = (self.cause, self.rule, self.number, self.budget, self.wait)
+        return RetryDecided(episode, time(), level, *facts, trace, request)
+
+
+class RetryBudgets:
+    """The budgets of one agent run, or of one episode."""
+
+    def __init__(self, config: RetryConfig, flag: str) -> None:
+        self._rules = config.rules
+        self._budgets = [*(rule.max_retries for rule in config.rules), config.max_retries]
+        self._used = [0] * len(self._budgets)
+        self._flag = flag
+
+    def decide(self, errors: list[Error]) -> Decision | None:
+        """None when retries are off. An error belongs to the first rule that matches it, and
+        never falls through to another when that rule's budget is spent."""
+        if not errors or not (self._rules or self._budgets[-1]):
+            return None
+        unmatched = len(self._rules)
+        claims = sorted(
+            (
+                (next((i for i, rule in enumerate(self._rules) if rule.matches(error)), unmatched), error)
+                for error in errors
+            ),
+            key=lambda claim: claim[0],
+        )
+        allowed = next(((i, error) for i, error in claims if self._used[i] < self._budgets[i]), None)
+        index, cause = allowed or claims[0]
+        wait = None
+        if allowed:
+            wait = backoff(sum(self._used))
+            self._used[index] += 1
+        rule = (
+            f"{self._flag}.max-retries"
+            if index == unmatched
+            else f"{self._flag} rule {index + 1} ({self._rules[index]})"
+        )
+        return Decision(cause, rule, self._used[index], self._budgets[index], wait)
