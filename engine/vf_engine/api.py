@@ -26,7 +26,7 @@ from vf_engine.authoring.task import Task, TaskData, TaskTimeout
 from vf_engine.authoring.taskset import Taskset
 from vf_engine.authoring.toolset import Toolset
 from vf_engine.authoring.trace import Branch, MessageNode, ModelCall, Trace
-from vf_engine.config.agent import AgentConfig, HarnessConfig, RuntimeConfig, SubprocessConfig
+from vf_engine.config.agent import AgentConfig, RuntimeConfig, SubprocessConfig
 from vf_engine.config.base import BaseConfig
 from vf_engine.config.client import ClientConfig
 from vf_engine.config.env import (
@@ -37,6 +37,7 @@ from vf_engine.config.env import (
     TasksetConfig,
     ToolsetConfig,
 )
+from vf_engine.config.harness import CompactionConfig, HarnessConfig, RLMHarnessConfig
 from vf_engine.config.loading import load_config
 from vf_engine.config.retries import RetryConfig, RetryRule
 from vf_engine.config.sampling import SamplingConfig
@@ -55,6 +56,7 @@ from vf_engine.errors import (
 from vf_engine.events.records import Error, Reward, Usage
 from vf_engine.harnesses.base import Harness
 from vf_engine.harnesses.chat import ChatHarness
+from vf_engine.harnesses.rlm.harness import RLMHarness
 from vf_engine.runner.agents import Agent, Agents, Interaction, Segment
 from vf_engine.runner.run import Run
 
@@ -72,6 +74,7 @@ __all__ = [
     "Branch",
     "ChatHarness",
     "ClientConfig",
+    "CompactionConfig",
     "ContentPart",
     "DecoratedFunctionConfig",
     "Env",
@@ -94,6 +97,8 @@ __all__ = [
     "ModelCall",
     "ProgramResult",
     "ProviderError",
+    "RLMHarness",
+    "RLMHarnessConfig",
     "Request",
     "Response",
     "RetryConfig",

@@ -45,7 +45,9 @@ class Runtime:
         except OSError as error:
             raise SandboxError(f"can't run {argv[0]}: {error.strerror}") from error
         return ProgramResult(
-            done.returncode, done.stdout.decode(errors="replace"), done.stderr.decode(errors="replace")
+            done.returncode,
+            done.stdout.decode(errors="replace"),
+            done.stderr.decode(errors="replace"),
         )
 
     async def read(self, path: str) -> bytes:

@@ -120,6 +120,10 @@ class Task(Generic[DataT, StateT, TaskConfigT]):
         """Variables for the rollout's child processes. They are not recorded."""
         return {}
 
+    def preload(self) -> dict[str, Any]:
+        """Variables for an RLM agent's kernel, as JSON values. They never enter the prompt."""
+        return {}
+
     async def setup(self, trace: "Trace[DataT, StateT]", runtime: Runtime) -> None:
         """Before the agent starts."""
 

@@ -1,5 +1,6 @@
 """Sending a request body and streaming its reply. Nothing here retries."""
 
+import asyncio
 import urllib.request
 from collections.abc import Callable
 
@@ -7,12 +8,17 @@ import aiohttp
 import httpx
 from httpx_aiohttp import AiohttpTransport
 
+from vf_engine import jsonio
 from vf_engine.client.endpoint import Endpoint
 from vf_engine.client.faults import CallFailure, retry_after_seconds, status_failure
 from vf_engine.client.stream import ReplyBuilder
+from vf_engine.jsonio import Json
 
 ROUTE = "/chat/completions"
 _ERROR_BODY_BYTES = 1 << 16
+_WINDOW_FIELDS = ("max_model_len", "context_length", "context_window", "max_context_length")
+_LISTING_TRIES = 2
+_LISTING_SECONDS = 10
 
 
 class ChatClient:
@@ -29,6 +35,8 @@ class ChatClient:
             }
         )
         self._extensions = {"timeout": endpoint.timeout.model_dump()}
+        self._cards: list[Json] | None = None
+        self._listing = asyncio.Lock()
         # The transport alone, with no client above it, follows no redirect and keeps no cookie,
         # so a key can't be led to another host. The run's concurrency is the only limit.
         self._transport = AiohttpTransport(
@@ -74,6 +82,33 @@ class ChatClient:
             return CallFailure(f"can't connect to {self._host}: {reason}", 503, unreachable=True)
         what = "stream from" if answered else "connection to"
         return CallFailure(f"the {what} {self._host} broke: {error or type(error).__name__}", 502)
+
+    async def context_window(self, model: str) -> int | None:
+        """What the endpoint's model list advertises. It is asked for once."""
+        async with self._listing:
+            if self._cards is None:
+                self._cards = await self._list_models()
+        for card in self._cards:
+            if card.get("id") == model:
+                sizes = (card.get(field) for field in _WINDOW_FIELDS)
+                return next((size for size in sizes if type(size) is int and size > 0), None)
+        return None
+
+    async def _list_models(self) -> list[Json]:
+        request = httpx.Request("GET", self.endpoint.url("/models"), headers=self._headers)
+        for attempt in range(_LISTING_TRIES):
+            await asyncio.sleep(attempt / 2)
+            try:
+                async with asyncio.timeout(_LISTING_SECONDS):
+                    response = await self._transport.handle_async_request(request)
+                    body = await response.aread()
+                if not CallFailure("", response.status_code).is_transient:
+                    return [card for card in jsonio.loads(body)["data"] if isinstance(card, dict)]
+            except (httpx.RequestError, aiohttp.ClientError, OSError):
+                continue
+            except (ValueError, LookupError, TypeError):
+                break
+        return []
 
     async def close(self) -> None:
         await self._transport.aclose()

@@ -5,20 +5,18 @@ import json
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import parse_qsl, unquote, urlsplit, urlunsplit
+from urllib.parse import unquote, urlsplit, urlunsplit
 
 from pydantic import SecretStr
 
 from vf_engine.config.client import ClientConfig, ClientTimeoutConfig, checked_url, origin
+from vf_engine.config.hiding import header_secrets, url_secrets
 from vf_engine.errors import InputError
 from vf_engine.jsonio import Json
 
 PRIME_URL = "https://api.pinference.ai/api/v1"
 OPENAI_URL = "https://api.openai.com/v1"
 PRIME_KEY, OPENAI_KEY = "PRIME_API_KEY", "OPENAI_API_KEY"
-HIDDEN = "<hidden>"
-_PUBLIC_HEADERS = {"accept", "content-type", "user-agent", "http-referer", "x-title"}
-_PUBLIC_QUERY = {"api-version"}
 
 
 @dataclass
@@ -38,39 +36,25 @@ class Endpoint:
         return urlunsplit(parts._replace(path=parts.path.rstrip("/") + route))
 
 
-def public_url(url: str) -> str:
-    """`url` with anything that could be a credential hidden."""
-    parts = urlsplit(url)
-    user, _, host = parts.netloc.rpartition("@")
-    query = "&".join(
-        f"{name}={value if name in _PUBLIC_QUERY else HIDDEN}"
-        for name, value in parse_qsl(parts.query)
-    )
-    return urlunsplit(parts._replace(netloc=f"{HIDDEN}@{host}" if user else host, query=query))
-
-
 def resolve_endpoint(config: ClientConfig, flag: str = "--client") -> Endpoint:
     url, key_var, key = _destination(config, flag)
     parts = urlsplit(url)
     user, _, host = parts.netloc.rpartition("@")
-    if HIDDEN in url:
-        raise InputError(f"{flag}.base-url was saved with its credentials hidden; give it again")
     endpoint = Endpoint(
         SecretStr(urlunsplit(parts._replace(netloc=host))), key_var, config.timeout, flag
     )
-    secrets = [key, *(v for name, v in parse_qsl(parts.query) if name not in _PUBLIC_QUERY)]
+    secrets = [key, *url_secrets(url)]
     headers: dict[str, str] = {}
     if user:
         basic = base64.b64encode(unquote(user if ":" in user else f"{user}:").encode()).decode()
         headers["authorization"] = f"Basic {basic}"
-        secrets += [basic, user, parts.password or "", unquote(parts.password or "")]
+        secrets += [basic]
     if key:
         headers["authorization"] = f"Bearer {key}"
     for name, (value, variable) in _extra_headers(config, url, key_var, flag).items():
         headers[name.lower()] = value
         endpoint.header_vars[name] = variable
-        if name.lower() not in _PUBLIC_HEADERS:
-            secrets += [value, value.rpartition(" ")[2]]
+        secrets += header_secrets({name: value})
     for name, value in headers.items():
         if not (value.isascii() and value.isprintable()):
             source = f"${key_var}" if key and key in value else f"the {name} header"
@@ -118,12 +102,6 @@ def _extra_headers(
     for name, variable in config.headers_from_env.items():
         if value := _variable(variable):
             headers[name] = value, variable
-    for name, (value, _) in headers.items():
-        if value == HIDDEN:
-            raise InputError(
-                f"the value of the {name} header was not saved; "
-                f"give it again with {flag}.headers.{name} VALUE"
-            )
     return headers
 
 
@@ -133,7 +111,9 @@ def _variable(name: str) -> str:
 
 def _is_prime(url: str) -> bool:
     host = urlsplit(url).hostname or ""
-    return f".{host}".endswith(".pinference.ai") or origin(url) == origin(_prime_url(_prime_login()))
+    return f".{host}".endswith(".pinference.ai") or origin(url) == origin(
+        _prime_url(_prime_login())
+    )
 
 
 def _prime_url(login: Json) -> str:

@@ -9,7 +9,8 @@ from vf_engine import jsonio
 
 MESSAGE_CHARS = 2000
 _OVERFLOW = re.compile(
-    r"context[_ ]length[_ ]exceeded|exceed\w* (the |this model's )?(available |maximum |max )?context"
+    r"context[_ ]length[_ ]exceeded"
+    r"|exceed\w* (the |this model's )?(available |maximum |max )?context"
     r"|maximum (context|prompt) length|context (window|size|limit) (has been |is )?exceed"
     r"|(prompt|input) is too long|reduce the length of the messages|request_too_large"
     r"|(entity|payload) too large|exceeds the maximum number of tokens|exceed_context_size"

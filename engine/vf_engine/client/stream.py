@@ -210,7 +210,9 @@ class ReplyBuilder:
             self.text.tool_calls.append(f"{opening}{function.name} ")
             call.name += function.name
         if (arguments := function.arguments) is not None:
-            call.arguments.append(arguments if isinstance(arguments, str) else jsonio.inline(arguments))
+            call.arguments.append(
+                arguments if isinstance(arguments, str) else jsonio.inline(arguments)
+            )
             self.text.tool_calls.append(call.arguments[-1])
 
     def message(self) -> AssistantMessage:

@@ -12,8 +12,9 @@ from pydantic import (
     model_validator,
 )
 
-from vf_engine.config.base import BaseConfig, VerifiersOnly, needs_verifiers
+from vf_engine.config.base import BaseConfig, needs_verifiers
 from vf_engine.config.client import ClientConfig
+from vf_engine.config.harness import HarnessConfig
 from vf_engine.config.retries import RetryConfig
 from vf_engine.config.sampling import SamplingConfig
 from vf_engine.jsonio import Json
@@ -37,20 +38,6 @@ class RuntimeConfig(BaseConfig):
 
 class SubprocessConfig(RuntimeConfig):
     type: str = "subprocess"
-
-
-class HarnessConfig(BaseConfig):
-    id: str = ""
-    """`null`, `rlm`, or a module. Empty is the taskset's own harness, else `null`."""
-    tool_timeout: PositiveFloat = 600.0
-    """Seconds that one tool call may take."""
-    disabled_tools: list[str] | None = None
-    env: dict[str, str] = {}
-    """Variables for the processes that the harness starts."""
-    forward_env: list[str] = []
-    """Names of this process's variables to pass on to them."""
-    mcp_header_env: VerifiersOnly = None
-    skills: VerifiersOnly = None
 
 
 class _UnresolvedHarnessConfig(HarnessConfig):

@@ -4,8 +4,10 @@ from typing import Any
 
 from vf_engine.authoring.generics import declared_type
 from vf_engine.config import plugins
-from vf_engine.config.agent import AgentConfig, HarnessConfig
+from vf_engine.config.agent import AgentConfig
 from vf_engine.config.env import EnvConfig, TasksetConfig
+from vf_engine.config.harness import HarnessConfig
+from vf_engine.config.hiding import refuse_hidden
 from vf_engine.config.layers import explicit, overlay
 from vf_engine.config.run import RunConfig
 from vf_engine.config.sampling import SamplingConfig
@@ -16,6 +18,7 @@ from vf_engine.jsonio import Json
 
 def load_config(settings: Json) -> RunConfig:
     """`settings` has the shape of a TOML config. Raises InputError."""
+    refuse_hidden(settings)
     env = _table(settings, "env")
     taskset = _table(env, "taskset", "env")
     taskset_id, env_id = str(taskset.get("id") or ""), str(env.get("id") or "")

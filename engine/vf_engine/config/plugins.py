@@ -25,7 +25,7 @@ _ENVS = {
     "user-sim": "vf_engine.envs.user_sim",
     "judge": "vf_engine.envs.judge",
 }
-_HARNESSES = {"null": "vf_engine.harnesses.chat"}
+_HARNESSES = {"null": "vf_engine.harnesses.chat", "rlm": "vf_engine.harnesses.rlm.harness"}
 _VERIFIERS_PLUGINS = {
     *("bash", "browser_use", "claude_code", "codex", "hermes_agent", "kimi_code", "openclaw"),
     *("mini_swe_agent", "pi", "prime_agent", "terminus_2"),

@@ -41,7 +41,10 @@ class RetryRule(BaseConfig):
             self.type in (None, error.type)
             and (
                 self.status_code is None
-                or (status is not None and bool({status, f"{status // 100}xx"} & {*self.status_code}))
+                or (
+                    status is not None
+                    and bool({status, f"{status // 100}xx"} & {*self.status_code})
+                )
             )
             and (self.message is None or re.search(self.message, error.message) is not None)
         )

@@ -30,9 +30,7 @@ def validated(model: type[ModelT], raw: Any, *prefix: str) -> ModelT:
         ) from None
 
 
-def _explain(
-    model: type[BaseModel], error: ErrorDetails, prefix: Sequence[str]
-) -> tuple[str, str]:
+def _explain(model: type[BaseModel], error: ErrorDetails, prefix: Sequence[str]) -> tuple[str, str]:
     path = list(prefix)
     table: type[BaseModel] | None = model
     for part in error["loc"]:

@@ -28,4 +28,6 @@ class BestOfNEnv(vf.Env[BestOfNEnvConfig]):
         best = max((score for score in scores if score is not None), default=None)
         for trace, score in zip(episode.traces, scores, strict=True):
             trace.record_metric("best", None if score is None else score == best)
-            trace.record_metric("pass_at_n", None if best is None else best >= self.config.threshold)
+            trace.record_metric(
+                "pass_at_n", None if best is None else best >= self.config.threshold
+            )

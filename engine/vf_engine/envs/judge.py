@@ -58,4 +58,6 @@ class JudgeEnv(vf.Env[JudgeEnvConfig]):
             for name, reward in own_rewards.items():
                 if reward is not None:
                     weight = reward.weight * self.config.task_weight
-                    solved.record_reward("task_judge" if name == "judge" else name, reward.score, weight)
+                    solved.record_reward(
+                        "task_judge" if name == "judge" else name, reward.score, weight
+                    )

@@ -63,7 +63,9 @@ class FileTask(vf.Task[FileTaskData, vf.State, FileTaskConfig]):
     async def scored(self, trace: vf.Trace) -> dict[str, float]:
         """A task with no answer stays unscored."""
         scorer, reply, answers = self.config.scorer, trace.last_reply, self.data.answers
-        return {scorer: any(_SCORERS[scorer](reply, answer) for answer in answers)} if answers else {}
+        return (
+            {scorer: any(_SCORERS[scorer](reply, answer) for answer in answers)} if answers else {}
+        )
 
 
 class FileTaskset(vf.Taskset[FileTask, FileTasksetConfig]):
@@ -100,7 +102,9 @@ def _row(line: str) -> Json:
     try:
         row = json.loads(line.strip().removeprefix("\ufeff"))
     except json.JSONDecodeError as error:
-        raise ValueError(f"not JSON ({error.msg}, column {error.colno}); each line must hold one whole task") from None
+        raise ValueError(
+            f"not JSON ({error.msg}, column {error.colno}); each line must hold one whole task"
+        ) from None
     except RecursionError:
         raise ValueError("nested too deeply") from None
     if not isinstance(row, dict):
@@ -124,7 +128,9 @@ def _task_data(row: Json) -> FileTaskData:
     if not known["prompt"]:
         raise ValueError(f"no prompt or question; its keys are {', '.join(row) or 'none'}")
     answer = known.get("answer")
-    answers = [text for item in (answer if isinstance(answer, list) else [answer]) if (text := _text(item))]
+    answers = [
+        text for item in (answer if isinstance(answer, list) else [answer]) if (text := _text(item))
+    ]
     known["answer"] = answers[0] if len(answers) == 1 else answers or None
     for name in ("id", "name"):
         known[name] = _text(known.get(name)) or None

@@ -95,16 +95,28 @@ class AgentSpec(Struct, omit_defaults=True):
     headers: dict[str, str | None] = {}
     """Extra header names, each with the variable that holds its value, if one does."""
     inherited: list[str] = []
-    """Which of `model`, `client` and `harness` fell back to the run's."""
+    """Which of `model` and `client` fell back to the run's."""
+    compacts: bool = False
 
 
 class Limit(Struct, omit_defaults=True):
     """The setting that stopped a trace."""
 
-    flag: str
-    value: float
+    flag: str | None
+    value: float | None
     reached: float | None = None
     estimated: bool = False
+    reason: str = ""
+
+
+class CompactionPolicy(Struct, omit_defaults=True):
+    threshold: int | None
+    """None when only an overflow triggers compaction."""
+    max_attempts: int
+    max_compactions: int | None = None
+    drawn_from: tuple[int, int] | None = None
+    window: int | None = None
+    """The advertised context window, where the threshold came from it."""
 
 
 class Outcome(Struct, omit_defaults=True):
@@ -149,3 +161,14 @@ class Tally(Struct, omit_defaults=True, gc=False):
         self.estimated |= estimated
         if usage.cost is not None:
             self.cost = (self.cost or 0.0) + usage.cost
+
+    def advance(self, old: "Tally", new: "Tally") -> None:
+        """Add what one episode spent between two readings of its own tally."""
+        self.turns += new.turns - old.turns
+        self.input_tokens += new.input_tokens - old.input_tokens
+        self.output_tokens += new.output_tokens - old.output_tokens
+        self.estimated |= new.estimated
+        self.retries += new.retries - old.retries
+        self.compactions += new.compactions - old.compactions
+        if new.cost is not None:
+            self.cost = (self.cost or 0.0) + new.cost - (old.cost or 0.0)

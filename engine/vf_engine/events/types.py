@@ -8,7 +8,15 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from vf_engine.events.records import AgentSpec, Error, Outcome, Status, Tally, Usage
+from vf_engine.events.records import (
+    AgentSpec,
+    CompactionPolicy,
+    Error,
+    Outcome,
+    Status,
+    Tally,
+    Usage,
+)
 
 FORMAT_VERSION = 1
 
@@ -16,6 +24,7 @@ Splice = list[int | tuple[int, int]]
 """A list of message numbers. A pair stands for that slice of the thread's previous request."""
 RetryLevel = Literal["call", "agent", "episode"]
 Purpose = Literal["turn", "summary"]
+Trigger = Literal["threshold", "overflow"]
 
 
 class _Event(Struct, tag_field="event", omit_defaults=True):
@@ -46,6 +55,8 @@ class RunFinished(_Event, tag="run_finished"):
     time: float
     status: Literal["finished", "interrupted"]
     reason: str | None = None
+    is_fault: bool = False
+    """The run could not go on, as against being told to stop."""
 
 
 class EpisodeEvent(_Event):
@@ -111,7 +122,7 @@ class TraceStarted(TraceEvent, tag="trace_started"):
 
 
 class PhaseStarted(TraceEvent, tag="phase_started"):
-    phase: Literal["setup", "preparing", "idle", "finalize", "scoring"]
+    phase: Literal["preparing", "idle", "finalize", "scoring"]
     thread: int = 0
 
 
@@ -170,6 +181,47 @@ class ToolFinished(TraceEvent, tag="tool_finished"):
     thread: int = 0
 
 
+class SubagentStarted(TraceEvent, tag="subagent_started"):
+    """A new thread, under the cell that its parent thread is running."""
+
+    thread: int
+    parent: int
+
+
+class SubagentFinished(TraceEvent, tag="subagent_finished"):
+    thread: int
+    error: Error | None = None
+
+
+class CompactionArmed(TraceEvent, tag="compaction_armed"):
+    policy: CompactionPolicy
+
+
+class CompactionStarted(TraceEvent, tag="compaction_started"):
+    trigger: Trigger
+    tokens: int
+    """The last call's context, plus an estimate of what was added after it."""
+    thread: int = 0
+
+
+class SummaryJudged(TraceEvent, tag="summary_judged"):
+    request: int
+    rejection: str | None = None
+    """Why the summary can't be used; None when it is accepted."""
+    thread: int = 0
+
+
+class CompactionFinished(TraceEvent, tag="compaction_finished"):
+    """A summary replaced the conversation. A compaction that fails has no such event."""
+
+    dropped: list[int]
+    summary: int
+    """The number of the message that carries the summary."""
+    tokens: int
+    """An estimate of the new context."""
+    thread: int = 0
+
+
 class TraceFinished(TraceEvent, tag="trace_finished"):
     outcome: Outcome
 
@@ -192,6 +244,12 @@ Event = (
     | CallFinished
     | ToolStarted
     | ToolFinished
+    | SubagentStarted
+    | SubagentFinished
+    | CompactionArmed
+    | CompactionStarted
+    | SummaryJudged
+    | CompactionFinished
     | TraceFinished
 )
 """A durable event: one line of the journal."""
@@ -217,3 +275,5 @@ def count(tally: Tally, event: Event) -> None:
             tally.spend(event.usage, event.estimated)
     elif type(event) is RetryDecided:
         tally.retries += event.wait is not None
+    elif type(event) is CompactionFinished:
+        tally.compactions += 1

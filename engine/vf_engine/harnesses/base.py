@@ -3,12 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable
 from contextlib import AbstractAsyncContextManager
-from typing import TYPE_CHECKING, Any, Generic, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol
 
 from typing_extensions import TypeVar
 
 from vf_engine.authoring.messages import Messages
-from vf_engine.config.agent import HarnessConfig
+from vf_engine.config.harness import CompactionConfig, HarnessConfig
 
 if TYPE_CHECKING:
     from vf_engine.runner.rollout import Rollout
@@ -26,8 +26,16 @@ class Session(Protocol):
 class Harness(ABC, Generic[HarnessConfigT]):
     """One instance serves all of an agent's rollouts; what belongs to one goes in `state`."""
 
+    COMPACTS_BY_DEFAULT: ClassVar[bool] = False
+
     def __init__(self, config: HarnessConfigT) -> None:
         self.config = config
+
+    @property
+    def compaction(self) -> CompactionConfig | None:
+        """None when compaction is off."""
+        config = self.config.compaction or CompactionConfig(enabled=self.COMPACTS_BY_DEFAULT)
+        return config if config.enabled else None
 
     def prepare_prompt(
         self, prompt: Messages, state: Any

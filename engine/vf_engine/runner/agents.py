@@ -77,7 +77,9 @@ class Interaction:
             if self._over or self._rollout.reported:
                 raise RuntimeError("this interaction has ended; read its trace")
             if message is None and not self._task_speaks_next:
-                raise ValueError("turn() needs a message, since the task has no prompt left to send")
+                raise ValueError(
+                    "turn() needs a message, since the task has no prompt left to send"
+                )
             if message is not None and self._task_speaks_next:
                 raise ValueError("the task has a prompt, so begin with a bare turn()")
             self._task_speaks_next = False
@@ -88,7 +90,9 @@ class Interaction:
             self._rollout.emit(PhaseStarted, "idle")
             said: Messages = []
             for node in trace.nodes[known:]:
-                if node.sampled or (said and node.message.role == "tool" and node.message not in said):
+                if node.sampled or (
+                    said and node.message.role == "tool" and node.message not in said
+                ):
                     said.append(node.message)
             self._over = not said
             return Segment(said, trace.root_reply if said else None, terminated=self._over)
@@ -172,7 +176,9 @@ class Agent:
         finally:
             await rollout.abort()
 
-    def _new_rollout(self, task: AnyTask, on_trace: OnTrace | None, replaces: int | None) -> Rollout:
+    def _new_rollout(
+        self, task: AnyTask, on_trace: OnTrace | None, replaces: int | None
+    ) -> Rollout:
         attempt = self._attempt
         if attempt.over:
             raise RuntimeError("this episode has ended; await every agent inside Env.run")
@@ -182,7 +188,9 @@ class Agent:
         rollout = Rollout(self._seat, task, described, attempt.recorder, self.trainable, shared)
         attempt.rollouts.append(rollout)
         own_task = None if is_seed else described.record
-        rollout.emit(TraceStarted, rollout.trace.id, self._seat.name, self.trainable, replaces, own_task)
+        rollout.emit(
+            TraceStarted, rollout.trace.id, self._seat.name, self.trainable, replaces, own_task
+        )
         if on_trace is not None:
             on_trace(rollout.trace)
         return rollout

@@ -1,16 +1,17 @@
 """One line of messages within a rollout, and its place in the trace's graph."""
 
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass
 from time import time
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from vf_engine import jsonio
 from vf_engine.authoring.messages import Message, content_text, to_wire
-from vf_engine.authoring.trace import MessageNode
+from vf_engine.authoring.trace import MessageNode, ParentLink
 from vf_engine.events.records import Usage
-from vf_engine.events.types import MessageAdded
+from vf_engine.events.types import MessageAdded, Purpose
 from vf_engine.jsonio import Json
 
 if TYPE_CHECKING:
@@ -39,9 +40,20 @@ class Entry:
 
 
 class Conversation:
-    def __init__(self, rollout: "Rollout", thread: int = 0) -> None:
+    def __init__(
+        self,
+        rollout: "Rollout",
+        thread: int = 0,
+        gate: AbstractAsyncContextManager[Any] | None = None,
+    ) -> None:
+        """Thread 0 is the rollout's own agent. `gate` is held around each model request."""
         self.rollout = rollout
         self.thread = thread
+        self.gate = gate or nullcontext()
+        self.links: list[ParentLink] = []
+        """What led to the next turn, besides the messages before it."""
+        self.last_turn_node: int | None = None
+        self.last_request = -1
         self.entries: list[Entry] = []
         self.last_sent: list[int] = []
         self.last_settings: Json | None = None
@@ -62,7 +74,7 @@ class Conversation:
         self.entries.append(entry := self.record(message))
         return entry
 
-    def commit(self, entries: list[Entry], usage: Usage | None) -> int:
+    def commit(self, entries: list[Entry], usage: Usage | None, purpose: Purpose = "turn") -> int:
         """Put `entries` in the graph, forking where they leave the last committed path. With
         `usage`, the last of them is a reply. Returns the last one's node."""
         trace = self.rollout.trace
@@ -84,4 +96,17 @@ class Conversation:
             trace.num_input_tokens += max(0, usage.input_tokens - seen)
             trace.num_output_tokens += usage.completion_tokens
             self._tokens_at[nodes[-1]] = usage.total_tokens
+            self._link(nodes[-1], purpose)
         return nodes[-1]
+
+    def _link(self, index: int, purpose: Purpose) -> None:
+        trace = self.rollout.trace
+        node = trace.nodes[index]
+        if purpose == "summary":
+            assert self.last_turn_node is not None
+            node.semantic_parents = [ParentLink(self.last_turn_node, "compaction_attempt")]
+            return
+        node.semantic_parents, self.links = self.links, []
+        self.last_turn_node = index
+        if self.thread == 0:
+            trace.root_reply = content_text(node.message.content)

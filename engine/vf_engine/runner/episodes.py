@@ -23,7 +23,12 @@ _SUMMARY_CHARS = 300
 
 class EpisodePlayer:
     def __init__(
-        self, env: Env[Any], seats: dict[str, Seat], task: AnyTask, name: str, recorder: EpisodeRecorder
+        self,
+        env: Env[Any],
+        seats: dict[str, Seat],
+        task: AnyTask,
+        name: str,
+        recorder: EpisodeRecorder,
     ) -> None:
         self._env = env
         self._seats = seats
@@ -79,9 +84,13 @@ class EpisodePlayer:
         env, episode, recorder = self._env, self.episode, self._recorder
         gate = agent_gate(env.config.max_concurrent_agents)
         self._current = attempt = Attempt(self._task, episode, recorder, gate)
-        recorder.emit(AttemptStarted(recorder.episode, time(), episode.task.record, episode.task.key))
+        recorder.emit(
+            AttemptStarted(recorder.episode, time(), episode.task.record, episode.task.key)
+        )
         try:
-            await self._within("episode", lambda: self._set_up_and_run(Agents(self._seats, attempt)))
+            await self._within(
+                "episode", lambda: self._set_up_and_run(Agents(self._seats, attempt))
+            )
             await self._end_stragglers(attempt)
             if not episode.errors and unbound(env.finalize) is not Env.finalize:
                 await self._within("finalize", lambda: self._hook("finalize", self._task, episode))
@@ -138,5 +147,7 @@ class EpisodePlayer:
             if (outcome := rollout.outcome()) != rollout.reported
         }
         self._recorder.emit(
-            AttemptFinished(self._recorder.episode, time(), self.episode.ok, errors, self._cause, revised)
+            AttemptFinished(
+                self._recorder.episode, time(), self.episode.ok, errors, self._cause, revised
+            )
         )

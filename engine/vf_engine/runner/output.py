@@ -7,13 +7,13 @@ from typing import Any
 from vf_engine import jsonio
 from vf_engine.authoring.trace import new_id
 from vf_engine.config.agent import AgentConfig
+from vf_engine.config.hiding import without_secrets
 from vf_engine.config.run import RunConfig
 from vf_engine.errors import InputError
 from vf_engine.events.folder import RunFolder
 from vf_engine.events.journal import encode_events
 from vf_engine.events.types import Event
 from vf_engine.jsonio import Json
-from vf_engine.runner.seats import without_secrets
 from vf_engine.runner.secrets import Scrubber
 
 

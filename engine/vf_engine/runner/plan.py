@@ -8,6 +8,7 @@ from vf_engine.authoring.task import AnyTask, Task
 from vf_engine.config.plugins import blame, env_class
 from vf_engine.config.run import RunConfig
 from vf_engine.errors import InputError
+from vf_engine.harnesses.mcp_servers import require_sdk
 from vf_engine.runner.rollout import container_need, describe_task
 from vf_engine.runner.scoring import task_hooks
 from vf_engine.runner.seats import Seat, resolve_seats
@@ -27,7 +28,9 @@ def make_plan(config: RunConfig) -> Plan:
     scrubber = Scrubber()
     try:
         seats = resolve_seats(config)
-        scrubber = Scrubber(s for seat in seats.values() for s in seat.client.endpoint.secrets)
+        scrubber = Scrubber(secret for seat in seats.values() for secret in seat.secrets)
+        if any(seat.harness.config.mcp_servers for seat in seats.values()):
+            require_sdk()
         env = env_class(config.env.id, config.env.taskset.id)(config.env)
         tasks = list(env.taskset.select(config.select))
         _check(tasks, config.env.taskset.id)

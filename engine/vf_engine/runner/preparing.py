@@ -34,7 +34,9 @@ async def prepare(conversation: Conversation, entries: list[Entry]) -> list[Entr
         # A hook may rebuild a message, equal but not identical.
         rebuilt = {bytes(entry.encoded): entry for entry in reversed(entries) if entry in unused}
         return [
-            entry or rebuilt.pop(jsonio.dumps(to_wire(message)), None) or conversation.record(message)
+            entry
+            or rebuilt.pop(jsonio.dumps(to_wire(message)), None)
+            or conversation.record(message)
             for entry, message in zip(kept, messages, strict=True)
         ]
 

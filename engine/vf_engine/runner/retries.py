@@ -19,7 +19,9 @@ def backoff(retries_so_far: int, retry_after: float | None = None) -> float:
     if retry_after is not None:
         # Never early, and spread out so that the waiting calls don't all return together.
         return retry_after + _jitter.uniform(0, min(1.0, 0.1 * retry_after + 0.05))
-    return min(0.5 * 2.0 ** min(retries_so_far, 10), MAX_BACKOFF_SECONDS) * _jitter.uniform(0.5, 1.5)
+    return min(0.5 * 2.0 ** min(retries_so_far, 10), MAX_BACKOFF_SECONDS) * _jitter.uniform(
+        0.5, 1.5
+    )
 
 
 def failure_errors(own: list[Error], traces: Iterable[AnyTrace]) -> list[Error]:
@@ -60,12 +62,19 @@ class RetryBudgets:
         unmatched = len(self._rules)
         claims = sorted(
             (
-                (next((i for i, rule in enumerate(self._rules) if rule.matches(error)), unmatched), error)
+                (
+                    next(
+                        (i for i, rule in enumerate(self._rules) if rule.matches(error)), unmatched
+                    ),
+                    error,
+                )
                 for error in errors
             ),
             key=lambda claim: claim[0],
         )
-        allowed = next(((i, error) for i, error in claims if self._used[i] < self._budgets[i]), None)
+        allowed = next(
+            ((i, error) for i, error in claims if self._used[i] < self._budgets[i]), None
+        )
         index, cause = allowed or claims[0]
         wait = None
         if allowed:

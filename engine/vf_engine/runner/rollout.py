@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
+from dataclasses import dataclass
 from time import time
 from typing import Any
 
@@ -33,7 +34,9 @@ def describe_task(task: AnyTask) -> TraceTask[Any]:
     record = task.data.to_record()
     digest = content_hash(record)
     has_own_key = type(task).key is not Task.key or type(task).hash is not Task.hash
-    return TraceTask(type(task).__name__, task.data, task.key if has_own_key else digest, digest, record)
+    return TraceTask(
+        type(task).__name__, task.data, task.key if has_own_key else digest, digest, record
+    )
 
 
 def container_need(task: AnyTask) -> str | None:
@@ -42,6 +45,34 @@ def container_need(task: AnyTask) -> str | None:
     if task.NEEDS_CONTAINER or data.image or data.skills or data.agent_user:
         return needs_verifiers(f"{type(task).__name__} runs in a container, which")
     return None
+
+
+@dataclass(slots=True)
+class Figures:
+    """Running counts over a rollout's whole tree of agents."""
+
+    turns_started: int = 0
+    """Summaries are not turns."""
+    in_flight: int = 0
+    lost_tokens: int = 0
+    """Output of calls that then failed."""
+    estimated: bool = False
+    """Some call reported no usage."""
+    compactions: int = 0
+    rejected_summaries: int = 0
+    subagent_calls: int = 0
+    depth: int = 0
+    peak_context: int = 0
+
+    def metrics(self) -> dict[str, float]:
+        return {
+            "num_compactions": self.compactions,
+            "num_compaction_attempts": self.compactions + self.rejected_summaries,
+            "num_failed_compaction_attempts": self.rejected_summaries,
+            "num_subagent_calls": self.subagent_calls,
+            "subagent_depth": self.depth,
+            "peak_context_tokens": self.peak_context,
+        }
 
 
 class Rollout:
@@ -67,8 +98,9 @@ class Rollout:
         )
         self.runtime = Runtime({})
         self.failure: BaseException | None = None
-        self.estimated = False
-        """Some turn's tokens were estimated."""
+        self.figures = Figures()
+        self.records_figures = False
+        """Whether the figures become the trace's metrics."""
         self.reported: Outcome | None = None
         """The outcome as it was published; None until the rollout ends."""
         self.inherited_errors = 0
@@ -109,12 +141,16 @@ class Rollout:
         """A stopped rollout is still scored; a failed one is not."""
         if self.reported is not None:
             return self.trace
+        if self.records_figures:
+            self.trace.record_metrics(self.figures.metrics())
         if self.failure is None and unbound(self.task.finalize) is not Task.finalize:
             self.emit(PhaseStarted, "finalize")
             await self._phase("finalize", lambda: self._task_hook("finalize"))
         if self.failure is None:
             self.emit(PhaseStarted, "scoring")
-            await self._phase("scoring", lambda: score(self.task, self.seat.harness, self.trace, self.runtime))
+            await self._phase(
+                "scoring", lambda: score(self.task, self.seat.harness, self.trace, self.runtime)
+            )
         self.trace.ok = self.failure is None
         await self._end()
         return self.trace
@@ -166,11 +202,15 @@ class Rollout:
                 await call(toolset.setup_task, task.data)
                 self.tools += bind_tools(toolset)
         with boundary(HarnessError, "harness setup"):
-            self._session = await self._resources.enter_async_context(self.seat.harness.session(self))
+            self._session = await self._resources.enter_async_context(
+                self.seat.harness.session(self)
+            )
 
     async def _task_hook(self, name: str) -> None:
         with boundary(TaskError, f"task {name}"):
-            await call_with(getattr(self.task, name), {"trace": self.trace, "runtime": self.runtime})
+            await call_with(
+                getattr(self.task, name), {"trace": self.trace, "runtime": self.runtime}
+            )
 
     async def _work(self, messages: Messages) -> None:
         with boundary(HarnessError, f"harness {self.seat.harness.config.id}"):

@@ -37,7 +37,9 @@ class Run:
         self.bus = Bus(self._writer.write)
         self._scripted = scripted
         self._id = new_id()
-        self._services = RunServices(self.bus, self.plan.scrubber, config.call_retries, [], self.bus.drain)
+        self._services = RunServices(
+            self.bus, self.plan.scrubber, config.call_retries, [], self.bus.drain
+        )
         self._queue: deque[tuple[int, AnyTask, int]] = deque()
         self._playing: dict[int, asyncio.Task[None]] = {}
         self._idle = asyncio.Event()
@@ -53,7 +55,9 @@ class Run:
                 await self._play_all()
         finally:
             reason = self._stop_reason
-            finished = RunFinished(time(), "interrupted" if reason else "finished", reason)
+            finished = RunFinished(
+                time(), "interrupted" if reason else "finished", reason, bool(self.fault)
+            )
             self.bus.publish(finished)
             self.bus.close()
             await delivery

@@ -65,7 +65,9 @@ def _named(hooks: list[Hook], results: list[Any]) -> Iterator[tuple[Hook, str, A
         yield from ((hook, str(name), value) for name, value in items)
 
 
-def _drop_placeholders(table: dict[str, Any], hooks: list[Hook], results: Mapping[str, Any]) -> None:
+def _drop_placeholders(
+    table: dict[str, Any], hooks: list[Hook], results: Mapping[str, Any]
+) -> None:
     """A hook that returned values by name records nothing under its own."""
     for hook in hooks:
         if hook.name not in results and table.get(hook.name) is None:

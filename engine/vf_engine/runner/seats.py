@@ -1,13 +1,18 @@
 """Each of the env's agents, with what it leaves unset filled in from the run."""
 
+import os
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from pydantic import SecretStr
+
 from vf_engine.client.chat import ROUTE, ChatClient
-from vf_engine.client.endpoint import HIDDEN, public_url, resolve_endpoint
+from vf_engine.client.endpoint import resolve_endpoint
 from vf_engine.config.agent import AgentConfig
 from vf_engine.config.client import ClientConfig
+from vf_engine.config.hiding import header_secrets, public_url, url_secrets, without_secrets
 from vf_engine.config.layers import explicit, overlay
 from vf_engine.config.plugins import harness_class
 from vf_engine.config.run import RunConfig
@@ -16,6 +21,8 @@ from vf_engine.config.validation import flag
 from vf_engine.events.records import AgentSpec
 from vf_engine.harnesses.base import Harness
 from vf_engine.jsonio import Json
+
+_SECRET_NAME = re.compile("key|token|secret|pass|credential|auth", re.IGNORECASE)
 
 
 @dataclass
@@ -30,6 +37,17 @@ class Seat:
 
     def flag(self, *path: str) -> str:
         return flag("env", self.name, *path)
+
+    @property
+    def secrets(self) -> list[SecretStr]:
+        config = self.harness.config
+        variables = [*config.env.items(), *((n, os.environ.get(n, "")) for n in config.forward_env)]
+        values = []
+        for server in config.mcp_servers.values():
+            variables += server.env.items()
+            values += [*header_secrets(server.headers), *url_secrets(server.url or "")]
+        values += [value for name, value in variables if _SECRET_NAME.search(name)]
+        return [*self.client.endpoint.secrets, *(SecretStr(value) for value in values if value)]
 
     @cached_property
     def settings(self) -> Json:
@@ -51,6 +69,7 @@ class Seat:
             endpoint.key_var,
             endpoint.header_vars,
             self.inherited,
+            self.harness.compaction is not None,
         )
 
     @cached_property
@@ -111,17 +130,3 @@ def _client(run: ClientConfig, own: ClientConfig | None, agent: str) -> tuple[Cl
         # With no URL of its own, an agent's client adjusts the run's.
         own = ClientConfig(**overlay(explicit(run), explicit(own)))
     return own, flag("env", agent, "client")
-
-
-def without_secrets(settings: Any, key: str = "") -> Any:
-    """Dumped settings, with the values of headers and of child variables hidden."""
-    if isinstance(settings, dict):
-        return {
-            name: dict.fromkeys(value, HIDDEN)
-            if isinstance(value, dict) and (name == "headers" or (name == "env" and key))
-            else without_secrets(value, name)
-            for name, value in settings.items()
-        }
-    if key in ("base_url", "url") and isinstance(settings, str):
-        return public_url(settings)
-    return settings

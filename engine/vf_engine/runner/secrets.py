@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pydantic import SecretStr
 
 from vf_engine import jsonio
-from vf_engine.client.endpoint import HIDDEN
+from vf_engine.config.hiding import HIDDEN
 
 SHORTEST_IN_DIAGNOSTICS = 4
 SHORTEST_IN_TRANSCRIPTS = 12

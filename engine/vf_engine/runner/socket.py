@@ -25,7 +25,9 @@ async def serve_viewers(
 ) -> AsyncIterator[str]:
     """Yields the socket's path. Its folder is private, so only the run's owner can connect."""
     parent = tempfile.gettempdir()
-    folder = tempfile.mkdtemp(prefix="vf-tui-", dir=parent if len(parent) < _LONGEST_FOLDER else "/tmp")
+    folder = tempfile.mkdtemp(
+        prefix="vf-tui-", dir=parent if len(parent) < _LONGEST_FOLDER else "/tmp"
+    )
 
     async def stream_tokens(stream: SocketStream) -> None:
         watcher = TokenWatcher(bus)

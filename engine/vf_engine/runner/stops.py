@@ -14,13 +14,6 @@ from vf_engine.runner.scoring import task_hooks
 if TYPE_CHECKING:
     from vf_engine.runner.rollout import Rollout
 
-_LIMITS = {
-    "max_turns": "num_turns",
-    "max_input_tokens": "num_input_tokens",
-    "max_output_tokens": "num_output_tokens",
-    "max_total_tokens": "num_total_tokens",
-}
-
 
 class Stopped(Exception):
     """Unwinds the harness once the trace has a stop condition."""
@@ -39,6 +32,16 @@ def _parameters(function: Callable[..., Any]) -> dict[str, type]:
 class Stops:
     def __init__(self, rollout: "Rollout") -> None:
         self._rollout = rollout
+        self._budgets: list[tuple[str, str, int, Callable[[], int]]] = []
+        trace, figures = rollout.trace, rollout.figures
+        for condition, spent in (
+            ("max_turns", lambda: trace.num_turns + figures.in_flight),
+            ("max_input_tokens", lambda: trace.num_input_tokens),
+            ("max_output_tokens", lambda: trace.num_output_tokens),
+            ("max_total_tokens", lambda: trace.num_total_tokens),
+        ):
+            if (limit := getattr(rollout.seat.config, condition)) is not None:
+                self.add_budget(condition, rollout.seat.flag(condition), limit, spent)
         self._hooks: dict[type, list[tuple[str, Callable[..., Any]]]] = {}
         for hook in task_hooks(rollout.task, "stop"):
             with boundary(TaskError, f"@stop {hook.name}"):
@@ -49,20 +52,23 @@ class Stops:
     def watches(self, moment: type) -> bool:
         return moment in self._hooks
 
+    def add_budget(self, condition: str, flag: str, limit: int, spent: Callable[[], int]) -> None:
+        self._budgets.append((condition, flag, limit, spent))
+
     async def before_request(self) -> None:
-        """Token limits are checked between turns, so the turn that crosses one completes."""
-        rollout = self._rollout
-        trace = rollout.trace
-        if trace.stop_condition is not None:
+        """Token budgets are checked between turns, so the turn that crosses one completes."""
+        if Trace in self._hooks and not self._over_budget():
+            await self.ask(self._rollout.trace)
+        if self._over_budget():
             raise Stopped
-        for condition, counter in _LIMITS.items():
-            limit = getattr(rollout.seat.config, condition)
-            if limit is not None and (reached := getattr(trace, counter)) >= limit:
-                estimated = rollout.estimated and condition != "max_turns"
-                rollout.stop_at(condition, Limit(rollout.seat.flag(condition), limit, reached, estimated))
-                raise Stopped
-        if Trace in self._hooks:
-            await self.ask(trace)
+
+    def _over_budget(self) -> bool:
+        rollout = self._rollout
+        for condition, flag, limit, spent in self._budgets:
+            if (reached := spent()) >= limit:
+                estimated = rollout.figures.estimated and condition != "max_turns"
+                rollout.stop_at(condition, Limit(flag, limit, reached, estimated))
+        return rollout.trace.stop_condition is not None
 
     async def ask(self, subject: Request | Response | Trace[Any, Any]) -> None:
         """Raises Stopped if one of the hooks that watch this kind of subject says so."""

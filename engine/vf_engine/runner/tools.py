@@ -7,11 +7,12 @@ import json
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, get_type_hints
+from typing import TYPE_CHECKING, Any, get_type_hints
 
 import pydantic_core
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
+from vf_engine import jsonio
 from vf_engine.authoring.hooks import call, marked, unbound
 from vf_engine.authoring.messages import (
     ImageUrlContentPart,
@@ -26,13 +27,19 @@ from vf_engine.errors import ToolsetError, describe, leaf_cause
 from vf_engine.events.records import Error
 from vf_engine.events.types import ToolFinished, ToolStarted
 from vf_engine.jsonio import Json
+from vf_engine.runner.clipping import cut_middle
 from vf_engine.runner.conversation import BYTES_PER_TOKEN, Conversation
 
-MAX_OUTPUT_BYTES = 20_000
+if TYPE_CHECKING:
+    from vf_engine.runner.rollout import Rollout
 
 
 class ToolFailure(Exception):
-    """A failed tool call, in words meant for the model."""
+    """A failed tool call: words for the model, and an error for the author."""
+
+    def __init__(self, result: str, error: Error | None = None) -> None:
+        super().__init__(result)
+        self.error = error or Error("ToolError", result[:500])
 
 
 @dataclass(frozen=True)
@@ -42,7 +49,9 @@ class BoundTool:
 
 
 def bind_tools(toolset: Toolset[Any, Any]) -> list[BoundTool]:
-    return [_bind(toolset.server_name, hook.name, hook.function) for hook in marked(toolset, "tool")]
+    return [
+        _bind(toolset.server_name, hook.name, hook.function) for hook in marked(toolset, "tool")
+    ]
 
 
 def _bind(prefix: str, name: str, method: Callable[..., Any]) -> BoundTool:
@@ -52,7 +61,8 @@ def _bind(prefix: str, name: str, method: Callable[..., Any]) -> BoundTool:
         try:
             return await call(method, **_checked(model, arguments))
         except (Exception, SystemExit) as error:
-            raise ToolFailure(f"Error executing tool {name}: {leaf_cause(error)}") from error
+            result = f"Error executing tool {name}: {leaf_cause(error)}"
+            raise ToolFailure(result, describe(error)) from None
 
     return BoundTool(definition, invoke)
 
@@ -111,24 +121,9 @@ def _parts(result: Any) -> list[TextContentPart | ImageUrlContentPart]:
     return [TextContentPart(text=result)]
 
 
-def cut_middle(text: str, limit: int) -> str:
-    """In verifiers' format, so that a model sees the same result on either engine."""
-    data = text.encode(errors="surrogatepass")
-    if len(data) <= limit:
-        return text
-    half = limit // 2
-    head, tail = data[:half].decode(errors="ignore"), data[len(data) - half :].decode(errors="ignore")
-    tokens, lines = -(-len(text) // BYTES_PER_TOKEN), text.count("\n") + 1
-    return (
-        f"Warning: truncated output (original token count: {tokens})\n"
-        f"Total output lines: {lines}\n\n"
-        f"{head}\n[... {len(data) - 2 * half} bytes truncated ...]\n{tail}"
-    )
-
-
 class Toolbox:
     def __init__(
-        self, tools: Iterable[BoundTool], timeout: float | None, max_bytes: int = MAX_OUTPUT_BYTES
+        self, tools: Iterable[BoundTool], timeout: float | None, max_bytes: int | None
     ) -> None:
         self.tools: dict[str, BoundTool] = {}
         for tool in tools:
@@ -136,15 +131,16 @@ class Toolbox:
                 raise ToolsetError(f"two tools are named {tool.definition.name!r}")
         self.definitions = [tool.definition for tool in self.tools.values()]
         self.wire = [definition.to_wire() for definition in self.definitions]
+        self.estimated_tokens = len(jsonio.dumps(self.wire)) // BYTES_PER_TOKEN
         self._timeout = timeout
         self._max_bytes = max_bytes
 
-    async def invoke(self, conversation: Conversation, name: str, arguments: Json) -> Any:
+    async def invoke(self, rollout: "Rollout", name: str, arguments: Json) -> Any:
         """A tool's own return value. Raises ToolFailure."""
         if name not in self.tools:
             offered = ", ".join(self.tools) or "none"
             raise ToolFailure(f"error: there is no tool {name!r}; the tools are: {offered}")
-        token = calling_state.set(conversation.rollout.trace.state)
+        token = calling_state.set(rollout.trace.state)
         try:
             async with asyncio.timeout(self._timeout):
                 return await self.tools[name].invoke(arguments)
@@ -162,14 +158,12 @@ class Toolbox:
             # Servers send no arguments at all for a tool that takes none.
             arguments = call.parsed_arguments() if call.arguments.strip() else {}
             if arguments is None:
-                raise ToolFailure(
-                    f"error: the arguments must be one JSON object, and were: {call.arguments[:500]}"
-                )
-            content = as_content(await self.invoke(conversation, call.name, arguments))
+                written = call.arguments[:500]
+                raise ToolFailure(f"error: the arguments must be one JSON object, not: {written}")
+            content = as_content(await self.invoke(rollout, call.name, arguments))
         except ToolFailure as failure:
-            content = str(failure)
-            error = describe(failure.__cause__) if failure.__cause__ else Error("ToolError", content[:500])
-        if isinstance(content, str):
+            content, error = str(failure), failure.error
+        if isinstance(content, str) and self._max_bytes:
             content = cut_middle(content, self._max_bytes)
         entry = conversation.add(ToolMessage(tool_call_id=call.id, content=content, name=call.name))
         rollout.emit(ToolFinished, call.id, entry.number, error, conversation.thread)

@@ -31,6 +31,7 @@ def _task(task: TraceTask[Any]) -> Json:
 
 def _trace(trace: AnyTrace, seat: Seat) -> Json:
     tools = [tool.model_dump() for tool in trace.tools]
+    has_links = any(node.semantic_parents for node in trace.nodes)
     timing = trace.timing
     in_model = min(timing.agent.duration, sum(call.time.duration for call in trace.calls))
     return {
@@ -45,7 +46,7 @@ def _trace(trace: AnyTrace, seat: Seat) -> Json:
         "rewards": trace.rewards,
         "metrics": trace.metrics,
         "info": jsonio.snapshot(trace.info),
-        "root_reply": trace.root_reply,
+        "root_reply": trace.root_reply if has_links else None,
         "is_completed": trace.is_completed,
         "ok": trace.ok,
         "stop_condition": trace.stop_condition,

@@ -1,0 +1,1 @@
+"""The demo: a real environment, and a scripted endpoint to run it against."""

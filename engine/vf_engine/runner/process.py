@@ -1,0 +1,71 @@
+"""Giving a run a whole process: its signals, its limits and its exit."""
+
+import asyncio
+import contextlib
+import gc
+import os
+import resource
+import signal
+import threading
+from collections.abc import Callable, Coroutine
+from types import FrameType
+from typing import Any
+
+import uvloop
+
+from vf_engine.runner.run import Run
+
+CLEANUP_SECONDS = 10.0
+HURRIED_CLEANUP_SECONDS = 1.0
+INTERRUPTED = 130
+_MOST_OPEN_FILES = (1 << 20, 10_240)
+"""The second is macOS's ceiling, whatever it reports."""
+
+
+def raise_open_file_limit() -> None:
+    """Each call holds a socket and each kernel four descriptors; shells often allow 256."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    for most in _MOST_OPEN_FILES:
+        with contextlib.suppress(ValueError, OSError):
+            wanted = most if hard == resource.RLIM_INFINITY else min(most, hard)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+            return
+
+
+def exit_after(seconds: float, status: int) -> None:
+    """Bounds clean-up that an env's blocking code or stray threads could hold up for ever."""
+    timer = threading.Timer(seconds, os._exit, [status])
+    timer.daemon = True
+    timer.start()
+
+
+def execute_as_process(
+    run: Run, observe: Callable[[], Coroutine[Any, Any, None]], say: Callable[[str], None]
+) -> None:
+    """Play `run` beside `observe`, until it ends or a signal stops it."""
+
+    async def main() -> None:
+        loop = asyncio.get_running_loop()
+        signals = 0
+
+        # A plain handler, not the loop's, so that it runs even while authored code blocks.
+        def interrupt(number: int, _frame: FrameType | None) -> None:
+            nonlocal signals
+            signals += 1
+            seconds = CLEANUP_SECONDS if signals == 1 else HURRIED_CLEANUP_SECONDS
+            exit_after(seconds, INTERRUPTED)
+            if not loop.is_closed():
+                loop.call_soon_threadsafe(run.stop, f"interrupted by {signal.Signals(number).name}")
+                loop.call_soon_threadsafe(
+                    say, f"stopping: saving what is in flight, for up to {seconds:g}s"
+                )
+
+        signal.signal(signal.SIGINT, interrupt)
+        signal.signal(signal.SIGTERM, interrupt)
+        signal.signal(signal.SIGHUP, lambda *_: None)
+        await asyncio.gather(observe(), run.execute())
+
+    # Imports and tasks live as long as the run, so the collector need never look at them again.
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 20)
+    uvloop.run(main())

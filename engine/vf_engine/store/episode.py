@@ -1,0 +1,267 @@
+"""One episode in full, folded from its events."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from vf_engine.events import types as ev
+from vf_engine.events.body import request_body
+from vf_engine.events.records import CompactionPolicy, Error, Outcome
+from vf_engine.events.splice import unsplice
+from vf_engine.jsonio import Json
+
+
+@dataclass(eq=False)
+class Call:
+    """One HTTP attempt."""
+
+    started: float
+    first_token: float | None = None
+    end: ev.CallFinished | None = None
+    retry: ev.RetryDecided | None = None
+
+
+@dataclass(eq=False)
+class ToolUse:
+    start: ev.ToolStarted
+    end: ev.ToolFinished | None = None
+    subagents: "list[Thread]" = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Request:
+    event: ev.RequestPrepared
+    thread: "Thread"
+    index: int
+    """Its place among its thread's requests."""
+    ordinal: int
+    """From 1: among the thread's turns, or among its compaction's summaries."""
+    settings: Json
+    compaction: "Compaction | None" = None
+    calls: list[Call] = field(default_factory=list)
+    tools: list[ToolUse] = field(default_factory=list)
+    verdict: ev.SummaryJudged | None = None
+
+    @property
+    def result(self) -> ev.CallFinished | None:
+        """The call that succeeded, if one has."""
+        end = self.calls[-1].end if self.calls else None
+        return end if end and end.error is None else None
+
+    @property
+    def previous(self) -> "Request | None":
+        return self.thread.requests[self.index - 1] if self.index else None
+
+    @property
+    def label(self) -> str:
+        return f"{self.event.purpose} {self.ordinal}"
+
+
+@dataclass(eq=False)
+class Compaction:
+    start: ev.CompactionStarted
+    ordinal: int
+    requests: list[Request] = field(default_factory=list)
+    end: ev.CompactionFinished | None = None
+
+
+@dataclass(eq=False)
+class Thread:
+    """One conversation: a trace's own, or a sub-agent's."""
+
+    number: int
+    trace: "Trace"
+    started: float
+    caller: Request | None = None
+    requests: list[Request] = field(default_factory=list)
+    compactions: list[Compaction] = field(default_factory=list)
+    end: ev.SubagentFinished | None = None
+    turns: int = 0
+    _replayed: tuple[int, list[int]] = (-1, [])
+
+    @property
+    def label(self) -> str:
+        return f"sub-agent {self.number}" if self.number else self.trace.agent
+
+    @property
+    def is_open(self) -> bool:
+        return self.end is None and self.trace.outcome is None
+
+    def sent(self, request: Request | None) -> list[int]:
+        """The numbers of a request's messages. Asking in order replays each splice once."""
+        if request is None:
+            return []
+        index, numbers = self._replayed if self._replayed[0] <= request.index else (-1, [])
+        for step in self.requests[index + 1 : request.index + 1]:
+            numbers = unsplice(numbers, step.event.messages)
+        self._replayed = request.index, numbers
+        return numbers
+
+    def unprepared(self, request: Request) -> list[int] | None:
+        """What `prepare_prompt` was given, if it changed anything."""
+        parts = request.event.unprepared
+        return None if parts is None else unsplice(self.sent(request.previous), parts)
+
+
+@dataclass(eq=False)
+class Trace:
+    start: ev.TraceStarted
+    attempt: "Attempt"
+    ordinal: int
+    """Which attempt of its agent run this is, from 1."""
+    threads: dict[int, Thread] = field(default_factory=dict)
+    policy: CompactionPolicy | None = None
+    outcome: Outcome | None = None
+    finished: float | None = None
+    retry: ev.RetryDecided | None = None
+    replacement: "Trace | None" = None
+    unsent: dict[int, None] = field(default_factory=dict)
+    """Messages that no request has carried yet."""
+
+    @property
+    def agent(self) -> str:
+        return self.start.agent
+
+    @property
+    def root(self) -> Thread:
+        return self.threads[0]
+
+    @property
+    def is_abandoned(self) -> bool:
+        return self.replacement is not None or self.attempt.next is not None
+
+    @property
+    def requests(self) -> list[Request]:
+        """Of every thread, in the order that they were made."""
+        every = (request for thread in self.threads.values() for request in thread.requests)
+        return sorted(every, key=lambda request: request.event.request)
+
+    @property
+    def error(self) -> Error | None:
+        """The error that a retry acted on, else the last one."""
+        errors = self.outcome.errors if self.outcome else []
+        if self.retry and self.retry.cause in errors:
+            return self.retry.cause
+        return errors[-1] if errors else None
+
+
+@dataclass(eq=False)
+class Attempt:
+    start: ev.AttemptStarted
+    ordinal: int
+    traces: list[Trace] = field(default_factory=list)
+    end: ev.AttemptFinished | None = None
+    retry: ev.RetryDecided | None = None
+    next: "Attempt | None" = None
+
+
+class EpisodeDetail:
+    def __init__(self, number: int) -> None:
+        self.number = number
+        self.attempts: list[Attempt] = []
+        self.traces: dict[int, Trace] = {}
+        self.requests: dict[int, Request] = {}
+        self.messages: dict[int, Json] = {}
+        self.retries: list[ev.RetryDecided] = []
+        self.version = 0
+        """Rises with every event."""
+
+    def body(self, request: Request) -> Json:
+        """Exactly what was sent."""
+        return request_body(
+            request.settings, [self.messages[n] for n in request.thread.sent(request)]
+        )
+
+    def reply(self, call: Call) -> Json | None:
+        return None if call.end is None or call.end.reply is None else self.messages[call.end.reply]
+
+    def calls(self, trace: Trace) -> Iterator[tuple[Request, Call]]:
+        return ((request, call) for request in trace.requests for call in request.calls)
+
+    def apply(self, event: ev.Event) -> None:
+        self.version += 1
+        match event:
+            case ev.TraceStarted():
+                self._start_trace(event)
+            case ev.TraceEvent():
+                self._apply_to_trace(self.traces[event.trace], event)
+            case ev.AttemptStarted():
+                attempt = Attempt(event, len(self.attempts) + 1)
+                if self.attempts:
+                    self.attempts[-1].next = attempt
+                self.attempts.append(attempt)
+            case ev.AttemptFinished():
+                self.attempts[-1].end = event
+                for number, outcome in event.revised.items():
+                    self.traces[number].outcome = outcome
+            case ev.RetryDecided():
+                self.retries.append(event)
+                if event.request is not None:
+                    self.requests[event.request].calls[-1].retry = event
+                elif event.trace is not None:
+                    self.traces[event.trace].retry = event
+                else:
+                    self.attempts[-1].retry = event
+
+    def _start_trace(self, event: ev.TraceStarted) -> None:
+        earlier = None if event.replaces is None else self.traces[event.replaces]
+        trace = Trace(event, self.attempts[-1], earlier.ordinal + 1 if earlier else 1)
+        trace.threads[0] = Thread(0, trace, event.time)
+        if earlier:
+            earlier.replacement = trace
+        self.traces[event.trace] = trace
+        trace.attempt.traces.append(trace)
+
+    def _apply_to_trace(self, trace: Trace, event: ev.TraceEvent) -> None:
+        match event:
+            case ev.MessageAdded():
+                self.messages[event.number] = event.message
+                trace.unsent[event.number] = None
+            case ev.RequestPrepared():
+                self._add_request(trace.threads[event.thread], event)
+                for part in (*event.messages, *(event.unprepared or ())):
+                    if isinstance(part, int):
+                        trace.unsent.pop(part, None)
+            case ev.CallStarted():
+                self.requests[event.request].calls.append(Call(event.time))
+            case ev.ReplyStarted():
+                self.requests[event.request].calls[-1].first_token = event.time
+            case ev.CallFinished():
+                self.requests[event.request].calls[-1].end = event
+                trace.unsent.pop(-1 if event.reply is None else event.reply, None)
+            case ev.ToolStarted():
+                trace.threads[event.thread].requests[-1].tools.append(ToolUse(event))
+            case ev.ToolFinished():
+                trace.threads[event.thread].requests[-1].tools[-1].end = event
+                trace.unsent.pop(event.result, None)
+            case ev.SubagentStarted():
+                caller = trace.threads[event.parent].requests[-1]
+                thread = trace.threads[event.thread] = Thread(
+                    event.thread, trace, event.time, caller
+                )
+                caller.tools[-1].subagents.append(thread)
+            case ev.SubagentFinished():
+                trace.threads[event.thread].end = event
+            case ev.CompactionArmed():
+                trace.policy = event.policy
+            case ev.CompactionStarted():
+                compactions = trace.threads[event.thread].compactions
+                compactions.append(Compaction(event, len(compactions) + 1))
+            case ev.SummaryJudged():
+                self.requests[event.request].verdict = event
+            case ev.CompactionFinished():
+                trace.threads[event.thread].compactions[-1].end = event
+                trace.unsent.pop(event.summary, None)
+            case ev.TraceFinished():
+                trace.outcome, trace.finished = event.outcome, event.time
+
+    def _add_request(self, thread: Thread, event: ev.RequestPrepared) -> None:
+        settings = thread.requests[-1].settings if event.settings is None else event.settings
+        request = Request(event, thread, len(thread.requests), thread.turns + 1, settings)
+        if event.purpose == "summary":
+            request.compaction = thread.compactions[-1]
+            request.compaction.requests.append(request)
+            request.ordinal = len(request.compaction.requests)
+        else:
+            thread.turns += 1
+        thread.requests.append(request)
+        self.requests[event.request] = request

@@ -1,0 +1,76 @@
+"""Why a trace stopped, in plain words."""
+
+from vf_engine.events.records import AgentSpec, Limit
+from vf_engine.store.episode import Trace
+
+_UNITS = {
+    "max_turns": "turn",
+    "max_input_tokens": "input token",
+    "max_output_tokens": "output token",
+    "max_total_tokens": "total token",
+}
+_PLAIN = {
+    "agent_completed": "The agent gave its answer.",
+    "user_closed": "The env ended the conversation.",
+    "cancelled": "It was cancelled before it finished.",
+}
+
+
+def explain_stop(trace: Trace, spec: AgentSpec | None) -> str:
+    outcome = trace.outcome
+    if outcome is None:
+        return "It has not stopped."
+    stop, limit = outcome.stop or "", outcome.limit
+    error = trace.error
+    if limit is not None:
+        said = _limit_reached(stop, limit)
+    elif stop == "context_overflow":
+        said = "The prompt no longer fit the model's context."
+        if trace.policy is None:
+            said += f" {_flag(trace, 'harness.compaction')} true would summarise and go on."
+    elif error and stop.endswith("error"):
+        return f"It failed with {error}"
+    else:
+        said = _PLAIN.get(stop) or f"The task's stop condition `{stop}` was met."
+        said = _cut_reply(trace, spec, said if stop != "agent_completed" else "") or said
+    return f"{said} Then it failed with {error}" if error else said
+
+
+def _flag(trace: Trace, setting: str) -> str:
+    return f"--env.{trace.agent.replace('_', '-')}.{setting}"
+
+
+def _limit_reached(stop: str, limit: Limit) -> str:
+    change = f" Change it with {limit.flag}." if limit.flag else ""
+    if stop == "compaction_failed":
+        setting = f" The limit is {limit.value:,.0f}.{change}" if limit.flag else ""
+        return f"Compaction failed: {limit.reason}.{setting}"
+    if stop.endswith("_timeout"):
+        phase = stop.removesuffix("_timeout")
+        return f"The {phase} phase ran past its timeout of {limit.value:g} seconds.{change}"
+    unit = _UNITS.get(stop, stop) + "s" * (limit.value != 1)
+    about = "an estimated " if limit.estimated else ""
+    used = "" if limit.reached == limit.value else f", having used {about}{limit.reached:,.0f}"
+    return f"It reached its limit of {limit.value:,.0f} {unit}{used}.{change}"
+
+
+def _cut_reply(trace: Trace, spec: AgentSpec | None, before: str) -> str | None:
+    results = [result for request in trace.requests if (result := request.result)]
+    reason = results[-1].finish_reason if results else "stop"
+    if reason in ("stop", "tool_calls"):
+        return None
+    if reason != "length":
+        return f"{before} Its last reply ended on the finish reason `{reason}`.".strip()
+    limits = [
+        key
+        for key in (spec.sampling if spec else ())
+        if key.key in ("max_tokens", "max_completion_tokens") and key.value is not None
+    ]
+    if not limits:
+        cause = f"the server's own token limit. Set one with {_flag(trace, 'sampling.max-tokens')}."
+    else:
+        key = limits[0]
+        setting = f"sampling.{key.key.replace('_', '-')}"
+        flag = f"--{setting}" if key.source == "run" else _flag(trace, setting)
+        cause = f"the token limit ({key.key} is {key.value:,}). Change it with {flag}."
+    return f"{before} Its last reply was cut off at {cause}".strip()

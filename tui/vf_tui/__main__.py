@@ -1,0 +1,3 @@
+from vf_tui.cli.main import main
+
+main()

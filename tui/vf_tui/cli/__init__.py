@@ -1,0 +1,1 @@
+"""The `vf-tui` command and its plain-text output."""

@@ -1,0 +1,68 @@
+"""`run` and `demo`: in this process with plain output, or in one of their own under the monitor."""
+
+import os
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+from vf_engine import jsonio
+from vf_engine.config.base import typed
+from vf_engine.config.flags import parse_arguments
+from vf_engine.errors import InputError
+from vf_engine.jsonio import Json
+from vf_tui.cli.status import FAILED, FINISHED, run_status
+
+
+def launch(arguments: list[str], *, demo: bool) -> int:
+    settings = parse_arguments(arguments)
+    wants_screen = typed(settings.get("rich", True)) not in (False, None)
+    if (
+        wants_screen
+        and sys.stdout.isatty()
+        and sys.stdin.isatty()
+        and not typed(settings.get("dry_run"))
+    ):
+        return _under_monitor(settings, demo)
+    from vf_tui.cli.run_process import run_plainly
+
+    return run_plainly(settings, demo)
+
+
+def _under_monitor(settings: Json, demo: bool) -> int:
+    # Its own session, so that a closed terminal doesn't reach it. The settings go by pipe,
+    # because a header's value on a command line could be read by anyone, for hours.
+    process = subprocess.Popen(
+        [sys.executable, "-P", "-m", "vf_tui.cli.run_process"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+    assert process.stdin is not None and process.stdout is not None
+    try:
+        with process.stdin:
+            pickle.dump((settings, demo), process.stdin)
+        print("Loading the environment…", end="", file=sys.stderr, flush=True)
+        # Textual loads while the run's process loads the env.
+        from vf_tui.cli.viewer import watch
+
+        with process.stdout:
+            line = process.stdout.readline()
+    except KeyboardInterrupt:
+        process.terminate()
+        raise
+    finally:
+        print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+    if not line:
+        print(
+            f"vf-tui: the run's process died while loading (exit status {process.wait()})",
+            file=sys.stderr,
+        )
+        return FAILED
+    report = jsonio.loads(line)
+    if "error" in report:
+        process.wait()
+        raise InputError(report["error"])
+    store = watch(Path(os.path.relpath(report["folder"])))
+    return FINISHED if store.is_live else run_status(store)

@@ -1,0 +1,19 @@
+"""Exit statuses."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from vf_engine.store.run import RunStore
+
+FINISHED = 0
+FAILED = 1
+BAD_INPUT = 2
+INTERRUPTED = 130
+
+
+def run_status(store: "RunStore") -> int:
+    if store.ended is None or store.ended.is_fault:
+        return FAILED
+    if store.ended.status == "interrupted":
+        return INTERRUPTED
+    return FAILED if store.totals.failed == store.totals.episodes else FINISHED

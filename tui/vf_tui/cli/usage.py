@@ -1,0 +1,111 @@
+"""The commands' arguments and help."""
+
+import argparse
+import sys
+from pathlib import Path
+
+_OVERVIEW = """\
+Run LLM environments, and watch their rollouts live.
+
+  vf-tui demo              a live run that needs no key and no network
+  vf-tui run TASKSET ...   run an evaluation and open its monitor
+  vf-tui RUN               reopen a run's folder, live or finished
+  vf-tui summary RUN       the run's totals
+  vf-tui show RUN [EP]     episodes in full
+
+Each command has its own --help."""
+
+RUN_HELP = """\
+usage: vf-tui run [TASKSET] [@ FILE.toml] [flags]
+       vf-tui demo [flags]
+
+TASKSET is an importable module, a .py file, or a .jsonl file of tasks. Flags and TOML keys are
+spelled as vf-eval's are. A flag beats the file, and None sets a key to null.
+
+tasks
+  -n N                        run the first N tasks
+  -s                          shuffle them first (--select.seed, .skip, .include, .exclude)
+  -r N                        rollouts of each task (1)
+  -c N                        episodes at once (128)
+  --scorer NAME               for a .jsonl file: exact (the default), contains or last-number
+  --env.taskset.KEY VALUE     the taskset's own settings
+
+model
+  -m NAME                     the model
+  --client.base-url URL       an OpenAI-compatible endpoint; else Prime's, or OPENAI_BASE_URL
+  --client.api-key-var NAME   the variable that holds its key; without it, no key is sent
+  --client.headers.NAME VALUE, --client.headers-from-env.NAME VARIABLE, --client.timeout.read S
+  --sampling.KEY VALUE        any key of the request body, such as temperature or max-tokens
+  --call-retries N            retries of a call after a transient fault (5)
+
+env and agents (a plain taskset's one agent is named `agent`)
+  --env.id ID                 best-of-n, user-sim, judge, or a module
+  --env.retries.max-retries N, --env.timeout.episode S, --env.max-concurrent-agents N
+  --env.AGENT.model NAME, --env.AGENT.client.KEY VALUE, --env.AGENT.sampling.KEY VALUE
+  --env.AGENT.harness.id ID   null (chat), rlm, or a module
+  --env.AGENT.harness.compaction.summarize-at-tokens N
+  --env.AGENT.runtime.type T  where rlm's code runs: monty (sandboxed) or subprocess
+  --env.AGENT.max-turns N     also max-input-tokens, max-output-tokens, max-total-tokens
+  --env.AGENT.retries.max-retries N, --env.AGENT.timeout.rollout S
+
+output
+  -o FOLDER, --run.name NAME  the run lands in FOLDER/NAME (outputs/<generated>)
+  --no-tui                    plain progress on stderr; implied when stdout is no terminal
+  --dry-run                   check everything, print the resolved config, and call nothing
+  -v                          debug lines in the run's log
+
+exit status: 0 finished, 1 every episode failed or the run could not go on, 2 bad input,
+130 interrupted"""
+
+
+def parse(arguments: list[str]) -> argparse.Namespace:
+    name = arguments[0] if arguments else ""
+    if name not in _COMMANDS:
+        return _parse_open(arguments)
+    description, add_arguments = _COMMANDS[name]
+    parser = argparse.ArgumentParser(f"vf-tui {name}", description=description)
+    parser.add_argument("path", metavar="RUN", type=Path, help="a run's folder")
+    add_arguments(parser)
+    parser.set_defaults(command=name)
+    return parser.parse_intermixed_args(arguments[1:])
+
+
+def _parse_open(arguments: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        "vf-tui", description=_OVERVIEW, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("path", metavar="RUN", type=Path, nargs="?", help="a run's folder")
+    parser.add_argument("--version", action="store_true", help="print the version")
+    parser.set_defaults(command="open")
+    options = parser.parse_args(arguments)
+    if options.version:
+        from importlib.metadata import version
+
+        print(f"vf-tui {version('vf-tui')}")
+        sys.exit()
+    if options.path is None:
+        parser.print_help()
+        sys.exit()
+    return options
+
+
+def _summary(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="one JSON object")
+
+
+def _show(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "episode",
+        metavar="EPISODE",
+        nargs="?",
+        help="an id such as t17r0, or 17.0, or 17 for all of a task",
+    )
+    parser.add_argument(
+        "--json", action="store_true", help="one JSON object a line, with every request"
+    )
+
+
+_COMMANDS = {
+    "summary": ("Print a run's totals.", _summary),
+    "show": ("Print episodes in full, abandoned attempts included.", _show),
+}

@@ -1,0 +1,56 @@
+"""What the main screens share: a footer of keys that always fits, help, and a beat."""
+
+from collections.abc import Iterator
+
+from textual.screen import Screen
+
+from vf_tui.keys import bind, shown_keys
+from vf_tui.screens.help import HelpScreen
+from vf_tui.text.lines import width_of
+from vf_tui.widgets.bars import Button, ButtonBar
+
+Hint = tuple[str, str]
+"""An action, and a word for it."""
+
+
+class MainScreen(Screen[None], inherit_bindings=False):
+    BINDINGS = [
+        bind("question_mark", "help", "Show every key"),
+        bind("colon,ctrl+p", "app.command_palette", "Command palette"),
+        bind("q,ctrl+c", "app.quit", "Quit"),
+    ]
+
+    def hints(self) -> Iterator[Hint]:
+        """The most useful first; the last ones give way on a narrow screen."""
+        yield from ()
+
+    def tick(self) -> None:
+        """The store, or the clock, has moved on."""
+
+    def footer(self) -> ButtonBar:
+        return ButtonBar(self._footer_buttons, id="footer")
+
+    def _footer_buttons(self, width: int) -> list[Button]:
+        keys: dict[str, str] = {}
+        for key, active in self.active_bindings.items():
+            keys.setdefault(active.binding.action, shown_keys(key)[0])
+
+        def button(action: str, word: str) -> Button:
+            shown = "".join(keys.get(part, "") for part in action.split("|"))
+            first = action.split("|")[-1]
+            is_own = any(
+                a.binding.action == first and a.node is self for a in self.active_bindings.values()
+            )
+            line = [(f" {shown}", "key"), (f" {word} ", "dim")] if shown else []
+            return Button([*line], first if is_own else f"focused.{first}")
+
+        buttons, last = [], button("help", "help")
+        width -= width_of(last.line)
+        for hint in self.hints():
+            if (size := width_of((candidate := button(*hint)).line)) <= width:
+                buttons.append(candidate)
+                width -= size
+        return [*buttons, Button([(" " * width, "")], "none"), last]
+
+    def action_help(self) -> None:
+        self.app.push_screen(HelpScreen(self))

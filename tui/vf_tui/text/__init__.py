@@ -1,0 +1,1 @@
+"""Turning values into safe, styled lines."""

@@ -1,0 +1,57 @@
+"""Numbers as people read them. What is unknown is a dash, never 0."""
+
+from vf_engine.events.records import Tally, Usage
+
+UNKNOWN = "–"
+
+
+def clock(seconds: float | None) -> str:
+    if seconds is None:
+        return UNKNOWN
+    minutes, second = divmod(int(max(0, seconds)), 60)
+    hours, minute = divmod(minutes, 60)
+    return f"{hours}:{minute:02}:{second:02}" if hours else f"{minute}:{second:02}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 1:
+        return f"{seconds * 1000:.0f}ms"
+    return f"{seconds:.1f}s" if seconds < 60 else clock(seconds)
+
+
+def compact(number: float) -> str:
+    for unit, size in (("G", 1e9), ("M", 1e6), ("k", 1e3)):
+        if number >= size * 0.9995:
+            scaled = number / size
+            return f"{scaled:.1f}{unit}" if scaled < 9.95 else f"{scaled:.0f}{unit}"
+    return f"{number:.0f}"
+
+
+def score(value: float | None) -> str:
+    if value is None:
+        return UNKNOWN
+    # A small reward must not look like none at all.
+    return f"{value:.2f}" if value == 0 or 0.005 <= abs(value) < 1000 else f"{value:.3g}"
+
+
+def money(dollars: float) -> str:
+    return f"${dollars:,.2f}" if dollars >= 0.1 else f"${dollars:.4f}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + "s" * (number != 1)
+
+
+def tally_tokens(tally: Tally) -> str:
+    return "~" * tally.estimated + compact(tally.tokens) if tally.tokens else UNKNOWN
+
+
+def usage_text(usage: Usage, estimated: bool) -> str:
+    about = "~" * estimated
+    cached = f" ({compact(usage.cached_input_tokens)} cached)" if usage.cached_input_tokens else ""
+    thought = f" ({compact(usage.reasoning_tokens)} reasoning)" if usage.reasoning_tokens else ""
+    cost = "" if usage.cost is None else f" · {money(usage.cost)}"
+    return (
+        f"{about}{compact(usage.input_tokens)} in{cached} · "
+        f"{about}{compact(usage.completion_tokens)} out{thought}{cost}"
+    )

@@ -1,0 +1,26 @@
+"""The one sanitiser. Text from models, tools and files passes through it to reach a terminal."""
+
+import re
+
+_UNSAFE = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+)
+_CONTROL_PICTURES = 0x2400
+
+
+def _visible(match: re.Match[str]) -> str:
+    code = ord(match[0])
+    return chr(_CONTROL_PICTURES + code) if code < 0x20 else f"\\u{code:04x}"
+
+
+def clean(text: str) -> str:
+    """Control characters, bidi controls and lone surrogates, made visible and harmless."""
+    return _UNSAFE.sub(_visible, text.replace("\r\n", "\n"))
+
+
+def clean_line(text: str) -> str:
+    return (
+        text
+        if text.isascii() and text.isprintable()
+        else clean(text).replace("\n", " ").replace("\t", "    ")
+    )

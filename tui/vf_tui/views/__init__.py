@@ -1,0 +1,1 @@
+"""What each screen and tab says, as lines and blocks built from the store."""

@@ -1,0 +1,83 @@
+"""An episode's state in a few words."""
+
+from math import ceil
+
+from vf_engine.store.activity import Activity
+from vf_engine.store.rows import Row
+from vf_engine.store.run import RunStore
+from vf_tui.text.format import clock
+from vf_tui.text.lines import Line, Span
+
+_DOING = {
+    "setup": "setting up",
+    "preparing": "preparing the prompt",
+    "waiting": "waiting for first token",
+    "generating": "generating",
+    "working": "working",
+    "finalize": "finalizing",
+    "scoring": "scoring",
+}
+_MARKS: dict[str, Span] = {
+    "queued": ("○", "faint"),
+    "running": ("●", "live"),
+    "ok": ("✓", "ok"),
+    "failed": ("✗", "bad"),
+    "cancelled": ("⊘", "dim"),
+}
+TRUNCATED: Span = ("✂", "warn")
+SLOW_SECONDS = 60
+_ORDINARY_STOPS = ("agent_completed", "user_closed")
+_TAIL_CHARS = 160
+
+
+def row_mark(row: Row) -> Span:
+    if row.progress and (doing := row.progress.now) and doing.kind == "backoff":
+        return "↻", "warn"
+    return TRUNCATED if row.status == "ok" and row.truncated else _MARKS[row.status]
+
+
+def row_state(store: RunStore, row: Row, now: float, width: int = 0) -> Line:
+    """With `width` to spare, a reply that is streaming shows its latest words."""
+    if row.progress and (doing := row.progress.now):
+        line = _activity(doing, now, len(store.started.agents) > 1)
+        room = min(_TAIL_CHARS, width - sum(len(text) for text, _ in line) - 2)
+        if doing.kind == "generating" and doing.request is not None and room > 8:
+            reply = store.live_reply(row.number, doing.request, row.progress.calls[doing.request])
+            if reply and (tail := reply.tool_calls or reply.content or reply.reasoning):
+                line.append(
+                    (" " + "…" * (len(tail) > room) + " ".join(tail[-room:].split()), "dim")
+                )
+        return line
+    if row.status == "failed":
+        return [(row.error or "failed", "bad")]
+    if row.status != "ok":
+        return [(row.status, "dim")]
+    if unusual := [stop for stop in row.stops if stop not in _ORDINARY_STOPS]:
+        return [(", ".join(dict.fromkeys(unusual)), "warn" if row.truncated else "")]
+    if row.truncated:
+        return [("reply cut off (length)", "warn")]
+    return [(", ".join(dict.fromkeys(row.stops)), "dim")]
+
+
+def _activity(doing: Activity, now: float, names_agent: bool) -> Line:
+    who = (doing.agent if names_agent else "") + (f"›sub {doing.thread}" if doing.thread else "")
+    line: Line = [(f"{who} ", "strong")] if who else []
+    if doing.retry and doing.retry.wait is not None:
+        retry = doing.retry
+        left = max(0, ceil(retry.time + doing.retry.wait - now))
+        level = "" if retry.level == "call" else f"{retry.level} "
+        cause = retry.cause.status_code or retry.cause.type
+        said = f"{level}retry {retry.number}/{retry.budget} in {left}s: {cause}"
+        return [*line, (said, "warn"), (f" {retry.cause.message}", "dim")]
+    if doing.kind == "tool":
+        what = f"in tool {doing.detail}"
+    elif doing.kind == "env":
+        what = f"in Env.{doing.detail}"
+    else:
+        what = (
+            "summarising"
+            if doing.summarising and doing.kind == "generating"
+            else _DOING[doing.kind]
+        )
+    age = now - doing.since
+    return [*line, (what, ""), (f" {clock(age)}", "warn" if age >= SLOW_SECONDS else "dim")]

@@ -1,0 +1,68 @@
+"""Where the user is within an episode, and what each place is called."""
+
+from dataclasses import dataclass
+
+from vf_engine.store.episode import EpisodeDetail, Request, Thread, Trace
+from vf_tui.text.lines import Span
+from vf_tui.views.activity import TRUNCATED
+
+
+@dataclass(frozen=True)
+class Place:
+    thread: Thread
+    request: Request | None = None
+
+
+def latest_place(detail: EpisodeDetail) -> Place | None:
+    """Where a live episode is at work."""
+    if not detail.traces:
+        return None
+    for request in reversed(detail.requests.values()):
+        if request.thread.is_open:
+            return Place(request.thread, request)
+    root = next(reversed(detail.traces.values())).root
+    return Place(root, root.requests[-1] if root.requests else None)
+
+
+def main_place(detail: EpisodeDetail) -> Place | None:
+    """Where a finished episode's story is: the trace that failed, else the one that counts."""
+    traces = [trace for trace in detail.traces.values() if not trace.is_abandoned]
+    failed = [trace for trace in traces if trace.error]
+    counted = [trace for trace in traces if trace.start.trainable]
+    best = failed or counted or traces or list(detail.traces.values())
+    return Place(best[0].root) if best else None
+
+
+def trace_mark(trace: Trace) -> Span:
+    outcome = trace.outcome
+    if outcome is None:
+        return "●", "live"
+    if outcome.stop == "cancelled":
+        return "⊘", "dim"
+    if not outcome.ok:
+        return "✗", "bad"
+    return TRUNCATED if outcome.truncated else ("✓", "ok")
+
+
+def thread_mark(thread: Thread) -> Span:
+    if thread.number == 0:
+        return trace_mark(thread.trace)
+    if thread.end is None:
+        return "●", "live"
+    return ("✗", "bad") if thread.end.error else ("✓", "ok")
+
+
+def trace_name(trace: Trace) -> str:
+    has_retries = trace.ordinal > 1 or trace.replacement is not None
+    return f"{trace.agent} try {trace.ordinal}" if has_retries else trace.agent
+
+
+def place_name(place: Place) -> str:
+    thread, attempt = place.thread, place.thread.trace.attempt
+    parts = (
+        f"attempt {attempt.ordinal}" if attempt.ordinal > 1 or attempt.next else "",
+        trace_name(thread.trace),
+        thread.label if thread.number else "",
+        place.request.label if place.request else "",
+    )
+    return " › ".join(part for part in parts if part)

@@ -1,0 +1,72 @@
+"""The Sampling tab: every key, in every layer, for each agent."""
+
+from urllib.parse import urlsplit
+
+from vf_engine import jsonio
+from vf_engine.events.records import AgentSpec, SamplingKey, Source
+from vf_tui.text import bodies
+from vf_tui.text.blocks import Block, Body, heading, note
+from vf_tui.text.lines import Line
+
+_LAYERS: dict[Source, str] = {"run": "run", "env": "env default", "agent": "agent"}
+_UNSET: Line = [("·", "faint")]
+_SPELLINGS = {"max_completion_tokens": "max_tokens"}
+
+
+def sampling_blocks(agents: dict[str, AgentSpec]) -> list[Block]:
+    blocks = [
+        heading("sent", "Sent", _side_by_side(agents), "each value, and the layer that set it")
+    ]
+    for name, spec in agents.items():
+        if spec.sampling:
+            rows = [_layers_row(key) for key in spec.sampling]
+            table = bodies.table(["key", *_LAYERS.values(), "sent"], rows)
+            blocks.append(heading(("layers", name), name, table, "its layers; ◂ marks the winner"))
+    if not any(spec.sampling for spec in agents.values()):
+        blocks.append(note("none", "No sampling key is sent, so the server's own defaults apply."))
+    legend = (
+        "run is --sampling.*, env default is the env's own AgentConfig, and agent is "
+        "--env.<agent>.sampling.*. A later layer wins, and null removes a key."
+    )
+    return [*blocks, note("legend", legend)]
+
+
+def _side_by_side(agents: dict[str, AgentSpec]) -> Body:
+    def pinned(spec: AgentSpec, field: str, value: str) -> Line:
+        return [(value, ""), (" run" if field in spec.inherited else " own", "dim")]
+
+    specs = agents.values()
+    harnesses: list[Line] = [[(spec.harness, "")] for spec in specs]
+    rows: list[list[Line]] = [
+        [[("model", "dim")], *(pinned(spec, "model", spec.model) for spec in specs)],
+        [[("host", "dim")], *(pinned(spec, "client", urlsplit(spec.url).netloc) for spec in specs)],
+        [[("harness", "dim")], *harnesses],
+    ]
+    by_name = [{_SPELLINGS.get(key.key, key.key): key for key in spec.sampling} for spec in specs]
+    for name in sorted({name for keys in by_name for name in keys}):
+        keys = [own.get(name) for own in by_name]
+        differs = len({jsonio.inline(key and key.value) for key in keys}) > 1
+        cells = [_sent_cell(key, name, "warn" if differs else "") for key in keys]
+        rows.append([[(name, "")], *cells])
+    return bodies.table(["key", *agents], rows)
+
+
+def _sent_cell(key: SamplingKey | None, name: str, ink: str) -> Line:
+    if key is None:
+        return _UNSET
+    value = "not sent" if key.value is None else jsonio.inline(key.value)
+    spelling = f" as {key.key}" if key.key != name else ""
+    return [(value, ink), (f" {key.source}{spelling}", "dim")]
+
+
+def _layers_row(key: SamplingKey) -> list[Line]:
+    cells: list[Line] = []
+    for source in _LAYERS:
+        wins = source == key.source
+        if source in key.layers:
+            value = jsonio.inline(key.layers[source])
+            cells.append([(value, "strong"), (" ◂", "live")] if wins else [(value, "dim")])
+        else:
+            cells.append([("dropped", "strong"), (" ◂", "live")] if wins else _UNSET)
+    sent: Line = [("not sent", "dim") if key.value is None else (jsonio.inline(key.value), "ok")]
+    return [[(key.key, "")], *cells, [*sent, (f" ({key.note})" if key.note else "", "dim")]]

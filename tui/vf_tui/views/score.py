@@ -1,0 +1,139 @@
+"""The Score tab: rewards, metrics, stops, errors, time, and the task's data."""
+
+from collections.abc import Hashable, Iterator
+
+from vf_engine import jsonio
+from vf_engine.events.records import AgentSpec, Error, Outcome, Usage
+from vf_engine.jsonio import Json
+from vf_engine.store.episode import EpisodeDetail, Trace
+from vf_engine.store.rows import Row
+from vf_engine.store.stops import explain_stop
+from vf_engine.store.task_data import own_fields
+from vf_tui.text import bodies
+from vf_tui.text.blocks import Block, heading, note, prose
+from vf_tui.text.format import UNKNOWN, counted, duration, score, usage_text
+from vf_tui.text.lines import Line, joined
+from vf_tui.views.message_blocks import is_long
+from vf_tui.views.places import Place, place_name, trace_mark
+
+
+def score_blocks(row: Row, detail: EpisodeDetail, agents: dict[str, AgentSpec]) -> list[Block]:
+    if not detail.attempts:
+        return [note("queued", "This episode has not started.")]
+    attempt = detail.attempts[-1]
+    reward = "unscored" if row.reward is None else f"reward {score(row.reward)}"
+    blocks = [heading("episode", f"Episode {row.status}", None, reward if row.finished else "")]
+    blocks += _errors("env", attempt.end.errors if attempt.end else [])
+    for trace in detail.traces.values():
+        if not trace.is_abandoned:
+            blocks += _trace_blocks(detail, trace, agents[trace.agent])
+    blocks.append(_data("task", "Task data", own_fields(attempt.start.task)))
+    for earlier in detail.attempts:
+        if earlier is not attempt and earlier.end and earlier.end.errors:
+            key = "attempt", earlier.ordinal
+            blocks.append(
+                Block(
+                    key,
+                    [(f"attempt {earlier.ordinal}", "strong"), (" · abandoned", "warn")],
+                    rule=True,
+                )
+            )
+            blocks += _errors(key, earlier.end.errors)
+        for trace in earlier.traces:
+            if trace.is_abandoned:
+                blocks += _trace_blocks(detail, trace, agents[trace.agent])
+    return blocks
+
+
+def _trace_blocks(detail: EpisodeDetail, trace: Trace, spec: AgentSpec) -> Iterator[Block]:
+    key, outcome = trace.start.trace, trace.outcome
+    facts: list[Line] = [
+        [trace_mark(trace), (f" {place_name(Place(trace.root))}", "strong")],
+        [(f"reward {score(outcome.reward)}" if outcome.reward is not None else "unscored", "")]
+        if outcome
+        else [],
+        [("not trainable", "dim")] * (not trace.start.trainable),
+        [("abandoned", "warn")] * trace.is_abandoned,
+    ]
+    rows: list[list[Line]] = []
+    if outcome:
+        stop: Line = [
+            (f"{outcome.stop}. ", "warn" if outcome.truncated else ""),
+            (explain_stop(trace, spec), "dim"),
+        ]
+        rows += [[[("stop", "dim")], stop], [[("time", "dim")], _time(detail, trace, outcome)]]
+    ends = [call.end for _, call in detail.calls(trace) if call.end]
+    usage = Usage.aggregate(end.usage for end in ends if end.usage)
+    tokens = usage_text(usage, any(end.estimated for end in ends)) if usage else UNKNOWN
+    rows.append([[("tokens", "dim")], [(tokens, ""), (f" in {counted(len(ends), 'call')}", "dim")]])
+    yield Block(
+        ("trace", key), joined(facts), bodies.table(None, rows), rule=True, opens=Place(trace.root)
+    )
+    if outcome is None:
+        return
+    parts = [_rewards(key, outcome), _metrics(key, outcome)]
+    parts.append(_data(("info", key), "Info", outcome.info) if outcome.info else None)
+    if trace.start.task is not None:
+        parts.append(_data(("task", key), "Its own task", own_fields(trace.start.task)))
+    for block in filter(None, parts):
+        block.gap = False
+        block.folded |= trace.is_abandoned
+        yield block
+    yield from _errors(key, outcome.errors)
+
+
+def _rewards(key: int, outcome: Outcome) -> Block | None:
+    rows: list[list[Line]] = [
+        [
+            [(name, "")],
+            [(score(part.score), "")],
+            [(f"× {part.weight:g}", "dim")],
+            [(score(part.value), "strong")],
+        ]
+        if part
+        else [[(name, "")], [("unscored", "warn")], [], []]
+        for name, part in outcome.rewards.items()
+    ]
+    table = bodies.table(["part", "score", "weight", "value"], rows)
+    return heading(("rewards", key), "Rewards", table) if rows else None
+
+
+def _metrics(key: int, outcome: Outcome) -> Block | None:
+    rows: list[list[Line]] = [
+        [[(name, "")], [(UNKNOWN if value is None else f"{value:,.10g}", "")]]
+        for name, value in outcome.metrics.items()
+    ]
+    return heading(("metrics", key), "Metrics", bodies.table(None, rows)) if rows else None
+
+
+def _time(detail: EpisodeDetail, trace: Trace, outcome: Outcome) -> Line:
+    """The agent's phase is split by its own thread, so a sub-agent's work counts as tool time."""
+    requests = trace.root.requests
+    calls = [call for request in requests for call in request.calls]
+    within = {
+        "model": sum(call.end.time - call.started for call in calls if call.end),
+        "tools": sum(use.end.time - use.start.time for r in requests for use in r.tools if use.end),
+        "backoff": sum(call.retry.wait or 0 for call in calls if call.retry),
+    }
+    split = ", ".join(f"{name} {duration(seconds)}" for name, seconds in within.items() if seconds)
+    return joined(
+        [
+            (f"{name} {duration(seconds)}", ""),
+            (f" ({split})" if name == "agent" and split else "", "dim"),
+        ]
+        for name, seconds in outcome.phases.items()
+    )
+
+
+def _errors(key: Hashable, errors: list[Error]) -> Iterator[Block]:
+    for index, error in enumerate(errors):
+        body = prose(error.traceback.rstrip(), "dim") if error.traceback else None
+        head: Line = [(f"✗ {error}"[:1000], "bad")]
+        yield Block(("error", key, index), head, body, "bad", gap=False, foldable=body is not None)
+
+
+def _data(key: Hashable, title: str, data: Json) -> Block:
+    text = jsonio.pretty(data)
+    block = heading(key, title, bodies.json_body(text))
+    block.folded, block.peek = (True, 6) if is_long(text) else (False, 0)
+    return block

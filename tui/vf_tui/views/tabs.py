@@ -1,0 +1,92 @@
+"""Which blocks each tab shows, rebuilt only when what they show has changed."""
+
+from collections.abc import Hashable
+
+from vf_engine.store.episode import EpisodeDetail, Request
+from vf_engine.store.rows import Row
+from vf_engine.store.run import RunStore
+from vf_tui.text.blocks import Block, note
+from vf_tui.views.context import context_blocks
+from vf_tui.views.places import Place
+from vf_tui.views.request import request_blocks
+from vf_tui.views.retries import retry_blocks
+from vf_tui.views.sampling import sampling_blocks
+from vf_tui.views.score import score_blocks
+from vf_tui.views.transcript import Transcript
+
+TABS = ("transcript", "request", "sampling", "context", "retries", "score")
+TABS_WITH_TREE = ("transcript", "request", "context")
+
+
+class EpisodePages:
+    def __init__(self, store: RunStore, row: Row, detail: EpisodeDetail) -> None:
+        self._store = store
+        self._row = row
+        self._detail = detail
+        self._transcript: Transcript | None = None
+        self._page: Hashable = None
+        self._state: Hashable = None
+
+    @staticmethod
+    def request_at(place: Place | None) -> Request | None:
+        """For a whole thread, its last request."""
+        if place is None or not place.thread.requests:
+            return None
+        return place.request or place.thread.requests[-1]
+
+    def update(
+        self, tab: str, place: Place | None, styled: bool, is_loaded: bool
+    ) -> tuple[list[Block], bool] | None:
+        """The blocks, and whether they are another page than before. None if nothing changed."""
+        request = self.request_at(place)
+        subject = request if tab == "request" else place and place.thread
+        page = tab, subject if tab in TABS_WITH_TREE else None
+        state: Hashable = self._detail.version, self._row.status, styled, is_loaded
+        if tab == "sampling":
+            state = None
+        elif tab == "request" and request:
+            state = tuple(
+                (call.first_token, not call.end, not call.retry) for call in request.calls
+            )
+        streams = tab == "transcript" and self._row.status == "running"
+        is_new_page = page != self._page
+        if not (is_new_page or streams or state != self._state):
+            return None
+        self._page, self._state = page, state
+        return self._blocks(tab, place, styled, is_loaded), is_new_page
+
+    def _blocks(self, tab: str, place: Place | None, styled: bool, is_loaded: bool) -> list[Block]:
+        detail, agents = self._detail, self._store.started.agents
+        if tab == "sampling":
+            return sampling_blocks(agents)
+        if not is_loaded and (place is None or tab not in TABS_WITH_TREE):
+            return [note("loading", "Loading…")]
+        if tab == "retries":
+            return retry_blocks(detail)
+        if tab == "score":
+            return score_blocks(self._row, detail, agents)
+        if place is None:
+            if self._row.error:
+                return [
+                    note(
+                        "none",
+                        f"No agent ran: {self._row.error}\n\nThe Score tab has the traceback.",
+                        "bad",
+                    )
+                ]
+            return [
+                note(
+                    "none",
+                    "This episode is queued." if not detail.attempts else "No agent has started.",
+                )
+            ]
+        thread = place.thread
+        spec = agents[thread.trace.agent]
+        if tab == "request":
+            return request_blocks(detail, self.request_at(place), spec)
+        if tab == "context":
+            return context_blocks(detail, thread, spec)
+        transcript = self._transcript
+        if transcript is None or (transcript.thread, transcript.styled) != (thread, styled):
+            transcript = self._transcript = Transcript(self._store, detail, thread, styled=styled)
+        return transcript.blocks()

@@ -1,0 +1,52 @@
+"""The run that the screens are looking at."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from vf_engine.store.follower import EpisodeFollower, RunFollower
+from vf_engine.store.rows import Row
+from vf_engine.store.run import RunStore
+
+SLICE_SECONDS = 0.02
+"""How long reading may hold up the screen. What is left is read at the next beat."""
+
+
+@dataclass
+class Watched:
+    follower: RunFollower
+    clock: Callable[[], float] = time.time
+    _episode: EpisodeFollower | None = None
+
+    @property
+    def store(self) -> RunStore:
+        return self.follower.store
+
+    @property
+    def now(self) -> float:
+        return self.clock() if self.store.is_live else self.store.last_time
+
+    @property
+    def is_loading(self) -> bool:
+        return not self.follower.is_caught_up or bool(
+            self._episode and not self._episode.is_caught_up
+        )
+
+    def advance(self) -> bool:
+        """Returns whether there may be something new to draw."""
+        was_loading = self.is_loading
+        changed = self.follower.catch_up(SLICE_SECONDS)
+        self.follower.take_tokens()
+        return changed or was_loading or self.store.is_live
+
+    def episode(self, row: Row) -> EpisodeFollower:
+        """Only one episode is held at a time, so a load for an earlier selection just ends."""
+        if self._episode is None or self._episode.row is not row:
+            self._episode = EpisodeFollower(self.follower.folder, row)
+        self._episode.catch_up(SLICE_SECONDS)
+        return self._episode
+
+    def ordered_rows(self) -> list[Row]:
+        """Running, longest first; then ended, latest first; then queued."""
+        store = self.store
+        return [*store.running.values(), *reversed(store.done.values()), *store.queued.values()]

@@ -1,0 +1,1 @@
+"""Widgets on the Line API: they draw only the lines that are on screen."""

@@ -1,0 +1,60 @@
+"""Bars: a few lines that are drawn afresh for the width at hand."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from textual import events
+from textual.strip import Strip
+from textual.widget import Widget
+
+from vf_tui.text.lines import Line, width_of
+from vf_tui.text.painter import painter_of
+
+
+class Bar(Widget):
+    ALLOW_SELECT = False
+    DEFAULT_CSS = "Bar { height: 1; }"
+
+    def __init__(self, draw: Callable[[int], list[Line]], id: str | None = None) -> None:
+        super().__init__(id=id)
+        self._draw = draw
+        self._lines: list[Line] = []
+
+    def redraw(self) -> None:
+        lines = self._draw(self.size.width) if self.size.width else []
+        if lines != self._lines:
+            self._lines = lines
+            self.refresh()
+
+    def on_resize(self) -> None:
+        self.redraw()
+
+    def render_line(self, y: int) -> Strip:
+        line = self._lines[y] if y < len(self._lines) else []
+        return painter_of(self.app).strip(line, self.size.width).apply_style(self.rich_style)
+
+
+@dataclass(frozen=True)
+class Button:
+    line: Line
+    action: str
+    """Run on the screen when it is clicked."""
+
+
+class ButtonBar(Bar):
+    def __init__(self, buttons: Callable[[int], list[Button]], id: str | None = None) -> None:
+        super().__init__(self._lay_out, id)
+        self._buttons = buttons
+        self._shown: list[Button] = []
+
+    def _lay_out(self, width: int) -> list[Line]:
+        self._shown = self._buttons(width)
+        return [[span for button in self._shown for span in button.line]]
+
+    async def on_click(self, event: events.Click) -> None:
+        edge = 0
+        for button in self._shown:
+            edge += width_of(button.line)
+            if event.x < edge:
+                await self.app.run_action(button.action, self.screen)
+                return
