@@ -12,7 +12,8 @@ from vf_tui.keys import shown_keys
 from vf_tui.screens.base import MainScreen
 from vf_tui.screens.monitor import MonitorScreen
 from vf_tui.screens.question import Question
-from vf_tui.screens.sharing import tell
+from vf_tui.screens.steering import steer
+from vf_tui.text.safe import clean_line
 from vf_tui.themes import DARK, LIGHT
 from vf_tui.watched import Watched
 
@@ -39,6 +40,7 @@ class VfApp(App[None]):
         super().__init__()
         self.watched = watched
         self._quits_when_stopped = False
+        self._told: str | None = None
         self.register_theme(DARK)
         self.register_theme(LIGHT)
         self.theme = DARK.name
@@ -55,6 +57,11 @@ class VfApp(App[None]):
         if watched.advance():
             # A dialog leaves the screen under it in view.
             next(s for s in reversed(self.screen_stack) if isinstance(s, MainScreen)).tick()
+        if watched.follower.is_caught_up and (reason := watched.store.reason) != self._told:
+            # The header has one line for it, and the part that says what to do may not fit.
+            self._told = reason
+            if reason and len(reason) > self.size.width - 2:
+                self.notify(clean_line(reason), severity="error", timeout=30, markup=False)
         if self._quits_when_stopped and not watched.store.is_live:
             self.exit()
         resting = LIVE_BEAT_SECONDS if watched.store.is_live else IDLE_BEAT_SECONDS
@@ -87,11 +94,4 @@ class VfApp(App[None]):
             self.exit()
         elif answer == "s":
             self._quits_when_stopped = True
-            self.steer(Command("stop"))
-
-    def steer(self, command: Command) -> None:
-        def send() -> None:
-            answer = self.watched.follower.command(command)
-            self.call_from_thread(tell, self, answer.message.capitalize(), failed=not answer.ok)
-
-        self.run_worker(send, thread=True, exit_on_error=False)
+            steer(self, self.watched, Command("stop"))

@@ -36,7 +36,7 @@ class Watched:
         """Returns whether there may be something new to draw."""
         was_loading = self.is_loading
         changed = self.follower.catch_up(SLICE_SECONDS)
-        self.follower.take_tokens()
+        changed |= self.follower.take_tokens()
         return changed or was_loading or self.store.is_live
 
     def episode(self, row: Row) -> EpisodeFollower:
@@ -47,6 +47,8 @@ class Watched:
         return self._episode
 
     def ordered_rows(self) -> list[Row]:
-        """Running, longest first; then ended, latest first; then queued."""
+        """While live: running, longest first; then ended, latest first; then queued."""
         store = self.store
+        if not store.is_live:
+            return store.rows
         return [*store.running.values(), *reversed(store.done.values()), *store.queued.values()]

@@ -32,7 +32,7 @@ _ALIASES = {
     "select.s": "select.shuffle",
     "scorer": "env.taskset.task.scorer",
 }
-_SWITCHES = {"select.shuffle", "verbose", "rich", "push", "dry_run", "resume"}
+_SWITCHES = {"select.shuffle", "verbose", "rich", "push", "dry_run"}
 _NAMED_FREELY = {"headers", "headers_from_env", "mcpServers", "mcp_servers"}
 """Tables whose keys keep their hyphens."""
 _FILE = re.compile(r"@(.*\.(toml|json))?")

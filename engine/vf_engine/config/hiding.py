@@ -5,7 +5,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit, urlunsplit
 
 from vf_engine.errors import InputError
 
-HIDDEN = "<hidden>"
+HIDDEN = "<hidden-by-vf-tui>"
 _PUBLIC_HEADERS = {"accept", "content-type", "user-agent", "http-referer", "x-title"}
 _PUBLIC_QUERY = {"api-version"}
 

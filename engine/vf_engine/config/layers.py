@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from vf_engine.config.client import origin
+from vf_engine.config.hiding import HIDDEN
 from vf_engine.config.sampling import TOKEN_LIMITS, changes_kind, flatten
 from vf_engine.jsonio import Json
 
@@ -16,6 +17,9 @@ def overlay(base: Json, top: Json) -> Json:
     merged = dict(base)
     for key, value in top.items():
         old = merged.get(key)
+        if old is not None and value == HIDDEN:
+            # A saved config has lost a value that the env's author still supplies.
+            continue
         if not (isinstance(old, dict) and isinstance(value, dict)):
             merged[key] = value
         elif key == "sampling":

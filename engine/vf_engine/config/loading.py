@@ -18,7 +18,6 @@ from vf_engine.jsonio import Json
 
 def load_config(settings: Json) -> RunConfig:
     """`settings` has the shape of a TOML config. Raises InputError."""
-    refuse_hidden(settings)
     env = _table(settings, "env")
     taskset = _table(env, "taskset", "env")
     taskset_id, env_id = str(taskset.get("id") or ""), str(env.get("id") or "")
@@ -43,9 +42,11 @@ def load_config(settings: Json) -> RunConfig:
             for name, default in defaults.items()
         },
     }
-    return validated(
+    config = validated(
         RunConfig, {**settings, "env": validated(env_type, _over_defaults(env_type, env), "env")}
     )
+    refuse_hidden(config.model_dump())
+    return config
 
 
 def _table(settings: Json, key: str, *prefix: str) -> Json:

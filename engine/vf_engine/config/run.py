@@ -3,7 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field, NonNegativeInt, PositiveInt, SerializeAsAny, field_validator
+from pydantic import (
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    SerializeAsAny,
+    field_validator,
+)
 
 from vf_engine.config.base import BaseConfig, VerifiersOnly
 from vf_engine.config.client import ClientConfig
@@ -29,10 +36,15 @@ class RunConfig(BaseConfig):
     num_rollouts: PositiveInt = 1
     max_concurrent: PositiveInt | None = 128
     call_retries: NonNegativeInt = 5
+    max_cost: PositiveFloat | None = None
+    """Dollars, as the endpoint reports them."""
+    max_run_tokens: PositiveInt | None = None
+    """Input and output, over every call."""
     output_dir: Path = Path("outputs")
     verbose: bool = False
     rich: bool = True
     push: VerifiersOnly = False
+    resume: bool = Field(default=False, exclude=True)
     dry_run: bool = Field(default=False, exclude=True)
 
     @field_validator("rich", mode="before")

@@ -105,7 +105,7 @@ class AuditEnvConfig(vf.EnvConfig):
             id="ledger-audit",
             max_total_turns=TURN_BUDGET,
             builtin_skills=[],
-            compaction=vf.CompactionConfig(summarize_at_tokens=(1500, 1900), max_attempts=2),
+            compaction=vf.CompactionConfig(summarize_at_tokens=(1800, 2400), max_attempts=2),
         ),
         retries=vf.RetryConfig(
             rules=[vf.RetryRule(type="ProviderError", status_code=[400], max_retries=1)]

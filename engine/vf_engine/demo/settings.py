@@ -29,3 +29,8 @@ def demo_settings(given: Json, *, paced: bool) -> tuple[Json, bool]:
         },
     }
     return overlay(overlay(settings, scripted), given), True
+
+
+def with_new_endpoint(resumed: Json, *, paced: bool) -> Json:
+    """The scripted endpoint of a saved demo ended with its process."""
+    return overlay(resumed, {"client": {"base_url": ScriptedEndpoint(paced=paced).url}})

@@ -26,9 +26,11 @@ class LiveText:
 
 
 class Bus:
-    def __init__(self, store: Callable[[list[Event]], None]) -> None:
-        """`store` gets each batch first, so a subscriber only hears of what has been saved."""
-        self._store = store
+    def __init__(self, save: Callable[[list[Event]], None], note: Callable[[Event], None]) -> None:
+        """`note` sees each event as it is published. `save` gets each batch before any
+        subscriber, so they only hear of what is on disk."""
+        self._save = save
+        self._note = note
         self._backlog: list[Event] = []
         self._subscribers: list[MemoryObjectSendStream[list[Event]]] = []
         self._published = anyio.Event()
@@ -41,10 +43,17 @@ class Bus:
         if not self._backlog:
             self._published.set()
         self._backlog.append(event)
+        self._note(event)
 
     async def drain(self) -> None:
         """Wait while the backlog is over its bound. Call it before starting new work."""
         while len(self._backlog) > BACKLOG_EVENTS:
+            await self._delivered.wait()
+
+    async def flush(self) -> None:
+        """Wait until what has been published so far is saved."""
+        backlog = self._backlog
+        while backlog and self._backlog is backlog:
             await self._delivered.wait()
 
     def subscribe(self) -> MemoryObjectReceiveStream[list[Event]]:
@@ -64,7 +73,7 @@ class Bus:
                 await self._published.wait()
                 self._published = anyio.Event()
                 batch, self._backlog = self._backlog, []
-                self._store(batch)
+                self._save(batch)
                 for subscriber in list(self._subscribers):
                     try:
                         await subscriber.send(batch)

@@ -1,13 +1,25 @@
 """The files of a run."""
 
 import fcntl
+import shlex
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+_LAUNCH_DIRECTORY = Path.cwd()
+"""A resume changes the process's directory, but the user's shell stays where it was."""
 
 
 @dataclass(frozen=True)
 class RunFolder:
     path: Path
+
+    @property
+    def shown(self) -> str:
+        """As a shell word, relative where it lies under the working directory."""
+        with suppress(ValueError):
+            return shlex.quote(str(self.path.absolute().relative_to(_LAUNCH_DIRECTORY)))
+        return shlex.quote(str(self.path))
 
     @property
     def journal(self) -> Path:

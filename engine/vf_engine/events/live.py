@@ -1,4 +1,4 @@
-"""What travels over a live run's socket: commands in, tokens and answers out, a JSON line each."""
+"""What travels over a live run's socket, a JSON line each: commands in, and answers or news out."""
 
 from typing import Literal
 
@@ -7,11 +7,16 @@ from msgspec import Struct
 
 from vf_engine.events.types import TokensStreamed
 
-MAX_LINE_BYTES = 1 << 30
+Action = Literal["watch", "pause", "resume", "stop", "concurrency", "cancel", "rerun"]
+News = list[TokensStreamed] | str
+"""Tokens, or why the run is ending where its journal can't be written."""
 
 
 class Command(Struct, omit_defaults=True):
-    action: Literal["watch", "stop"]
+    action: Action
+    number: int | None = None
+    episode: str | None = None
+    """As the user typed it. For `rerun`, "failed" is every failed one."""
 
 
 class Answer(Struct):
@@ -21,4 +26,4 @@ class Answer(Struct):
 
 commands = msgspec.json.Decoder(Command)
 answers = msgspec.json.Decoder(Answer)
-token_batches = msgspec.json.Decoder(list[TokensStreamed])
+news: msgspec.json.Decoder[News] = msgspec.json.Decoder(News)

@@ -32,6 +32,8 @@ class _Event(Struct, tag_field="event", omit_defaults=True):
 
 
 class RunStarted(_Event, tag="run_started"):
+    """A later one is a resume: whatever was in flight before it was cancelled."""
+
     format: int
     time: float
     id: str
@@ -42,13 +44,24 @@ class RunStarted(_Event, tag="run_started"):
     socket: str | None = None
     scripted: bool = False
     """The replies come from the demo's script, not from a model."""
+    workdir: str = ""
 
 
 class EpisodesPlanned(_Event, tag="episodes_planned"):
     """Each task's rollouts take the next episode numbers, in order."""
 
     tasks: list[int]
+    keys: list[str]
+    """Each task's identity by content, whatever its position."""
     rollouts: int
+
+
+class RunSteered(_Event, tag="run_steered"):
+    time: float
+    paused: bool
+    concurrency: int | None
+    reason: str | None = None
+    """Why it paused by itself."""
 
 
 class RunFinished(_Event, tag="run_finished"):
@@ -98,13 +111,20 @@ class RetryDecided(EpisodeEvent, tag="retry_decided"):
 
 
 class EpisodeFinished(EpisodeEvent, tag="episode_finished"):
+    """All of an episode's row, so that totals need no other event."""
+
     status: Status
+    started: float
     tally: Tally
     reward: float | None = None
     stops: list[str] = []
     """The stop condition of each final trace."""
     truncated: bool = False
     error: str | None = None
+
+
+class EpisodeRequeued(EpisodeEvent, tag="episode_requeued"):
+    """It will run again. Its earlier attempts stay, and its earlier result no longer counts."""
 
 
 class TraceEvent(EpisodeEvent):
@@ -122,7 +142,7 @@ class TraceStarted(TraceEvent, tag="trace_started"):
 
 
 class PhaseStarted(TraceEvent, tag="phase_started"):
-    phase: Literal["preparing", "idle", "finalize", "scoring"]
+    phase: Literal["preparing", "paused", "idle", "finalize", "scoring"]
     thread: int = 0
 
 
@@ -229,12 +249,14 @@ class TraceFinished(TraceEvent, tag="trace_finished"):
 Event = (
     RunStarted
     | EpisodesPlanned
+    | RunSteered
     | RunFinished
     | AttemptStarted
     | EnvHookStarted
     | AttemptFinished
     | RetryDecided
     | EpisodeFinished
+    | EpisodeRequeued
     | TraceStarted
     | PhaseStarted
     | MessageAdded

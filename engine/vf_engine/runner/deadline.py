@@ -13,7 +13,8 @@ class Deadline:
         self._timeout = asyncio.timeout(seconds)
         self._entered = False
         self._holds = 0
-        self._left: float | None = None
+        self.left = seconds
+        """Seconds, as of the last time that the clock was held or stopped."""
 
     async def __aenter__(self) -> Self:
         await self._timeout.__aenter__()
@@ -21,6 +22,8 @@ class Deadline:
         return self
 
     async def __aexit__(self, *error: Any) -> None:
+        if (when := self._timeout.when()) is not None:
+            self.left = when - asyncio.get_running_loop().time()
         self._entered = False
         await self._timeout.__aexit__(*error)
 
@@ -28,16 +31,16 @@ class Deadline:
     def held(self) -> Iterator[None]:
         now = asyncio.get_running_loop().time
         self._holds += 1
-        if self._holds == 1 and self._is_ticking and (when := self._timeout.when()) is not None:
-            self._left = when - now()
+        if self._holds == 1 and self.is_ticking and (when := self._timeout.when()) is not None:
+            self.left = when - now()
             self._timeout.reschedule(None)
         try:
             yield
         finally:
             self._holds -= 1
-            if not self._holds and self._is_ticking and self._left is not None:
-                self._timeout.reschedule(now() + self._left)
+            if not self._holds and self.is_ticking and self.left is not None:
+                self._timeout.reschedule(now() + self.left)
 
     @property
-    def _is_ticking(self) -> bool:
+    def is_ticking(self) -> bool:
         return self._entered and not self._timeout.expired()

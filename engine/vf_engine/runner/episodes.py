@@ -37,6 +37,7 @@ class EpisodePlayer:
         self.episode: Episode[Any, Any] = Episode(name, describe_task(task))
         """The latest attempt."""
         self._cause: Error | None = None
+        self._started = time()
         self.cancelled = False
 
     async def play(self) -> None:
@@ -44,6 +45,7 @@ class EpisodePlayer:
         budgets = RetryBudgets(self._env.config.retries, "--env.retries")
         history: list[Error] = []
         try:
+            await recorder.run.bus.drain()
             while True:
                 try:
                     await self._attempt()
@@ -66,13 +68,19 @@ class EpisodePlayer:
             self.cancelled = True
             raise
 
-    def finished(self) -> EpisodeFinished:
+    def finish(self) -> EpisodeFinished:
         episode = self.episode
+        if self.cancelled:
+            episode.ok = False
+            episode.errors.append(
+                Error("Cancelled", "the episode was cancelled before it finished")
+            )
         status: Status = "cancelled" if self.cancelled else "ok" if episode.ok else "failed"
         return EpisodeFinished(
             self._recorder.episode,
             time(),
             status,
+            self._started,
             self._recorder.tally,
             None if self.cancelled else episode.reward,
             [trace.stop_condition for trace in episode.traces if trace.stop_condition],
@@ -98,6 +106,12 @@ class EpisodePlayer:
         except asyncio.CancelledError:
             self.cancelled = True
             await self._end_stragglers(attempt)
+            # What had been said so far is saved too.
+            episode.traces += [
+                r.trace
+                for r in attempt.rollouts
+                if not (r.trace in episode.traces or r.trace.errors)
+            ]
             raise
 
     async def _set_up_and_run(self, agents: Agents) -> None:
@@ -121,7 +135,7 @@ class EpisodePlayer:
     async def _within(self, setting: str, work: Callable[[], Awaitable[None]]) -> None:
         limit = getattr(self._env.config.timeout, setting)
         try:
-            async with asyncio.timeout(limit):
+            async with self._recorder.deadline(limit):
                 await work()
         except TimeoutError:
             self.episode.is_timeout = True

@@ -11,7 +11,7 @@ from vf_engine.client.stream import ReplyBuilder
 from vf_engine.errors import ProviderError
 from vf_engine.events.body import request_body
 from vf_engine.events.records import Error, Usage
-from vf_engine.events.types import CallFinished, CallStarted, ReplyStarted
+from vf_engine.events.types import CallFinished, CallStarted, PhaseStarted, ReplyStarted
 from vf_engine.jsonio import Json
 from vf_engine.runner.conversation import Conversation, Entry
 from vf_engine.runner.retries import Decision, backoff
@@ -36,6 +36,7 @@ class Exchange:
     ) -> None:
         self._conversation = conversation
         self._rollout = conversation.rollout
+        self._health = self._rollout.recorder.run.health[self._rollout.seat.name]
         self._number = number
         self._prompt = prompt
         self._tool_tokens = tool_tokens
@@ -46,7 +47,7 @@ class Exchange:
         rollout = self._rollout
         recorder, budget = rollout.recorder, rollout.recorder.run.call_retries
         for attempt in count():
-            await recorder.run.admit()
+            await self._admission()
             try:
                 return await self._attempt(attempt)
             except CallFailure as failure:
@@ -67,6 +68,20 @@ class Exchange:
             await asyncio.sleep(wait)
         raise AssertionError("count() has no end")
 
+    async def _admission(self) -> None:
+        rollout = self._rollout
+        run = rollout.recorder.run
+        await run.bus.drain()
+        if self._health.is_in_doubt:
+            await self._health.settled()
+        if not run.gate.is_open:
+            rollout.emit(PhaseStarted, "paused", self._conversation.thread)
+            await rollout.recorder.wait_out_pause()
+
+    def _first_token(self) -> None:
+        self._health.works()
+        self._rollout.emit(ReplyStarted, self._number)
+
     def _describe(self, failure: CallFailure) -> Error:
         message = self._rollout.recorder.run.scrubber.error(str(failure))
         return Error("ProviderError", message[:MESSAGE_CHARS], failure.status_code)
@@ -79,18 +94,19 @@ class Exchange:
         key = (rollout.recorder.episode, self._number, attempt)
         streaming[key] = reply.text
         rollout.emit(CallStarted, self._number)
+        self._health.call_started()
         try:
-            await seat.client.stream(
-                self._body, reply, lambda: rollout.emit(ReplyStarted, self._number)
-            )
+            await seat.client.stream(self._body, reply, self._first_token)
         except BaseException as failure:
             call.error = self._describe(failure) if isinstance(failure, CallFailure) else _CUT_OFF
             self._finish(
                 call, reply, self._conversation.record(reply.message()) if reply.started else None
             )
+            self._health.call_ended(failure)
             raise
         finally:
             del streaming[key]
+        self._health.call_ended(None)
         entry = self._conversation.record(reply.message())
         usage = self._finish(call, reply, entry)
         assert usage is not None

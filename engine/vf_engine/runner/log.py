@@ -20,8 +20,8 @@ class OutputCapture:
     """Replaces stdout and stderr at the descriptor level. Lines wait until there is a log."""
 
     def __init__(self) -> None:
-        self.stdout = os.fdopen(os.dup(1), "w", encoding="utf-8", errors="backslashreplace")
-        self.stderr = os.fdopen(os.dup(2), "w", encoding="utf-8", errors="backslashreplace")
+        self.stdout, self.stderr = os.dup(1), os.dup(2)
+        """The descriptors that the process began with."""
         reading, self._writing = os.pipe()
         os.dup2(self._writing, 1)
         os.dup2(self._writing, 2)

@@ -1,8 +1,10 @@
 """Everything that must be right before a run spends anything: its env, agents and tasks."""
 
+import hashlib
 from dataclasses import dataclass
 from typing import Any
 
+from vf_engine import jsonio
 from vf_engine.authoring.env import Env
 from vf_engine.authoring.task import AnyTask, Task
 from vf_engine.config.plugins import blame, env_class
@@ -20,6 +22,8 @@ class Plan:
     env: Env[Any]
     seats: dict[str, Seat]
     tasks: list[AnyTask]
+    keys: list[str]
+    """Each task's `task_identity`."""
     scrubber: Scrubber
 
 
@@ -34,12 +38,21 @@ def make_plan(config: RunConfig) -> Plan:
         env = env_class(config.env.id, config.env.taskset.id)(config.env)
         tasks = list(env.taskset.select(config.select))
         _check(tasks, config.env.taskset.id)
+        keys = [task_identity(task) for task in tasks]
     except InputError:
         raise
     except Exception as error:
         message = f"{config.env.taskset.id} failed to load: {blame(error)}"
         raise InputError(scrubber.error(message)) from error
-    return Plan(env, seats, tasks, scrubber)
+    return Plan(env, seats, tasks, keys, scrubber)
+
+
+def task_identity(task: AnyTask) -> str:
+    """Its own key if it has one, else a hash of its data without its position."""
+    if type(task).key is not Task.key:
+        return str(task.key)
+    content = task.data.model_dump(mode="json", exclude_none=True, exclude={"idx"})
+    return hashlib.blake2b(jsonio.dumps(content), digest_size=10).hexdigest()
 
 
 def _check(tasks: list[AnyTask], taskset_id: str) -> None:

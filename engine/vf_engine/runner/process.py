@@ -17,6 +17,9 @@ from vf_engine.runner.run import Run
 
 CLEANUP_SECONDS = 10.0
 HURRIED_CLEANUP_SECONDS = 1.0
+"""After a second signal."""
+UNATTENDED_CLEANUP_SECONDS = 60.0
+"""After a command or a fault, when no one is waiting at a prompt."""
 INTERRUPTED = 130
 _MOST_OPEN_FILES = (1 << 20, 10_240)
 """The second is macOS's ceiling, whatever it reports."""
@@ -32,9 +35,23 @@ def raise_open_file_limit() -> None:
             return
 
 
+def kill_children() -> None:
+    """What an interrupted tool had started would otherwise outlive the run."""
+    import psutil
+
+    for child in psutil.Process().children(recursive=True):
+        with contextlib.suppress(psutil.Error):
+            child.kill()
+
+
 def exit_after(seconds: float, status: int) -> None:
     """Bounds clean-up that an env's blocking code or stray threads could hold up for ever."""
-    timer = threading.Timer(seconds, os._exit, [status])
+
+    def leave() -> None:
+        kill_children()
+        os._exit(status)
+
+    timer = threading.Timer(seconds, leave)
     timer.daemon = True
     timer.start()
 
@@ -65,7 +82,12 @@ def execute_as_process(
         signal.signal(signal.SIGHUP, lambda *_: None)
         await asyncio.gather(observe(), run.execute())
 
+    run.on_stop = lambda is_fault: exit_after(
+        UNATTENDED_CLEANUP_SECONDS, 1 if is_fault else INTERRUPTED
+    )
     # Imports and tasks live as long as the run, so the collector need never look at them again.
     gc.freeze()
     gc.set_threshold(20_000, 20, 20)
     uvloop.run(main())
+    if run.store.status != "finished" or len(run.store.done) > run.store.totals.episodes:
+        kill_children()

@@ -1,14 +1,23 @@
 """What one episode's rollouts report through, and what they share with the whole run."""
 
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from itertools import count
+
+from msgspec.structs import replace
 
 from vf_engine.events import types
 from vf_engine.events.bus import Bus
 from vf_engine.events.records import Tally
+from vf_engine.runner.deadline import Deadline
+from vf_engine.runner.gate import Gate
+from vf_engine.runner.health import EndpointHealth
 from vf_engine.runner.secrets import Scrubber
 from vf_engine.runner.tools import BoundTool
+
+NUMBERS_PER_PLAY = 10**9
+"""A re-run numbers its traces, requests and messages from its own multiple of this."""
 
 
 @dataclass
@@ -16,21 +25,41 @@ class RunServices:
     bus: Bus
     scrubber: Scrubber
     call_retries: int
-    shared_tools: list[BoundTool]
+    gate: Gate
+    health: dict[str, EndpointHealth]
+    """By agent."""
+    call_finished: Callable[[types.CallFinished], None]
+    shared_tools: list[BoundTool] = field(default_factory=list)
     """The taskset's own, which every rollout of its tasks gets."""
-    admit: Callable[[], Awaitable[None]]
-    """Awaited before each model call."""
 
 
 class EpisodeRecorder:
-    def __init__(self, run: RunServices, episode: int) -> None:
+    def __init__(self, run: RunServices, episode: int, earlier: Tally, plays: int) -> None:
+        """`earlier` is what the episode spent in the `plays` times that it has run before."""
         self.run = run
         self.episode = episode
-        self.tally = Tally()
-        self.trace_numbers = count()
-        self.request_numbers = count()
-        self.message_numbers = count()
+        self.tally = replace(earlier)
+        self.trace_numbers = count(plays * NUMBERS_PER_PLAY)
+        self.request_numbers = count(plays * NUMBERS_PER_PLAY)
+        self.message_numbers = count(plays * NUMBERS_PER_PLAY)
+        self.deadlines: list[Deadline] = []
+        """The timeouts that are running, of the episode and of its rollouts."""
 
     def emit(self, event: types.Event) -> None:
         types.count(self.tally, event)
         self.run.bus.publish(event)
+        if type(event) is types.CallFinished:
+            self.run.call_finished(event)
+
+    def deadline(self, seconds: float | None) -> Deadline:
+        deadline = Deadline(seconds)
+        if seconds is not None:
+            self.deadlines = [*(kept for kept in self.deadlines if kept.is_ticking), deadline]
+        return deadline
+
+    async def wait_out_pause(self) -> None:
+        """A pause is the user's doing, so no timeout counts it."""
+        with ExitStack() as holds:
+            for deadline in self.deadlines:
+                holds.enter_context(deadline.held())
+            await self.run.gate.wait(self.episode)

@@ -1,6 +1,5 @@
 """One attempt by one agent at one task: setup, its turns, finalize and scoring."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
@@ -107,6 +106,7 @@ class Rollout:
         """How many of the trace's errors came from earlier attempts."""
         self._limit: Limit | None = None
         self._spent = dict.fromkeys(_PHASES, 0.0)
+        self._time_left: dict[str, float | None] = {}
         self._resources = AsyncExitStack()
 
     def emit(self, event_type: Callable[..., Any], *fields: Any) -> None:
@@ -227,7 +227,9 @@ class Rollout:
         started = time()
         span.start = span.start or started
         try:
-            async with asyncio.timeout(limit and limit - self._spent[name]):
+            async with self.recorder.deadline(
+                limit and self._time_left.get(name, limit)
+            ) as deadline:
                 await work()
         except TimeoutError:
             # Authored code's own TimeoutError was wrapped at its boundary, so this is ours.
@@ -240,3 +242,4 @@ class Rollout:
         finally:
             span.end = time()
             self._spent[name] += span.end - started
+            self._time_left[name] = deadline.left

@@ -1,160 +1,221 @@
-"""A run: every planned episode, played under the concurrency limit and recorded."""
+"""A run: its folder, its plan, and the parts that play and steer it."""
 
 import asyncio
 import logging
-from collections import deque
+import os
+from collections.abc import Callable
+from contextlib import suppress
 from time import time
 
+from msgspec.structs import replace
+
 from vf_engine.authoring.hooks import call
-from vf_engine.authoring.task import AnyTask
 from vf_engine.authoring.trace import new_id
 from vf_engine.config.plugins import blame
 from vf_engine.config.run import RunConfig
-from vf_engine.events import live
+from vf_engine.config.saving import default_run_name, resolved_settings
+from vf_engine.errors import InputError
+from vf_engine.events import types as ev
 from vf_engine.events.bus import Bus
 from vf_engine.events.folder import RunFolder
-from vf_engine.events.names import episode_id
-from vf_engine.events.types import FORMAT_VERSION, EpisodesPlanned, RunFinished, RunStarted
-from vf_engine.runner.episodes import EpisodePlayer
-from vf_engine.runner.output import RunWriter, default_run_name, resolved_settings
+from vf_engine.runner.budget import Budget
+from vf_engine.runner.gate import Gate
+from vf_engine.runner.health import EndpointHealth
+from vf_engine.runner.output import RunWriter
 from vf_engine.runner.plan import make_plan
-from vf_engine.runner.recorder import EpisodeRecorder, RunServices
-from vf_engine.runner.socket import serve_viewers
+from vf_engine.runner.recorder import RunServices
+from vf_engine.runner.resuming import check_same_results, planned_tasks
+from vf_engine.runner.scheduler import Scheduler
+from vf_engine.runner.socket import ViewerSocket
+from vf_engine.runner.steering import Steering
 from vf_engine.runner.tools import bind_tools
-from vf_engine.runner.verifiers_rows import episode_row
+from vf_engine.store.follower import RunFollower
+from vf_engine.store.run import RunStore
 
 logger = logging.getLogger(__name__)
 
+VIEWER_SECONDS = 30
+"""How long a monitor that is still starting counts as watching."""
+
 
 class Run:
-    def __init__(self, config: RunConfig, *, scripted: bool = False) -> None:
+    def __init__(self, config: RunConfig, *, scripted: bool = False, watched: bool = False) -> None:
         """Loads the env and its tasks, and claims the run's folder. Raises InputError."""
         self.config = config
         self.plan = make_plan(config)
-        self.name = config.run.name or default_run_name(config)
-        self.folder = RunFolder(config.output_dir.expanduser() / (config.run.dir or self.name))
-        self._writer = RunWriter(self.folder, resolved_settings(config), self.plan.scrubber)
-        self.bus = Bus(self._writer.write)
-        self._scripted = scripted
-        self._id = new_id()
-        self._services = RunServices(
-            self.bus, self.plan.scrubber, config.call_retries, [], self.bus.drain
+        name = config.run.name or default_run_name(config)
+        self.folder = RunFolder(
+            (config.output_dir.expanduser() / (config.run.dir or name)).absolute()
         )
-        self._queue: deque[tuple[int, AnyTask, int]] = deque()
-        self._playing: dict[int, asyncio.Task[None]] = {}
-        self._idle = asyncio.Event()
-        self._stop_reason: str | None = None
-        self.fault: str | None = None
-        """Why the run could not go on, if it couldn't."""
+        specs = {agent: seat.spec for agent, seat in self.plan.seats.items()}
+        self._started = ev.RunStarted(
+            *(ev.FORMAT_VERSION, time(), new_id(), name, config.env.env_id, specs),
+            concurrency=config.max_concurrent,
+            scripted=scripted,
+            workdir=os.getcwd(),
+        )
+        self._watched = watched
+        self.on_stop: Callable[[bool], None] = lambda is_fault: None
+        self._writer = RunWriter(self.folder, self.plan.scrubber, resume=config.resume)
+        try:
+            self.store = self._take_up() if config.resume else RunStore(self._started)
+            """The run's rows and totals. Of an episode in flight it knows nothing."""
+            settings = resolved_settings(config)
+            self._writer.save_settings(
+                {**settings, "run": {**settings["run"], "name": self._started.name}}
+            )
+        except BaseException as error:
+            self._writer.close()
+            if isinstance(error, OSError):
+                raise InputError(f"can't write to {self.folder.path}: {error.strerror}") from None
+            raise
+        self.bus = Bus(self._save, self._note)
+        self._stop: tuple[str, bool] | None = None
+        self._scheduler: Scheduler | None = None
+        self.is_saved = True
+        """False once a write has failed."""
 
-    async def execute(self) -> RunFinished:
+    def _take_up(self) -> RunStore:
+        config, follower = self.config, RunFollower(self.folder)
+        follower.catch_up()
+        store = follower.store
+        check_same_results(self.folder, resolved_settings(config), self.plan, store)
+        self.plan.tasks = planned_tasks(self.plan, config, store) if store.rows else self.plan.tasks
+        if store.started.scripted != self._started.scripted:
+            raise InputError(
+                "can't resume: that would mix the demo's scripted replies with a model's"
+            )
+        if reason := Budget(config.max_cost, config.max_run_tokens, store.spent).exceeded:
+            raise InputError(f"can't resume: {reason}; raise it, or lift it with None")
+        self._writer.repair()
+        self._started = replace(self._started, id=store.started.id, name=store.started.name)
+        return store
+
+    def _note(self, event: ev.Event) -> None:
+        # An episode's last event sums up all its others.
+        if not isinstance(event, ev.EpisodeEvent) or type(event) in (
+            ev.EpisodeFinished,
+            ev.EpisodeRequeued,
+        ):
+            self.store.apply(event)
+
+    def _save(self, events: list[ev.Event]) -> None:
+        if self.is_saved:
+            try:
+                self._writer.write(events)
+            except OSError as error:
+                # The journal stays a true prefix of the run, which is what resuming needs.
+                self.is_saved, self._stop = False, None
+                self._give_up(
+                    f"can't write to the run's folder ({error.strerror}); fix that and --resume"
+                )
+
+    def stop(self, reason: str, is_fault: bool = False) -> None:
+        """Start nothing more, and save the episodes in flight as cancelled."""
+        self._stop = self._stop or (self.plan.scrubber.error(reason), is_fault)
+        self.on_stop(self._stop[1])
+        if self._scheduler is not None:
+            self._scheduler.stop()
+
+    def _give_up(self, fault: str) -> None:
+        self.stop(fault, is_fault=True)
+
+    async def execute(self) -> RunStore:
         delivery = asyncio.create_task(self.bus.deliver())
         try:
-            async with serve_viewers(self.bus, self.plan.scrubber, self._obey) as socket:
-                self._announce(socket)
-                await self._play_all()
+            async with ViewerSocket(self.bus, self.plan.scrubber) as socket:
+                try:
+                    await self._play(socket)
+                finally:
+                    await self._conclude()
+                    if not self.is_saved and self._stop:
+                        await socket.tell_viewers(self._stop[0])
         finally:
-            reason = self._stop_reason
-            finished = RunFinished(
-                time(), "interrupted" if reason else "finished", reason, bool(self.fault)
-            )
-            self.bus.publish(finished)
             self.bus.close()
             await delivery
             for seat in self.plan.seats.values():
                 await seat.client.close()
             self._writer.close()
-        return finished
+        return self.store
 
-    def stop(self, reason: str) -> None:
-        """Start nothing more, and save the episodes in flight as cancelled."""
-        self._stop_reason = self._stop_reason or reason
-        self._queue.clear()
-        for playing in self._playing.values():
-            playing.cancel()
+    async def _play(self, socket: ViewerSocket) -> None:
+        config, store, env = self.config, self.store, self.plan.env
+        self.bus.publish(replace(self._started, time=time(), socket=socket.path))
+        if not store.rows:
+            indices = [task.data.idx for task in self.plan.tasks]
+            self.bus.publish(ev.EpisodesPlanned(indices, self.plan.keys, config.num_rollouts))
+        elif config.resume:
+            saved = self._writer.row_offsets()
+            for row in list(store.done.values()):
+                if row.status != "ok" or row.id not in saved:
+                    self.bus.publish(ev.EpisodeRequeued(row.number, time()))
 
-    def _abandon(self, fault: str) -> None:
-        self.fault = self.fault or self.plan.scrubber.error(fault)
-        self.stop(self.fault)
-
-    def _obey(self, command: live.Command) -> live.Answer:
-        self.stop("stopped on request")
-        return live.Answer(True, "stopping")
-
-    def _announce(self, socket: str) -> None:
-        config, tasks = self.config, self.plan.tasks
-        agents = {name: seat.spec for name, seat in self.plan.seats.items()}
-        self.bus.publish(
-            RunStarted(
-                FORMAT_VERSION,
-                time(),
-                self._id,
-                self.name,
-                config.env.env_id,
-                agents,
-                config.max_concurrent,
-                socket,
-                self._scripted,
-            )
+        health = {
+            name: EndpointHealth(seat, self._give_up) for name, seat in self.plan.seats.items()
+        }
+        services = RunServices(
+            self.bus,
+            self.plan.scrubber,
+            config.call_retries,
+            Gate(),
+            health,
+            lambda event: steering.call_finished(event),
         )
-        self.bus.publish(EpisodesPlanned([task.data.idx for task in tasks], config.num_rollouts))
-        rollouts = ((task, rollout) for task in tasks for rollout in range(config.num_rollouts))
-        self._queue.extend((number, *planned) for number, planned in enumerate(rollouts))
-
-    async def _play_all(self) -> None:
-        env = self.plan.env
+        scheduler = self._scheduler = Scheduler(
+            self.plan, store, services, self._writer.add_row, self._give_up
+        )
+        scheduler.queue.update(dict.fromkeys(sorted(store.queued)))
+        budget = Budget(config.max_cost, config.max_run_tokens, replace(store.spent))
+        steering: Steering = Steering(store, services, scheduler, budget, self.stop)
+        socket.serve(steering, VIEWER_SECONDS if self._watched else 0)
         try:
-            for toolset in env.taskset.toolsets(env.taskset.config):
-                await call(toolset.setup)
-                self._services.shared_tools += bind_tools(toolset)
-            await call(env.start)
-        except Exception as error:
-            logger.exception("the env failed to start")
-            self._abandon(f"the env failed to start: {blame(error)}")
-        try:
-            self._fill()
-            await self._idle.wait()
+            await self._start_env(services)
+            if self._stop:
+                scheduler.stop()
+            scheduler.start()
+            await scheduler.finished.wait()
         except asyncio.CancelledError:
             self.stop("cancelled by its caller")
-            await self._idle.wait()
+            scheduler.start()
+            await scheduler.finished.wait()
             raise
         finally:
             try:
                 await call(env.stop)
             except Exception:
                 logger.exception("the env failed to stop")
+        # A run too small to fail fast still learns which flag to change.
+        if diagnosis := next(filter(None, (each.diagnosis for each in health.values())), None):
+            self._give_up(diagnosis)
 
-    def _fill(self) -> None:
-        limit = self.config.max_concurrent
-        while self._queue and not self._stop_reason and (not limit or len(self._playing) < limit):
-            number, task, rollout = self._queue.popleft()
-            playing = self._playing[number] = asyncio.create_task(self._play(number, task, rollout))
-            playing.add_done_callback(lambda done, number=number: self._played(number, done))  # type: ignore[misc]
-        if not self._playing:
-            self._idle.set()
-
-    def _played(self, number: int, playing: asyncio.Task[None]) -> None:
-        del self._playing[number]
-        if not playing.cancelled() and (error := playing.exception()):
-            logger.error("episode %d could not be recorded", number, exc_info=error)
-            self._abandon(f"an episode could not be recorded: {blame(error)}")
-        self._fill()
-
-    async def _play(self, number: int, task: AnyTask, rollout: int) -> None:
-        await self.bus.drain()
-        recorder = EpisodeRecorder(self._services, number)
-        name = episode_id(task.data.idx, rollout)
-        player = EpisodePlayer(self.plan.env, self.plan.seats, task, name, recorder)
+    async def _start_env(self, services: RunServices) -> None:
+        env = self.plan.env
         try:
-            await player.play()
-        finally:
-            finished = player.finished()
-            if not player.cancelled:
-                run = {
-                    "env": {"id": self.config.env.env_id},
-                    "run": {"type": "eval", "id": self._id, "name": self.name},
-                }
-                self._writer.add_row(episode_row(player.episode, self.plan.seats, run))
-            if finished.error:
-                logger.warning("episode %s failed: %s", name, finished.error)
-            self.bus.publish(finished)
+            for toolset in env.taskset.toolsets(env.taskset.config):
+                await call(toolset.setup)
+                services.shared_tools += bind_tools(toolset)
+            await call(env.start)
+        except Exception as error:
+            logger.exception("the env failed to start")
+            self._give_up(f"the env failed to start: {blame(error)}")
+
+    async def _conclude(self) -> None:
+        await self.bus.flush()
+        if self.is_saved and any(row.plays > 1 or self.config.resume for row in self.store.rows):
+            try:
+                await asyncio.to_thread(self._writer.keep_latest_rows)
+            except OSError as error:
+                self._give_up(
+                    f"can't rewrite traces.jsonl ({error.strerror}); fix that and --resume"
+                )
+        reason, is_fault = self._stop or (None, False)
+        finished = ev.RunFinished(time(), "interrupted" if reason else "finished", reason, is_fault)
+        self.bus.publish(finished)
+        await self.bus.flush()
+        if not self.is_saved:
+            with suppress(OSError):
+                self._writer.repair()
+                self._writer.discard_rows()
+                self._writer.write([finished])
+            if reason is None and self._stop:
+                self.store.apply(ev.RunFinished(time(), "interrupted", *self._stop))

@@ -9,6 +9,7 @@ Kind = Literal[
     "setup",
     "env",
     "preparing",
+    "paused",
     "waiting",
     "generating",
     "tool",

@@ -9,6 +9,8 @@ from vf_engine.events.records import CompactionPolicy, Error, Outcome
 from vf_engine.events.splice import unsplice
 from vf_engine.jsonio import Json
 
+KILLED = Error("Cancelled", "the run ended before this did")
+
 
 @dataclass(eq=False)
 class Call:
@@ -127,7 +129,11 @@ class Trace:
 
     @property
     def is_abandoned(self) -> bool:
-        return self.replacement is not None or self.attempt.next is not None
+        return (
+            self.replacement is not None
+            or self.attempt.next is not None
+            or bool(self.attempt.requeued)
+        )
 
     @property
     def requests(self) -> list[Request]:
@@ -152,6 +158,8 @@ class Attempt:
     end: ev.AttemptFinished | None = None
     retry: ev.RetryDecided | None = None
     next: "Attempt | None" = None
+    requeued: float | None = None
+    """When a re-run or a resume set it aside."""
 
 
 class EpisodeDetail:
@@ -184,6 +192,10 @@ class EpisodeDetail:
                 self._start_trace(event)
             case ev.TraceEvent():
                 self._apply_to_trace(self.traces[event.trace], event)
+            case ev.EpisodeRequeued():
+                self.cut_off()
+                if self.attempts:
+                    self.attempts[-1].requeued = event.time
             case ev.AttemptStarted():
                 attempt = Attempt(event, len(self.attempts) + 1)
                 if self.attempts:
@@ -201,6 +213,18 @@ class EpisodeDetail:
                     self.traces[event.trace].retry = event
                 else:
                     self.attempts[-1].retry = event
+
+    def cut_off(self) -> None:
+        """Close what a killed process left open. When each would have ended is not known."""
+        if not self.attempts or (attempt := self.attempts[-1]).end:
+            return
+        self.version += 1
+        attempt.end = ev.AttemptFinished(self.number, attempt.start.time, False, [], KILLED)
+        for trace in attempt.traces:
+            trace.outcome = trace.outcome or Outcome(False, "cancelled")
+            where = self.number, trace.start.time, trace.start.trace
+            for thread in list(trace.threads.values())[1:]:
+                thread.end = thread.end or ev.SubagentFinished(*where, thread.number, KILLED)
 
     def _start_trace(self, event: ev.TraceStarted) -> None:
         earlier = None if event.replaces is None else self.traces[event.replaces]

@@ -34,6 +34,10 @@ def find_run(path: Path) -> RunFolder:
     return folder
 
 
+def resume_hint(folder: RunFolder) -> str:
+    return f"`vf-tui run --resume {folder.shown}` runs what is missing or failed"
+
+
 class RunFollower:
     """Durable events always come from the journal, so a viewer sees each exactly once."""
 
@@ -70,19 +74,26 @@ class RunFollower:
 
     def catch_up(self, seconds: float = math.inf) -> bool:
         """Fold new events for about that long at most. Returns whether anything changed."""
-        store, give_up = self.store, time.monotonic() + seconds
-        # Asked first: if the writer is already gone, what is read next is all there will be.
-        has_writer = self.folder.has_writer()
+        store = self.store
         before = self._reader.offset, store.is_alive, self.is_caught_up
-        self.is_caught_up = False
+        try:
+            # Asked on both sides of the read: a writer may end, or a resume begin, during it.
+            had_writer = self.folder.has_writer()
+            self.is_caught_up = self._read(time.monotonic() + seconds)
+            is_dead = self.is_caught_up and not had_writer and not self.folder.has_writer()
+        except OSError as error:
+            store.last_words = f"its journal can't be read: {error.strerror}"
+            self.is_caught_up = is_dead = True
+        if is_dead and store.is_alive:
+            store.mark_dead()
+        return before != (self._reader.offset, store.is_alive, self.is_caught_up)
+
+    def _read(self, give_up: float) -> bool:
         for block in self._reader.blocks():
             self._fold(block, self._reader.offset - len(block))
             if time.monotonic() > give_up:
-                return True
-        self.is_caught_up = True
-        if not has_writer and store.is_alive:
-            store.mark_dead()
-        return before != (self._reader.offset, store.is_alive, True)
+                return False
+        return True
 
     def _fold(self, block: bytes, offset: int) -> None:
         apply = self.store.apply
@@ -98,7 +109,7 @@ class RunFollower:
     def take_tokens(self) -> bool:
         """Fold the tokens that have arrived, without waiting. Returns whether there were any."""
         path = self.store.started.socket
-        if path and path != self._watched and self.store.is_live:
+        if path and path != self._watched and self.store.is_live and self.is_caught_up:
             self.close()
             self._watched = path
             try:
@@ -120,8 +131,12 @@ class RunFollower:
             self.close()
         *lines, self._received = b"".join(pieces).split(b"\n")
         for line in lines:
-            for delta in jsonio.decode(line, live.token_batches):
-                self.store.stream(delta)
+            news = jsonio.decode(line, live.news)
+            if isinstance(news, str):
+                self.store.last_words = news
+            else:
+                for delta in news:
+                    self.store.stream(delta)
         return bool(lines)
 
     def _connect(self, command: live.Command, timeout: float) -> socket.socket:
@@ -138,7 +153,7 @@ class RunFollower:
     def command(self, command: live.Command) -> live.Answer:
         """Waits for the run's answer."""
         if not self.store.is_live:
-            return live.Answer(False, f"the run is not live: it is {self.store.status}")
+            return live.Answer(False, f"the run is {self.store.status}; {resume_hint(self.folder)}")
         try:
             with (
                 self._connect(command, _ANSWER_SECONDS) as connection,
@@ -172,6 +187,8 @@ class RunFollower:
             detail = EpisodeDetail(row.number)
             for line in lines.pop(row.number, ()):
                 _apply(detail, line)
+            if row.status != "running":
+                detail.cut_off()
             yield row, detail
 
 
@@ -188,15 +205,20 @@ class EpisodeFollower:
         return self._reader.offset >= self.row.last_byte
 
     def catch_up(self, seconds: float = math.inf) -> None:
-        give_up = time.monotonic() + seconds
-        if self.is_caught_up:
-            return
-        self._reader.offset = max(self._reader.offset, self.row.first_byte)
-        for block in self._reader.blocks(self.row.last_byte):
-            for line in episode_lines(block, self.row.number):
-                _apply(self.detail, line)
-            if time.monotonic() > give_up:
-                return
+        give_up, reader, row = time.monotonic() + seconds, self._reader, self.row
+        if not self.is_caught_up:
+            reader.offset = max(reader.offset, row.first_byte)
+            try:
+                for block in reader.blocks(row.last_byte):
+                    for line in episode_lines(block, row.number):
+                        _apply(self.detail, line)
+                    if time.monotonic() > give_up:
+                        return
+            except OSError:
+                # The run's follower reports that the journal is gone.
+                reader.offset = row.last_byte
+        if row.status != "running":
+            self.detail.cut_off()
 
 
 def _apply(detail: EpisodeDetail, line: bytes) -> None:

@@ -20,7 +20,7 @@ def summary_report(store: RunStore) -> Json:
         "env": store.started.env,
         "scripted": store.started.scripted,
         "status": store.status,
-        "reason": store.ended and store.ended.reason,
+        "reason": store.reason,
         "planned": len(store.rows),
         "episodes": totals.episodes,
         "failed": totals.failed,
@@ -50,14 +50,13 @@ def row_report(row: Row) -> Json:
 
 
 def episode_report(store: RunStore, row: Row, detail: EpisodeDetail) -> Json:
-    agents = store.started.agents
     return {
         **row_report(row),
         "task_data": detail.attempts[-1].start.task if detail.attempts else None,
         "attempts": [
             {
                 "error": _error(attempt.end.cause if attempt.end else None),
-                "traces": [_trace(detail, trace, agents[trace.agent]) for trace in attempt.traces],
+                "traces": [_trace(detail, trace, store.spec_of(trace)) for trace in attempt.traces],
             }
             for attempt in detail.attempts
         ],

@@ -23,6 +23,8 @@ class Row(Struct, eq=False):
     truncated: bool = False
     error: str | None = None
     progress: Progress | None = None
+    plays: int = 0
+    """How many times it has ended."""
     first_byte: int = 0
     last_byte: int = 0
     """The stretch of the journal that holds the episode's events."""

@@ -8,8 +8,9 @@ from msgspec.structs import replace
 
 from vf_engine.events import types as ev
 from vf_engine.events.names import typed_episode
-from vf_engine.events.records import Tally
+from vf_engine.events.records import AgentSpec, Tally
 from vf_engine.store.activity import Progress
+from vf_engine.store.episode import Trace
 from vf_engine.store.rows import NOTHING_SPENT, Row
 from vf_engine.store.totals import Totals
 
@@ -27,6 +28,14 @@ class LiveReply:
 class RunStore:
     def __init__(self, started: ev.RunStarted) -> None:
         self.started = started
+        """The latest start: a resumed run has several."""
+        self._starts: list[ev.RunStarted] = []
+        self._earlier_seconds = 0.0
+        self.concurrency = started.concurrency
+        self.steered: ev.RunSteered | None = None
+        self.last_words: str | None = None
+        """Why the run ended, where its journal couldn't say."""
+        self.task_keys: dict[int, str] = {}
         self.ended: ev.RunFinished | None = None
         self.is_alive = True
         """Whether a process is still writing the run."""
@@ -48,7 +57,23 @@ class RunStore:
     def status(self) -> RunStatus:
         if self.ended:
             return self.ended.status
-        return "running" if self.is_alive else "interrupted"
+        if not self.is_alive:
+            return "interrupted"
+        return "paused" if self.steered and self.steered.paused else "running"
+
+    @property
+    def reason(self) -> str | None:
+        """Why it is interrupted, or paused without being asked to."""
+        if self.ended:
+            return self.ended.reason
+        if not self.is_alive:
+            return self.last_words or "its process died"
+        return self.steered.reason if self.steered else None
+
+    def spec_of(self, trace: Trace) -> AgentSpec:
+        """As it was then: a resume may have moved the agent to another URL."""
+        earlier = (start for start in reversed(self._starts) if start.time <= trace.start.time)
+        return next(earlier, self.started).agents[trace.agent]
 
     @property
     def is_live(self) -> bool:
@@ -59,18 +84,22 @@ class RunStore:
         if isinstance(event, ev.EpisodeEvent):
             self.last_time = event.time
             row = self.rows[event.episode]
-            row.last_byte = end
+            row.first_byte, row.last_byte = row.first_byte or start, end
             if isinstance(event, ev.EpisodeFinished):
                 self._finish(row, event)
                 return
+            if type(event) is ev.EpisodeRequeued:
+                self._requeue(row)
+                return
             if row.progress is None:
-                row.progress = self._begin(row, event.time, start)
+                row.progress = self._begin(row, event.time)
             if type(event) is ev.CallFinished:
                 self._call_finished(event, row.progress)
             row.progress.apply(event)
             ev.count(row.tally, event)
             ev.count(self.spent, event)
         elif isinstance(event, ev.EpisodesPlanned):
+            self.task_keys |= zip(event.tasks, event.keys, strict=True)
             for task in event.tasks:
                 for rollout in range(event.rollouts):
                     row = Row(len(self.rows), task, rollout, NOTHING_SPENT)
@@ -78,12 +107,36 @@ class RunStore:
                     self.queued[row.number] = row
             self.order_version += 1
         elif isinstance(event, ev.RunFinished):
+            self._cancel_running()
             self.ended, self.last_time = event, event.time
+            self.order_version += 1
+        elif isinstance(event, ev.RunSteered):
+            self.steered, self.concurrency, self.last_time = event, event.concurrency, event.time
+        elif isinstance(event, ev.RunStarted):
+            self._start(event)
 
-    def _begin(self, row: Row, time: float, offset: int) -> Progress:
+    def _start(self, event: ev.RunStarted) -> None:
+        self._cancel_running()
+        if self._starts:
+            self._earlier_seconds += self.last_time - self.started.time
+        self._starts.append(event)
+        self.started, self.last_time, self.concurrency = event, event.time, event.concurrency
+        self.ended = self.steered = self.last_words = None
+        self.is_alive = True
+        self.order_version += 1
+
+    def _requeue(self, row: Row) -> None:
+        self.totals.count(row, -1)
+        self.done.pop(row.number, None)
+        self.queued[row.number] = row
+        row.status, row.stops, row.truncated = "queued", (), False
+        row.started = row.finished = row.reward = row.error = None
+        self.order_version += 1
+
+    def _begin(self, row: Row, time: float) -> Progress:
         self.queued.pop(row.number, None)
         self.running[row.number] = row
-        row.status, row.started, row.first_byte = "running", time, offset
+        row.status, row.started = "running", time
         row.tally = replace(row.tally)
         self.order_version += 1
         return Progress()
@@ -92,12 +145,13 @@ class RunStore:
         # The final tally is the whole of it, so a reader may skip the events before this one.
         self.spent.advance(row.tally, event.tally)
         row.status, row.finished, row.tally = event.status, event.time, event.tally
-        row.reward, row.stops = event.reward, tuple(event.stops)
+        row.started, row.reward, row.stops = event.started, event.reward, tuple(event.stops)
         row.truncated, row.error, row.progress = event.truncated, event.error, None
         self.running.pop(row.number, None)
         self.queued.pop(row.number, None)
         self._replies.pop(row.number, None)
         self.done[row.number] = row
+        row.plays += 1
         self.totals.count(row)
         self.order_version += 1
 
@@ -113,9 +167,15 @@ class RunStore:
     def mark_dead(self) -> None:
         """The run's process is gone, so what it had in flight will never finish."""
         self.is_alive = False
+        self.order_version += 1
+        self._cancel_running()
+
+    def _cancel_running(self) -> None:
+        time = self.last_time
         for row in list(self.running.values()):
             self._finish(
-                row, ev.EpisodeFinished(row.number, self.last_time, "cancelled", row.tally)
+                row,
+                ev.EpisodeFinished(row.number, time, "cancelled", row.started or time, row.tally),
             )
 
     def stream(self, delta: ev.TokensStreamed) -> None:
@@ -131,7 +191,9 @@ class RunStore:
         return self._replies.get(episode, {}).get((request, call))
 
     def elapsed(self, now: float) -> float:
-        return max(0.0, (now if self.is_live else self.last_time) - self.started.time)
+        """Without the time between a stop and a resume."""
+        latest = (now if self.is_live else self.last_time) - self.started.time
+        return self._earlier_seconds + max(0.0, latest)
 
     def output_rate(self, now: float) -> float | None:
         """Tokens a second: lately for a live run, overall for one that has ended."""
@@ -146,10 +208,14 @@ class RunStore:
         return recent / min(elapsed, RATE_SECONDS)
 
     def seconds_left(self, now: float) -> float | None:
-        """At the pace so far."""
-        if not self.is_live or not self.done:
+        """From how long episodes take. The quick ones finish first, so the age of those still
+        running is a floor for it."""
+        if self.status != "running" or not self.totals.episodes:
             return None
-        return self.elapsed(now) / len(self.done) * (len(self.rows) - len(self.done))
+        ages = [now - (row.started or now) for row in self.running.values()] or [0.0]
+        typical = max(self.totals.seconds / self.totals.episodes, sum(ages) / len(ages))
+        left = [max(0.0, typical - age) for age in ages]
+        return max(max(left), (sum(left) + len(self.queued) * typical) / len(ages))
 
     def find(self, typed: str) -> list[Row]:
         """The rows that `t17r0`, `17.0` or `17` names."""

@@ -16,6 +16,7 @@ class Totals:
     retried: int = 0
     compacted: int = 0
     compactions: int = 0
+    seconds: float = 0.0
     stops: Counter[str] = field(default_factory=Counter)
     rewards: Counter[float] = field(default_factory=Counter)
     """Of the episodes that succeeded and were scored."""
@@ -30,6 +31,8 @@ class Totals:
         self.retried += times * (row.tally.retries > 0)
         self.compacted += times * (row.tally.compactions > 0)
         self.compactions += times * row.tally.compactions
+        if row.started and row.finished:
+            self.seconds += times * (row.finished - row.started)
         for stop in row.stops:
             self.stops[stop] += times
         if row.status == "failed":

@@ -1,6 +1,5 @@
 """`run` and `demo`: in this process with plain output, or in one of their own under the monitor."""
 
-import os
 import pickle
 import subprocess
 import sys
@@ -64,5 +63,5 @@ def _under_monitor(settings: Json, demo: bool) -> int:
     if "error" in report:
         process.wait()
         raise InputError(report["error"])
-    store = watch(Path(os.path.relpath(report["folder"])))
+    store = watch(Path(report["folder"]))
     return FINISHED if store.is_live else run_status(store)

@@ -40,7 +40,7 @@ def _dispatch(arguments: list[str]) -> int:
         from vf_tui.cli.viewer import open_run
 
         return open_run(options.path)
-    from vf_tui.cli import reading
+    from vf_tui.cli import commands
 
-    status: int = getattr(reading, options.command)(options)
+    status: int = getattr(commands, options.command)(options)
     return status

@@ -30,19 +30,18 @@ def reward_text(totals: Totals) -> str:
 
 def summary_text(store: RunStore, folder: RunFolder, now: float | None = None) -> str:
     totals, spent = store.totals, store.spent
-    reason = f": {store.ended.reason}" if store.ended and store.ended.reason else ""
+    reason = f": {store.reason}" if store.reason else ""
     elapsed = clock(store.elapsed(now or store.last_time))
     cancelled = len(store.done) - totals.episodes
+    kinds = f"{totals.failed:,} failed, {totals.truncated:,} truncated, {totals.retried:,} retried"
+    kinds += f"; {cancelled:,} cancelled" * bool(cancelled)
     about = "~" * spent.estimated
     tokens = f"{about}{compact(spent.input_tokens)} in, {about}{compact(spent.output_tokens)} out"
     rows = {
         "run": target_text(store),
-        "folder": str(folder.path),
+        "folder": folder.shown,
         "status": f"{store.status} after {elapsed}{reason}",
-        "episodes": f"{totals.episodes:,} of {len(store.rows):,} finished: {totals.failed:,} failed, "
-        f"{totals.truncated:,} truncated, {totals.retried:,} retried"
-        + f"; {cancelled:,} cancelled"
-        * bool(cancelled),
+        "episodes": f"{totals.episodes:,} of {len(store.rows):,} finished: {kinds}",
         "reward": reward_text(totals),
         "stops": ", ".join(f"{stop} {times:,}" for stop, times in (+totals.stops).most_common())
         or UNKNOWN,
@@ -70,7 +69,7 @@ def episode_text(store: RunStore, row: Row, detail: EpisodeDetail) -> Iterator[s
 
 
 def _trace(store: RunStore, detail: EpisodeDetail, trace: Trace) -> Iterator[str]:
-    spec = store.started.agents[trace.agent]
+    spec = store.spec_of(trace)
     yield f"\n### {trace.agent} ({spec.model})" + " (abandoned)" * trace.is_abandoned
     sent = (
         f"{k.key}={jsonio.inline(k.value)} ({k.source})"

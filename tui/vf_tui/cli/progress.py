@@ -4,10 +4,9 @@ import time
 from collections.abc import Callable
 
 import anyio
-from anyio.streams.memory import MemoryObjectReceiveStream
 
 from vf_engine.events import types as ev
-from vf_engine.events.folder import RunFolder
+from vf_engine.runner.run import Run
 from vf_engine.store.run import RunStore
 from vf_tui.cli.plain import reward_text, target_text
 from vf_tui.text.format import clock
@@ -16,48 +15,39 @@ LINE_SECONDS = 5
 FAILURES_SHOWN = 10
 
 
-class ProgressReporter:
-    store: RunStore
+async def report_progress(
+    run: Run, say: Callable[[str], None], started: Callable[[], None]
+) -> None:
+    """`started` is called once the run's folder can be opened."""
+    failures = 0
+    async with run.bus.subscribe() as batches, anyio.create_task_group() as group:
+        async for batch in batches:
+            for event in batch:
+                if type(event) is ev.RunStarted:
+                    started()
+                    say(f"running {target_text(run.store)}\nsaving to {run.folder.shown}")
+                    group.start_soon(_report_regularly, run.store, say)
+                elif type(event) is ev.RunSteered:
+                    state = (
+                        "paused"
+                        if event.paused
+                        else f"running {event.concurrency or 'all'} at once"
+                    )
+                    say(f"{state}: {event.reason}" if event.reason else state)
+                elif (
+                    type(event) is ev.EpisodeFinished and event.error and failures < FAILURES_SHOWN
+                ):
+                    failures += 1
+                    more = "\n(later failures are only in the log)" * (failures == FAILURES_SHOWN)
+                    say(f"{run.store.rows[event.episode].id} failed: {event.error}{more}")
+        group.cancel_scope.cancel()
 
-    def __init__(
-        self, folder: RunFolder, say: Callable[[str], None], started: Callable[[], None]
-    ) -> None:
-        self._folder = folder
-        self._say = say
-        self._started = started
 
-    async def follow(self, batches: MemoryObjectReceiveStream[list[ev.Event]]) -> None:
-        async with batches, anyio.create_task_group() as group:
-            async for batch in batches:
-                for event in batch:
-                    if isinstance(event, ev.RunStarted):
-                        self.store = RunStore(event)
-                        self._started()
-                        self._say(
-                            f"running {target_text(self.store)}\nsaving to {self._folder.path}"
-                        )
-                        group.start_soon(self._report_regularly)
-                    # An episode's last event sums up all its others.
-                    elif type(event) is ev.EpisodeFinished or not isinstance(
-                        event, ev.EpisodeEvent
-                    ):
-                        self.store.apply(event)
-                        self._report_failure(event)
-            group.cancel_scope.cancel()
-
-    def _report_failure(self, event: ev.Event) -> None:
-        failed = self.store.totals.failed
-        if isinstance(event, ev.EpisodeFinished) and event.error and failed <= FAILURES_SHOWN:
-            more = "\n(later failures are only in the log)" * (failed == FAILURES_SHOWN)
-            self._say(f"{self.store.rows[event.episode].id} failed: {event.error}{more}")
-
-    async def _report_regularly(self) -> None:
-        store, totals = self.store, self.store.totals
-        while True:
-            await anyio.sleep(LINE_SECONDS)
-            now = time.time()
-            self._say(
-                f"{clock(store.elapsed(now))}  {totals.episodes:,}/{len(store.rows):,} · "
-                f"reward {reward_text(totals)} · failed {totals.failed:,} · "
-                f"eta {clock(store.seconds_left(now))}"
-            )
+async def _report_regularly(store: RunStore, say: Callable[[str], None]) -> None:
+    totals = store.totals
+    while True:
+        await anyio.sleep(LINE_SECONDS)
+        if store.status == "running":
+            done = f"{totals.episodes:,}/{len(store.rows):,}"
+            elapsed = clock(store.elapsed(time.time()))
+            say(f"{elapsed}  {done} · reward {reward_text(totals)} · failed {totals.failed:,}")

@@ -4,16 +4,17 @@ import contextlib
 import os
 import pickle
 import sys
+import traceback
 from collections.abc import Callable
-from typing import TextIO
 
 from vf_engine import jsonio
+from vf_engine.config.base import typed
 from vf_engine.config.loading import load_config
 from vf_engine.config.plugins import blame
+from vf_engine.config.saving import resolved_settings
 from vf_engine.errors import InputError
 from vf_engine.jsonio import Json
 from vf_engine.runner.log import OutputCapture
-from vf_engine.runner.output import resolved_settings
 from vf_engine.runner.plan import make_plan
 from vf_engine.runner.process import (
     CLEANUP_SECONDS,
@@ -21,27 +22,34 @@ from vf_engine.runner.process import (
     exit_after,
     raise_open_file_limit,
 )
+from vf_engine.runner.resuming import resumed_settings
 from vf_engine.runner.run import Run
-from vf_engine.store.run import RunStore
+from vf_engine.runner.secrets import Scrubber
+from vf_tui.cli.commands import read_run
 from vf_tui.cli.plain import summary_text
-from vf_tui.cli.progress import ProgressReporter
-from vf_tui.cli.status import BAD_INPUT, FINISHED, run_status
+from vf_tui.cli.progress import report_progress
+from vf_tui.cli.status import BAD_INPUT, FAILED, FINISHED, run_status
 from vf_tui.text.safe import clean
 
 
 def run_plainly(settings: Json, demo: bool) -> int:
     capture = OutputCapture()
-    say = _printer(capture.stderr)
+    say, write = _printer(capture.stderr), _printer(capture.stdout)
     try:
-        run = _prepare(settings, demo, capture, paced=False)
+        run = _prepare(settings, demo, capture, watched=False)
     except InputError as error:
-        say(f"vf-tui: {error}")
+        say(f"vf-tui: {Scrubber().error(str(error))}")
         return BAD_INPUT
     if run is None:
         return FINISHED
-    store = _play(run, capture, say, lambda: None)
-    _printer(capture.stdout)(summary_text(store, run.folder))
-    return _leave(store)
+    status = _play(run, capture, say, lambda: None)
+    if run.store.reason:
+        say(f"vf-tui: {run.store.reason}")
+    # After a fault, the folder may hold less than this process saw.
+    with contextlib.suppress(InputError):
+        store = run.store if run.is_saved else read_run(run.folder.path).store
+        write(summary_text(store, run.folder))
+    return status
 
 
 def _run_for_monitor() -> int:
@@ -49,61 +57,72 @@ def _run_for_monitor() -> int:
     capture = OutputCapture()
     report = _printer(capture.stdout)
     try:
-        run = _prepare(settings, demo, capture, paced=True)
+        run = _prepare(settings, demo, capture, watched=True)
     except InputError as error:
-        report(jsonio.dumps({"error": str(error)}).decode())
+        report(jsonio.dumps({"error": Scrubber().error(str(error))}).decode())
         return BAD_INPUT
     assert run is not None
-    started = jsonio.dumps({"folder": str(run.folder.path.absolute())}).decode()
-    return _leave(_play(run, capture, lambda _line: None, lambda: report(started)))
+    started = jsonio.dumps({"folder": str(run.folder.path)}).decode()
+    return _play(run, capture, lambda _line: None, lambda: report(started))
 
 
-def _printer(stream: TextIO) -> Callable[[str], None]:
+def _printer(descriptor: int) -> Callable[[str], None]:
     def say(text: str) -> None:
         # The terminal may have been closed, and the run goes on without it.
-        with contextlib.suppress(OSError):
-            os.write(stream.fileno(), f"{clean(text)}\n".encode())
+        with contextlib.suppress(OSError), open(descriptor, "wb", closefd=False) as stream:
+            stream.write(f"{clean(text)}\n".encode())
 
     return say
 
 
-def _prepare(settings: Json, demo: bool, capture: OutputCapture, *, paced: bool) -> Run | None:
+def _prepare(settings: Json, demo: bool, capture: OutputCapture, *, watched: bool) -> Run | None:
     """None after a dry run."""
     raise_open_file_limit()
-    sys.path.append(os.getcwd())
-    scripted = False
-    if demo:
-        from vf_engine.demo.settings import demo_settings
-
-        settings, scripted = demo_settings(settings, paced=paced)
     try:
+        settings, scripted = _complete(settings, demo, paced=watched)
+        sys.path.append(os.getcwd())
         config = load_config(settings)
+        if config.dry_run:
+            scrubber = make_plan(config).scrubber
+            resolved = jsonio.pretty(resolved_settings(config)).encode(errors="backslashreplace")
+            _printer(capture.stdout)(scrubber.records(resolved).decode())
+            return None
+        run = Run(config, scripted=scripted, watched=watched)
+        capture.save_to(run.folder.log, run.plan.scrubber, verbose=config.verbose)
     except InputError:
         raise
     except Exception as error:
-        raise InputError(f"the config could not be built: {blame(error)}") from error
-    if config.dry_run:
-        plan = make_plan(config)
-        _printer(capture.stdout)(plan.scrubber.error(jsonio.pretty(resolved_settings(config))))
-        return None
-    run = Run(config, scripted=scripted)
-    capture.save_to(run.folder.log, run.plan.scrubber, verbose=config.verbose)
+        raise InputError(f"the run could not be set up: {blame(error)}") from error
     return run
+
+
+def _complete(given: Json, demo: bool, *, paced: bool) -> tuple[Json, bool]:
+    """The settings, and whether their endpoint is the demo's scripted one."""
+    if typed(given.get("resume")):
+        settings, was_scripted = resumed_settings(given)
+        if not was_scripted or "base_url" in given.get("client", {}):
+            return settings, False
+    elif not demo:
+        return given, False
+    from vf_engine.demo.settings import demo_settings, with_new_endpoint
+
+    if typed(given.get("resume")):
+        return with_new_endpoint(settings, paced=paced), True
+    return demo_settings(given, paced=paced)
 
 
 def _play(
     run: Run, capture: OutputCapture, say: Callable[[str], None], started: Callable[[], None]
-) -> RunStore:
-    reporter = ProgressReporter(run.folder, say, started)
+) -> int:
     try:
-        execute_as_process(run, lambda: reporter.follow(run.bus.subscribe()), say)
-    finally:
-        capture.close()
-    return reporter.store
-
-
-def _leave(store: RunStore) -> int:
-    status = run_status(store)
+        execute_as_process(run, lambda: report_progress(run, say, started), say)
+        status = run_status(run.store)
+    except Exception:
+        report = run.plan.scrubber.error(traceback.format_exc())
+        print(report, file=sys.stderr)
+        say(f"vf-tui: the run crashed:\n{report}")
+        status = FAILED
+    capture.close()
     exit_after(CLEANUP_SECONDS, status)
     return status
 

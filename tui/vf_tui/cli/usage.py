@@ -12,11 +12,14 @@ Run LLM environments, and watch their rollouts live.
   vf-tui RUN               reopen a run's folder, live or finished
   vf-tui summary RUN       the run's totals
   vf-tui show RUN [EP]     episodes in full
+  vf-tui ls RUN            one row an episode
+  vf-tui ctl RUN ACTION    pause, resume, stop, concurrency, cancel or rerun
 
 Each command has its own --help."""
 
 RUN_HELP = """\
 usage: vf-tui run [TASKSET] [@ FILE.toml] [flags]
+       vf-tui run --resume RUN [flags]
        vf-tui demo [flags]
 
 TASKSET is an importable module, a .py file, or a .jsonl file of tasks. Flags and TOML keys are
@@ -50,6 +53,8 @@ env and agents (a plain taskset's one agent is named `agent`)
 
 output
   -o FOLDER, --run.name NAME  the run lands in FOLDER/NAME (outputs/<generated>)
+  --resume RUN                run what is missing or failed in that folder
+  --max-cost DOLLARS, --max-run-tokens N   pause a watched run there, and stop an unwatched one
   --no-tui                    plain progress on stderr; implied when stdout is no terminal
   --dry-run                   check everything, print the resolved config, and call nothing
   -v                          debug lines in the run's log
@@ -105,7 +110,24 @@ def _show(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def _ls(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="one JSON object a line")
+
+
+def _ctl(parser: argparse.ArgumentParser) -> None:
+    actions = ("pause", "resume", "stop", "concurrency", "cancel", "rerun")
+    parser.add_argument("action", choices=actions, metavar="ACTION", help=", ".join(actions))
+    parser.add_argument(
+        "target",
+        metavar="N|EPISODE",
+        nargs="?",
+        help="for concurrency a number; for cancel and rerun an episode, or `rerun failed`",
+    )
+
+
 _COMMANDS = {
+    "ls": ("Print one row for each episode.", _ls),
+    "ctl": ("Steer a live run.", _ctl),
     "summary": ("Print a run's totals.", _summary),
     "show": ("Print episodes in full, abandoned attempts included.", _show),
 }

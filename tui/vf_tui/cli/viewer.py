@@ -1,7 +1,6 @@
 """Opening a run's monitor."""
 
 import gc
-import shlex
 import sys
 import time
 from pathlib import Path
@@ -10,8 +9,8 @@ from vf_engine.errors import InputError
 from vf_engine.store.follower import RunFollower, find_run
 from vf_engine.store.run import RunStore
 from vf_tui.app import VfApp
+from vf_tui.cli.commands import write
 from vf_tui.cli.plain import summary_text
-from vf_tui.cli.reading import write
 from vf_tui.cli.status import FAILED, FINISHED
 from vf_tui.watched import Watched
 
@@ -37,7 +36,7 @@ def watch(path: Path) -> RunStore:
     store = follower.store
     if follower.is_caught_up:
         write(summary_text(store, follower.folder, time.time()) + "\n")
-    again = f"vf-tui {shlex.quote(str(follower.folder.path))}"
+    again = f"vf-tui {follower.folder.shown}"
     write(
         f"The run goes on. Come back with: {again}"
         if store.is_live

@@ -11,8 +11,9 @@ from vf_engine.store.curl import curl_command
 from vf_engine.store.episode import EpisodeDetail, Request
 from vf_engine.store.rows import Row
 from vf_tui.keys import bind
-from vf_tui.screens.base import Hint, MainScreen
+from vf_tui.screens.base import Hint
 from vf_tui.screens.sharing import copy, save, tell
+from vf_tui.screens.steering import SteeringScreen
 from vf_tui.text.lines import Line, plain
 from vf_tui.views.episode_header import episode_title, tab_buttons
 from vf_tui.views.places import Place, latest_place, main_place
@@ -25,7 +26,7 @@ from vf_tui.widgets.page_view import PageView
 from vf_tui.widgets.row_list import RowList
 
 
-class EpisodeScreen(MainScreen):
+class EpisodeScreen(SteeringScreen):
     BINDINGS = [
         bind("escape", "back", "Back"),
         *(bind(str(key), f"tab('{tab}')", f"{tab.title()} tab") for key, tab in enumerate(TABS, 1)),
@@ -57,8 +58,7 @@ class EpisodeScreen(MainScreen):
     def __init__(
         self, watched: Watched, row: Row, tab: str, step: Callable[[int], Row | None]
     ) -> None:
-        super().__init__()
-        self._watched = watched
+        super().__init__(watched)
         self._step = step
         self.tab = tab
         self._styled = False
@@ -97,6 +97,9 @@ class EpisodeScreen(MainScreen):
 
     def _title(self, width: int) -> list[Line]:
         return [episode_title(self._watched.store, self.row, self._watched.now, width)]
+
+    def selected_row(self) -> Row | None:
+        return self.row
 
     def hints(self) -> Iterator[Hint]:
         yield "back", "back"
@@ -303,7 +306,7 @@ class EpisodeScreen(MainScreen):
 
     def action_copy_curl(self) -> None:
         if request := self._request:
-            spec = self._watched.store.started.agents[request.thread.trace.agent]
+            spec = self._watched.store.spec_of(request.thread.trace)
             copy(
                 self.app, curl_command(spec, self._detail.body(request)), f"{request.label} as curl"
             )

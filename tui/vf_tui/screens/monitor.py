@@ -7,8 +7,9 @@ from textual.app import ComposeResult
 
 from vf_engine.store.rows import Row
 from vf_tui.keys import bind
-from vf_tui.screens.base import Hint, MainScreen
+from vf_tui.screens.base import Hint
 from vf_tui.screens.episode import EpisodeScreen
+from vf_tui.screens.steering import SteeringScreen
 from vf_tui.text.blocks import note
 from vf_tui.text.lines import Line, width_of
 from vf_tui.views.episode_rows import EpisodeTable, row_label
@@ -21,7 +22,7 @@ from vf_tui.widgets.page_view import PageView
 from vf_tui.widgets.row_list import RowList
 
 
-class MonitorScreen(MainScreen):
+class MonitorScreen(SteeringScreen):
     BINDINGS = [
         bind("l,right", "open", "Open the episode"),
         bind("1", "open('transcript')", "Open its transcript"),
@@ -42,8 +43,7 @@ class MonitorScreen(MainScreen):
     VERTICAL_BREAKPOINTS = [(0, "-short"), (16, "-tall")]
 
     def __init__(self, watched: Watched) -> None:
-        super().__init__()
-        self._watched = watched
+        super().__init__(watched)
         table = EpisodeTable(watched.store)
         self.episodes: RowList[Row] = RowList(
             lambda row, width: table.row(row, watched.now, width), "No episode is planned yet."
@@ -68,9 +68,14 @@ class MonitorScreen(MainScreen):
     def on_screen_resume(self) -> None:
         self.call_after_refresh(self.tick)
 
+    def selected_row(self) -> Row | None:
+        self._has_chosen = True
+        return self.episodes.item
+
     def hints(self) -> Iterator[Hint]:
         yield "choose", "open"
         yield "app.quit", "quit"
+        yield from self.steering_hints()
         yield "open('request')", "request"
         yield "open('sampling')", "sampling"
         yield "open('context')", "context"
@@ -130,8 +135,7 @@ class MonitorScreen(MainScreen):
         self.action_open()
 
     def action_open(self, tab: str = "transcript") -> None:
-        if (row := self.episodes.item) is not None:
-            self._has_chosen = True
+        if (row := self.selected_row()) is not None:
             self.app.push_screen(EpisodeScreen(self._watched, row, tab, self._step))
 
     def _step(self, step: int) -> Row | None:

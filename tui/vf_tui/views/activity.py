@@ -11,6 +11,7 @@ from vf_tui.text.lines import Line, Span
 _DOING = {
     "setup": "setting up",
     "preparing": "preparing the prompt",
+    "paused": "held by the pause",
     "waiting": "waiting for first token",
     "generating": "generating",
     "working": "working",

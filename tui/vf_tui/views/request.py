@@ -74,7 +74,9 @@ def _overview(request: Request, spec: AgentSpec, body: Json) -> Block:
         end = call.end
         facts: list[Line] = []
         if end is None:
-            facts.append([("● in flight", "live")])
+            facts.append(
+                [("● in flight", "live") if request.thread.is_open else ("⊘ cut off", "dim")]
+            )
         else:
             facts.append(
                 [(f"✗ {end.error}", "bad") if end.error else (f"✓ {end.finish_reason}", "ok")]

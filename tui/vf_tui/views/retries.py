@@ -1,12 +1,12 @@
 """The Retries tab: one timeline over calls, agents and the episode."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 
 from vf_engine.events.records import Usage
 from vf_engine.events.types import RetryDecided
-from vf_engine.store.episode import Call, EpisodeDetail, Trace
+from vf_engine.store.episode import Attempt, Call, EpisodeDetail, Trace
 from vf_tui.text import bodies
-from vf_tui.text.blocks import Block, heading, note
+from vf_tui.text.blocks import Block, note
 from vf_tui.text.format import clock, counted, duration, usage_text
 from vf_tui.text.lines import Line, Span
 from vf_tui.views.places import Place, place_name
@@ -16,18 +16,31 @@ _NONE = (
     "Calls are retried after a transient fault (--call-retries). Whole agents and episodes are "
     "retried only with --env.<agent>.retries.max-retries or --env.retries.max-retries."
 )
-_PENDING: Span = ("● under way", "live")
 
 
 def retry_blocks(detail: EpisodeDetail) -> list[Block]:
-    if not detail.retries:
+    timeline = [(retry.time, _retry(detail, i, retry)) for i, retry in enumerate(detail.retries)]
+    timeline += [(a.requeued, _rerun(detail, a, a.requeued)) for a in detail.attempts if a.requeued]
+    if not timeline:
         return [note("none", _NONE)]
-    made = [retry.level for retry in detail.retries if retry.wait is not None]
-    counts = [f"{made.count(level)} {level}" for level in ("call", "agent", "episode")]
-    blocks = [
-        heading("title", "Retries", None, ", ".join(counts), "enter opens the failed attempt")
+    blocks = [block for _, block in sorted(timeline, key=lambda entry: entry[0])]
+    return [
+        *blocks,
+        note("legend", "Oldest first. Enter opens the failed attempt, and Esc comes back."),
     ]
-    return blocks + [_retry(detail, index, retry) for index, retry in enumerate(detail.retries)]
+
+
+def _rerun(detail: EpisodeDetail, attempt: Attempt, time: float) -> Block:
+    cause = attempt.end.cause if attempt.end else None
+    following = attempt.next.end if attempt.next else None
+    rows: list[list[Line]] = [
+        [[("cause", "dim")], [(str(cause), "bad") if cause else ("it had not failed", "dim")]],
+        [[("rule", "dim")], [("a re-run or a resume", "")]],
+        [[("then", "dim")], [_result(following.ok if following else None)]],
+    ]
+    calls = _calls(detail, attempt.traces)
+    head = _head(detail, time, "re-run", f"attempt {attempt.ordinal}")
+    return _entry(("rerun", attempt.ordinal), head, rows, calls, _culprit(attempt))
 
 
 def _retry(detail: EpisodeDetail, index: int, retry: RetryDecided) -> Block:
@@ -48,11 +61,7 @@ def _retry(detail: EpisodeDetail, index: int, retry: RetryDecided) -> Block:
         succeeded = redone.ok if redone else None
     else:
         attempt = next(attempt for attempt in detail.attempts if attempt.retry is retry)
-        culprits = [trace for trace in attempt.traces if trace.error] or attempt.traces
-        place, calls = (
-            Place(culprits[-1].root) if culprits else None,
-            _calls(detail, attempt.traces),
-        )
+        place, calls = _culprit(attempt), _calls(detail, attempt.traces)
         name = f"attempt {attempt.ordinal}"
         succeeded = attempt.next.end.ok if attempt.next and attempt.next.end else None
 
@@ -67,29 +76,44 @@ def _retry(detail: EpisodeDetail, index: int, retry: RetryDecided) -> Block:
             )
         ]
     else:
-        result = (
-            _PENDING
-            if succeeded is None
-            else ("✓ succeeded", "ok")
-            if succeeded
-            else ("✗ failed", "bad")
-        )
         outcome = [
             (f"waited {duration(retry.wait)}, then retry {retry.number} of {retry.budget} ", ""),
-            result,
+            _result(succeeded),
         ]
     rows: list[list[Line]] = [
         [[("cause", "dim")], [(str(retry.cause), "bad")]],
         [[("rule", "dim")], [(retry.rule, "")]],
         [[("then", "dim")], outcome],
     ]
+    return _entry(
+        ("retry", index), _head(detail, retry.time, retry.level, name), rows, calls, place
+    )
+
+
+def _result(succeeded: bool | None) -> Span:
+    if succeeded is None:
+        return "● not finished", "live"
+    return ("✓ succeeded", "ok") if succeeded else ("✗ failed", "bad")
+
+
+def _culprit(attempt: Attempt) -> Place | None:
+    traces = [trace for trace in attempt.traces if trace.error] or attempt.traces
+    return Place(traces[-1].root) if traces else None
+
+
+def _head(detail: EpisodeDetail, time: float, level: str, name: str) -> Line:
+    at = clock(time - detail.attempts[0].start.time)
+    return [(f"{at} ", "dim"), (f"↻ {level}", "warn"), (f"  {name}", "strong")]
+
+
+def _entry(
+    key: Hashable, head: Line, rows: list[list[Line]], calls: list[Call], place: Place | None
+) -> Block:
     ends = [call.end for call in calls if call.end]
     if usage := Usage.aggregate(end.usage for end in ends if end.usage):
         spent = usage_text(usage, any(end.estimated for end in ends))
-        rows.append([[("spent", "dim")], [(f"{spent} in {counted(len(ends), 'call')}", "dim")]])
-    at = clock(retry.time - detail.attempts[0].start.time)
-    head: Line = [(f"{at} ", "dim"), (f"↻ {retry.level}", "warn"), (f"  {name}", "strong")]
-    return Block(("retry", index), head, bodies.table(None, rows), "faint", opens=place)
+        rows = [*rows, [[("spent", "dim")], [(f"{spent} in {counted(len(ends), 'call')}", "dim")]]]
+    return Block(key, head, bodies.table(None, rows), "faint", opens=place)
 
 
 def _calls(detail: EpisodeDetail, traces: Iterable[Trace]) -> list[Call]:

@@ -64,8 +64,9 @@ def _progress(store: RunStore, now: float, width: int) -> Line:
     about = "~" * spent.estimated
     parts: list[tuple[int, Line]] = [(0, [*bar, (f" {done:,}/{planned:,}", "strong")])]
     if store.is_live:
+        limit = f"/{store.concurrency:,}" if store.concurrency else ""
         parts.append((1, [("eta ", "dim"), (clock(store.seconds_left(now)), "")]))
-        parts.append((3, [(f"{len(store.running):,}", ""), (" in flight", "dim")]))
+        parts.append((3, [(f"{len(store.running):,}", ""), (f"{limit} in flight", "dim")]))
     if rate is not None:
         parts.append((2, [(about + compact(rate), ""), (" tok/s", "dim")]))
         parts.append((5, [(tally_tokens(spent), ""), (" tokens", "dim")]))
@@ -111,10 +112,8 @@ def _histogram(totals: Totals) -> Line:
 
 def _stops(follower: RunFollower, width: int) -> Line:
     store = follower.store
-    if store.ended and store.ended.reason:
-        return [(store.ended.reason, "bad")]
-    if store.status == "interrupted":
-        return [("the run's process died; what it had saved is shown", "bad")]
+    if store.reason:
+        return [(store.reason, _STATUS_INKS[store.status])]
     if damaged := follower.damaged_lines:
         return [(f"{counted(len(damaged), 'damaged line')} skipped, from line {damaged[0]}", "bad")]
     stops = (+store.totals.stops).most_common()

@@ -19,7 +19,7 @@ def sampling_blocks(agents: dict[str, AgentSpec]) -> list[Block]:
     ]
     for name, spec in agents.items():
         if spec.sampling:
-            rows = [_layers_row(key) for key in spec.sampling]
+            rows = _nested([(key.key, _layer_cells(key)) for key in spec.sampling])
             table = bodies.table(["key", *_LAYERS.values(), "sent"], rows)
             blocks.append(heading(("layers", name), name, table, "its layers; ◂ marks the winner"))
     if not any(spec.sampling for spec in agents.values()):
@@ -43,12 +43,26 @@ def _side_by_side(agents: dict[str, AgentSpec]) -> Body:
         [[("harness", "dim")], *harnesses],
     ]
     by_name = [{_SPELLINGS.get(key.key, key.key): key for key in spec.sampling} for spec in specs]
+    sent = []
     for name in sorted({name for keys in by_name for name in keys}):
         keys = [own.get(name) for own in by_name]
         differs = len({jsonio.inline(key and key.value) for key in keys}) > 1
         cells = [_sent_cell(key, name, "warn" if differs else "") for key in keys]
-        rows.append([[(name, "")], *cells])
-    return bodies.table(["key", *agents], rows)
+        sent.append((name, cells))
+    return bodies.table(["key", *agents], rows + _nested(sent))
+
+
+def _nested(rows: list[tuple[str, list[Line]]]) -> list[list[Line]]:
+    """A nested key goes under a row for its table, which keeps the first column narrow."""
+    nested: list[list[Line]] = []
+    table = ""
+    for key, cells in rows:
+        parent, dot, name = key.partition(".")
+        if dot and parent != table:
+            nested.append([[(parent, "")]])
+        table = parent if dot else ""
+        nested.append([[(f"  .{name}" if dot else key, "")], *cells])
+    return nested
 
 
 def _sent_cell(key: SamplingKey | None, name: str, ink: str) -> Line:
@@ -59,7 +73,7 @@ def _sent_cell(key: SamplingKey | None, name: str, ink: str) -> Line:
     return [(value, ink), (f" {key.source}{spelling}", "dim")]
 
 
-def _layers_row(key: SamplingKey) -> list[Line]:
+def _layer_cells(key: SamplingKey) -> list[Line]:
     cells: list[Line] = []
     for source in _LAYERS:
         wins = source == key.source
@@ -69,4 +83,4 @@ def _layers_row(key: SamplingKey) -> list[Line]:
         else:
             cells.append([("dropped", "strong"), (" ◂", "live")] if wins else _UNSET)
     sent: Line = [("not sent", "dim") if key.value is None else (jsonio.inline(key.value), "ok")]
-    return [[(key.key, "")], *cells, [*sent, (f" ({key.note})" if key.note else "", "dim")]]
+    return [*cells, [*sent, (f" ({key.note})" if key.note else "", "dim")]]

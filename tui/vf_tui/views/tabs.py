@@ -81,7 +81,7 @@ class EpisodePages:
                 )
             ]
         thread = place.thread
-        spec = agents[thread.trace.agent]
+        spec = self._store.spec_of(thread.trace)
         if tab == "request":
             return request_blocks(detail, self.request_at(place), spec)
         if tab == "context":

@@ -231,7 +231,7 @@ class Transcript:
                 [("truncated", "warn")] * outcome.truncated,
                 [("abandoned", "warn")] * trace.is_abandoned,
             ]
-            explained = explain_stop(trace, self._store.started.agents.get(trace.agent))
+            explained = explain_stop(trace, self._store.spec_of(trace))
             yield Block(key, joined(facts), prose(explained), rule=True)
 
 

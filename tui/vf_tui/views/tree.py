@@ -69,7 +69,7 @@ class EpisodeTree:
     def line(self, node: Node, _width: int) -> Line:
         subject = node.subject
         arrow = ("▸ " if self.is_folded(subject) else "▾ ") if node.has_children else "  "
-        return [(" " * node.depth + arrow, "dim"), *_label(subject)]
+        return [(" " * max(0, 2 * node.depth - 1) + arrow, "dim"), *_label(subject)]
 
 
 def _children(subject: Subject) -> list[Subject]:

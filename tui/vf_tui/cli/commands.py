@@ -1,4 +1,4 @@
-"""The commands that print a run."""
+"""The commands that work on a run that exists."""
 
 import json
 import sys
@@ -7,12 +7,15 @@ from argparse import Namespace
 from pathlib import Path
 
 from vf_engine.errors import InputError
+from vf_engine.events.live import Command
 from vf_engine.store.follower import RunFollower, find_run
-from vf_engine.store.reports import episode_report, summary_report
+from vf_engine.store.reports import episode_report, row_report, summary_report
 from vf_tui.cli.plain import episode_text, summary_text
 from vf_tui.cli.status import FINISHED
-from vf_tui.text.format import counted
-from vf_tui.text.safe import clean
+from vf_tui.text.format import counted, score
+from vf_tui.text.lines import plain
+from vf_tui.text.safe import clean, clean_line
+from vf_tui.views.activity import row_state
 
 
 def read_run(path: Path) -> RunFollower:
@@ -57,4 +60,33 @@ def show(options: Namespace) -> int:
             write_json(episode_report(store, row, detail))
         else:
             write("\n".join(episode_text(store, row, detail)))
+    return FINISHED
+
+
+def ls(options: Namespace) -> int:
+    store = read_run(options.path).store
+    now = time.time() if store.is_live else store.last_time
+    if not options.json:
+        write(f"{'id':<12} {'status':<9} {'reward':>7}  state")
+    for row in store.rows:
+        if options.json:
+            write_json(row_report(row))
+        else:
+            state = clean_line(plain(row_state(store, row, now)))
+            write(f"{row.id:<12} {row.status:<9} {score(row.reward):>7}  {state}")
+    return FINISHED
+
+
+def ctl(options: Namespace) -> int:
+    action, target = options.action, options.target
+    needs = {"concurrency": "a number, at least 1", "cancel": "an episode", "rerun": "an episode"}
+    number = int(target) if action == "concurrency" and target and target.isdecimal() else None
+    if action in needs and (target is None or (action == "concurrency" and not number)):
+        raise InputError(f"{action} needs {needs[action]}")
+    if action not in needs and target is not None:
+        raise InputError(f"{action} takes nothing after it")
+    answer = read_run(options.path).command(Command(action, number, target))
+    if not answer.ok:
+        raise InputError(answer.message)
+    write(answer.message)
     return FINISHED

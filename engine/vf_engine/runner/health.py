@@ -1,0 +1,67 @@
+"""Noticing a wrong key, URL or model from the first calls, before they fail a whole run."""
+
+import asyncio
+from collections.abc import Callable
+from urllib.parse import urlsplit
+
+from vf_engine.client.faults import CallFailure
+from vf_engine.runner.seats import Seat
+
+REFUSALS_TO_STOP = 3
+
+
+class EndpointHealth:
+    """Of one agent's endpoint and model."""
+
+    def __init__(self, seat: Seat, give_up: Callable[[str], None]) -> None:
+        self._seat = seat
+        self._give_up = give_up
+        self._works = False
+        self._in_flight = 0
+        self._refusals: list[CallFailure] = []
+        self._known_to_work = asyncio.Event()
+
+    @property
+    def is_in_doubt(self) -> bool:
+        return not self._works and len(self._refusals) >= REFUSALS_TO_STOP
+
+    async def settled(self) -> None:
+        """Refusals come back sooner than replies, so the calls in flight get to decide."""
+        await self._known_to_work.wait()
+
+    def call_started(self) -> None:
+        self._in_flight += 1
+
+    def works(self) -> None:
+        self._works = True
+        self._known_to_work.set()
+
+    def call_ended(self, failure: BaseException | None) -> None:
+        self._in_flight -= 1
+        if self._works:
+            return
+        if failure is None:
+            self.works()
+        elif isinstance(failure, CallFailure):
+            if failure.unreachable or failure.status_code in (401, 403, 404):
+                self._refusals.append(failure)
+            elif failure.status_code < 500:
+                self.works()
+        if self.is_in_doubt and not self._in_flight and (diagnosis := self.diagnosis):
+            self._give_up(diagnosis)
+
+    @property
+    def diagnosis(self) -> str | None:
+        """The flag to change and why, if no call has got through."""
+        if self._works or not self._refusals:
+            return None
+        seat, failure = self._seat, self._refusals[-1]
+        client, key_var = seat.client.endpoint.flag, seat.client.endpoint.key_var
+        if failure.unreachable:
+            return f"check {client}.base-url: {failure}"
+        answer = f"{urlsplit(seat.spec.url).netloc} answered {failure.status_code}: {failure}"[:500]
+        if failure.status_code == 404:
+            model = "-m" if "model" in seat.inherited else seat.flag("model")
+            return f"check the model {seat.model!r} ({model}) and {client}.base-url: {answer}"
+        key = f"the key in ${key_var} was refused" if key_var else "no key was sent"
+        return f"check {client}.api-key-var: {key}, and {answer}"

@@ -1,0 +1,125 @@
+"""Taking up a saved run again: its settings, its tasks, and what is left to do."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from vf_engine.authoring.task import AnyTask
+from vf_engine.config.base import typed
+from vf_engine.config.flags import read_config_file
+from vf_engine.config.layers import overlay
+from vf_engine.config.run import RunConfig
+from vf_engine.config.validation import flag
+from vf_engine.errors import InputError
+from vf_engine.events.folder import RunFolder
+from vf_engine.jsonio import Json
+from vf_engine.runner.plan import Plan, task_identity
+from vf_engine.store.follower import RunFollower, find_run
+from vf_engine.store.run import RunStore
+
+_FREE_KEYS = {
+    *("client", "max_concurrent", "call_retries", "max_cost", "max_run_tokens"),
+    *("verbose", "rich", "output_dir", "run"),
+}
+_FREE_ENV_KEYS = {"retries", "max_concurrent_agents"}
+_FREE_AGENT_KEYS = {"client", "retries"}
+"""Settings that change how a run gets its results, and not what they are."""
+
+
+def resumed_settings(given: Json) -> tuple[Json, bool]:
+    """The saved settings under the given ones, and whether the run was a scripted demo. Unless
+    a taskset is named, it changes to the run's working directory, where saved paths hold."""
+    given = dict(given)
+    folder = find_run(_named_folder(given)).path.resolve()
+    started = RunFollower(RunFolder(folder)).store.started
+    if not given.get("env", {}).get("taskset", {}).get("id") and os.path.isdir(started.workdir):
+        os.chdir(started.workdir)
+    here = {"resume": True, "output_dir": str(folder.parent), "run": {"dir": folder.name}}
+    return overlay(
+        overlay(read_config_file(RunFolder(folder).config), given), here
+    ), started.scripted
+
+
+def _named_folder(given: Json) -> Path:
+    """From `--resume RUN`, `RUN --resume`, or the flags that first placed the run."""
+    env, run = given.get("env", {}), given.get("run", {})
+    if typed(named := given["resume"]) is not True:
+        return Path(named).expanduser()
+    positional = env.get("taskset", {}).get("id")
+    if positional and RunFolder(Path(positional)).journal.is_file():
+        taskset = {key: value for key, value in env["taskset"].items() if key != "id"}
+        given["env"] = {**env, "taskset": taskset}
+        return Path(positional)
+    if name := run.get("dir") or run.get("name"):
+        return Path(given.get("output_dir", "outputs")).expanduser() / str(name)
+    raise InputError("--resume needs the run's folder, as in: vf-tui run --resume outputs/my-run")
+
+
+def check_same_results(folder: RunFolder, settings: Json, plan: Plan, store: RunStore) -> None:
+    """Raises InputError, naming each setting that would make old and new results differ."""
+    agents, workdir = store.started.agents, Path(store.started.workdir)
+
+    def is_free(path: tuple[str, ...]) -> bool:
+        if path[0] != "env":
+            return path[0] in _FREE_KEYS
+        return path[1] in _FREE_ENV_KEYS or (
+            path[1] in agents and bool(_FREE_AGENT_KEYS & {*path[2:3]})
+        )
+
+    def is_same_file(old: Any, new: Any) -> bool:
+        paths = isinstance(old, str) and isinstance(new, str) and "\0" not in old + new
+        return paths and os.path.isfile(new) and (workdir / old).resolve() == Path(new).resolve()
+
+    changed = [
+        f"{flag(*path)} (was {old!r:.60}, now {new!r:.60})"
+        for path, old, new in _differences(read_config_file(folder.config), settings, ())
+        if not is_free(path) and not is_same_file(old, new)
+    ]
+    changed = changed or [
+        f"the sampling that the env gives {name}"
+        for name, seat in plan.seats.items()
+        if name not in agents or agents[name].sampling != seat.sampling.keys
+    ]
+    if changed:
+        raise InputError(
+            f"can't resume, because these would change the results: {'; '.join(changed)}"
+        )
+
+
+def _differences(
+    old: Any, new: Any, path: tuple[str, ...]
+) -> Iterator[tuple[tuple[str, ...], Any, Any]]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in {**old, **new}:
+            yield from _differences(old.get(key), new.get(key), (*path, key))
+    elif old != new:
+        yield path, old, new
+
+
+def planned_tasks(plan: Plan, config: RunConfig, store: RunStore) -> list[AnyTask]:
+    """The run's own tasks, found by content wherever they now stand, with their old numbers."""
+    wanted = store.task_keys
+    found = _by_content(plan.tasks, wanted)
+    if len(found) < len(wanted) and not plan.env.taskset.INFINITE:
+        found = _by_content(plan.env.taskset, wanted)
+    name = config.env.taskset.id
+    if missing := [idx for idx in wanted if idx not in found]:
+        raise InputError(
+            f"can't resume: {name} no longer has {len(missing):,} of the run's tasks, such as "
+            f"task {missing[0]}; restore them, or start a new run"
+        )
+    if extra := max(0, len(plan.tasks) - len(wanted)):
+        raise InputError(
+            f"can't resume: {name} now has {extra:,} more tasks than the run planned; "
+            "remove them, or start a new run"
+        )
+    return [found[idx].with_data(idx=idx) for idx in wanted]
+
+
+def _by_content(tasks: Iterable[AnyTask], wanted: dict[int, str]) -> dict[int, AnyTask]:
+    places: dict[str, list[int]] = defaultdict(list)
+    for idx, key in reversed(wanted.items()):
+        places[key].append(idx)
+    return {places[key].pop(): task for task in tasks if places.get(key := task_identity(task))}

@@ -1,0 +1,148 @@
+"""Against the real verifiers 0.4.0: the same conversations, rewards and row format."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support.runs import ENVS, Saved, command
+from support.server import Raw, Say, call, delta, in_turn, refuse, tool_results, user_text
+
+CONFIG = """
+model = "m"
+push = false
+[client]
+base_url = "{url}"
+api_key_var = "DUMMY_KEY"
+[sampling]
+temperature = 0.9
+max_tokens = 50
+extra_body = {{ top_k = 20, style = {{ tone = "warm", length = "short" }} }}
+[env.taskset]
+id = "shop"
+[env.shopper]
+harness = {{ id = "null" }}
+runtime = {{ type = "subprocess" }}
+[env.clerk]
+harness = {{ id = "null" }}
+runtime = {{ type = "subprocess" }}
+sampling = {{ top_k = 5, max_tokens = "None" }}
+"""
+CAREFUL = [
+    (("cart_add", {"item": "tea", "count": "2"}), ("cart_list", {"skip": '["bag"]'})),
+    (("cart_catalogue", {}),),
+    (("cart_pay", {}),),
+]
+
+
+def shop_model(body):
+    turn = sum(message["role"] == "assistant" for message in body["messages"])
+    usage = {"prompt_tokens": 100 + 40 * turn, "completion_tokens": 7}
+    if "tools" not in body:
+        return Say(f"clerk {turn}", usage=usage)
+    if user_text(body) == "buy carefully":
+        if turn == len(CAREFUL):
+            return Say(f"bought: {tool_results(body)[0]}", usage=usage)
+        return Say("thinking aloud", CAREFUL[turn], usage=usage, reasoning="hm")
+    count = 5 if user_text(body) == "buy greedily" else 1
+    return Say(calls=(("cart_add", {"item": "jam", "count": count}),), usage=usage)
+
+
+def comparable(body):
+    """verifiers echoes each tool call's stream index, which is no part of a conversation."""
+    for message in body["messages"]:
+        for made in message.get("tool_calls", ()):
+            made.pop("index", None)
+    return json.dumps(body, sort_keys=True)
+
+
+def results(rows):
+    fields = ("rewards", "metrics", "stop_condition", "ok")
+    return {
+        (row["task"]["key"], trace["agent"]["name"], trace["agent"]["trainable"]): {
+            **{field: trace[field] for field in fields},
+            "messages": [node["message"] for node in trace["nodes"]],
+        }
+        for row in rows
+        for trace in row["traces"]
+    }
+
+
+def test_one_env_sends_and_earns_the_same_on_both_engines(new_server, tmp_path, real_home):
+    source = (ENVS / "shop.py").read_text()
+    bodies, rows = {}, {}
+    for engine, program in (("vf_engine", ["vf-tui", "run"]), ("verifiers.v1", ["vf-eval"])):
+        server, folder = new_server(), tmp_path / engine
+        server.answer = shop_model
+        folder.mkdir()
+        (folder / "shop.py").write_text(source.replace("import vf_engine ", f"import {engine} "))
+        (folder / "eval.toml").write_text(CONFIG.format(url=server.url))
+        # The real home keeps uv's cache, from which verifiers builds its harness.
+        variables = {
+            "HOME": real_home,
+            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+            "PYTHONPATH": str(folder),
+            "DUMMY_KEY": "dummy",
+        }
+        done = subprocess.run(
+            [*program, "@", "eval.toml", "--no-rich", "--no-push", "--run.name", "run"],
+            cwd=folder,
+            env=os.environ | variables,
+            capture_output=True,
+            text=True,
+            timeout=400,
+        )
+        assert done.returncode == 0, done.stderr
+        bodies[engine] = sorted(map(comparable, server.bodies))
+        lines = (folder / "outputs/run/traces.jsonl").read_bytes().splitlines()
+        rows[engine] = results(map(json.loads, lines))
+
+    stops = {result["stop_condition"] for result in rows["verifiers.v1"].values()}
+    assert stops == {"agent_completed", "overfull", "max_turns", "user_closed"}
+    assert len(bodies["verifiers.v1"]) == 18
+    assert bodies["vf_engine"] == bodies["verifiers.v1"]
+    assert rows["vf_engine"] == rows["verifiers.v1"]
+
+
+@pytest.fixture
+def read_episodes():
+    from verifiers.v1 import WireTrace
+    from verifiers.v1.utils.trace_store import read_episodes
+
+    return lambda path: read_episodes(path, WireTrace)
+
+
+def test_verifiers_reads_the_demo_and_agrees_on_its_figures(read_episodes):
+    assert command("demo", "-n", 12, "--run.name", "demo").returncode == 0
+    saved = Saved("outputs/demo")
+    theirs = {episode.id: episode for episode in read_episodes(saved.path)}
+    assert len(theirs) == 12
+    for ours in saved.episodes:
+        episode = theirs[ours["id"]]
+        final = [t for a in ours["attempts"] for t in a["traces"] if not t["abandoned"]]
+        assert episode.ok == (ours["status"] == "ok")
+        assert [t.is_truncated for t in episode.traces] == [t["truncated"] for t in final]
+        assert episode.traces[0].reward == pytest.approx(ours["reward"])
+        rejected = sum(not attempt["accepted"] for attempt in final[0]["compactions"])
+        assert sum(not branch.trainable for branch in episode.traces[0].branches) == rejected
+
+
+def test_verifiers_reads_rows_from_odd_endpoints(play, server, read_episodes):
+    """An unknown finish reason, no usage, a lone surrogate, a failure and a cut-off tool call."""
+    server.answer = in_turn(
+        Raw([delta("eos", content="a \ud800 \u2028 b")]),
+        refuse(400),
+        call("missing"),
+        Say(calls=(("missing", '{"a": '),), finish="length"),
+        "done",
+    )
+    saved = play("-n", 3, "-c", 1, "--client.headers.X-Team", "blue", "--sampling.top-k", 3)
+    first, second, third = read_episodes(saved.path)
+    assert first.traces[0].last_reply == "a \ud800 \u2028 b"
+    assert first.traces[0].calls[0].finish_reason is None
+    assert first.traces[0].usage is None
+    assert (second.ok, second.traces[0].last_error.status_code) == (False, 400)
+    assert third.traces[0].assistant_messages[1].tool_calls[0].arguments == '{"a": '

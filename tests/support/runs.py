@@ -1,0 +1,135 @@
+"""Playing runs, in this process or through the command, and reading what they left."""
+
+import asyncio
+import itertools
+import json
+import os
+import subprocess
+import sys
+import textwrap
+import time
+from functools import cached_property
+from pathlib import Path
+
+import vf_engine as vf
+from vf_engine.config.flags import parse_arguments
+from vf_engine.store.follower import RunFollower, find_run
+from vf_engine.store.reports import episode_report, summary_report
+
+COMMAND = str(Path(sys.executable).with_name("vf-tui"))
+ENVS = Path(__file__).parents[1] / "envs"
+PATIENCE_SECONDS = 60
+_numbers = itertools.count()
+
+PREAMBLE = """
+import asyncio, threading, time
+import vf_engine as vf
+
+class Task(vf.Task):
+    @vf.reward
+    async def answered(self, trace):
+        return 1.0
+"""
+TASKSET = """
+class Tasks(vf.Taskset):
+    INFINITE = True
+
+    def load(self):
+        for number in range(10**9):
+            yield Task(vf.TaskData(prompt=f"task {number}"), self.config.task)
+
+__all__ = [name for name in ("Tasks", "Env", "Harness") if name in globals()]
+"""
+
+
+def write_env(folder, source=""):
+    """An endless taskset of `Task`s. `source` may redefine Task, and add Env and Harness."""
+    path = folder / f"env_{os.getpid()}_{next(_numbers)}.py"
+    path.write_text(PREAMBLE + textwrap.dedent(source) + TASKSET)
+    return str(path)
+
+
+def write_tasks(folder, prompts, name="tasks.jsonl"):
+    path = folder / name
+    path.write_text("".join(json.dumps({"prompt": p, "answer": "ok"}) + "\n" for p in prompts))
+    return str(path)
+
+
+class Saved:
+    """A run as a viewer reads it from disk."""
+
+    def __init__(self, path):
+        self.path = Path(path)
+        self.follower = RunFollower(find_run(self.path))
+        self.follower.catch_up()
+        self.store = self.follower.store
+        self.summary = summary_report(self.store)
+
+    @cached_property
+    def episodes(self):
+        details = self.follower.details(self.store.rows)
+        reports = (episode_report(self.store, row, detail) for row, detail in details)
+        return [json.loads(json.dumps(report)) for report in reports]
+
+    @property
+    def episode(self):
+        (only,) = self.episodes
+        return only
+
+    @property
+    def traces(self):
+        return [trace for attempt in self.episode["attempts"] for trace in attempt["traces"]]
+
+    @property
+    def trace(self):
+        (only,) = self.traces
+        return only
+
+    @property
+    def rows(self):
+        lines = (self.path / "traces.jsonl").read_bytes().split(b"\n")[:-1]
+        return [json.loads(line) for line in lines]
+
+    @property
+    def all_bytes(self):
+        return b"".join(path.read_bytes() for path in self.path.rglob("*") if path.is_file())
+
+
+def build_run(*arguments):
+    return vf.Run(vf.load_config(parse_arguments([*map(str, arguments)])))
+
+
+def play(*arguments):
+    run = build_run(*arguments)
+    asyncio.run(run.execute())
+    return Saved(run.folder.path)
+
+
+def command(*arguments, **options):
+    return subprocess.run(
+        [COMMAND, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        timeout=2 * PATIENCE_SECONDS,
+        **options,
+    )
+
+
+def until(condition, what="the condition"):
+    """Waits for something that must happen. The bound only turns a hang into a failure."""
+    give_up = time.monotonic() + PATIENCE_SECONDS
+    while not (result := condition()):
+        assert time.monotonic() < give_up, f"gave up waiting for {what}"
+        time.sleep(0.02)
+    return result
+
+
+def saved_when(path, condition):
+    def check():
+        try:
+            saved = Saved(path)
+        except vf.InputError:
+            return None
+        return saved if saved.store.rows and condition(saved) else None
+
+    return until(check, "the run's state")
