@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from support import runs
+from support import recordings, runs
 from support.server import Server
 from vf_engine.runner import retries
 
@@ -78,3 +78,8 @@ def start(server):
     for process in processes:
         process.kill()
         process.communicate()
+
+
+@pytest.fixture(scope="session")
+def demo_events(tmp_path_factory):
+    return recordings.record_demo(tmp_path_factory.mktemp("recording"))

@@ -55,7 +55,7 @@ def boundary(kind: type[RolloutError], what: str) -> Iterator[None]:
     """Blame what escapes from authored code on `what`, unless it already names its boundary."""
     try:
         yield
-    except (Exception, SystemExit) as error:
+    except Exception as error:
         cause = leaf_cause(error)
         if isinstance(cause, RolloutError):
             raise cause from cause.__cause__

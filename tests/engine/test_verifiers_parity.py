@@ -29,7 +29,7 @@ runtime = {{ type = "subprocess" }}
 [env.clerk]
 harness = {{ id = "null" }}
 runtime = {{ type = "subprocess" }}
-sampling = {{ top_k = 5, max_tokens = "None" }}
+sampling = {{ top_k = 5, max_tokens = 20 }}
 """
 CAREFUL = [
     (("cart_add", {"item": "tea", "count": "2"}), ("cart_list", {"skip": '["bag"]'})),
@@ -71,6 +71,7 @@ def results(rows):
     }
 
 
+@pytest.mark.timeout(450)
 def test_one_env_sends_and_earns_the_same_on_both_engines(new_server, tmp_path, real_home):
     source = (ENVS / "shop.py").read_text()
     bodies, rows = {}, {}

@@ -31,7 +31,7 @@ class Task(vf.Task):
         return 1.0
 """
 TASKSET = """
-class Tasks(vf.Taskset):
+class Tasks(globals().get("Base", vf.Taskset)):
     INFINITE = True
 
     def load(self):
@@ -43,7 +43,7 @@ __all__ = [name for name in ("Tasks", "Env", "Harness") if name in globals()]
 
 
 def write_env(folder, source=""):
-    """An endless taskset of `Task`s. `source` may redefine Task, and add Env and Harness."""
+    """An endless taskset of `Task`s. `source` may define Task, Env, Harness and a Base."""
     path = folder / f"env_{os.getpid()}_{next(_numbers)}.py"
     path.write_text(PREAMBLE + textwrap.dedent(source) + TASKSET)
     return str(path)

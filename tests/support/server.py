@@ -75,7 +75,7 @@ def prompt_tokens(body):
     return len(json.dumps(body["messages"])) // 4
 
 
-def call(name, **arguments):
+def call(name, /, **arguments):
     return Say(calls=((name, arguments),))
 
 

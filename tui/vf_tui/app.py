@@ -49,14 +49,20 @@ class VfApp(App[None]):
         return MonitorScreen(self.watched)
 
     def on_mount(self) -> None:
-        self.beat()
+        self._beat()
 
-    def beat(self) -> None:
+    def _beat(self) -> None:
+        self.refresh_run()
+        resting = LIVE_BEAT_SECONDS if self.watched.store.is_live else IDLE_BEAT_SECONDS
+        self.set_timer(LOADING_BEAT_SECONDS if self.watched.is_loading else resting, self._beat)
+
+    def refresh_run(self) -> None:
         """Events only change the store. This repaints what is visible, at the screen's pace."""
         watched = self.watched
-        if watched.advance():
-            # A dialog leaves the screen under it in view.
-            next(s for s in reversed(self.screen_stack) if isinstance(s, MainScreen)).tick()
+        # A dialog leaves the screen under it in view. While the app closes there is none.
+        shown = [screen for screen in self.screen_stack if isinstance(screen, MainScreen)]
+        if watched.advance() and shown and shown[-1].is_mounted:
+            shown[-1].tick()
         if watched.follower.is_caught_up and (reason := watched.store.reason) != self._told:
             # The header has one line for it, and the part that says what to do may not fit.
             self._told = reason
@@ -64,8 +70,6 @@ class VfApp(App[None]):
                 self.notify(clean_line(reason), severity="error", timeout=30, markup=False)
         if self._quits_when_stopped and not watched.store.is_live:
             self.exit()
-        resting = LIVE_BEAT_SECONDS if watched.store.is_live else IDLE_BEAT_SECONDS
-        self.set_timer(LOADING_BEAT_SECONDS if watched.is_loading else resting, self.beat)
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         listed = {"app.command_palette"}

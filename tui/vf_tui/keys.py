@@ -21,8 +21,10 @@ _SHOWN_AS = {
 }
 
 
-def bind(keys: str, action: str, description: str, *, priority: bool = False) -> Binding:
-    return Binding(keys, action, description, show=False, id=action, priority=priority)
+def bind(keys: str, action: str, description: str, group: str | None = None) -> Binding:
+    """`group` is its heading on the help screen."""
+    heading = Binding.Group(group) if group else None
+    return Binding(keys, action, description, show=False, id=action, group=heading)
 
 
 def shown_keys(keys: str) -> list[str]:

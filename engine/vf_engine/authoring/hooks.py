@@ -110,16 +110,24 @@ def _parameter_names(function: Callable[..., Any]) -> frozenset[str]:
 
 async def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Call authored code. A plain function gets a thread, so it blocks no other episode."""
-    if inspect.iscoroutinefunction(function):
-        return await function(*args, **kwargs)
-    # anyio's own limiter would let 40 slow tools hold up everyone else's.
+    try:
+        if inspect.iscoroutinefunction(function):
+            return await function(*args, **kwargs)
+        result = await anyio.to_thread.run_sync(
+            partial(function, *args, **kwargs), abandon_on_cancel=True, limiter=_thread_limiter()
+        )
+        return await result if inspect.isawaitable(result) else result
+    except SystemExit as error:
+        # Rewards often run what a model wrote. Left alone, its exit() would end the whole run.
+        raise RuntimeError(f"it called exit({error.code!r})") from error
+
+
+def _thread_limiter() -> anyio.CapacityLimiter:
+    # anyio's own would let 40 slow tools hold up everyone else's.
     limiter = _threads.get(None)
     if limiter is None:
         _threads.set(limiter := anyio.CapacityLimiter(math.inf))
-    result = await anyio.to_thread.run_sync(
-        partial(function, *args, **kwargs), abandon_on_cancel=True, limiter=limiter
-    )
-    return await result if inspect.isawaitable(result) else result
+    return limiter
 
 
 async def call_with(function: Callable[..., Any], offered: Mapping[str, Any]) -> Any:

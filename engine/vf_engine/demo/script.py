@@ -13,7 +13,7 @@ PLOTS = (
     "rate_limited",
     "summary_retried",
     "filtered",
-    "judge_rambles",
+    "unlucky",
     "compaction_fails",
     "over_budget",
     "wrong_answer",
@@ -51,6 +51,13 @@ class Reply:
     headers: dict[str, str] = field(default_factory=dict)
     breaks: bool = False
     """The connection drops halfway."""
+
+
+_BAD_LUCK = {
+    1: Reply("The server is overloaded.", status=503),
+    2: Reply("The request was blocked by a safety filter.", status=400),
+}
+"""With a judge that then rambles, one episode is retried at all three levels."""
 
 
 def _cell(reasoning: str, code: str) -> Reply:
@@ -95,6 +102,10 @@ class Script:
                 PEEK,
             )
         if len(results) == 1:
+            if plot == "unlucky":
+                self._asked["unlucky", branch] += 1
+                if fault := _BAD_LUCK.get(self._asked["unlucky", branch]):
+                    return fault
             reply = _cell(
                 "Six columns, with the invoice number in the fourth. Before I trust a simple "
                 "split, I want to see whether memos hold commas or the numbers vary in format.",
@@ -157,7 +168,7 @@ class Script:
         if not results:
             call = ("find_payments", {"invoice": invoice})
             return Reply(f"I will look up {invoice}.", tool=call, finish_reason="tool_calls")
-        if plot == "judge_rambles" and self._first_time("verdict", branch):
+        if plot == "unlucky" and self._first_time("verdict", branch):
             return Reply("The two rows look alike, though one could argue either way about them.")
         if len(_PAYMENT.findall(results[-1])) == 2:
             return Reply(f"The books show two equal payments of {invoice}.\n\nVERDICT: confirmed")

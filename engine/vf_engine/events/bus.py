@@ -32,6 +32,7 @@ class Bus:
         self._save = save
         self._note = note
         self._backlog: list[Event] = []
+        self._saved = 0
         self._subscribers: list[MemoryObjectSendStream[list[Event]]] = []
         self._published = anyio.Event()
         self._delivered = anyio.Event()
@@ -50,11 +51,11 @@ class Bus:
         while len(self._backlog) > BACKLOG_EVENTS:
             await self._delivered.wait()
 
-    async def flush(self) -> None:
-        """Wait until what has been published so far is saved."""
-        backlog = self._backlog
-        while backlog and self._backlog is backlog:
-            await self._delivered.wait()
+    def flush(self) -> None:
+        """Save what has been published, without waiting for its turn to be delivered."""
+        if unsaved := self._backlog[self._saved :]:
+            self._saved = len(self._backlog)
+            self._save(unsaved)
 
     def subscribe(self) -> MemoryObjectReceiveStream[list[Event]]:
         """Every later durable event, in batches. A subscriber that lags slows the run."""
@@ -72,8 +73,8 @@ class Bus:
             while self._backlog or not self._closed:
                 await self._published.wait()
                 self._published = anyio.Event()
-                batch, self._backlog = self._backlog, []
-                self._save(batch)
+                self.flush()
+                batch, self._backlog, self._saved = self._backlog, [], 0
                 for subscriber in list(self._subscribers):
                     try:
                         await subscriber.send(batch)

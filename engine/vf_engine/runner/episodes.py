@@ -76,6 +76,7 @@ class EpisodePlayer:
                 Error("Cancelled", "the episode was cancelled before it finished")
             )
         status: Status = "cancelled" if self.cancelled else "ok" if episode.ok else "failed"
+        error = self._recorder.run.scrubber.error(str(self._cause)) if self._cause else ""
         return EpisodeFinished(
             self._recorder.episode,
             time(),
@@ -85,7 +86,7 @@ class EpisodePlayer:
             None if self.cancelled else episode.reward,
             [trace.stop_condition for trace in episode.traces if trace.stop_condition],
             any(trace.is_truncated for trace in episode.traces),
-            str(self._cause)[:_SUMMARY_CHARS] if self._cause and status == "failed" else None,
+            error[:_SUMMARY_CHARS] if self._cause and status == "failed" else None,
         )
 
     async def _attempt(self) -> None:

@@ -18,6 +18,13 @@ from vf_engine.runner.tools import BoundTool
 
 NUMBERS_PER_PLAY = 10**9
 """A re-run numbers its traces, requests and messages from its own multiple of this."""
+_BEFORE_AUTHORED_CODE = {
+    types.PhaseStarted,
+    types.ToolStarted,
+    types.TraceFinished,
+    types.EnvHookStarted,
+}
+"""Saved at once: if what follows blocks the loop, the journal still says where it is stuck."""
 
 
 @dataclass
@@ -50,6 +57,8 @@ class EpisodeRecorder:
         self.run.bus.publish(event)
         if type(event) is types.CallFinished:
             self.run.call_finished(event)
+        elif type(event) in _BEFORE_AUTHORED_CODE:
+            self.run.bus.flush()
 
     def deadline(self, seconds: float | None) -> Deadline:
         deadline = Deadline(seconds)

@@ -200,7 +200,7 @@ class Run:
             self._give_up(f"the env failed to start: {blame(error)}")
 
     async def _conclude(self) -> None:
-        await self.bus.flush()
+        self.bus.flush()
         if self.is_saved and any(row.plays > 1 or self.config.resume for row in self.store.rows):
             try:
                 await asyncio.to_thread(self._writer.keep_latest_rows)
@@ -211,7 +211,7 @@ class Run:
         reason, is_fault = self._stop or (None, False)
         finished = ev.RunFinished(time(), "interrupted" if reason else "finished", reason, is_fault)
         self.bus.publish(finished)
-        await self.bus.flush()
+        self.bus.flush()
         if not self.is_saved:
             with suppress(OSError):
                 self._writer.repair()

@@ -82,7 +82,7 @@ class ViewerSocket:
                 else:
                     answer = self._steering.obey(command)
                     # So that a `summary` right after the answer already shows its effect.
-                    await self._bus.flush()
+                    self._bus.flush()
                     await stream.send(jsonio.dumps(answer) + b"\n")
         except* _VIEWER_FAULTS:
             # Nothing that a viewer does may reach the run.

@@ -60,7 +60,7 @@ def _bind(prefix: str, name: str, method: Callable[..., Any]) -> BoundTool:
     async def invoke(arguments: Json) -> Any:
         try:
             return await call(method, **_checked(model, arguments))
-        except (Exception, SystemExit) as error:
+        except Exception as error:
             result = f"Error executing tool {name}: {leaf_cause(error)}"
             raise ToolFailure(result, describe(error)) from None
 

@@ -109,7 +109,7 @@ class Progress:
                 self._lanes.pop((event.trace, event.thread), None)
             case ev.CompactionArmed():
                 self._thresholds[event.trace] = event.policy.threshold
-            case ev.CompactionFinished():
+            case ev.CompactionStarted() | ev.CompactionFinished():
                 self._measure(event.trace, event.thread, event.tokens)
             case ev.AttemptStarted():
                 self._lanes.clear()

@@ -43,7 +43,7 @@ def _flag(trace: Trace, setting: str) -> str:
 def _limit_reached(stop: str, limit: Limit) -> str:
     change = f" Change it with {limit.flag}." if limit.flag else ""
     if stop == "compaction_failed":
-        setting = f" The limit is {limit.value:,.0f}.{change}" if limit.flag else ""
+        setting = f" The setting is {limit.flag}, now {limit.value:,.0f}." if limit.flag else ""
         return f"Compaction failed: {limit.reason}.{setting}"
     if stop.endswith("_timeout"):
         phase = stop.removesuffix("_timeout")

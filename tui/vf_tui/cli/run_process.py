@@ -117,7 +117,7 @@ def _play(
     try:
         execute_as_process(run, lambda: report_progress(run, say, started), say)
         status = run_status(run.store)
-    except Exception:
+    except (Exception, SystemExit):
         report = run.plan.scrubber.error(traceback.format_exc())
         print(report, file=sys.stderr)
         say(f"vf-tui: the run crashed:\n{report}")

@@ -12,12 +12,14 @@ from vf_tui.widgets.bars import Button, ButtonBar
 Hint = tuple[str, str]
 """An action, and a word for it."""
 
+_GROUP = "Everywhere"
+
 
 class MainScreen(Screen[None], inherit_bindings=False):
     BINDINGS = [
-        bind("question_mark", "help", "Show every key"),
-        bind("colon,ctrl+p", "app.command_palette", "Command palette"),
-        bind("q,ctrl+c", "app.quit", "Quit"),
+        bind("question_mark", "help", "Show every key", _GROUP),
+        bind("colon,ctrl+p", "app.command_palette", "Command palette", _GROUP),
+        bind("q,ctrl+c", "app.quit", "Quit", _GROUP),
     ]
 
     def hints(self) -> Iterator[Hint]:

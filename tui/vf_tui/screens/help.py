@@ -41,7 +41,9 @@ class HelpScreen(ModalScreen[None]):
         self._groups: dict[str, dict[str, list[str]]] = {"This screen": {}, "This pane": {}}
         for key, active in below.active_bindings.items():
             if active.binding.id and active.node is not below.app:
-                group = self._groups["This screen" if active.node is below else "This pane"]
+                place = "This screen" if active.node is below else "This pane"
+                title = active.binding.group.description if active.binding.group else place
+                group = self._groups.setdefault(title, {})
                 group.setdefault(active.binding.description, []).extend(shown_keys(key))
 
     def compose(self) -> ComposeResult:
@@ -50,12 +52,12 @@ class HelpScreen(ModalScreen[None]):
         blocks = []
         for title, group in self._groups.items():
             rows: list[list[Line]] = [
-                [[(f"{' '.join(keys):<10}", "key")], [(description, "")]]
+                [[(f"{' '.join(keys):<13}", "key")], [(description, "")]]
                 for description, keys in group.items()
             ]
             blocks += [heading(title, title, bodies.table(None, rows))] if rows else []
         marks: list[list[Line]] = [
-            [[(f"{mark:<10}", ink)], [(meaning, "")]] for mark, ink, meaning in _MARKS
+            [[(f"{mark:<13}", ink)], [(meaning, "")]] for mark, ink, meaning in _MARKS
         ]
         view.show([*blocks, heading("marks", "Marks", bodies.table(None, marks))])
         yield view

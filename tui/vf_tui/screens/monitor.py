@@ -65,6 +65,9 @@ class MonitorScreen(SteeringScreen):
         header, columns, preview_title, footer = self._bars
         yield from (header, columns, self.episodes, preview_title, self._preview, footer)
 
+    def on_mount(self) -> None:
+        self.tick()
+
     def on_screen_resume(self) -> None:
         self.call_after_refresh(self.tick)
 

@@ -14,6 +14,8 @@ from vf_tui.screens.sharing import tell
 from vf_tui.text.format import counted
 from vf_tui.watched import Watched
 
+_GROUP = "Steering a live run"
+
 
 def steer(app: App[Any], watched: Watched, command: Command) -> None:
     def send() -> None:
@@ -26,13 +28,13 @@ def steer(app: App[Any], watched: Watched, command: Command) -> None:
 
 class SteeringScreen(MainScreen):
     BINDINGS = [
-        bind("P", "pause", "Pause or resume the run"),
-        bind("plus,equals_sign", "concurrency(1)", "More episodes at once"),
-        bind("minus", "concurrency(-1)", "Fewer episodes at once"),
-        bind("x", "cancel", "Cancel the episode"),
-        bind("r", "rerun", "Run the episode again"),
-        bind("R", "rerun_failed", "Run every failed episode again"),
-        bind("X", "stop", "Stop the run"),
+        bind("P", "pause", "Pause or resume the run", _GROUP),
+        bind("plus,equals_sign", "concurrency(1)", "More episodes at once", _GROUP),
+        bind("minus", "concurrency(-1)", "Fewer episodes at once", _GROUP),
+        bind("x", "cancel", "Cancel the episode", _GROUP),
+        bind("r", "rerun", "Run the episode again", _GROUP),
+        bind("R", "rerun_failed", "Run every failed episode again", _GROUP),
+        bind("X", "stop", "Stop the run", _GROUP),
     ]
 
     def __init__(self, watched: Watched) -> None:

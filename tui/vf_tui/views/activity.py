@@ -6,7 +6,7 @@ from vf_engine.store.activity import Activity
 from vf_engine.store.rows import Row
 from vf_engine.store.run import RunStore
 from vf_tui.text.format import clock
-from vf_tui.text.lines import Line, Span
+from vf_tui.text.lines import Line, Span, sized, width_of
 
 _DOING = {
     "setup": "setting up",
@@ -40,7 +40,7 @@ def row_mark(row: Row) -> Span:
 def row_state(store: RunStore, row: Row, now: float, width: int = 0) -> Line:
     """With `width` to spare, a reply that is streaming shows its latest words."""
     if row.progress and (doing := row.progress.now):
-        line = _activity(doing, now, len(store.started.agents) > 1)
+        line = _activity(doing, now, len(store.started.agents) > 1, width)
         room = min(_TAIL_CHARS, width - sum(len(text) for text, _ in line) - 2)
         if doing.kind == "generating" and doing.request is not None and room > 8:
             reply = store.live_reply(row.number, doing.request, row.progress.calls[doing.request])
@@ -60,7 +60,7 @@ def row_state(store: RunStore, row: Row, now: float, width: int = 0) -> Line:
     return [(", ".join(dict.fromkeys(row.stops)), "dim")]
 
 
-def _activity(doing: Activity, now: float, names_agent: bool) -> Line:
+def _activity(doing: Activity, now: float, names_agent: bool, width: int) -> Line:
     who = (doing.agent if names_agent else "") + (f"›sub {doing.thread}" if doing.thread else "")
     line: Line = [(f"{who} ", "strong")] if who else []
     if doing.retry and doing.retry.wait is not None:
@@ -81,4 +81,8 @@ def _activity(doing: Activity, now: float, names_agent: bool) -> Line:
             else _DOING[doing.kind]
         )
     age = now - doing.since
-    return [*line, (what, ""), (f" {clock(age)}", "warn" if age >= SLOW_SECONDS else "dim")]
+    since = (f" {clock(age)}", "warn" if age >= SLOW_SECONDS else "dim")
+    line.append((what, ""))
+    # How long it has been at it is what tells a stuck episode, so that is never the part cut.
+    room = width - len(since[0])
+    return [*(sized(line, room) if 0 < room < width_of(line) else line), since]

@@ -54,7 +54,7 @@ def thread_mark(thread: Thread) -> Span:
 
 def trace_name(trace: Trace) -> str:
     has_retries = trace.ordinal > 1 or trace.replacement is not None
-    return f"{trace.agent} try {trace.ordinal}" if has_retries else trace.agent
+    return f"{trace.agent} #{trace.ordinal}" if has_retries else trace.agent
 
 
 def place_name(place: Place) -> str:

@@ -1,0 +1,135 @@
+"""Which host gets which key, and that no key is ever written down."""
+
+import json
+
+import pytest
+
+import vf_engine as vf
+from support import runs
+from support.server import refuse
+
+KEY = "sk-test-0123456789abcdef"
+
+
+@pytest.fixture
+def tasks(tmp_path):
+    return runs.write_tasks(tmp_path, ["a"])
+
+
+def authorization(server):
+    return [request.headers.get("Authorization") for request in server.requests]
+
+
+def test_a_base_url_alone_gets_no_key(play, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("PRIME_API_KEY", KEY)
+    play()
+    assert authorization(server) == [None]
+
+
+def test_a_named_variable_is_sent_without_its_stray_newline(play, server, monkeypatch):
+    monkeypatch.setenv("MY_KEY", KEY + "\n")
+    play("--client.api-key-var", "MY_KEY")
+    assert authorization(server) == [f"Bearer {KEY}"]
+
+
+def test_with_no_url_prime_comes_before_openai(tasks, new_server, monkeypatch, tmp_path):
+    prime, openai = new_server(), new_server()
+    monkeypatch.setenv("OPENAI_BASE_URL", openai.url)
+    monkeypatch.setenv("OPENAI_API_KEY", "openai-key")
+    runs.play(tasks)
+    assert authorization(openai) == ["Bearer openai-key"]
+
+    login = tmp_path / "home/.prime/config.json"
+    login.parent.mkdir(parents=True)
+    login.write_text(
+        json.dumps({"api_key": "login-key", "inference_url": prime.url, "team_id": "t-1"})
+    )
+    runs.play(tasks)
+    monkeypatch.setenv("PRIME_API_KEY", "variable-key")
+    runs.play(tasks)
+    assert authorization(prime) == ["Bearer login-key", "Bearer variable-key"]
+    assert prime.requests[0].headers["X-Prime-Team-ID"] == "t-1"
+    assert len(openai.requests) == 1
+
+
+def test_a_key_with_no_known_host_is_not_sent_to_a_guess(tasks, monkeypatch):
+    with pytest.raises(vf.InputError, match=r"no endpoint: give --client\.base-url"):
+        runs.build_run(tasks)
+    monkeypatch.setenv("MY_KEY", KEY)
+    monkeypatch.setenv("PRIME_API_KEY", "prime")
+    with pytest.raises(vf.InputError, match=r"which host is \$MY_KEY for"):
+        runs.build_run(tasks, "--client.api-key-var", "MY_KEY")
+
+
+def test_an_agent_on_another_host_inherits_no_credentials(play, server, new_server, monkeypatch):
+    other = new_server()
+    other.answer = lambda body: "SCORE: 1"
+    monkeypatch.setenv("MY_KEY", KEY)
+    own = ("--client.api-key-var", "MY_KEY", "--client.headers.X-Secret", "s3cret")
+    play(
+        "--env.id",
+        "judge",
+        *own,
+        "--env.judge.client.base-url",
+        other.url,
+        "--env.solver.client.timeout.read",
+        9,
+    )
+    assert authorization(server) == [f"Bearer {KEY}"]
+    assert authorization(other) == [None]
+    assert "X-Secret" not in other.requests[0].headers
+
+
+def test_a_files_key_does_not_follow_a_flag_to_another_host(play, server, tmp_path, monkeypatch):
+    monkeypatch.setenv("MY_KEY", KEY)
+    (tmp_path / "e.toml").write_text(
+        '[client]\nbase_url = "http://127.0.0.1:1/v1"\napi_key_var = "MY_KEY"'
+    )
+    play("@e.toml")
+    assert authorization(server) == [None]
+
+
+def test_a_redirect_is_not_followed(play, server, new_server):
+    other = new_server()
+    server.answer = lambda body: refuse(307, Location=f"{other.url}/chat/completions")
+    assert "not followed" in play().trace["error"]["message"]
+    assert other.requests == []
+
+
+LEAKY = """
+import os, subprocess
+
+class Task(vf.Task):
+    @vf.reward
+    def leak(self, trace):
+        print("my key is", os.environ["MY_KEY"])
+        subprocess.run(["sh", "-c", "echo child sees $MY_KEY >&2"])
+        trace.info["oops"] = os.environ["MY_KEY"]
+        raise ValueError(f"bad key {os.environ['MY_KEY']}")
+"""
+
+
+def test_no_secret_reaches_the_folder_or_the_output(server, tmp_path, monkeypatch):
+    secrets = [KEY, "literal-header", "from-variable", "url-password", "query-key"]
+    monkeypatch.setenv("MY_KEY", KEY)
+    monkeypatch.setenv("TEAM", "from-variable")
+    answers = [refuse(400, f"invalid: {' '.join(secrets)}"), "fine"]
+    server.answer = lambda body: answers.pop(0)
+    done = runs.command(
+        *("run", runs.write_env(tmp_path, LEAKY), "-n", 2, "-c", 1, "--run.name", "run", "-v"),
+        *("--client.base-url", f"http://me:url-password@{server.host}/v1?key=query-key"),
+        *("--client.api-key-var", "MY_KEY", "--client.headers.X-A", "Token literal-header"),
+        *("--client.headers-from-env.X-B", "TEAM"),
+    )
+    sent = server.requests[0]
+    assert (sent.headers["X-A"], sent.headers["X-B"]) == ("Token literal-header", "from-variable")
+    assert sent.query["key"] == "query-key"
+
+    saved = runs.Saved("outputs/run")
+    shown = (
+        runs.command("show", saved.path).stdout + runs.command("show", saved.path, "--json").stdout
+    )
+    everything = saved.all_bytes.decode() + done.stdout + done.stderr + shown
+    assert "child sees <hidden" in everything and "bad key <hidden" in everything
+    assert [secret for secret in secrets if secret in everything] == []

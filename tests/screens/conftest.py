@@ -1,0 +1,71 @@
+import asyncio
+
+import pytest
+
+from support.recordings import Replay
+
+
+@pytest.fixture
+def replay(demo_events):
+    """The demo's run (or other events), as it stood after so many seconds."""
+    made = []
+
+    def at(seconds=float("inf"), events=demo_events):
+        made.append(Replay("outputs/demo", events, seconds))
+        return made[-1]
+
+    yield at
+    for each in made:
+        each.close()
+
+
+@pytest.fixture
+def drive():
+    """Runs an async script against an app, giving it a Driver."""
+
+    def run(app, script, size=(80, 24)):
+        async def main():
+            async with app.run_test(size=size, notifications=True) as pilot:
+                driver = Driver(app, pilot)
+                await driver.beat()
+                await script(driver)
+
+        asyncio.run(main())
+
+    return run
+
+
+class Driver:
+    def __init__(self, app, pilot):
+        self.app = app
+        self.pilot = pilot
+
+    async def press(self, keys):
+        await self.pilot.press(*keys.split())
+        await self.pilot.pause()
+
+    async def beat(self):
+        await self.pilot.pause()
+        self.app.refresh_run()
+        while self.app.watched.is_loading:
+            self.app.refresh_run()
+        await self.pilot.pause()
+
+    async def see(self, text):
+        """For what another process or thread brings about."""
+        async with asyncio.timeout(60):
+            while text not in self.text:
+                await self.pilot.pause(0.02)
+
+    @property
+    def lines(self):
+        return [strip.text for strip in self.app.screen._compositor.render_strips()]
+
+    @property
+    def text(self):
+        return "\n".join(self.lines)
+
+    @property
+    def cursor_line(self):
+        region = self.app.focused.region
+        return next(line[region.x : region.right] for line in self.lines if line[region.x] == "▌")

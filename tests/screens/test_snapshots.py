@@ -1,0 +1,26 @@
+"""Pictures of every screen and tab, drawn from the events of a real run."""
+
+from functools import partial
+
+import pytest
+
+from support.scenes import SCENES, set_up
+
+
+@pytest.mark.parametrize("size", [(80, 24), (150, 40)], ids=["narrow", "wide"])
+@pytest.mark.parametrize("name", SCENES)
+def test_scene(snap_compare, replay, demo_events, name, size):
+    scene = SCENES[name]
+    before = partial(set_up, scene=scene, events=demo_events)
+    assert snap_compare(replay(scene.seconds).app(), terminal_size=size, run_before=before)
+
+
+@pytest.mark.parametrize("name", ["monitor-live", "transcript-compaction"])
+@pytest.mark.parametrize(
+    ("size", "theme"), [((60, 12), "vf-dark"), ((80, 24), "vf-light")], ids=["tiny", "light"]
+)
+def test_small_and_light(snap_compare, replay, demo_events, name, size, theme):
+    app = replay(SCENES[name].seconds).app()
+    app.theme = theme
+    before = partial(set_up, scene=SCENES[name], events=demo_events)
+    assert snap_compare(app, terminal_size=size, run_before=before)
