@@ -212,15 +212,28 @@ def test_odd_characters_are_saved_and_sent_back(play, server):
 
 @pytest.mark.parametrize(
     ("status", "advice"),
-    [(401, "--client.api-key-var"), (403, "--client.api-key-var"), (404, "the model 'm' (-m)")],
+    [
+        (401, "--client.api-key-var"),
+        (403, "--client.api-key-var"),
+        (404, "the model 'm' (-m)"),
+        (400, "(-m)"),
+    ],
 )
 def test_a_wrong_key_or_model_stops_the_run_at_once(start, server, tmp_path, status, advice):
-    server.answer = lambda body: refuse(status, "no way")
+    server.answer = lambda body: refuse(status, "no way: not a valid model")
     run = start(runs.write_env(tmp_path), "-n", 10_000, "-c", 8)
     _, errors = run.communicate()
     assert run.returncode == 1
     assert advice in errors.splitlines()[-1] and "no way" in errors.splitlines()[-1]
     assert len(server.requests) <= 16
+
+
+def test_a_url_that_only_serves_web_pages_stops_the_run(play, server):
+    server.answer = lambda body: Raw(
+        [b"<html>Welcome</html>"], headers={"Content-Type": "text/html"}
+    )
+    summary = play("-n", 1000, "-c", 1).summary
+    assert summary["reason"].startswith("check --client.base-url") and summary["episodes"] == 3
 
 
 def test_a_refused_connection_stops_the_run(tmp_path):

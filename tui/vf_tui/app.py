@@ -27,7 +27,6 @@ class VfApp(App[None]):
     CSS = """
     Screen { background: $background; }
     ModalScreen { background: $background 60%; }
-    #footer, #tabs, #columns { background: $surface; }
     * {
         scrollbar-background: $background;
         scrollbar-background-hover: $background;

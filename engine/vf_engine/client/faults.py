@@ -24,6 +24,10 @@ _NOT_OVERFLOW = re.compile(
     r"|max_(completion_)?tokens\W{0,3}(is too large|must be|[:=] ?\d+ (>|cannot))",
     re.IGNORECASE,
 )
+_UNKNOWN_MODEL = re.compile(
+    r"(invalid|unknown|not a valid|no such) model|model.{0,120}(not found|not exist)|is pinned to",
+    re.IGNORECASE,
+)
 
 
 class CallFailure(Exception):
@@ -34,11 +38,19 @@ class CallFailure(Exception):
         *,
         retry_after: float | None = None,
         unreachable: bool = False,
+        not_a_chat: bool = False,
     ) -> None:
         super().__init__(message)
         self.status_code = status_code
         self.retry_after = retry_after
         self.unreachable = unreachable
+        self.not_a_chat = not_a_chat
+        """It answered 200 with something else, such as a web page."""
+
+    @property
+    def names_unknown_model(self) -> bool:
+        """Some servers say so under 400."""
+        return self.status_code in (400, 422) and _UNKNOWN_MODEL.search(str(self)) is not None
 
     @property
     def is_overflow(self) -> bool:

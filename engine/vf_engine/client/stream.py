@@ -108,7 +108,9 @@ class ReplyBuilder:
             body = b"\n".join(self._other_lines)
             if not self._chunk(body):
                 shown = body[:300].decode(errors="replace") or "nothing"
-                raise CallFailure(f"the endpoint answered 200 with no chat completion: {shown}")
+                raise CallFailure(
+                    f"the endpoint answered 200 with no chat completion: {shown}", not_a_chat=True
+                )
         if not self._has_choice:
             raise CallFailure("the endpoint answered 200 with no choices")
         if self.finish_reason is None:

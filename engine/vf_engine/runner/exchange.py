@@ -102,7 +102,9 @@ class Exchange:
             self._finish(
                 call, reply, self._conversation.record(reply.message()) if reply.started else None
             )
-            self._health.call_ended(failure)
+            self._health.call_ended(
+                failure, is_last_try=attempt == rollout.recorder.run.call_retries
+            )
             raise
         finally:
             del streaming[key]

@@ -8,6 +8,8 @@ from vf_engine.client.faults import CallFailure
 from vf_engine.runner.seats import Seat
 
 REFUSALS_TO_STOP = 3
+_KEY_REFUSALS = (401, 402, 403)
+_REFUSALS = (*_KEY_REFUSALS, 404, 405, 301, 302, 307, 308)
 
 
 class EndpointHealth:
@@ -36,19 +38,22 @@ class EndpointHealth:
         self._works = True
         self._known_to_work.set()
 
-    def call_ended(self, failure: BaseException | None) -> None:
+    def call_ended(self, failure: BaseException | None, *, is_last_try: bool = False) -> None:
         self._in_flight -= 1
         if self._works:
             return
         if failure is None:
             self.works()
         elif isinstance(failure, CallFailure):
-            if failure.unreachable or failure.status_code in (401, 403, 404):
+            # A gateway in trouble serves a web page too, so that counts only once it persists.
+            is_lost = failure.unreachable or (failure.not_a_chat and is_last_try)
+            if is_lost or failure.status_code in _REFUSALS or failure.names_unknown_model:
                 self._refusals.append(failure)
             elif failure.status_code < 500:
                 self.works()
         if self.is_in_doubt and not self._in_flight and (diagnosis := self.diagnosis):
-            self._give_up(diagnosis)
+            # After this call's own episode has recorded its failure.
+            asyncio.get_running_loop().call_soon(self._give_up, diagnosis)
 
     @property
     def diagnosis(self) -> str | None:
@@ -57,10 +62,10 @@ class EndpointHealth:
             return None
         seat, failure = self._seat, self._refusals[-1]
         client, key_var = seat.client.endpoint.flag, seat.client.endpoint.key_var
-        if failure.unreachable:
+        if failure.unreachable or failure.not_a_chat:
             return f"check {client}.base-url: {failure}"
         answer = f"{urlsplit(seat.spec.url).netloc} answered {failure.status_code}: {failure}"[:500]
-        if failure.status_code == 404:
+        if failure.status_code not in _KEY_REFUSALS:
             model = "-m" if "model" in seat.inherited else seat.flag("model")
             return f"check the model {seat.model!r} ({model}) and {client}.base-url: {answer}"
         key = f"the key in ${key_var} was refused" if key_var else "no key was sent"

@@ -169,6 +169,9 @@ class Rollout:
             await self._resources.aclose()
         finally:
             self.runtime.remove()
+            # Both point back here. Without the cycles, a transcript is freed as its episode ends.
+            vars(self).pop("stops", None)
+            vars(self).pop("_session", None)
 
     def outcome(self) -> Outcome:
         trace = self.trace

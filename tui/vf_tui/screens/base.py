@@ -30,21 +30,21 @@ class MainScreen(Screen[None], inherit_bindings=False):
         """The store, or the clock, has moved on."""
 
     def footer(self) -> ButtonBar:
-        return ButtonBar(self._footer_buttons, id="footer")
+        return ButtonBar(self._footer_buttons)
 
     def _footer_buttons(self, width: int) -> list[Button]:
         keys: dict[str, str] = {}
+        own = set()
         for key, active in self.active_bindings.items():
             keys.setdefault(active.binding.action, shown_keys(key)[0])
+            if active.node is self:
+                own.add(active.binding.action)
 
         def button(action: str, word: str) -> Button:
             shown = "".join(keys.get(part, "") for part in action.split("|"))
             first = action.split("|")[-1]
-            is_own = any(
-                a.binding.action == first and a.node is self for a in self.active_bindings.values()
-            )
             line = [(f" {shown}", "key"), (f" {word} ", "dim")] if shown else []
-            return Button([*line], first if is_own else f"focused.{first}")
+            return Button([*line], first if first in own else f"focused.{first}")
 
         buttons, last = [], button("help", "help")
         width -= width_of(last.line)

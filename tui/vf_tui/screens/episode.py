@@ -67,7 +67,7 @@ class EpisodeScreen(SteeringScreen):
         self.view = PageView()
         self._bars = [
             Bar(self._title),
-            ButtonBar(lambda width: tab_buttons(self.tab, self.row, width), id="tabs"),
+            ButtonBar(lambda width: tab_buttons(self.tab, self.row, width)),
             self.footer(),
         ]
         self._load(row)

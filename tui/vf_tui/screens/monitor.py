@@ -50,7 +50,7 @@ class MonitorScreen(SteeringScreen):
         )
         self._bars = [
             Bar(lambda width: header_lines(watched.follower, watched.now, width), id="header"),
-            Bar(lambda width: [table.header(width - 2)], id="columns"),
+            Bar(lambda width: [table.header(width - 2)], paper="bar"),
             Bar(self._preview_title).add_class("preview"),
             self.footer(),
         ]

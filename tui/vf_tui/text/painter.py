@@ -10,6 +10,7 @@ from rich.style import Style
 from rich.text import Text
 from rich.theme import Theme as RichTheme
 from textual.app import App
+from textual.cache import LRUCache
 from textual.color import Color
 from textual.strip import Strip
 
@@ -42,7 +43,7 @@ class Painter:
                 ("accent", "accent"),
             )
         }
-        self.inks: dict[str, Style] = {
+        self._inks: dict[str, Style] = {
             **inks,
             "": Style(),
             "dim": faded(0.38),
@@ -52,12 +53,18 @@ class Painter:
             "key": inks["live"] + Style(bold=True),
             "badge": inks["warn"] + Style(reverse=True, bold=True),
             "tab": inks["live"] + Style(reverse=True, bold=True),
-            "cursor": band(color("primary"), 0.22, Style(underline=True)),
-            "resting": band(pen, 0.08, Style()),
         }
+        plain = Style(color=pen.rich_color, bgcolor=paper.rich_color)
+        self._papers = {
+            "paper": plain,
+            "bar": plain + band(pen, 0.04, Style()),
+            "cursor": plain + band(color("primary"), 0.22, Style(underline=True)),
+            "resting": plain + band(pen, 0.08, Style()),
+        }
+        self._strips: LRUCache[tuple[object, ...], Strip] = LRUCache(512)
         self.code_theme = "ansi_dark" if dark else "ansi_light"
         markdown = {
-            **{f"markdown.h{level}": self.inks["key"] for level in range(1, 7)},
+            **{f"markdown.h{level}": self._inks["key"] for level in range(1, 7)},
             "markdown.code": inks["accent"],
             "markdown.item.bullet": inks["live"],
             "markdown.item.number": inks["live"],
@@ -67,10 +74,18 @@ class Painter:
         )
 
     def _style(self, ink: str | Style) -> Style:
-        return self.inks[ink] if isinstance(ink, str) else ink
+        return self._inks[ink] if isinstance(ink, str) else ink
 
-    def strip(self, line: Line, width: int) -> Strip:
-        return Strip([Segment(text, self._style(ink)) for text, ink in sized(line, width)], width)
+    def strip(self, line: Line, width: int, paper: str = "paper") -> Strip:
+        """Most lines are the same from frame to frame, and a strip caches its own rendering."""
+        key = (*line, width, paper)
+        if (strip := self._strips.get(key)) is None:
+            base = self._papers[paper]
+            segments = [
+                Segment(text, base + self._style(ink)) for text, ink in sized(line, width) if text
+            ]
+            strip = self._strips[key] = Strip(segments, width)
+        return strip
 
     def text(self, line: Line) -> Text:
         return Text.assemble(*((clean_line(text), self._style(ink)) for text, ink in line), end="")

@@ -15,13 +15,18 @@ class Bar(Widget):
     ALLOW_SELECT = False
     DEFAULT_CSS = "Bar { height: 1; }"
 
-    def __init__(self, draw: Callable[[int], list[Line]], id: str | None = None) -> None:
+    def __init__(
+        self, draw: Callable[[int], list[Line]], id: str | None = None, paper: str = "paper"
+    ) -> None:
         super().__init__(id=id)
+        self._paper = paper
+        self._width = 0
         self._draw = draw
         self._lines: list[Line] = []
 
     def redraw(self) -> None:
-        lines = self._draw(self.size.width) if self.size.width else []
+        self._width = self.size.width
+        lines = self._draw(self._width) if self._width else []
         if lines != self._lines:
             self._lines = lines
             self.refresh()
@@ -31,7 +36,7 @@ class Bar(Widget):
 
     def render_line(self, y: int) -> Strip:
         line = self._lines[y] if y < len(self._lines) else []
-        return painter_of(self.app).strip(line, self.size.width).apply_style(self.rich_style)
+        return painter_of(self.app).strip(line, self._width, self._paper)
 
 
 @dataclass(frozen=True)
@@ -42,8 +47,8 @@ class Button:
 
 
 class ButtonBar(Bar):
-    def __init__(self, buttons: Callable[[int], list[Button]], id: str | None = None) -> None:
-        super().__init__(self._lay_out, id)
+    def __init__(self, buttons: Callable[[int], list[Button]]) -> None:
+        super().__init__(self._lay_out, paper="bar")
         self._buttons = buttons
         self._shown: list[Button] = []
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from textual import events
+from textual.geometry import Region
 from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
@@ -119,18 +120,21 @@ class PageView(Widget, can_focus=True):
         first = height - size if at_end else min(height - size, int(start))
         return range(first, first + size)
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        # Looked up once for the frame, not for each line.
+        self._frame = painter_of(self.app), self.size.width, self._positions(), self.has_focus
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
-        painter, width, visible = painter_of(self.app), self.size.width, self._positions()
+        painter, width, visible, has_focus = self._frame
         if y >= len(visible):
-            return Strip.blank(width, self.rich_style)
+            return painter.strip([], width)
         position = visible[y]
-        is_cursor = position == self._cursor and self.has_focus
+        is_cursor = position == self._cursor and has_focus
         row = self.page.rows(position.block, position.line)[position.row]
         line: Line = [("▌" if is_cursor else " ", "live"), *sized(row, width - 2)]
-        strip = painter.strip([*line, ("▐" if y in self._thumb else " ", "faint")], width)
-        if is_cursor:
-            strip = strip.apply_style(painter.inks["resting"])
-        return strip.apply_style(self.rich_style)
+        line.append(("▐" if y in self._thumb else " ", "faint"))
+        return painter.strip(line, width, "resting" if is_cursor else "paper")
 
     def _go(self, position: Position, *, follow: bool = False) -> None:
         self._cursor, self.is_following = position, follow

@@ -85,18 +85,21 @@ class RowList(ScrollView, Generic[ItemT], can_focus=True, inherit_bindings=False
     def on_resize(self) -> None:
         self._reveal()
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        # Looked up once for the frame, not for each line.
+        self._frame = painter_of(self.app), self.row_width, self.scroll_offset.y, self.has_focus
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
-        painter, width = painter_of(self.app), self.row_width
-        index = self.scroll_offset.y + y
+        painter, width, top, has_focus = self._frame
+        index = top + y
         if index >= len(self.items):
-            line: Line = [(f" {self.empty}", "dim")] if index == 0 else []
-            return painter.strip(line, width + 1).apply_style(self.rich_style)
-        is_cursor = index == self.index
-        mark = ("▌" if is_cursor else " ", "live" if self.has_focus else "faint")
-        strip = painter.strip([mark, *self._draw(self.items[index], width)], width + 1)
-        if is_cursor:
-            strip = strip.apply_style(painter.inks["cursor" if self.has_focus else "resting"])
-        return strip.apply_style(self.rich_style)
+            return painter.strip([(f" {self.empty}", "dim")] if index == 0 else [], width + 1)
+        line = self._draw(self.items[index], width)
+        if index != self.index:
+            return painter.strip([(" ", ""), *line], width + 1)
+        mark = ("▌", "live" if has_focus else "faint")
+        return painter.strip([mark, *line], width + 1, "cursor" if has_focus else "resting")
 
     def action_move(self, rows: int) -> None:
         self.go_to(self.index + rows)
