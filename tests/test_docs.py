@@ -1,0 +1,68 @@
+"""The manual's examples run, and its links lead somewhere."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support.runs import Saved, command
+from support.server import call, cell, tool_results, user_text
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def examples(language):
+    texts = (page.read_text(encoding="utf-8") for page in PAGES)
+    return [code for text in texts for code in re.findall(rf"```{language}\n(.*?)```", text, re.S)]
+
+
+@pytest.fixture(autouse=True)
+def example_files(server, tmp_path):
+    for code in examples("python"):
+        (tmp_path / code.split("\n")[0].removeprefix("# ")).write_text(code)
+
+    def capable_model(body):
+        prompt = user_text(body)
+        if results := tool_results(body):
+            return results[0]
+        if "needle" in prompt:
+            return cell("document[-2:]")
+        return "yes" if "polite" in prompt else call("shelf_count", item=prompt.split()[2])
+
+    server.answer = capable_model
+
+
+@pytest.mark.parametrize(("name", "reward"), [("shelf", 1), ("review", 1.2), ("reminder", 1), ("haystack", 1)])
+def test_an_example_env(server, name, reward):
+    done = command("run", f"{name}.py", "--client.base-url", server.url, "--run.name", "run")
+    assert Saved("outputs/run").summary["reward"] == reward, done.stderr
+    assert (b"Answer now." in server.raw_bodies[-1]) == (name == "reminder")
+
+
+def test_the_library_example(server):
+    output = subprocess.check_output([sys.executable, "evaluate.py", server.url], text=True)
+    assert output.startswith("1.0 ")
+
+
+@pytest.mark.parametrize("text", examples("toml"), ids=lambda text: text.split("\n")[0])
+def test_an_example_config(server, tmp_path, text):
+    (tmp_path / "example.toml").write_text(text)
+    done = command("run", "shelf.py", "@", "example.toml", "--client.base-url", server.url, "--dry-run")
+    assert done.returncode == 0, done.stderr
+
+
+def test_links_lead_to_files():
+    links = [
+        page.parent / target
+        for page in PAGES
+        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
+    ]
+    assert links and [link for link in links if not link.exists()] == []
+
+
+def test_ci_runs_the_readmes_test_command():
+    (line,) = (line for line in PAGES[0].read_text(encoding="utf-8").split("\n") if line.endswith("pytest"))
+    assert line in (ROOT / ".ci/run").read_text()
