@@ -1,31 +1,46 @@
 """Redraws `screenshots/` from the real app, on a real run of the demo."""
 
 import asyncio
+import contextlib
 import re
 import tempfile
 from pathlib import Path
 
-from support.recordings import Replay, record_demo
-from support.scenes import SCENES, set_up
+from support.recordings import Replay, record_demo, settle
+from support.scenes import SCENES, browser_app, set_up
 
-FOLDER = Path(__file__).parents[1] / "screenshots"
+FOLDER = Path(__file__).absolute().parents[1] / "screenshots"
+SIZE = (116, 32)
 NAMES = ("monitor-live", "transcript", "request", "sampling", "context", "retries", "score")
 
 
 async def draw(name, events, folder):
     replay = Replay(folder / name, events, SCENES[name].seconds)
     app = replay.app()
-    async with app.run_test(size=(116, 32)) as pilot:
+    async with app.run_test(size=SIZE) as pilot:
         await set_up(pilot, SCENES[name], events)
-        picture = app.export_screenshot(simplify=True)
+        save(app, name)
     replay.close()
+
+
+async def draw_browser(events):
+    app, replays = browser_app(events)
+    async with app.run_test(size=SIZE) as pilot:
+        await settle(pilot)
+        save(app, "browser")
+    for replay in replays:
+        replay.close()
+
+
+def save(app, name):
     # Without its web font, the picture fetches nothing when it is shown.
-    picture = re.sub(r"@font-face \{.*?\}", "", picture, flags=re.DOTALL)
+    picture = re.sub(r"@font-face \{.*?\}", "", app.export_screenshot(simplify=True), flags=re.S)
     (FOLDER / f"{name}.svg").write_text(picture, encoding="utf-8")
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        demo = record_demo(scratch)
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        demo = record_demo("recorded")
+        asyncio.run(draw_browser(demo))
         for scene in NAMES:
             asyncio.run(draw(scene, demo, Path(scratch)))

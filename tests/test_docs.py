@@ -35,7 +35,9 @@ def example_files(server, tmp_path):
     server.answer = capable_model
 
 
-@pytest.mark.parametrize(("name", "reward"), [("shelf", 1), ("review", 1.2), ("reminder", 1), ("haystack", 1)])
+@pytest.mark.parametrize(
+    ("name", "reward"), [("shelf", 1), ("review", 1.2), ("reminder", 1), ("haystack", 1)]
+)
 def test_an_example_env(server, name, reward):
     done = command("run", f"{name}.py", "--client.base-url", server.url, "--run.name", "run")
     assert Saved("outputs/run").summary["reward"] == reward, done.stderr
@@ -50,7 +52,9 @@ def test_the_library_example(server):
 @pytest.mark.parametrize("text", examples("toml"), ids=lambda text: text.split("\n")[0])
 def test_an_example_config(server, tmp_path, text):
     (tmp_path / "example.toml").write_text(text)
-    done = command("run", "shelf.py", "@", "example.toml", "--client.base-url", server.url, "--dry-run")
+    done = command(
+        "run", "shelf.py", "@", "example.toml", "--client.base-url", server.url, "--dry-run"
+    )
     assert done.returncode == 0, done.stderr
 
 
@@ -64,5 +68,7 @@ def test_links_lead_to_files():
 
 
 def test_ci_runs_the_readmes_test_command():
-    (line,) = (line for line in PAGES[0].read_text(encoding="utf-8").split("\n") if line.endswith("pytest"))
+    (line,) = (
+        line for line in PAGES[0].read_text(encoding="utf-8").split("\n") if line.endswith("pytest")
+    )
     assert line in (ROOT / ".ci/run").read_text()

@@ -12,6 +12,7 @@ from support.recordings import Replay
 from support.runs import Saved, build_run, write_env
 from support.server import call, in_turn, refuse
 from vf_engine.events.journal import episode_lines
+from vf_engine.store import folding
 from vf_engine.store.follower import EpisodeFollower, RunFollower
 from vf_engine.store.reports import episode_report, summary_report
 from vf_engine.store.run import RunStore
@@ -62,6 +63,23 @@ def test_following_a_run_live_equals_reopening_it(demo_events, journal, tmp_path
     for episode, expected in zip(episodes, reopened.episodes, strict=True):
         episode.catch_up()
         assert episode_report(follower.store, episode.row, episode.detail) == expected
+
+
+def test_skimming_gives_what_reading_every_event_gives(journal, monkeypatch):
+    """Over a run that was killed at a random line, resumed from nothing, and killed again."""
+    lines = journal.splitlines(keepends=True)
+    for seed in range(12):
+        rng = random.Random(seed)
+        first = lines[: rng.randrange(2, len(lines))]
+        requeued = [b'{"event":"episode_requeued","episode":%d,"time":1}\n' % n for n in range(12)]
+        second = [lines[0], *requeued, b"garbage\n", *lines[2 : rng.randrange(len(lines) + 200)]]
+        data = b"".join(first + second * (seed % 2))
+        results = []
+        for limit in (0, 1 << 40):
+            monkeypatch.setattr(folding, "SKIM_BYTES", limit)
+            saved = saved_as(data)
+            results.append((saved.summary, saved.episodes, saved.follower.damaged_lines))
+        assert results[0] == results[1]
 
 
 def test_a_library_subscriber_gets_every_event_that_is_saved(server, tmp_path, quick_backoff):

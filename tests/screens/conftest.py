@@ -2,7 +2,8 @@ import asyncio
 
 import pytest
 
-from support.recordings import Replay
+from support.recordings import Replay, settle
+from support.scenes import browser_app
 
 
 @pytest.fixture
@@ -45,11 +46,7 @@ class Driver:
         await self.pilot.pause()
 
     async def beat(self):
-        await self.pilot.pause()
-        self.app.refresh_run()
-        while self.app.watched.is_loading:
-            self.app.refresh_run()
-        await self.pilot.pause()
+        await settle(self.pilot)
 
     async def see(self, text):
         """For what another process or thread brings about."""
@@ -69,3 +66,11 @@ class Driver:
     def cursor_line(self):
         region = self.app.focused.region
         return next(line[region.x : region.right] for line in self.lines if line[region.x] == "▌")
+
+
+@pytest.fixture
+def browser(demo_events):
+    app, replays = browser_app(demo_events)
+    yield app, replays
+    for each in replays:
+        each.close()

@@ -4,12 +4,11 @@ import json
 import threading
 from collections import defaultdict
 
+from support.recordings import monitor_app
 from support.runs import Saved, saved_when, until, write_tasks
 from support.server import Raw, after, delta, refuse, user_text
 from vf_engine.events.types import TokensStreamed
-from vf_tui.app import VfApp
 from vf_tui.screens.episode import EpisodeScreen
-from vf_tui.watched import Watched
 
 
 def test_arrows_and_vim_keys_move_and_the_preview_follows(replay, drive):
@@ -44,7 +43,7 @@ def test_a_live_transcript_follows_until_the_reader_moves(replay, drive):
 
     async def script(ui):
         await ui.press("enter")
-        ui.app.watched.store.stream(TokensStreamed(0, 0, 0, reasoning="first words"))
+        ui.app.screen.watched.store.stream(TokensStreamed(0, 0, 0, reasoning="first words"))
         await ui.beat()
         assert "first words" in ui.cursor_line
         await ui.press("g")
@@ -174,7 +173,7 @@ def test_copying_and_saving(replay, drive, tmp_path):
 def test_help_and_the_palette(replay, drive):
     async def script(ui):
         await ui.press("?")
-        assert "Pause or resume the run" in ui.text
+        assert "Open its requests" in ui.text
         await ui.press("escape ctrl+p")
         await ui.press(" ".join("sampling"))
         await ui.see("key: 3")
@@ -235,6 +234,21 @@ def test_a_run_whose_process_dies_says_so(replay, drive):
     drive(run.app(), script)
 
 
+def test_the_log_view_follows_the_log(replay, drive):
+    run = replay(10)
+
+    async def script(ui):
+        await ui.press("L")
+        assert "Nothing has been printed" in ui.text
+        run.folder.log.write_text("".join(f"line {n}\n" for n in range(100)))
+        await ui.beat()
+        assert "line 99" in ui.cursor_line
+        await ui.press("escape")
+        assert "in flight" in ui.text
+
+    drive(run.app(), script)
+
+
 def test_steering_a_real_run(start, server, tmp_path, drive):
     asked = defaultdict(int)
 
@@ -269,7 +283,7 @@ def test_steering_a_real_run(start, server, tmp_path, drive):
         await ui.press("X y")
         await ui.see("cancelled")
 
-    drive(VfApp(Watched(follower)), script, (150, 40))
+    drive(monitor_app(follower), script, (150, 40))
     follower.close()
     assert run.wait() == 130
     until(lambda: asked == {"talks": 1, "stuck": 2, "fails": 2})

@@ -4,14 +4,13 @@ import base64
 import json
 import random
 
+from support.recordings import monitor_app
 from support.server import Say, in_turn, refuse
-from vf_tui.app import VfApp
 from vf_tui.text.blocks import Block, prose
 from vf_tui.text.lines import plain, width_of
 from vf_tui.text.painter import Painter
 from vf_tui.text.safe import clean
 from vf_tui.themes import DARK
-from vf_tui.watched import Watched
 from vf_tui.widgets.page import GAP, Page, Position
 
 HOSTILE = "[/x] a[0] [b]c \x1b[2J\x9b\r\u202e\ud800 &#x202e; <answer>7</answer>"
@@ -44,7 +43,7 @@ def test_hostile_text_is_literal_and_harmless_on_every_tab(play, server, drive, 
         await ui.press("3 Y")
         assert '"[/x]\\u001b"' in ui.text and "[/m]" in ui.text
 
-    drive(VfApp(Watched(saved.follower)), script, (200, 90))
+    drive(monitor_app(saved.follower), script, (200, 90))
 
 
 def test_the_sanitiser_leaves_no_control_character():
@@ -75,7 +74,7 @@ def test_a_five_megabyte_line_and_an_image(play, drive, tmp_path):
         await ui.press("2")
         assert "exact, but for images" in ui.text and "AAAA" not in ui.text
 
-    drive(VfApp(Watched(saved.follower)), script)
+    drive(monitor_app(saved.follower), script)
     assert (tmp_path / "t0r0-transcript-1.png").read_bytes() == picture
 
 

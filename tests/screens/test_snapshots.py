@@ -4,6 +4,7 @@ from functools import partial
 
 import pytest
 
+from support.recordings import settle
 from support.scenes import SCENES, set_up
 
 
@@ -24,3 +25,15 @@ def test_small_and_light(snap_compare, replay, demo_events, name, size, theme):
     app.theme = theme
     before = partial(set_up, scene=SCENES[name], events=demo_events)
     assert snap_compare(app, terminal_size=size, run_before=before)
+
+
+@pytest.mark.parametrize("size", [(80, 24), (150, 40)], ids=["narrow", "wide"])
+def test_browser(snap_compare, browser, size):
+    assert snap_compare(browser[0], terminal_size=size, run_before=settle)
+
+
+@pytest.mark.parametrize("size", [(80, 24), (150, 40)], ids=["narrow", "wide"])
+def test_log(snap_compare, replay, size):
+    run = replay()
+    run.folder.log.write_text("loading 12 ledgers\nWARNING episode t9r0 failed: \x1b[31m[/x]\n")
+    assert snap_compare(run.app(), terminal_size=size, press=["L"])

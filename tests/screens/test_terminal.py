@@ -1,6 +1,7 @@
 """The whole command, in a real terminal."""
 
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -19,7 +20,8 @@ def terminal():
         each.close()
         each.process.kill()
         each.process.wait()
-    command("ctl", RUN, "stop")
+    for run in Path("outputs").glob("*"):
+        command("ctl", run, "stop")
 
 
 @pytest.fixture
@@ -96,7 +98,9 @@ def test_bad_input_gives_one_message_and_leaves_the_terminal_as_it_was(
     assert window.text.startswith("vf-tui: ")
 
 
-def test_the_demo_says_that_it_is_scripted(terminal):
-    window = terminal("demo", "--run.name", "run")
+def test_with_no_runs_the_browser_offers_the_demo_which_says_it_is_scripted(terminal):
+    window = terminal()
+    window.see("Press d for the demo")
+    window.type("d")
     window.see("SCRIPTED ENDPOINT")
     window.see("solver generating")

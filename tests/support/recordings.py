@@ -4,6 +4,7 @@ import asyncio
 import fcntl
 import json
 import re
+import time
 from pathlib import Path
 
 import vf_engine as vf
@@ -12,6 +13,7 @@ from vf_engine.demo.settings import demo_settings
 from vf_engine.events.folder import RunFolder
 from vf_engine.store.follower import RunFollower
 from vf_tui.app import VfApp
+from vf_tui.screens.monitor import MonitorScreen
 from vf_tui.watched import Watched
 
 START = 1_800_000_000.0
@@ -78,6 +80,19 @@ def _even_tracebacks(value):
             _even_tracebacks(item)
 
 
+def monitor_app(follower, clock=time.time):
+    return VfApp(lambda: MonitorScreen(Watched(follower, clock)))
+
+
+async def settle(pilot):
+    """Until the screen in front has read all there is."""
+    while True:
+        await pilot.pause()
+        pilot.app.beat()
+        if not pilot.app.main_screen.is_busy:
+            return await pilot.pause()
+
+
 class Replay:
     """A run's folder that holds `events` up to some moment, and counts as live until its end."""
 
@@ -99,7 +114,7 @@ class Replay:
     def app(self):
         follower = RunFollower(self.folder)
         follower.catch_up()
-        return VfApp(Watched(follower, lambda: self.now))
+        return monitor_app(follower, lambda: self.now)
 
     def close(self):
         self._journal.close()

@@ -1,8 +1,13 @@
 """Each screen and tab in a telling state: the snapshots and `screenshots/` both show these."""
 
+import os
 from dataclasses import dataclass
 
+from support.recordings import START, Replay, settle
 from vf_engine.events.types import TokensStreamed
+from vf_engine.store.catalog import Catalog, default_roots
+from vf_tui.app import VfApp
+from vf_tui.screens.browser import BrowserScreen
 
 END = float("inf")
 LIVE = 21.6
@@ -39,7 +44,7 @@ SCENES = {
 
 def stream_half_of_each_reply(app, events):
     """What the socket would have brought so far: the start of each reply in flight."""
-    store = app.watched.store
+    store = app.main_screen.watched.store
     messages = {
         (e["episode"], e["number"]): e["message"] for e in events if e["event"] == "message_added"
     }
@@ -74,8 +79,26 @@ async def set_up(pilot, scene, events):
     for key in scene.keys.split():
         await pilot.press(key)
         await pilot.pause()
-    while True:
-        app.refresh_run()
-        await pilot.pause()
-        if not app.watched.is_loading:
-            return
+    await settle(pilot)
+
+
+def browser_app(events):
+    """Some runs under ./outputs: live, finished and dead. Close the replays when done."""
+
+    def renamed(env, model):
+        agents = {name: {**spec, "model": model} for name, spec in events[0]["agents"].items()}
+        return [{**events[0], "env": env, "agents": agents}, *events[1:]]
+
+    runs = (
+        ("baseline", events, END, 3 * 86_400),
+        ("shorter-summaries", events, 45, 0),
+        ("first-try", events, 30, 4 * 86_400),
+        ("overnight", renamed("vendor-audit", "scripted-large"), END, 7200),
+    )
+    replays = []
+    for name, its_events, seconds, age in runs:
+        replays.append(replay := Replay(f"outputs/{name}", its_events, seconds))
+        os.utime(replay.folder.journal, (START - age, START - age))
+        if age:
+            replay.close()
+    return VfApp(lambda: BrowserScreen(Catalog(default_roots()), lambda: START)), replays

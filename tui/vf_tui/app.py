@@ -1,28 +1,25 @@
-"""The application: it wires a run to the screens, and sets their pace."""
+"""The application: it sets the screens' pace, and decides how to leave."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
 from textual.app import App, SystemCommand
 from textual.screen import Screen
+from textual.timer import Timer
 
 from vf_engine.events.live import Command
 from vf_tui.keys import shown_keys
-from vf_tui.screens.base import MainScreen
-from vf_tui.screens.monitor import MonitorScreen
+from vf_tui.screens.base import MainScreen, RunScreen
 from vf_tui.screens.question import Question
 from vf_tui.screens.steering import steer
-from vf_tui.text.safe import clean_line
 from vf_tui.themes import DARK, LIGHT
 from vf_tui.watched import Watched
 
-LIVE_BEAT_SECONDS = 0.1
-IDLE_BEAT_SECONDS = 1.0
 LOADING_BEAT_SECONDS = 0.002
 
 
-class VfApp(App[None]):
+class VfApp(App[str]):
     TITLE = "vf-tui"
     CSS = """
     Screen { background: $background; }
@@ -35,40 +32,41 @@ class VfApp(App[None]):
     }
     """
 
-    def __init__(self, watched: Watched) -> None:
+    def __init__(self, first_screen: Callable[[], MainScreen]) -> None:
         super().__init__()
-        self.watched = watched
-        self._quits_when_stopped = False
-        self._told: str | None = None
+        self._first_screen = first_screen
+        self._next_beat: Timer | None = None
+        self.left_run: Watched | None = None
+        """The run that was on screen when the user chose to leave."""
         self.register_theme(DARK)
         self.register_theme(LIGHT)
         self.theme = DARK.name
 
     def get_default_screen(self) -> Screen[None]:
-        return MonitorScreen(self.watched)
+        return self._first_screen()
+
+    @property
+    def main_screen(self) -> MainScreen | None:
+        """A dialog leaves the screen under it in view. While the app closes there is none."""
+        return next((s for s in reversed(self.screen_stack) if isinstance(s, MainScreen)), None)
 
     def on_mount(self) -> None:
-        self._beat()
+        self.beat()
 
-    def _beat(self) -> None:
-        self.refresh_run()
-        resting = LIVE_BEAT_SECONDS if self.watched.store.is_live else IDLE_BEAT_SECONDS
-        self.set_timer(LOADING_BEAT_SECONDS if self.watched.is_loading else resting, self._beat)
+    def on_main_screen_shown(self) -> None:
+        self.beat()
 
-    def refresh_run(self) -> None:
-        """Events only change the store. This repaints what is visible, at the screen's pace."""
-        watched = self.watched
-        # A dialog leaves the screen under it in view. While the app closes there is none.
-        shown = [screen for screen in self.screen_stack if isinstance(screen, MainScreen)]
-        if watched.advance() and shown and shown[-1].is_mounted:
-            shown[-1].tick()
-        if watched.follower.is_caught_up and (reason := watched.store.reason) != self._told:
-            # The header has one line for it, and the part that says what to do may not fit.
-            self._told = reason
-            if reason and len(reason) > self.size.width - 2:
-                self.notify(clean_line(reason), severity="error", timeout=30, markup=False)
-        if self._quits_when_stopped and not watched.store.is_live:
+    def beat(self) -> None:
+        """Events only change the store. This reads them and repaints, at the screen's pace."""
+        if self._next_beat is not None:
+            self._next_beat.stop()
+        if (screen := self.main_screen) is None:
+            return
+        screen.advance()
+        if self.left_run and not self.left_run.store.is_live:
             self.exit()
+        seconds = LOADING_BEAT_SECONDS if screen.is_busy else screen.beat_seconds
+        self._next_beat = self.set_timer(seconds, self.beat)
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         listed = {"app.command_palette"}
@@ -83,18 +81,24 @@ class VfApp(App[None]):
         )
 
     async def action_quit(self) -> None:
-        if not self.watched.store.is_live or self._quits_when_stopped:
+        screen = self.main_screen
+        watched = screen.watched if isinstance(screen, RunScreen) else None
+        if watched and watched.store.is_live and not self.left_run:
+            if not isinstance(self.screen, Question):
+                answers = {
+                    "d": "Detach, and leave it running",
+                    "s": "Stop it, saving what is in flight",
+                }
+                self.push_screen(
+                    Question("The run is still going.", answers), partial(self._leave, watched)
+                )
+        else:
+            self.left_run = watched
             self.exit()
-        elif not isinstance(self.screen, Question):
-            answers = {
-                "d": "Detach, and leave it running",
-                "s": "Stop it, saving what is in flight",
-            }
-            self.push_screen(Question("The run is still going.", answers), self._leave)
 
-    def _leave(self, answer: str | None) -> None:
+    def _leave(self, watched: Watched, answer: str | None) -> None:
+        self.left_run = watched if answer else None
         if answer == "d":
             self.exit()
         elif answer == "s":
-            self._quits_when_stopped = True
-            steer(self, self.watched, Command("stop"))
+            steer(self, watched, Command("stop"))

@@ -16,7 +16,10 @@ SLICE_SECONDS = 0.02
 class Watched:
     follower: RunFollower
     clock: Callable[[], float] = time.time
+    told: str | None = None
+    """The last reason for a stop or a pause that the user was alerted to."""
     _episode: EpisodeFollower | None = None
+    _has_loaded: bool = False
 
     @property
     def store(self) -> RunStore:
@@ -36,6 +39,9 @@ class Watched:
         """Returns whether there may be something new to draw."""
         was_loading = self.is_loading
         changed = self.follower.catch_up(SLICE_SECONDS)
+        if self.follower.is_caught_up and not self._has_loaded:
+            self._has_loaded = changed = True
+            self.store.order_version += 1
         changed |= self.follower.take_tokens()
         return changed or was_loading or self.store.is_live
 
@@ -49,6 +55,6 @@ class Watched:
     def ordered_rows(self) -> list[Row]:
         """While live: running, longest first; then ended, latest first; then queued."""
         store = self.store
-        if not store.is_live:
+        if not (store.is_live and self._has_loaded):
             return store.rows
         return [*store.running.values(), *reversed(store.done.values()), *store.queued.values()]

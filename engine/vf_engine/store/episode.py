@@ -170,6 +170,7 @@ class EpisodeDetail:
         self.requests: dict[int, Request] = {}
         self.messages: dict[int, Json] = {}
         self.retries: list[ev.RetryDecided] = []
+        self.damaged_lines = 0
         self.version = 0
         """Rises with every event."""
 

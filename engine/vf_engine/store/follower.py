@@ -1,7 +1,6 @@
 """Keeping a store up with a run's folder, and with its socket while it is live."""
 
 import math
-import re
 import socket
 import time
 from collections import defaultdict
@@ -15,12 +14,10 @@ from vf_engine.events.folder import RunFolder
 from vf_engine.events.journal import JournalReader, decode_event, episode_lines
 from vf_engine.events.types import FORMAT_VERSION, RunStarted
 from vf_engine.store.episode import EpisodeDetail
+from vf_engine.store.folding import DAMAGE, EPISODE_LINE, JournalFold
 from vf_engine.store.rows import Row
 from vf_engine.store.run import RunStore
 
-_DAMAGE = (ValueError, LookupError, RecursionError)
-"""What a damaged line raises, or a later one that refers to it."""
-_EPISODE = re.compile(rb'\{"event":"\w+","episode":(\d+),')
 _ANSWER_SECONDS = 10
 
 
@@ -44,10 +41,9 @@ class RunFollower:
     def __init__(self, folder: RunFolder) -> None:
         self.folder = folder
         self.store = RunStore(self._first_event())
-        self.damaged_lines: list[int] = []
         self.is_caught_up = False
-        self._reader = JournalReader(folder.journal)
-        self._line = 0
+        self._fold = JournalFold(folder.journal, self.store)
+        self.damaged_lines = self._fold.damaged_lines
         self._socket: socket.socket | None = None
         self._watched: str | None = None
         self._received = b""
@@ -66,7 +62,7 @@ class RunFollower:
             started = decode_event(line)
         except OSError as error:
             raise InputError(f"can't read {journal}: {error.strerror}") from None
-        except (*_DAMAGE, TypeError):
+        except (*DAMAGE, TypeError):
             started = None
         if not isinstance(started, RunStarted):
             raise InputError(f"{journal} does not begin with the start of a vf-tui run")
@@ -75,36 +71,19 @@ class RunFollower:
     def catch_up(self, seconds: float = math.inf) -> bool:
         """Fold new events for about that long at most. Returns whether anything changed."""
         store = self.store
-        before = self._reader.offset, store.is_alive, self.is_caught_up
+        before = self._fold.offset, store.is_alive, self.is_caught_up
         try:
             # Asked on both sides of the read: a writer may end, or a resume begin, during it.
             had_writer = self.folder.has_writer()
-            self.is_caught_up = self._read(time.monotonic() + seconds)
+            give_up = time.monotonic() + seconds
+            self.is_caught_up = all(time.monotonic() < give_up for _ in self._fold.steps())
             is_dead = self.is_caught_up and not had_writer and not self.folder.has_writer()
         except OSError as error:
             store.last_words = f"its journal can't be read: {error.strerror}"
             self.is_caught_up = is_dead = True
         if is_dead and store.is_alive:
             store.mark_dead()
-        return before != (self._reader.offset, store.is_alive, self.is_caught_up)
-
-    def _read(self, give_up: float) -> bool:
-        for block in self._reader.blocks():
-            self._fold(block, self._reader.offset - len(block))
-            if time.monotonic() > give_up:
-                return False
-        return True
-
-    def _fold(self, block: bytes, offset: int) -> None:
-        apply = self.store.apply
-        for line in block.split(b"\n")[:-1]:
-            self._line += 1
-            start, offset = offset, offset + len(line) + 1
-            try:
-                apply(decode_event(line), start, offset)
-            except _DAMAGE:
-                if line.strip():
-                    self.damaged_lines.append(self._line)
+        return before != (self._fold.offset, store.is_alive, self.is_caught_up)
 
     def take_tokens(self) -> bool:
         """Fold the tokens that have arrived, without waiting. Returns whether there were any."""
@@ -178,11 +157,11 @@ class RunFollower:
         lines: dict[int, list[bytes]] = defaultdict(list)
         start = min((row.first_byte for row in rows if row.last_byte), default=0)
         reader = JournalReader(self.folder.journal, start)
-        blocks = reader.blocks(self._reader.offset)
+        blocks = reader.blocks(self._fold.offset)
         for row in rows:
             while reader.offset < row.last_byte and (block := next(blocks, None)):
                 for line in block.split(b"\n"):
-                    if (match := _EPISODE.match(line)) and (number := int(match[1])) in wanted:
+                    if (match := EPISODE_LINE.match(line)) and (number := int(match[1])) in wanted:
                         lines[number].append(line)
             detail = EpisodeDetail(row.number)
             for line in lines.pop(row.number, ()):
@@ -224,6 +203,5 @@ class EpisodeFollower:
 def _apply(detail: EpisodeDetail, line: bytes) -> None:
     try:
         detail.apply(decode_event(line))
-    except _DAMAGE:
-        # The run's follower has already counted the damage.
-        return
+    except DAMAGE:
+        detail.damaged_lines += 1

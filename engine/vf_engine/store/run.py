@@ -1,6 +1,6 @@
 """A whole run, folded from its events."""
 
-from collections import deque
+from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
@@ -50,8 +50,8 @@ class RunStore:
         self.order_version = 0
         """Rises whenever a row changes status."""
         self._replies: dict[int, dict[tuple[int, int], LiveReply]] = {}
-        self._recent_output: deque[list[int]] = deque(maxlen=RATE_SECONDS + 1)
-        """Output tokens by whole second."""
+        self._output_at: Counter[int] = Counter()
+        """Output tokens by the second that they were counted in."""
 
     @property
     def status(self) -> RunStatus:
@@ -82,7 +82,7 @@ class RunStore:
     def apply(self, event: ev.Event, start: int = 0, end: int = 0) -> None:
         """`start` and `end` are where the event lies in the journal."""
         if isinstance(event, ev.EpisodeEvent):
-            self.last_time = event.time
+            self.last_time = max(self.last_time, event.time)
             row = self.rows[event.episode]
             row.first_byte, row.last_byte = row.first_byte or start, end
             if isinstance(event, ev.EpisodeFinished):
@@ -144,6 +144,7 @@ class RunStore:
     def _finish(self, row: Row, event: ev.EpisodeFinished) -> None:
         # The final tally is the whole of it, so a reader may skip the events before this one.
         self.spent.advance(row.tally, event.tally)
+        self._output_at[int(event.time)] += event.tally.output_tokens - row.tally.output_tokens
         row.status, row.finished, row.tally = event.status, event.time, event.tally
         row.started, row.reward, row.stops = event.started, event.reward, tuple(event.stops)
         row.truncated, row.error, row.progress = event.truncated, event.error, None
@@ -159,10 +160,7 @@ class RunStore:
         if replies := self._replies.get(event.episode):
             replies.pop((event.request, progress.calls[event.request]), None)
         if event.usage is not None:
-            second = int(event.time)
-            if not self._recent_output or self._recent_output[-1][0] != second:
-                self._recent_output.append([second, 0])
-            self._recent_output[-1][1] += event.usage.completion_tokens
+            self._output_at[int(event.time)] += event.usage.completion_tokens
 
     def mark_dead(self) -> None:
         """The run's process is gone, so what it had in flight will never finish."""
@@ -202,9 +200,7 @@ class RunStore:
             return None
         if not self.is_live:
             return self.spent.output_tokens / elapsed
-        recent = sum(
-            tokens for second, tokens in self._recent_output if second >= now - RATE_SECONDS
-        )
+        recent = sum(self._output_at[int(now) - age] for age in range(RATE_SECONDS))
         return recent / min(elapsed, RATE_SECONDS)
 
     def seconds_left(self, now: float) -> float | None:

@@ -56,6 +56,10 @@ def show(options: Namespace) -> int:
         example = f"; its ids look like {store.rows[0].id}" if store.rows else ""
         raise InputError(f"{options.path} has no episode {options.episode!r}{example}")
     for row, detail in follower.details(rows):
+        if detail.damaged_lines:
+            print(
+                f"vf-tui: {row.id} is incomplete: part of its journal is damaged", file=sys.stderr
+            )
         if options.json:
             write_json(episode_report(store, row, detail))
         else:

@@ -37,9 +37,9 @@ def _dispatch(arguments: list[str]) -> int:
         return launch(arguments[1:], demo=arguments[0] == "demo")
     options = parse(arguments)
     if options.command == "open":
-        from vf_tui.cli.viewer import open_run
+        from vf_tui.cli.viewer import open_paths
 
-        return open_run(options.path)
+        return open_paths(options.paths)
     from vf_tui.cli import commands
 
     status: int = getattr(commands, options.command)(options)

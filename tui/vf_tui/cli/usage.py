@@ -10,6 +10,7 @@ Run LLM environments, and watch their rollouts live.
   vf-tui demo              a live run that needs no key and no network
   vf-tui run TASKSET ...   run an evaluation and open its monitor
   vf-tui RUN               reopen a run's folder, live or finished
+  vf-tui [FOLDER...]       browse the runs there, or in ./outputs and ./environments/*/outputs
   vf-tui summary RUN       the run's totals
   vf-tui show RUN [EP]     episodes in full
   vf-tui ls RUN            one row an episode
@@ -79,7 +80,9 @@ def _parse_open(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         "vf-tui", description=_OVERVIEW, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("path", metavar="RUN", type=Path, nargs="?", help="a run's folder")
+    parser.add_argument(
+        "paths", metavar="PATH", type=Path, nargs="*", help="a run, or folders of runs"
+    )
     parser.add_argument("--version", action="store_true", help="print the version")
     parser.set_defaults(command="open")
     options = parser.parse_args(arguments)
@@ -87,9 +90,6 @@ def _parse_open(arguments: list[str]) -> argparse.Namespace:
         from importlib.metadata import version
 
         print(f"vf-tui {version('vf-tui')}")
-        sys.exit()
-    if options.path is None:
-        parser.print_help()
         sys.exit()
     return options
 

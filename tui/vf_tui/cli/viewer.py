@@ -1,47 +1,63 @@
-"""Opening a run's monitor."""
+"""Opening the screens."""
 
 import gc
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from vf_engine.errors import InputError
+from vf_engine.events.folder import RunFolder
+from vf_engine.store.catalog import Catalog, default_roots
 from vf_engine.store.follower import RunFollower, find_run
 from vf_engine.store.run import RunStore
 from vf_tui.app import VfApp
 from vf_tui.cli.commands import write
 from vf_tui.cli.plain import summary_text
 from vf_tui.cli.status import FAILED, FINISHED
+from vf_tui.screens.base import MainScreen
+from vf_tui.screens.browser import DEMO, BrowserScreen
+from vf_tui.screens.monitor import MonitorScreen
 from vf_tui.watched import Watched
 
 
-def open_run(path: Path) -> int:
-    find_run(path)
+def open_paths(paths: list[Path]) -> int:
+    """One run opens its monitor; anything else opens the browser."""
+    for path in paths:
+        if not path.is_dir():
+            find_run(path)
     if not (sys.stdout.isatty() and sys.stdin.isatty()):
-        raise InputError("the monitor needs a terminal; `vf-tui summary` and `vf-tui show` don't")
-    watch(path)
+        raise InputError("the screens need a terminal; `vf-tui summary`, `ls` and `show` don't")
+    if len(paths) == 1 and (paths[0].is_file() or RunFolder(paths[0]).journal.is_file()):
+        watch(paths[0])
+    elif _show(lambda: BrowserScreen(Catalog(paths or default_roots()))) == DEMO:
+        from vf_tui.cli.launch import launch
+
+        return launch([], demo=True)
     return FINISHED
 
 
 def watch(path: Path) -> RunStore:
-    """Show the monitor until the user leaves, then say where things stand."""
-    follower = RunFollower(find_run(path))
-    app = VfApp(Watched(follower))
-    # A full collection would stall the screen, and a run's rows hold no cycles.
+    watched = Watched(RunFollower(find_run(path)))
+    _show(lambda: MonitorScreen(watched))
+    return watched.store
+
+
+def _show(first_screen: Callable[[], MainScreen]) -> str | None:
+    """Until the user leaves; then say where the run that they were watching stands."""
+    app = VfApp(first_screen)
+    # A full collection would stall the screen.
     gc.freeze()
     gc.set_threshold(20_000, 20, 1000)
-    app.run()
-    follower.close()
-    follower.catch_up(0.2)
-    store = follower.store
-    if follower.is_caught_up:
-        write(summary_text(store, follower.folder, time.time()) + "\n")
-    again = f"vf-tui {follower.folder.shown}"
-    write(
-        f"The run goes on. Come back with: {again}"
-        if store.is_live
-        else f"Open it again with: {again}"
-    )
+    result = app.run()
     if app.return_code:
         sys.exit(FAILED)
-    return store
+    if app.left_run is not None:
+        follower, store = app.left_run.follower, app.left_run.store
+        follower.close()
+        follower.catch_up(0.2)
+        if follower.is_caught_up:
+            write(summary_text(store, follower.folder, time.time()) + "\n")
+        words = "The run goes on. Come back" if store.is_live else "Open it again"
+        write(f"{words} with: vf-tui {follower.folder.shown}")
+    return result

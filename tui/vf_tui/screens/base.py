@@ -2,16 +2,21 @@
 
 from collections.abc import Iterator
 
+from textual.message import Message
 from textual.screen import Screen
 
 from vf_tui.keys import bind, shown_keys
 from vf_tui.screens.help import HelpScreen
 from vf_tui.text.lines import width_of
+from vf_tui.text.safe import clean_line
+from vf_tui.watched import Watched
 from vf_tui.widgets.bars import Button, ButtonBar
 
 Hint = tuple[str, str]
 """An action, and a word for it."""
 
+LIVE_BEAT_SECONDS = 0.1
+IDLE_BEAT_SECONDS = 1.0
 _GROUP = "Everywhere"
 
 
@@ -26,8 +31,23 @@ class MainScreen(Screen[None], inherit_bindings=False):
         """The most useful first; the last ones give way on a narrow screen."""
         yield from ()
 
-    def tick(self) -> None:
-        """The store, or the clock, has moved on."""
+    class Shown(Message):
+        """It has come to the front, and shouldn't wait out another screen's beat."""
+
+    def on_screen_resume(self) -> None:
+        self.post_message(MainScreen.Shown())
+
+    def advance(self) -> None:
+        """Read what is new, briefly, and repaint."""
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether `advance` has left something unread."""
+        return False
+
+    @property
+    def beat_seconds(self) -> float:
+        return IDLE_BEAT_SECONDS
 
     def footer(self) -> ButtonBar:
         return ButtonBar(self._footer_buttons)
@@ -56,3 +76,32 @@ class MainScreen(Screen[None], inherit_bindings=False):
 
     def action_help(self) -> None:
         self.app.push_screen(HelpScreen(self))
+
+
+class RunScreen(MainScreen):
+    """A screen on one run."""
+
+    def __init__(self, watched: Watched) -> None:
+        super().__init__()
+        self.watched = watched
+
+    def tick(self) -> None:
+        """The store, or the clock, has moved on."""
+
+    def advance(self) -> None:
+        watched = self.watched
+        if watched.advance() and self.is_mounted:
+            self.tick()
+        if watched.follower.is_caught_up and (reason := watched.store.reason) != watched.told:
+            # The header has one line for it, and the part that says what to do may not fit.
+            watched.told = reason
+            if reason and len(reason) > self.app.size.width - 2:
+                self.notify(clean_line(reason), severity="error", timeout=30, markup=False)
+
+    @property
+    def is_busy(self) -> bool:
+        return self.watched.is_loading
+
+    @property
+    def beat_seconds(self) -> float:
+        return LIVE_BEAT_SECONDS if self.watched.store.is_live else IDLE_BEAT_SECONDS

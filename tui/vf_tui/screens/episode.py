@@ -74,9 +74,9 @@ class EpisodeScreen(SteeringScreen):
 
     def _load(self, row: Row) -> None:
         self.row = row
-        self._detail: EpisodeDetail = self._watched.episode(row).detail
+        self._detail: EpisodeDetail = self.watched.episode(row).detail
         self._tree = EpisodeTree(self._detail)
-        self._pages = EpisodePages(self._watched.store, row, self._detail)
+        self._pages = EpisodePages(self.watched.store, row, self._detail)
         self.place: Place | None = None
         self._follows_work = row.status in ("queued", "running")
         """Until the user moves, the selection goes wherever the episode is at work."""
@@ -96,7 +96,7 @@ class EpisodeScreen(SteeringScreen):
         self._bars[-1].redraw()
 
     def _title(self, width: int) -> list[Line]:
-        return [episode_title(self._watched.store, self.row, self._watched.now, width)]
+        return [episode_title(self.watched.store, self.row, self.watched.now, width)]
 
     def selected_row(self) -> Row | None:
         return self.row
@@ -123,7 +123,7 @@ class EpisodeScreen(SteeringScreen):
         )
 
     def tick(self) -> None:
-        episode = self._watched.episode(self.row)
+        episode = self.watched.episode(self.row)
         if self._follows_work:
             self.place = latest_place(self._detail)
         elif self.place is None and episode.is_caught_up:
@@ -306,7 +306,7 @@ class EpisodeScreen(SteeringScreen):
 
     def action_copy_curl(self) -> None:
         if request := self._request:
-            spec = self._watched.store.spec_of(request.thread.trace)
+            spec = self.watched.store.spec_of(request.thread.trace)
             copy(
                 self.app, curl_command(spec, self._detail.body(request)), f"{request.label} as curl"
             )

@@ -24,6 +24,7 @@ from vf_tui.widgets.row_list import RowList
 
 class MonitorScreen(SteeringScreen):
     BINDINGS = [
+        bind("escape,h,left", "back", "Back to the browser"),
         bind("l,right", "open", "Open the episode"),
         bind("1", "open('transcript')", "Open its transcript"),
         bind("2", "open('request')", "Open its requests"),
@@ -42,8 +43,9 @@ class MonitorScreen(SteeringScreen):
     """
     VERTICAL_BREAKPOINTS = [(0, "-short"), (16, "-tall")]
 
-    def __init__(self, watched: Watched) -> None:
+    def __init__(self, watched: Watched, *, can_go_back: bool = False) -> None:
         super().__init__(watched)
+        self._can_go_back = can_go_back
         table = EpisodeTable(watched.store)
         self.episodes: RowList[Row] = RowList(
             lambda row, width: table.row(row, watched.now, width), "No episode is planned yet."
@@ -77,6 +79,7 @@ class MonitorScreen(SteeringScreen):
 
     def hints(self) -> Iterator[Hint]:
         yield "choose", "open"
+        yield "back", "runs"
         yield "app.quit", "quit"
         yield from self.steering_hints()
         yield "open('request')", "request"
@@ -84,14 +87,15 @@ class MonitorScreen(SteeringScreen):
         yield "open('context')", "context"
         yield "open('retries')", "retries"
         yield "open('score')", "score"
+        yield "log", "log"
         yield "toggle_preview", "preview"
 
     def tick(self) -> None:
-        store = self._watched.store
+        store = self.watched.store
         if store.order_version != self._order_version:
             self._order_version = store.order_version
             selected = self.episodes.item if self._has_chosen else None
-            self.episodes.show(self._watched.ordered_rows(), selected)
+            self.episodes.show(self.watched.ordered_rows(), selected)
         self.episodes.refresh()
         self._update_preview()
         for bar in self._bars:
@@ -101,7 +105,7 @@ class MonitorScreen(SteeringScreen):
         row = self.episodes.item
         if row is None or self.has_class("-no-preview"):
             return
-        episode = self._watched.episode(row)
+        episode = self.watched.episode(row)
         locate = latest_place if row.status == "running" else main_place
         place = locate(episode.detail) if episode.is_caught_up else None
         if place is None:
@@ -115,7 +119,7 @@ class MonitorScreen(SteeringScreen):
             return
         if self._transcript is None or self._transcript.thread is not place.thread:
             self._transcript = Transcript(
-                self._watched.store, episode.detail, place.thread, styled=False
+                self.watched.store, episode.detail, place.thread, styled=False
             )
             self._preview.is_following = True
         self._preview.show(self._transcript.blocks())
@@ -137,9 +141,16 @@ class MonitorScreen(SteeringScreen):
     def _chosen(self) -> None:
         self.action_open()
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "back" or self._can_go_back
+
+    def action_back(self) -> None:
+        self.watched.follower.close()
+        self.dismiss()
+
     def action_open(self, tab: str = "transcript") -> None:
         if (row := self.selected_row()) is not None:
-            self.app.push_screen(EpisodeScreen(self._watched, row, tab, self._step))
+            self.app.push_screen(EpisodeScreen(self.watched, row, tab, self._step))
 
     def _step(self, step: int) -> Row | None:
         """The next or previous episode, with the cursor moved to it."""

@@ -8,7 +8,8 @@ from textual.app import App
 from vf_engine.events.live import Command
 from vf_engine.store.rows import Row
 from vf_tui.keys import bind
-from vf_tui.screens.base import Hint, MainScreen
+from vf_tui.screens.base import Hint, RunScreen
+from vf_tui.screens.log import LogScreen
 from vf_tui.screens.question import Question
 from vf_tui.screens.sharing import tell
 from vf_tui.text.format import counted
@@ -26,7 +27,7 @@ def steer(app: App[Any], watched: Watched, command: Command) -> None:
     app.run_worker(send, thread=True, exit_on_error=False)
 
 
-class SteeringScreen(MainScreen):
+class SteeringScreen(RunScreen):
     BINDINGS = [
         bind("P", "pause", "Pause or resume the run", _GROUP),
         bind("plus,equals_sign", "concurrency(1)", "More episodes at once", _GROUP),
@@ -34,18 +35,15 @@ class SteeringScreen(MainScreen):
         bind("x", "cancel", "Cancel the episode", _GROUP),
         bind("r", "rerun", "Run the episode again", _GROUP),
         bind("R", "rerun_failed", "Run every failed episode again", _GROUP),
+        bind("L", "log", "Show the run's log"),
         bind("X", "stop", "Stop the run", _GROUP),
     ]
-
-    def __init__(self, watched: Watched) -> None:
-        super().__init__()
-        self._watched = watched
 
     def selected_row(self) -> Row | None:
         raise NotImplementedError
 
     def steering_hints(self) -> Iterator[Hint]:
-        store = self._watched.store
+        store = self.watched.store
         if store.is_live:
             yield "pause", "resume" if store.status == "paused" else "pause"
             yield from (("cancel", "cancel"), ("rerun", "re-run"))
@@ -56,18 +54,21 @@ class SteeringScreen(MainScreen):
 
         def answered(key: str | None) -> None:
             if key == "y":
-                steer(self.app, self._watched, command)
+                steer(self.app, self.watched, command)
 
-        if question and self._watched.store.is_live:
+        if question and self.watched.store.is_live:
             self.app.push_screen(Question(question, {"y": "Yes"}), answered)
         else:
             answered("y")
 
+    def action_log(self) -> None:
+        self.app.push_screen(LogScreen(self.watched))
+
     def action_pause(self) -> None:
-        self._steer(Command("resume" if self._watched.store.status == "paused" else "pause"))
+        self._steer(Command("resume" if self.watched.store.status == "paused" else "pause"))
 
     def action_concurrency(self, direction: int) -> None:
-        store = self._watched.store
+        store = self.watched.store
         current = store.concurrency or len(store.running)
         self._steer(Command("concurrency", max(1, current + direction * max(1, current // 4))))
 
@@ -83,7 +84,7 @@ class SteeringScreen(MainScreen):
             self._steer(Command("rerun", episode=row.id), question)
 
     def action_rerun_failed(self) -> None:
-        failed = self._watched.store.totals.failed
+        failed = self.watched.store.totals.failed
         question = f"Run {counted(failed, 'failed episode')} again?" if failed else None
         self._steer(Command("rerun", episode="failed"), question)
 

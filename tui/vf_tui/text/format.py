@@ -55,3 +55,10 @@ def usage_text(usage: Usage, estimated: bool) -> str:
         f"{about}{compact(usage.input_tokens)} in{cached} · "
         f"{about}{compact(usage.completion_tokens)} out{thought}{cost}"
     )
+
+
+def age(seconds: float) -> str:
+    for unit, size in (("d", 86_400), ("h", 3600), ("m", 60)):
+        if seconds >= size:
+            return f"{seconds // size:.0f}{unit}"
+    return f"{max(0, seconds):.0f}s"

@@ -8,7 +8,7 @@ from vf_engine.store.totals import Totals
 from vf_tui.text.format import clock, compact, counted, money, score, tally_tokens
 from vf_tui.text.lines import Line, fitting, spread, width_of
 
-_STATUS_INKS = {"running": "live", "paused": "warn", "finished": "ok", "interrupted": "bad"}
+STATUS_INKS = {"running": "live", "paused": "warn", "finished": "ok", "interrupted": "bad"}
 _LEVELS = " ▁▂▃▄▅▆▇█"
 _BINS = 8
 
@@ -18,13 +18,13 @@ def header_lines(follower: RunFollower, now: float, width: int) -> list[Line]:
     lines = (
         _identity(follower, now, inner),
         _progress(store, now, inner),
-        fitting([*reward_parts(store.totals), *_counts(store.totals)], inner),
+        fitting(figure_parts(store.totals), inner),
         _stops(follower, inner),
     )
     return [[(" ", ""), *line] for line in lines]
 
 
-def hosts(store: RunStore) -> str:
+def _hosts(store: RunStore) -> str:
     return ", ".join(
         dict.fromkeys(urlsplit(spec.url).netloc for spec in store.started.agents.values())
     )
@@ -34,12 +34,12 @@ def _identity(follower: RunFollower, now: float, width: int) -> Line:
     store = follower.store
     status = store.status if follower.is_caught_up else "loading"
     state: Line = [
-        (f" {status}", _STATUS_INKS.get(status, "dim")),
+        (f" {status}", STATUS_INKS.get(status, "dim")),
         (f" {clock(store.elapsed(now))}", ""),
     ]
     models = ", ".join(dict.fromkeys(spec.model for spec in store.started.agents.values()))
     room = width - width_of(state)
-    where: Line = [(hosts(store), "dim")]
+    where: Line = [(_hosts(store), "dim")]
     who: Line = [(" SCRIPTED ENDPOINT ", "badge")] if store.started.scripted else [(models, "")]
     spare = room - width_of(where) - len(store.started.env) - 6
     if not store.started.scripted and len(models) > spare > 8:
@@ -75,7 +75,7 @@ def _progress(store: RunStore, now: float, width: int) -> Line:
     return fitting(parts, width)
 
 
-def reward_parts(totals: Totals) -> list[tuple[int, Line]]:
+def figure_parts(totals: Totals, histogram_rank: int = 5) -> list[tuple[int, Line]]:
     reward: Line = [
         ("reward ", "dim"),
         (score(totals.reward), "strong"),
@@ -83,7 +83,7 @@ def reward_parts(totals: Totals) -> list[tuple[int, Line]]:
     ]
     if totals.failed:
         reward += [("; ", "dim"), (score(totals.reward_with_failed), ""), (" with failed", "dim")]
-    return [(0, [*reward, (")", "dim")]), (5, _histogram(totals))]
+    return [(0, [*reward, (")", "dim")]), (histogram_rank, _histogram(totals)), *_counts(totals)]
 
 
 def _counts(totals: Totals) -> list[tuple[int, Line]]:
@@ -113,7 +113,7 @@ def _histogram(totals: Totals) -> Line:
 def _stops(follower: RunFollower, width: int) -> Line:
     store = follower.store
     if store.reason:
-        return [(store.reason, _STATUS_INKS[store.status])]
+        return [(store.reason, STATUS_INKS[store.status])]
     if damaged := follower.damaged_lines:
         return [(f"{counted(len(damaged), 'damaged line')} skipped, from line {damaged[0]}", "bad")]
     stops = (+store.totals.stops).most_common()

@@ -15,7 +15,7 @@ _SPELLINGS = {"max_completion_tokens": "max_tokens"}
 
 def sampling_blocks(agents: dict[str, AgentSpec]) -> list[Block]:
     blocks = [
-        heading("sent", "Sent", _side_by_side(agents), "each value, and the layer that set it")
+        heading("sent", "Sent", agents_table(agents), "each value, and the layer that set it")
     ]
     for name, spec in agents.items():
         if spec.sampling:
@@ -31,7 +31,7 @@ def sampling_blocks(agents: dict[str, AgentSpec]) -> list[Block]:
     return [*blocks, note("legend", legend)]
 
 
-def _side_by_side(agents: dict[str, AgentSpec]) -> Body:
+def agents_table(agents: dict[str, AgentSpec]) -> Body:
     def pinned(spec: AgentSpec, field: str, value: str) -> Line:
         return [(value, ""), (" run" if field in spec.inherited else " own", "dim")]
 

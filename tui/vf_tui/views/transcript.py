@@ -75,6 +75,8 @@ class Transcript:
             for request in requests[self._settled_requests :]
             for b in self._request_blocks(request)
         ]
+        if self._detail.damaged_lines:
+            latest.append(note("damaged", "Part of this episode's journal is damaged.", "bad"))
         return [*self._settled, *latest, *self._ending()] or [
             note("empty", "Nothing has been sent yet.")
         ]

@@ -63,7 +63,7 @@ class RowList(ScrollView, Generic[ItemT], can_focus=True, inherit_bindings=False
         except ValueError:
             self.index = max(0, min(self.index, len(items) - 1))
         self.virtual_size = Size(0, len(items))
-        if not same_item:
+        if not same_item and selected is not None:
             self._reveal()
         elif was_visible and self.index >= self.scroll_offset.y + self.size.height:
             self.scroll_to(y=self.index - row_on_screen, animate=False, immediate=True)

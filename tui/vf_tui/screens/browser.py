@@ -1,0 +1,163 @@
+"""The run browser."""
+
+import time
+from collections.abc import Callable, Iterator
+
+from textual import on
+from textual.app import ComposeResult
+from textual.widgets import Input
+
+from vf_engine.errors import InputError
+from vf_engine.store.catalog import Catalog, Listing
+from vf_engine.store.follower import RunFollower
+from vf_tui.keys import bind
+from vf_tui.screens.base import Hint, MainScreen
+from vf_tui.screens.monitor import MonitorScreen
+from vf_tui.screens.sharing import tell
+from vf_tui.text.format import counted
+from vf_tui.text.lines import Line, spread
+from vf_tui.views.catalog import (
+    Group,
+    Item,
+    browser_items,
+    column_titles,
+    item_line,
+    preview_blocks,
+)
+from vf_tui.watched import SLICE_SECONDS, Watched
+from vf_tui.widgets.bars import Bar
+from vf_tui.widgets.page_view import PageView
+from vf_tui.widgets.row_list import RowList
+
+DEMO = "demo"
+"""The app's result when the user asks for the demo."""
+
+
+class BrowserScreen(MainScreen):
+    BINDINGS = [
+        bind("slash", "filter", "Filter the runs"),
+        bind("escape", "clear_filter", "Clear the filter"),
+        bind("d", "demo", "Run the demo"),
+    ]
+    AUTO_FOCUS = "RowList"
+    DEFAULT_CSS = """
+    BrowserScreen RowList { height: 3fr; min-height: 3; }
+    BrowserScreen PageView { height: 2fr; }
+    BrowserScreen Input { display: none; padding: 0 1; }
+    """
+
+    def __init__(self, catalog: Catalog, clock: Callable[[], float] = time.time) -> None:
+        super().__init__()
+        self._catalog = catalog
+        self._folded: set[Group] = set()
+        self.runs: RowList[Item] = RowList(
+            lambda item, width: item_line(item, self._folded, clock(), width)
+        )
+        self._filter = Input(placeholder="filter by env, model, name or status", compact=True)
+        self._filter.cursor_blink = False
+        self._preview = PageView()
+        self._preview.can_focus = False
+        self._bars = [
+            Bar(self._title),
+            Bar(lambda width: [column_titles(width)], paper="bar"),
+            Bar(lambda width: [[("━" * width, "faint")]]),
+            self.footer(),
+        ]
+        self._version = -1
+        self._has_chosen = False
+
+    def compose(self) -> ComposeResult:
+        title, columns, rule, footer = self._bars
+        yield from (title, self._filter, columns, self.runs, rule, self._preview, footer)
+
+    def hints(self) -> Iterator[Hint]:
+        yield from (
+            ("choose", "open"),
+            ("filter", "filter"),
+            ("demo", "demo"),
+            ("app.quit", "quit"),
+        )
+
+    def _title(self, width: int) -> list[Line]:
+        listings = self._catalog.listings.values()
+        live = sum(listing.is_live for listing in listings)
+        roots = ", ".join(map(str, self._catalog.roots))
+        count: Line = [
+            (f" {counted(len(listings), 'run')}", ""),
+            (f" · {live} live" * bool(live), "live"),
+            (" ", ""),
+        ]
+        return [spread([(" vf-tui ", "strong"), (roots, "dim")], count, width)]
+
+    @property
+    def is_busy(self) -> bool:
+        return self._catalog.is_loading
+
+    def advance(self) -> None:
+        top = self.runs.scroll_offset.y
+        in_view = self.runs.items[top : top + self.runs.size.height]
+        self._catalog.work(SLICE_SECONDS, [item for item in in_view if isinstance(item, Listing)])
+        if self._catalog.version != self._version or not self.runs.items:
+            self._list()
+        self.runs.refresh()
+        self._show_preview()
+        for bar in self._bars:
+            bar.redraw()
+
+    def _list(self) -> None:
+        catalog, typed = self._catalog, self._filter.value
+        self._version = catalog.version
+        items = browser_items(list(catalog.listings.values()), typed, self._folded)
+        first_run = next((item for item in items if isinstance(item, Listing)), None)
+        self.runs.empty = (
+            "No run matches; esc clears the filter."
+            if catalog.listings
+            else "No runs here yet. Press d for the demo, or see `vf-tui run --help`."
+            if catalog.has_scanned
+            else "Looking for runs…"
+        )
+        self.runs.show(items, self.runs.item if self._has_chosen else first_run)
+
+    def _show_preview(self) -> None:
+        self._preview.show(preview_blocks(self.runs.item, self.size.width - 2))
+
+    @on(RowList.Moved)
+    def _moved(self) -> None:
+        self._has_chosen = True
+        self._show_preview()
+
+    @on(RowList.Chosen)
+    def _chosen(self) -> None:
+        item, self._has_chosen = self.runs.item, True
+        if isinstance(item, Group):
+            self._folded ^= {item}
+            self._list()
+        elif item is not None:
+            try:
+                watched = Watched(RunFollower(item.folder))
+            except InputError as error:
+                tell(self.app, str(error), failed=True)
+            else:
+                self.app.push_screen(MonitorScreen(watched, can_go_back=True))
+
+    @on(Input.Changed)
+    def _filter_changed(self) -> None:
+        self._has_chosen = False
+        self._list()
+        self._show_preview()
+
+    @on(Input.Submitted)
+    def _filter_submitted(self) -> None:
+        self._filter.display = bool(self._filter.value)
+        self.runs.focus()
+
+    def action_filter(self) -> None:
+        self._filter.display = True
+        self._filter.focus()
+
+    def action_clear_filter(self) -> None:
+        self._filter.value, self._filter.display = "", False
+        self.runs.focus()
+
+    def action_demo(self) -> None:
+        self.app.exit(DEMO)
