@@ -18,8 +18,7 @@ else:
         api = import_module("vf_engine.api")
         if not hasattr(api, name):
             raise AttributeError(
-                f"vf_engine has no {name!r}; it offers the parts of verifiers.v1 "
-                "that need no container"
+                f"vf_engine has no {name!r}; if verifiers does, import it from there"
             )
         value = globals()[name] = getattr(api, name)
         return value

@@ -1,5 +1,6 @@
 """The names of `import vf_engine as vf`."""
 
+from vf_engine.authoring.answers import extract_boxed_answer
 from vf_engine.authoring.env import Env
 from vf_engine.authoring.episode import Episode
 from vf_engine.authoring.hooks import metric, reward, stop, tool
@@ -21,8 +22,8 @@ from vf_engine.authoring.messages import (
     UserMessage,
 )
 from vf_engine.authoring.runtime import ProgramResult, Runtime
-from vf_engine.authoring.state import State
-from vf_engine.authoring.task import Task, TaskData, TaskTimeout
+from vf_engine.authoring.state import State, StateT
+from vf_engine.authoring.task import Task, TaskData, TaskResources, TaskTimeout
 from vf_engine.authoring.taskset import Taskset
 from vf_engine.authoring.toolset import Toolset
 from vf_engine.authoring.trace import Branch, MessageNode, ModelCall, Trace
@@ -118,12 +119,14 @@ __all__ = [
     "SingleAgentEnv",
     "SingleAgentEnvConfig",
     "State",
+    "StateT",
     "SubprocessConfig",
     "SystemMessage",
     "Task",
     "TaskConfig",
     "TaskData",
     "TaskError",
+    "TaskResources",
     "TaskTimeout",
     "Taskset",
     "TasksetConfig",
@@ -137,6 +140,7 @@ __all__ = [
     "Trace",
     "Usage",
     "UserMessage",
+    "extract_boxed_answer",
     "load_config",
     "metric",
     "reward",

@@ -90,6 +90,11 @@ def test_every_episode_failing_exits_1(server, flags, tmp_path):
         ("", ["--samplng.x", "1"], "did you mean --sampling?"),
         ("print('noise')\nimport not_installed", [], "failed to import: ModuleNotFoundError"),
         ("def f(:", [], "failed to import: SyntaxError"),
+        (
+            "class Task(vf.Task):\n def __init__(self, *_): exit('set DATA')",
+            [],
+            "SystemExit: set DATA",
+        ),
         ("raise SystemExit(0)", [], "failed to import: SystemExit"),
         (
             "class Task(vf.Task):\n def __init__(self, *_): 1 / 0",

@@ -107,6 +107,44 @@ def test_no_process_outlives_the_run(start, server, tmp_path, answer, flags, num
     until(lambda: not any(map(is_running, children)), "the run's children to end")
 
 
+def test_a_worker_that_an_env_forks_dies_when_told_to(start, tmp_path):
+    source = """
+    import multiprocessing
+
+    def grade(ready):
+        ready.set()
+        time.sleep(999)
+
+    class Task(vf.Task):
+        @vf.reward
+        def graded(self):
+            context = multiprocessing.get_context("fork")
+            ready = context.Event()
+            worker = context.Process(target=grade, args=[ready])
+            worker.start(), ready.wait(), worker.terminate(), worker.join()
+            return worker.exitcode
+    """
+    assert start(write_env(tmp_path, source), "-n", 1).wait() == 0
+    assert Saved(RUN).summary["reward"] == -signal.SIGTERM
+
+
+def test_resume_knows_a_task_with_a_set_in_it_and_a_changed_variable(start, server, tmp_path):
+    source = """
+    class Data(vf.TaskData):
+        letters: set[str] = set("abcdefgh")
+
+    class Task(Task):
+        def __init__(self, data, config):
+            super().__init__(Data(prompt="p"), config)
+    """
+    server.answer = lambda body: refuse(400)
+    mode = "--env.agent.harness.env.MODE"
+    start(write_env(tmp_path, source), "-n", 1, mode, "easy").communicate()
+    server.answer = lambda body: "ok"
+    assert "would change the results" in command("run", "--resume", RUN, mode, "hard").stderr
+    assert command("run", "--resume", RUN, mode, "easy").returncode == 0
+
+
 def test_a_hang_up_leaves_the_run_going(start, server, tmp_path):
     released = threading.Event()
     server.answer = lambda body: after(released, "ok")

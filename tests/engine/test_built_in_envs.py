@@ -111,3 +111,11 @@ def test_a_bad_task_file_names_the_line(play, tmp_path, content, message):
     (tmp_path / "t.jsonl").write_bytes(content)
     with pytest.raises(vf.InputError, match=message):
         play("-n", 9, taskset="t.jsonl")
+
+
+def test_extract_boxed_answer():
+    assert vf.extract_boxed_answer(r"\boxed{1} or \boxed{\frac{1}{2}}.") == r"\frac{1}{2}"
+    assert [vf.extract_boxed_answer(r"a} \boxed{1", strict) for strict in (0, 1)] == [
+        r"a} \boxed{1",
+        "",
+    ]

@@ -36,6 +36,32 @@ def test_short_flags(tasks):
     assert str(config.output_dir) == "there"
 
 
+def test_sampling_flags_get_the_types_that_servers_want(tasks):
+    flags = "--sampling.no-repeat-ngram-size 3 --sampling.stop 1 2 "
+    flags += "--sampling.user 7 --sampling.a.b false"
+    layer = load(tasks, *flags.split()).sampling.layer()
+    assert layer == {"no_repeat_ngram_size": 3, "stop": ["1", "2"], "user": "7", "a": {"b": False}}
+
+
+def test_a_subclassed_harness_config_finds_its_harness_and_a_table_turns_compaction_on(tmp_path):
+    source = """
+    class Noted(vf.RLMHarnessConfig):
+        note: str = ""
+
+    class Harness(vf.RLMHarness[Noted]): ...
+
+    class Config(vf.EnvConfig):
+        agent: vf.AgentConfig = vf.AgentConfig(harness=Noted(note="mine", compaction=False))
+
+    class Env(vf.Env[Config]):
+        async def run(self, task, agents): ...
+    """
+    env = write_env(tmp_path, source)
+    harness = load(env, "--env.agent.harness.compaction.max-attempts", 2).env.agent.harness
+    assert (harness.id, harness.note, harness.compaction.enabled) == (env, "mine", True)
+    assert not load(env).env.agent.harness.compaction.enabled
+
+
 def test_the_taskset_may_follow_flags(tasks):
     assert load("--no-tui", "-n", 1, "-s", tasks).env.taskset.id == tasks
 
@@ -114,6 +140,8 @@ def test_the_saved_config_reads_back_as_the_same_run(tmp_path):
         ("-n", "--select.limit needs a value"),
         ("-c 0", "--max-concurrent: input should be greater than 0"),
         ("--sampling 1", "--sampling: is a table"),
+        ("--sampling.extra-headers.A sk-abc123", "extra_headers would be sent, and saved"),
+        ("--clean", "--clean: this setting needs verifiers"),
         ("--sampling.n 2", "use -r"),
         ("--sampling.temperature nan", "--sampling.temperature"),
         ("--client.base-url localhost:8000", "--client.base-url: expected an http(s) URL"),

@@ -109,7 +109,15 @@ def test_a_rollout_timeout_is_a_stop_that_is_still_scored(play, server):
 
 
 def test_a_scoring_timeout_leaves_the_trace_unscored(play):
-    slow = "class Task(vf.Task):\n @vf.reward\n async def slow(self): await asyncio.sleep(99)"
+    slow = """
+    class Task(vf.Task):
+        async def finalize(self, trace, runtime):
+            trace.record_reward("part", 0.1)
+
+        @vf.reward
+        async def slow(self):
+            await asyncio.sleep(99)
+    """
     saved = play("--env.agent.timeout.scoring", 0.05, env=slow)
     assert (saved.trace["stop"], saved.summary["scored"], saved.summary["reward"]) == (
         "scoring_timeout",
@@ -122,11 +130,21 @@ def test_an_episode_timeout_fails_it_and_names_its_flag(play, server):
     server.answer = lambda body: after(threading.Event(), "never")
     saved = play("--env.timeout.episode", 0.2)
     assert saved.episode["status"] == "failed"
+    assert saved.summary["stops"] == {"cancelled": 1}
     assert "--env.timeout.episode" in saved.episode["attempts"][0]["error"]["message"]
 
 
 @pytest.mark.parametrize(
-    "body", ["1 / 0", "float('nan')", "float('inf')", "None", "{'a': 1, 'b': None}", "exit(3)"]
+    "body",
+    [
+        "1 / 0",
+        "float('nan')",
+        "float('inf')",
+        "None",
+        "{'a': 1, 'b': None}",
+        "exit(3)",
+        "exec('raise KeyboardInterrupt')",
+    ],
 )
 def test_a_broken_reward_is_unscored_with_an_error(play, body):
     saved = play(env=f"class Task(Task):\n @vf.reward\n def broken(self): return {body}")

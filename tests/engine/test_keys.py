@@ -133,3 +133,53 @@ def test_no_secret_reaches_the_folder_or_the_output(server, tmp_path, monkeypatc
     everything = saved.all_bytes.decode() + done.stdout + done.stderr + shown
     assert "child sees <hidden" in everything and "bad key <hidden" in everything
     assert [secret for secret in secrets if secret in everything] == []
+
+
+def test_hiding_breaks_no_record_and_spares_public_names(play, server, tmp_path):
+    (tmp_path / "t.jsonl").write_text('{"prompt": "org 123456789012", "org": 123456789012}')
+    headers = (
+        "--client.headers.X-Org",
+        "123456789012",
+        "--client.headers.X-Model",
+        "a-long-model-name",
+    )
+    saved = play(*headers, "-m", "a-long-model-name", taskset="t.jsonl")
+    request = saved.trace["calls"][0]["request"]
+    assert (request["model"], request["messages"][0]["content"]) == (
+        "a-long-model-name",
+        "org <hidden-by-vf-tui>",
+    )
+    assert saved.rows[0]["ok"] and saved.follower.damaged_lines == []
+
+
+def test_keys_in_an_mcp_servers_arguments_are_hidden(play):
+    arguments = [
+        "--api-key",
+        "first-key",
+        "--token=second-key",
+        "postgres://u:third-key@h/db",
+        "-v",
+    ]
+    servers = json.dumps({"s": {"command": "false", "args": arguments}})
+    saved = play("--env.agent.harness.mcpServers", servers)
+    assert [
+        key for key in (b"first-key", b"second-key", b"third-key") if key in saved.all_bytes
+    ] == []
+
+
+def test_a_crash_report_holds_no_key(start, tmp_path, monkeypatch):
+    source = """
+    import os
+
+    async def crash():
+        raise SystemExit(os.environ["MY_KEY"])
+
+    class Env(vf.Env[vf.SingleAgentEnvConfig]):
+        async def run(self, task, agents):
+            await asyncio.create_task(crash())
+    """
+    monkeypatch.setenv("MY_KEY", KEY)
+    run = start(runs.write_env(tmp_path, source), "-n", 1, "--client.api-key-var", "MY_KEY")
+    _, errors = run.communicate()
+    assert run.returncode == 1 and "the run crashed" in errors and "SystemExit: <hidden" in errors
+    assert KEY not in errors and KEY.encode() not in runs.Saved("outputs/run").all_bytes

@@ -76,6 +76,21 @@ def test_state_lasts_and_errors_are_results(cells, server, runtime):
 
 
 @both_runtimes
+def test_a_cells_last_value_is_shown_as_python_would(cells, runtime):
+    shown = "class A:\n    def __repr__(self): return 'an A'\nx = 'é'; (\n A()) # end"
+    results = cells("range(3)", shown, "None", "import math\nmath.factorial(2000)", runtime=runtime)
+    assert results[:3] == ["range(0, 3)", "an A", "(no output)"]
+    assert cells.saved.episode["status"] == "ok"
+
+
+@both_runtimes
+def test_a_cell_cant_outlast_its_rollouts_stop(play, server, runtime):
+    server.answer = lambda body: cell("while True:\n try: await rlm('a')\n except Exception: pass")
+    flags = (f"{HARNESS}.max-total-turns", 1, "--env.agent.runtime.type", runtime)
+    assert play(*RLM, *flags, f"{HARNESS}.exec-timeout", 9999).trace["stop"] == "max_turns"
+
+
+@both_runtimes
 def test_long_output_is_cut_in_the_middle_and_says_so(cells, runtime):
     flags = (f"{HARNESS}.max-tool-output-bytes", 100)
     (result,) = cells("print('start' + 'é' * 500_000 + 'end')", runtime=runtime, flags=flags)

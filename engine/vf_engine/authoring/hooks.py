@@ -117,9 +117,9 @@ async def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> An
             partial(function, *args, **kwargs), abandon_on_cancel=True, limiter=_thread_limiter()
         )
         return await result if inspect.isawaitable(result) else result
-    except SystemExit as error:
+    except (SystemExit, KeyboardInterrupt) as error:
         # Rewards often run what a model wrote. Left alone, its exit() would end the whole run.
-        raise RuntimeError(f"it called exit({error.code!r})") from error
+        raise RuntimeError(f"it raised {error!r}") from error
 
 
 def _thread_limiter() -> anyio.CapacityLimiter:

@@ -33,6 +33,15 @@ class TaskTimeout(_Frozen):
     scoring: float | None = None
 
 
+class TaskResources(_Frozen):
+    """What a container would be given. Nothing here enforces it."""
+
+    cpu: float | None = None
+    memory: float | None = None
+    gpu: str | None = None
+    disk: float | None = None
+
+
 class TaskData(_Frozen):
     idx: int | None = None
     """The task's position in its taskset; set for you."""
@@ -53,7 +62,7 @@ class TaskData(_Frozen):
     network_block: list[str] = Field(default_factory=list)
     artifacts: list[Any] = Field(default_factory=list)
     artifact_max_bytes: int = 32 << 20
-    resources: dict[str, Any] = Field(default_factory=dict)
+    resources: TaskResources = TaskResources()
 
     @field_validator("prompt", mode="before")
     @classmethod

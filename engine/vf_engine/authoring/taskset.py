@@ -1,10 +1,12 @@
 """A taskset: config in, tasks out."""
 
+import copy
 import random
+import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from typing import Any, Generic
+from typing import Any, Generic, Self
 
 from typing_extensions import TypeVar
 
@@ -21,6 +23,7 @@ TasksetConfigT = TypeVar("TasksetConfigT", bound=TasksetConfig, default=TasksetC
 class Taskset(ABC, Generic[TaskT, TasksetConfigT]):
     INFINITE: bool = False
     """Whether `load` yields for ever, so that a run needs `-n`."""
+    _steps: tuple[Callable[[Iterator[Any]], Iterator[Any]], ...] = ()
 
     def __init__(self, config: TasksetConfigT) -> None:
         self.config = config
@@ -34,32 +37,60 @@ class Taskset(ABC, Generic[TaskT, TasksetConfigT]):
         return []
 
     def __iter__(self) -> Iterator[TaskT]:
-        """The tasks, numbered, and with the configured system prompt."""
+        """The tasks, numbered, with the configured system prompt, and through any views."""
         prompt_file = self.config.system_prompt
         update = {"system_prompt": prompt_file.read_text("utf-8-sig")} if prompt_file else {}
-        return (task.with_data(idx=idx, **update) for idx, task in enumerate(self.load()))
+        tasks: Iterator[TaskT] = (t.with_data(idx=i, **update) for i, t in enumerate(self.load()))
+        for step in self._steps:
+            tasks = step(tasks)
+        return tasks
 
-    def select(self, config: SelectConfig) -> Iterator[TaskT]:
-        include, exclude = config.include, config.exclude
-        if self.INFINITE and include.end is None:
-            name = type(self).__name__
-            if config.shuffle or include.ids or include.keys or include.names:
-                raise InputError(
-                    f"{name} is infinite, so it can't be shuffled or searched; "
-                    "bound it with --select.include.idx 0:1000"
-                )
-            if config.limit is None:
-                raise InputError(f"{name} is infinite; say how many tasks to run with -n")
-        tasks: Iterator[TaskT] = islice(self, include.end)
-        if not include.is_empty:
-            tasks = _matching(tasks, include, keep=True)
-        if not exclude.is_empty:
-            tasks = _matching(tasks, exclude, keep=False)
-        if config.shuffle:
-            shuffled = list(tasks)
-            random.Random(config.seed).shuffle(shuffled)
-            tasks = iter(shuffled)
-        return islice(tasks, config.skip, config.limit and config.skip + config.limit)
+    def _view(self, step: Callable[[Iterator[Any]], Iterator[Any]], *, ends: bool = False) -> Self:
+        view = copy.copy(self)
+        view._steps, view.INFINITE = (*self._steps, step), self.INFINITE and not ends
+        return view
+
+    def take(self, count: int) -> Self:
+        return self._view(lambda tasks: islice(tasks, count), ends=True)
+
+    def skip(self, count: int) -> Self:
+        return self._view(lambda tasks: islice(tasks, count, None))
+
+    def shuffle(self, seed: int = 0) -> Self:
+        def shuffled(tasks: Iterator[TaskT]) -> Iterator[TaskT]:
+            random.Random(seed).shuffle(listed := list(tasks))
+            return iter(listed)
+
+        self._require_an_end()
+        return self._view(shuffled)
+
+    def include(self, **fields: Any) -> Self:
+        """Only the tasks named by `idx`, `ids`, `keys` or `names`."""
+        match = TaskMatchConfig(**fields)
+        if match.ids or match.keys or match.names:
+            self._require_an_end()
+        # An infinite taskset is never shuffled, so nothing can match past the last position.
+        view = self.take(match.end) if self.INFINITE and match.end is not None else self
+        return view._view(lambda tasks: _matching(tasks, match, keep=True))
+
+    def exclude(self, **fields: Any) -> Self:
+        match = TaskMatchConfig(**fields)
+        if any(positions.stop == sys.maxsize and positions.step == 1 for positions in match.ranges):
+            self._require_an_end()
+        return self._view(lambda tasks: _matching(tasks, match, keep=False))
+
+    def select(self, config: SelectConfig) -> Self:
+        view = self if config.include.is_empty else self.include(**config.include.model_dump())
+        view = view if config.exclude.is_empty else view.exclude(**config.exclude.model_dump())
+        view = (view.shuffle(config.seed) if config.shuffle else view).skip(config.skip)
+        return view if config.limit is None else view.take(config.limit)
+
+    def _require_an_end(self) -> None:
+        if self.INFINITE:
+            raise InputError(
+                f"{type(self).__name__} is infinite, so it can't be shuffled or searched; "
+                "bound it with --select.include.idx 0:1000"
+            )
 
 
 def _matching(tasks: Iterator[TaskT], match: TaskMatchConfig, *, keep: bool) -> Iterator[TaskT]:

@@ -18,7 +18,7 @@ from vf_engine.authoring.state import StateT
 from vf_engine.authoring.task import DataT
 from vf_engine.config.agent import AgentConfig
 from vf_engine.errors import describe, stop_condition
-from vf_engine.events.records import TRUNCATING_STOPS, Error, Reward, Usage, total_reward
+from vf_engine.events.records import TRUNCATING_STOPS, Error, Reward, Usage
 
 
 @dataclass(slots=True)
@@ -142,7 +142,7 @@ class Trace(Generic[DataT, StateT]):
     @property
     def reward(self) -> float:
         """For use in arithmetic, so 0 when there are no scores."""
-        return total_reward(self.rewards) or 0.0
+        return sum((reward.value for reward in self.rewards.values() if reward), 0.0)
 
     @property
     def has_error(self) -> bool:

@@ -31,7 +31,8 @@ def typed(value: Any, annotation: Any = Any) -> Any:
     if isinstance(value, str) and value == "None":
         return None
     if isinstance(value, FlagText):
-        if all(kind in (str, Path) for kind in kinds):
+        is_text = [kind in (str, Path) for kind in kinds if get_origin(kind) is not list]
+        if is_text and all(is_text) and (len(is_text) == len(kinds) or not value.startswith("[")):
             return str(value)
         if all(get_origin(kind) is list for kind in kinds) and not value.startswith("["):
             return [typed(value, item)]

@@ -36,6 +36,7 @@ _SWITCHES = {"select.shuffle", "verbose", "rich", "push", "dry_run"}
 _NAMED_FREELY = {"headers", "headers_from_env", "mcpServers", "mcp_servers"}
 """Tables whose keys keep their hyphens."""
 _FILE = re.compile(r"@(.*\.(toml|json))?")
+_ENDS_VALUES = re.compile(r"--?[A-Za-z]|@")
 _FLAG = re.compile(r"--?[A-Za-z]")
 
 
@@ -71,7 +72,12 @@ def parse_arguments(arguments: list[str]) -> Json:
 def _flag(word: str, rest: deque[str]) -> Json:
     name, has_value, inline = word.lstrip("-").partition("=")
     key = _setting(name)
-    if not has_value and (negated := re.sub(r"(^|\.)no_", r"\1", key, count=1)) != key:
+    negated = re.sub(r"(^|\.)no_", r"\1", key, count=1)
+    # A setting's own name may begin that way, as no_repeat_ngram_size does.
+    takes_value = has_value or (
+        "." in key and not key.startswith("no_") and rest and not _ENDS_VALUES.match(rest[0])
+    )
+    if negated != key and not takes_value:
         return _nested(_setting(negated), False)
     if rest and _FILE.fullmatch(rest[0]) and not has_value and key not in _SWITCHES:
         return _nested(key, _referenced_file(rest.popleft(), rest))

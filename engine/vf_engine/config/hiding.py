@@ -1,5 +1,8 @@
 """Which settings are secret, and how they are saved without their values."""
 
+import re
+import zlib
+from itertools import pairwise
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit, urlunsplit
 
@@ -7,6 +10,7 @@ from vf_engine.errors import InputError
 
 HIDDEN = "<hidden-by-vf-tui>"
 _PUBLIC_HEADERS = {"accept", "content-type", "user-agent", "http-referer", "x-title"}
+_SECRET_NAME = re.compile("key|token|secret|passw|credential|auth|header|_pat$", re.IGNORECASE)
 _PUBLIC_QUERY = {"api-version"}
 
 
@@ -34,18 +38,51 @@ def public_url(url: str) -> str:
     return urlunsplit(parts._replace(netloc=f"{HIDDEN}@{host}" if user else host, query=query))
 
 
+def is_secret_name(name: str) -> bool:
+    return _SECRET_NAME.search(name) is not None
+
+
+def argument_secrets(arguments: list[str]) -> list[str]:
+    """The values of options such as `--api-key X` and `--token=X`, and credentials in URLs."""
+    secrets = []
+    for previous, argument in pairwise(["", *arguments]):
+        option, _, value = argument.partition("=")
+        if previous.startswith("-") and "=" not in previous and is_secret_name(previous):
+            secrets.append(argument)
+        elif "://" in argument and not option.startswith("-"):
+            secrets += url_secrets(argument)
+        elif is_secret_name(option):
+            secrets.append(value)
+    return [secret for secret in secrets if secret and not secret.startswith("-")]
+
+
 def without_secrets(settings: Any, key: str = "") -> Any:
     """Dumped settings, with the values of headers and of child processes' variables hidden."""
+    if key == "headers" and isinstance(settings, dict):
+        return dict.fromkeys(settings, HIDDEN)
     if isinstance(settings, dict):
         return {
-            name: dict.fromkeys(value, HIDDEN)
-            if isinstance(value, dict) and (name == "headers" or (name == "env" and key))
+            name: {
+                variable: _hidden_variable(variable, str(text)) for variable, text in value.items()
+            }
+            if name == "env" and key and isinstance(value, dict)
             else without_secrets(value, name)
             for name, value in settings.items()
         }
     if key in ("base_url", "url") and isinstance(settings, str):
         return public_url(settings)
+    if key == "args" and isinstance(settings, list) and all(isinstance(a, str) for a in settings):
+        for secret in argument_secrets(settings):
+            settings = [argument.replace(secret, HIDDEN) for argument in settings]
     return settings
+
+
+def _hidden_variable(name: str, value: str) -> str:
+    """A key may be rotated. Any other value keeps a checksum, too short to give it away, so that
+    a resume can tell that it changed."""
+    if is_secret_name(name):
+        return HIDDEN
+    return f"{HIDDEN}{zlib.crc32(value.encode(errors='replace')) & 0xFFFF:04x}"
 
 
 def refuse_hidden(settings: Any, *path: str) -> None:
@@ -53,7 +90,7 @@ def refuse_hidden(settings: Any, *path: str) -> None:
     if isinstance(settings, dict):
         for name, value in settings.items():
             refuse_hidden(value, *path, name)
-    elif isinstance(settings, str) and HIDDEN in settings:
+    elif isinstance(settings, str | list) and HIDDEN in str(settings):
         *table, name = path
         flag = ".".join([*(part.replace("_", "-") for part in table), name])
         raise InputError(f"--{flag} held a secret, so it was not saved; give it again")

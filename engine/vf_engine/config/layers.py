@@ -17,7 +17,7 @@ def overlay(base: Json, top: Json) -> Json:
     merged = dict(base)
     for key, value in top.items():
         old = merged.get(key)
-        if old is not None and value == HIDDEN:
+        if old is not None and isinstance(value, str | list) and HIDDEN in str(value):
             # A saved config has lost a value that the env's author still supplies.
             continue
         if not (isinstance(old, dict) and isinstance(value, dict)):

@@ -44,6 +44,8 @@ class RunConfig(BaseConfig):
     verbose: bool = False
     rich: bool = True
     push: VerifiersOnly = False
+    clean: VerifiersOnly = Field(default=False, exclude=True)
+    """This engine never overwrites a run."""
     resume: bool = Field(default=False, exclude=True)
     dry_run: bool = Field(default=False, exclude=True)
 

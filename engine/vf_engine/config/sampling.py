@@ -50,6 +50,8 @@ class SamplingConfig(BaseConfig):
     reasoning_effort: str | None = None
     max_tokens: int | None = None
     max_completion_tokens: int | None = None
+    stop: str | list[str] | None = None
+    user: str | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -60,6 +62,8 @@ class SamplingConfig(BaseConfig):
         for key in ("model", "messages", "tools"):
             if key in flat:
                 raise ValueError(f"{key} is not a sampling setting")
+        if named := flat.keys() & {"extra_headers", "extra_query", "api_key"}:
+            raise ValueError(f"{named.pop()} would be sent, and saved, in the body; use --client.*")
         if str(flat.get("n")) not in ("1", "None"):
             raise ValueError("n must be 1; use -r for several rollouts of a task")
         return flat

@@ -65,9 +65,10 @@ class Reward(Struct, gc=False):
 
 
 def total_reward(rewards: dict[str, Reward | None]) -> float | None:
-    """Score × weight, summed. With no scores a trace is unscored, which is not 0."""
+    """Score × weight, summed. With no scores, or with one that was due and is missing, a trace
+    is unscored, which is not 0."""
     values = [reward.value for reward in rewards.values() if reward is not None]
-    return sum(values) if values else None
+    return sum(values) if values and len(values) == len(rewards) else None
 
 
 class SamplingKey(Struct, omit_defaults=True):

@@ -27,6 +27,12 @@ class Deadline:
         self._entered = False
         await self._timeout.__aexit__(*error)
 
+    def shorten(self, seconds: float) -> None:
+        if self._holds:
+            self.left = min(seconds, seconds if self.left is None else self.left)
+        elif self.is_ticking and (when := self._timeout.when()) is not None:
+            self._timeout.reschedule(min(when, asyncio.get_running_loop().time() + seconds))
+
     @contextmanager
     def held(self) -> Iterator[None]:
         now = asyncio.get_running_loop().time

@@ -107,13 +107,12 @@ class EpisodePlayer:
         except asyncio.CancelledError:
             self.cancelled = True
             await self._end_stragglers(attempt)
-            # What had been said so far is saved too.
-            episode.traces += [
-                r.trace
-                for r in attempt.rollouts
-                if not (r.trace in episode.traces or r.trace.errors)
-            ]
             raise
+        finally:
+            if self.cancelled or episode.errors:
+                # What was cut short is saved too.
+                cut = [r.trace for r in attempt.rollouts if r.trace not in episode.traces]
+                episode.traces += [trace for trace in cut if not trace.errors]
 
     async def _set_up_and_run(self, agents: Agents) -> None:
         if unbound(self._env.setup) is not Env.setup:

@@ -64,8 +64,8 @@ class RunWriter:
         )
 
     def save_settings(self, settings: Json) -> None:
-        text = jsonio.pretty(settings).encode(errors="backslashreplace")
-        _replace(self._folder.config, iter([self._scrubber.records(text), b"\n"]))
+        text = jsonio.pretty(self._scrubber.values(settings)) + "\n"
+        _replace(self._folder.config, iter([text.encode(errors="backslashreplace")]))
 
     def repair(self) -> None:
         """Drop the half of a line that a kill or a full disk left at the end of either file."""

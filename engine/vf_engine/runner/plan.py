@@ -4,6 +4,9 @@ import hashlib
 from dataclasses import dataclass
 from typing import Any
 
+import msgspec
+from pydantic_core import to_jsonable_python
+
 from vf_engine import jsonio
 from vf_engine.authoring.env import Env
 from vf_engine.authoring.task import AnyTask, Task
@@ -32,16 +35,22 @@ def make_plan(config: RunConfig) -> Plan:
     scrubber = Scrubber()
     try:
         seats = resolve_seats(config)
-        scrubber = Scrubber(secret for seat in seats.values() for secret in seat.secrets)
+        scrubber = Scrubber(
+            (secret for seat in seats.values() for secret in seat.secrets),
+            (config.env.env_id, config.run.name or "", *(seat.model for seat in seats.values())),
+        )
         if any(seat.harness.config.mcp_servers for seat in seats.values()):
             require_sdk()
         env = env_class(config.env.id, config.env.taskset.id)(config.env)
-        tasks = list(env.taskset.select(config.select))
+        if (selected := env.taskset.select(config.select)).INFINITE:
+            name = type(selected).__name__
+            raise InputError(f"{name} is infinite; say how many tasks to run with -n")
+        tasks = list(selected)
         _check(tasks, config.env.taskset.id)
         keys = [task_identity(task) for task in tasks]
     except InputError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         message = f"{config.env.taskset.id} failed to load: {blame(error)}"
         raise InputError(scrubber.error(message)) from error
     return Plan(env, seats, tasks, keys, scrubber)
@@ -51,7 +60,12 @@ def task_identity(task: AnyTask) -> str:
     """Its own key if it has one, else a hash of its data without its position."""
     if type(task).key is not Task.key:
         return str(task.key)
-    content = task.data.model_dump(mode="json", exclude_none=True, exclude={"idx"})
+    fields = task.data.model_dump(exclude_none=True, exclude={"idx"})
+    try:
+        # Sorted, since a set's order differs from one process to the next.
+        content = msgspec.to_builtins(fields, order="deterministic", enc_hook=to_jsonable_python)
+    except TypeError:
+        content = to_jsonable_python(fields)
     return hashlib.blake2b(jsonio.dumps(content), digest_size=10).hexdigest()
 
 

@@ -82,6 +82,14 @@ def execute_as_process(
         signal.signal(signal.SIGHUP, lambda *_: None)
         await asyncio.gather(observe(), run.execute())
 
+    def become_a_plain_child() -> None:
+        """A worker that an env forks must die when told to, and must not hold the run's lock."""
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, signal.SIG_DFL)
+        signal.set_wakeup_fd(-1)
+        run.close_files()
+
+    os.register_at_fork(after_in_child=become_a_plain_child)
     run.on_stop = lambda is_fault: exit_after(
         UNATTENDED_CLEANUP_SECONDS, 1 if is_fault else INTERRUPTED
     )

@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,9 @@ def resumed_settings(given: Json) -> tuple[Json, bool]:
     """The saved settings under the given ones, and whether the run was a scripted demo. Unless
     a taskset is named, it changes to the run's working directory, where saved paths hold."""
     given = dict(given)
+    for path in (["env"], ["env", "taskset"], ["run"], ["client"]):
+        if not isinstance(reduce(lambda table, key: table.get(key, {}), path, given), dict):
+            raise InputError(f"{flag(*path)} is a table: set its keys")
     folder = find_run(_named_folder(given)).path.resolve()
     started = RunFollower(RunFolder(folder)).store.started
     if not given.get("env", {}).get("taskset", {}).get("id") and os.path.isdir(started.workdir):
@@ -108,7 +112,7 @@ def planned_tasks(plan: Plan, config: RunConfig, store: RunStore) -> list[AnyTas
     if missing := [idx for idx in wanted if idx not in found]:
         raise InputError(
             f"can't resume: {name} no longer has {len(missing):,} of the run's tasks, such as "
-            f"task {missing[0]}; restore them, or start a new run"
+            f"task {missing[0]}; restore their data and system prompt, or start a new run"
         )
     if extra := max(0, len(plan.tasks) - len(wanted)):
         raise InputError(

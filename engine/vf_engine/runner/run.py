@@ -117,6 +117,9 @@ class Run:
         if self._scheduler is not None:
             self._scheduler.stop()
 
+    def close_files(self) -> None:
+        self._writer.close()
+
     def _give_up(self, fault: str) -> None:
         self.stop(fault, is_fault=True)
 

@@ -1,7 +1,6 @@
 """Each of the env's agents, with what it leaves unset filled in from the run."""
 
 import os
-import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,7 +11,14 @@ from vf_engine.client.chat import ROUTE, ChatClient
 from vf_engine.client.endpoint import resolve_endpoint
 from vf_engine.config.agent import AgentConfig
 from vf_engine.config.client import ClientConfig
-from vf_engine.config.hiding import header_secrets, public_url, url_secrets, without_secrets
+from vf_engine.config.hiding import (
+    argument_secrets,
+    header_secrets,
+    is_secret_name,
+    public_url,
+    url_secrets,
+    without_secrets,
+)
 from vf_engine.config.layers import explicit, overlay
 from vf_engine.config.plugins import harness_class
 from vf_engine.config.run import RunConfig
@@ -21,8 +27,6 @@ from vf_engine.config.validation import flag
 from vf_engine.events.records import AgentSpec
 from vf_engine.harnesses.base import Harness
 from vf_engine.jsonio import Json
-
-_SECRET_NAME = re.compile("key|token|secret|pass|credential|auth", re.IGNORECASE)
 
 
 @dataclass
@@ -45,8 +49,9 @@ class Seat:
         values = []
         for server in config.mcp_servers.values():
             variables += server.env.items()
+            values += argument_secrets(server.args)
             values += [*header_secrets(server.headers), *url_secrets(server.url or "")]
-        values += [value for name, value in variables if _SECRET_NAME.search(name)]
+        values += [value for name, value in variables if is_secret_name(name)]
         return [*self.client.endpoint.secrets, *(SecretStr(value) for value in values if value)]
 
     @cached_property

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from typing import Any
 
 from pydantic import SecretStr
 
@@ -15,7 +16,8 @@ SHORTEST_UNUSED_KEY = 20
 
 
 class Scrubber:
-    def __init__(self, secrets: Iterable[SecretStr] = ()) -> None:
+    def __init__(self, secrets: Iterable[SecretStr] = (), public: Iterable[str] = ()) -> None:
+        """A header may only repeat something `public`, such as the model's name."""
         values = {secret.get_secret_value() for secret in secrets}
         # An env may use, and print, keys that the run itself never sends.
         values |= {
@@ -23,20 +25,39 @@ class Scrubber:
             for name, value in os.environ.items()
             if name.endswith(("API_KEY", "_TOKEN")) and len(value) >= SHORTEST_UNUSED_KEY
         }
-        forms = {form for value in values for form in (value.encode(), jsonio.dumps(value)[1:-1])}
-        self._secrets = sorted(forms, key=len, reverse=True)
+        names = "\n".join(public)
+        kept = [v for v in values if len(v) >= SHORTEST_IN_DIAGNOSTICS and v not in names]
+        kept.sort(key=len, reverse=True)
+        self._forms = [form for v in kept for form in {v.encode(), jsonio.dumps(v)[1:-1]}]
+        self._long = [value for value in kept if len(value) >= SHORTEST_IN_TRANSCRIPTS]
+        self._long_in_json = [jsonio.dumps(value)[1:-1] for value in self._long]
 
-    def records(self, data: bytes) -> bytes:
-        return self._hide(data, SHORTEST_IN_TRANSCRIPTS)
+    def records(self, lines: bytes) -> bytes:
+        """JSON lines. Only strings change, so a secret that reads as a number breaks nothing."""
+        if not self._is_in(lines):
+            return lines
+        return b"\n".join(
+            jsonio.dumps(self.values(jsonio.loads(line))) if self._is_in(line) else line
+            for line in lines.split(b"\n")
+        )
+
+    def values(self, value: Any) -> Any:
+        if isinstance(value, str):
+            for secret in self._long:
+                value = value.replace(secret, HIDDEN)
+        elif isinstance(value, list):
+            return [self.values(item) for item in value]
+        elif isinstance(value, dict):
+            return {self.values(key): self.values(item) for key, item in value.items()}
+        return value
 
     def log(self, data: bytes) -> bytes:
-        return self._hide(data, SHORTEST_IN_DIAGNOSTICS)
+        for form in self._forms:
+            data = data.replace(form, HIDDEN.encode())
+        return data
 
     def error(self, message: str) -> str:
         return self.log(message.encode(errors="backslashreplace")).decode()
 
-    def _hide(self, data: bytes, shortest: int) -> bytes:
-        for secret in self._secrets:
-            if len(secret) >= shortest:
-                data = data.replace(secret, HIDDEN.encode())
-        return data
+    def _is_in(self, data: bytes) -> bool:
+        return any(form in data for form in self._long_in_json)

@@ -84,14 +84,13 @@ def _prepare(settings: Json, demo: bool, capture: OutputCapture, *, watched: boo
         config = load_config(settings)
         if config.dry_run:
             scrubber = make_plan(config).scrubber
-            resolved = jsonio.pretty(resolved_settings(config)).encode(errors="backslashreplace")
-            _printer(capture.stdout)(scrubber.records(resolved).decode())
+            _printer(capture.stdout)(jsonio.pretty(scrubber.values(resolved_settings(config))))
             return None
         run = Run(config, scripted=scripted, watched=watched)
         capture.save_to(run.folder.log, run.plan.scrubber, verbose=config.verbose)
     except InputError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise InputError(f"the run could not be set up: {blame(error)}") from error
     return run
 

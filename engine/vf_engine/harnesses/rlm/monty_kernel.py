@@ -1,5 +1,6 @@
 """The default kernel: pydantic-monty, which sees only the rollout's scratch folder."""
 
+import ast
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
@@ -48,7 +49,7 @@ class _MontyKernel:
     async def run(self, code: str, write: Callable[[str], None]) -> str | None:
         try:
             value = await self._session.feed_run(
-                code.encode(errors="backslashreplace").decode(),
+                _showing_its_value(code.encode(errors="backslashreplace")),
                 external_lookup=self._functions,
                 print_callback=lambda _stream, text: write(text),
                 mount=self._mount,
@@ -63,7 +64,7 @@ class _MontyKernel:
                 return str(error)
             raise KernelLost(f"it crashed: {error}") from error
         if value is not None:
-            write(repr(value))
+            write(value if isinstance(value, str) else _shown(value))
         return None
 
     async def _is_usable(self) -> bool:
@@ -72,3 +73,25 @@ class _MontyKernel:
         except (monty.MontyError, RuntimeError):
             return False
         return True
+
+
+def _showing_its_value(source: bytes) -> str:
+    """The cell, changed to take its last value's `repr` inside the sandbox, where it has one."""
+    try:
+        last = ast.parse(source).body[-1]
+    except (SyntaxError, ValueError, IndexError, RecursionError, MemoryError):
+        return source.decode()
+    if not isinstance(last, ast.Expr):
+        return source.decode()
+    start = sum(map(len, source.splitlines(keepends=True)[: last.lineno - 1])) + last.col_offset
+    return (
+        source[:start] + b"_ = " + source[start:] + b"\nNone if _ is None else repr(_)"
+    ).decode()
+
+
+def _shown(value: object) -> str:
+    """For a cell in newer syntax than this Python can parse."""
+    try:
+        return repr(value)
+    except (ValueError, RecursionError):
+        return "(a value too large to show)"

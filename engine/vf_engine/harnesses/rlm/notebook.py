@@ -18,8 +18,11 @@ from vf_engine.harnesses.rlm.kernel import (
 from vf_engine.jsonio import Json
 from vf_engine.runner.clipping import ClippedOutput
 from vf_engine.runner.deadline import Deadline
+from vf_engine.runner.stops import Stopped
 from vf_engine.runner.tools import BoundTool, ToolFailure
 
+_LAST_SECONDS = 0.5
+"""What a cell has left once its rollout has stopped."""
 IPYTHON = Tool(
     name="ipython",
     description="Run Python in your persistent kernel. Returns what it prints, and its last value.",
@@ -40,7 +43,7 @@ class Notebook:
         self._resources = AsyncExitStack()
         self._deadline: Deadline | None = None
         self._host_calls: set[asyncio.Task[Any]] = set()
-        self._fatal: RolloutError | None = None
+        self._ending: Exception | None = None
         self.tool = BoundTool(IPYTHON, self._run_cell)
 
     async def close(self) -> None:
@@ -54,13 +57,15 @@ class Notebook:
             work = asyncio.ensure_future(function(*args, **kwargs))
             self._host_calls.add(work)
             work.add_done_callback(self._host_calls.discard)
+            deadline = self._deadline
             try:
-                with self._deadline.held():
+                with deadline.held():
                     return await work
-            except RolloutError as error:
-                # The author's own hook failed. That is no error for the model to catch.
-                self._fatal = error
-                raise RuntimeError(str(error)) from error
+            except (Stopped, RolloutError) as error:
+                # The rollout is over, or the author's own hook failed: nothing for a cell to retry.
+                self._ending = error if isinstance(error, RolloutError) else self._ending or error
+                deadline.shorten(_LAST_SECONDS)
+                raise RuntimeError(str(error)) from None
 
         return call
 
@@ -78,7 +83,7 @@ class Notebook:
             async with Deadline(config.exec_timeout) as self._deadline:
                 failure = await self._kernel.run(code, output.write)
         except TimeoutError:
-            lost = f"the cell timed out after {config.exec_timeout:g} seconds"
+            lost = str(self._ending or f"the cell timed out after {config.exec_timeout:g} seconds")
         except KernelLost as error:
             lost = str(error)
         finally:
@@ -88,8 +93,8 @@ class Notebook:
                 for work in unfinished:
                     work.cancel()
                 await asyncio.wait(unfinished)
-        if self._fatal is not None:
-            raise self._fatal
+        if isinstance(self._ending, RolloutError):
+            raise self._ending
         if lost:
             await self.close()
             failure = (

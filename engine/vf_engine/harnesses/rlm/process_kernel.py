@@ -43,6 +43,9 @@ async def start(setup: KernelSetup) -> AsyncIterator[Kernel]:
         finally:
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, signal.SIGKILL)
+            # Bounded, because a child that left the group could hold the pipe open.
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(process.communicate(), 1)
 
 
 class _ProcessKernel:
@@ -83,6 +86,7 @@ class _ProcessKernel:
             await copying
         finally:
             copying.cancel()
+            await asyncio.wait([copying])
         failure = message.get("failure")
         return None if failure is None else str(failure)
 

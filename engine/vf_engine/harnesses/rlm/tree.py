@@ -85,7 +85,7 @@ class AgentTree:
         rollout, figures = self._rollout, self._rollout.figures
         async with self._places[depth - 1]:
             if stop := rollout.trace.stop_condition:
-                raise RuntimeError(f"the rollout has stopped ({stop})")
+                raise Stopped(f"the rollout has stopped ({stop})")
             if figures.subagent_calls == self._config.max_subagent_calls:
                 raise RuntimeError(f"all {figures.subagent_calls} sub-agent calls are used up")
             figures.subagent_calls += 1
@@ -104,7 +104,7 @@ class AgentTree:
                 error = Error(
                     "Stopped", f"the rollout has stopped ({rollout.trace.stop_condition})"
                 )
-                raise RuntimeError(error.message) from None
+                raise Stopped(error.message) from None
             except (ProviderError, CompactionFailed) as failure:
                 error = Error(
                     type(failure).__name__, str(failure), getattr(failure, "status_code", None)
