@@ -84,6 +84,21 @@ def large(bench):
         window.exit_status()
 
 
+def browser(bench):
+    *_, folder = bench.play("-n", 100)
+    for number in range(1000):
+        os.makedirs(copy := f"many/run-{number}")
+        os.link(f"{folder}/events.jsonl", f"{copy}/events.jsonl")
+    started, window = time.perf_counter(), Terminal("many")
+    window.see("100/100")
+    yield (
+        "browse 1,000 runs of 100 episodes",
+        f"rows with totals in {time.perf_counter() - started:.2f} s",
+    )
+    window.type("q")
+    window.exit_status()
+
+
 def repaint_ms(window, key, marker):
     """From a key press to the first bytes that hold `marker`."""
     while window.read():
@@ -196,7 +211,7 @@ def soak(bench):
 
 
 def main():
-    benchmarks = {each.__name__: each for each in (episodes, large, screen, rlm, soak)}
+    benchmarks = {each.__name__: each for each in (episodes, large, browser, screen, rlm, soak)}
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     endpoint = subprocess.Popen([sys.executable, HERE / "endpoint.py"], stdout=subprocess.PIPE)
     try:

@@ -67,7 +67,7 @@ def test_run_then_summary_ls_and_show(server, flags, tmp_path):
     ]
 
     shown = command("show", "outputs/run").stdout
-    assert "␛]0;title␇ \\u202e [/x]" in shown and "\x1b" not in shown
+    assert "\\x1b]0;title\\x07 \\u202e [/x]" in shown and "\x1b" not in shown
     for name in ("t1r0", "1.0", "1"):
         episode = json.loads(command("show", "outputs/run", "--json", name).stdout)
         assert episode["attempts"][0]["traces"][0]["calls"][0]["reply"]["content"] == replies["b"]

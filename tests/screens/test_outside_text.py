@@ -14,7 +14,7 @@ from vf_tui.themes import DARK
 from vf_tui.widgets.page import GAP, Page, Position
 
 HOSTILE = "[/x] a[0] [b]c \x1b[2J\x9b\r\u202e\ud800 &#x202e; <answer>7</answer>"
-SHOWN = "[/x] a[0] [b]c ␛[2J\\u009b␍\\u202e\\ud800"
+SHOWN = "[/x] a[0] [b]c \\x1b[2J\\x9b\\r\\u202e\\ud800"
 RAW = "\x1b\x9b\r\u202e\ud800"
 
 

@@ -125,6 +125,8 @@ def _task_data(row: Json) -> FileTaskData:
     if known.get("prompt") and question:
         others["question"] = question
     known["prompt"] = known.get("prompt") or question
+    if not known["prompt"] and {key.strip().lower() for key in row} & {"prompt", "question"}:
+        raise ValueError("the prompt is empty")
     if not known["prompt"]:
         raise ValueError(f"no prompt or question; its keys are {', '.join(row) or 'none'}")
     answer = known.get("answer")

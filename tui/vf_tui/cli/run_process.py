@@ -1,13 +1,13 @@
 """The process that plays a run. As a script, it is the one that the monitor starts."""
 
 import contextlib
+import json
 import os
 import pickle
 import sys
 import traceback
 from collections.abc import Callable
 
-from vf_engine import jsonio
 from vf_engine.config.base import typed
 from vf_engine.config.loading import load_config
 from vf_engine.config.plugins import blame
@@ -59,10 +59,10 @@ def _run_for_monitor() -> int:
     try:
         run = _prepare(settings, demo, capture, watched=True)
     except InputError as error:
-        report(jsonio.dumps({"error": Scrubber().error(str(error))}).decode())
+        report(json.dumps({"error": Scrubber().error(str(error))}))
         return BAD_INPUT
     assert run is not None
-    started = jsonio.dumps({"folder": str(run.folder.path)}).decode()
+    started = json.dumps({"folder": str(run.folder.path)})
     return _play(run, capture, lambda _line: None, lambda: report(started))
 
 
@@ -84,7 +84,9 @@ def _prepare(settings: Json, demo: bool, capture: OutputCapture, *, watched: boo
         config = load_config(settings)
         if config.dry_run:
             scrubber = make_plan(config).scrubber
-            _printer(capture.stdout)(jsonio.pretty(scrubber.values(resolved_settings(config))))
+            _printer(capture.stdout)(
+                json.dumps(scrubber.values(resolved_settings(config)), indent=2)
+            )
             return None
         run = Run(config, scripted=scripted, watched=watched)
         capture.save_to(run.folder.log, run.plan.scrubber, verbose=config.verbose)

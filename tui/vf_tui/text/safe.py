@@ -5,12 +5,10 @@ import re
 _UNSAFE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 )
-_CONTROL_PICTURES = 0x2400
 
 
 def _visible(match: re.Match[str]) -> str:
-    code = ord(match[0])
-    return chr(_CONTROL_PICTURES + code) if code < 0x20 else f"\\u{code:04x}"
+    return ascii(match[0])[1:-1]
 
 
 def clean(text: str) -> str:

@@ -9,7 +9,7 @@ from vf_tui.text.format import UNKNOWN, clock, score, tally_tokens
 from vf_tui.text.lines import Line, Span, sized
 from vf_tui.views.activity import row_mark, row_state
 
-_NARROWEST_STATE = 33
+_NARROWEST_STATE = 32
 _GAUGE_CELLS = 4
 
 
@@ -33,7 +33,7 @@ def _context(row: Row, _now: float) -> Span:
     share = tokens / threshold
     filled = min(_GAUGE_CELLS, round(share * _GAUGE_CELLS))
     gauge = "▰" * filled + "▱" * (_GAUGE_CELLS - filled)
-    return f"{gauge}{min(share, 9.99):>4.0%}", "warn" if share >= 0.9 else "dim"
+    return f"{gauge} {min(share, 9.99):>4.0%}", "warn" if share >= 0.9 else "dim"
 
 
 def _time(row: Row, now: float) -> Span:
@@ -51,7 +51,7 @@ _COLUMNS = (
         5,
         lambda row, _: (tally_tokens(row.tally), "" if row.tally.tokens else "faint"),
     ),
-    Column("context", 8, 3, _context),
+    Column("context", 9, 3, _context),
     Column("↻", 2, 2, lambda row, _: _number(row.tally.retries, "warn")),
     Column("⇲", 2, 4, lambda row, _: _number(row.tally.compactions)),
     Column("time", 5, 1, _time),

@@ -9,7 +9,7 @@ from vf_tui.text.format import clock, compact, counted, money, score, tally_toke
 from vf_tui.text.lines import Line, fitting, spread, width_of
 
 STATUS_INKS = {"running": "live", "paused": "warn", "finished": "ok", "interrupted": "bad"}
-_LEVELS = " ▁▂▃▄▅▆▇█"
+_LEVELS = "▁▂▃▄▅▆▇█"
 _BINS = 8
 
 
@@ -106,8 +106,10 @@ def _histogram(totals: Totals) -> Line:
     bins = [0] * _BINS
     for reward, times in rewards.items():
         bins[min(_BINS - 1, int((reward - low) / (high - low) * _BINS))] += times
-    bars = "".join(_LEVELS[-(-8 * size // max(bins))] for size in bins)
-    return [(f"{low:.3g} ", "faint"), (bars, "live"), (f" {high:.3g}", "faint")]
+    bars: Line = [
+        (_LEVELS[-(-7 * size // max(bins))], "live" if size else "faint") for size in bins
+    ]
+    return [(f"{low:.3g} ", "dim"), *bars, (f" {high:.3g}", "dim")]
 
 
 def _stops(follower: RunFollower, width: int) -> Line:
