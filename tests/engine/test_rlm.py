@@ -1,5 +1,6 @@
 """The RLM harness, on real kernels."""
 
+import contextlib
 import os
 import threading
 
@@ -134,8 +135,10 @@ def test_a_monty_worker_that_is_killed_restarts(play, server):
     def answer(body):
         done = len(tool_results(body))
         if done == 1:
-            (worker,) = (child for child in psutil.Process().children() if "monty" in child.name())
-            worker.kill()
+            for child in psutil.Process().children():
+                with contextlib.suppress(psutil.Error):
+                    if "monty" in child.name():
+                        child.kill()
         return cell("1 + 1") if done < 3 else "ok"
 
     server.answer = answer

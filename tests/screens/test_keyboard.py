@@ -1,8 +1,11 @@
 """The keyboard and mouse paths through the screens."""
 
 import json
+import random
 import threading
 from collections import defaultdict
+
+import pytest
 
 from support.recordings import monitor_app
 from support.runs import Saved, saved_when, until, write_tasks
@@ -230,6 +233,41 @@ def test_a_run_whose_process_dies_says_so(replay, drive):
         await ui.press("escape")
         await ui.beat()
         assert "interrupted" in ui.lines[0] and "its process died" in ui.text
+
+    drive(run.app(), script)
+
+
+@pytest.mark.parametrize("seed", [2, 3])
+def test_no_run_of_keys_breaks_a_live_screen(replay, drive, seed):
+    rng = random.Random(seed)
+    run = replay(0)
+    keys = "j j k g G J K h l enter enter space z tab escape 1 1 2 3 4 5 6 "
+    keys += "[ ] ] a c n p m t y Y C v pagedown ctrl+u"
+
+    async def script(ui):
+        ui.app.theme = rng.choice(sorted(ui.app.available_themes))
+        for step in range(60):
+            await ui.press(rng.choice(keys.split()))
+            if step == 50 and seed % 2:
+                run.close()
+            elif step < 50 or not seed % 2:
+                run.advance_to(step * 1.4)
+            if rng.random() < 0.1:
+                await ui.pilot.resize_terminal(rng.randint(40, 170), rng.randint(8, 50))
+            await ui.beat()
+            assert "? help" in ui.lines[-1] or ui.app._notifications
+
+    drive(run.app(), script)
+
+
+def test_a_hidden_preview_leaves_nothing_loading(replay, drive):
+    run = replay(3)
+
+    async def script(ui):
+        await ui.press("v")
+        run.advance_to(9)
+        await ui.beat()
+        assert not ui.app.screen.is_busy
 
     drive(run.app(), script)
 

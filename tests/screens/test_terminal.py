@@ -40,7 +40,8 @@ def streaming(terminal, server, tmp_path):
 
 def test_tokens_stream_and_the_run_ends_with_its_status(streaming, server):
     window, more, end = streaming
-    assert server.host in window.text and "generating" in window.text
+    window.see(server.host)
+    window.see("generating")
     more.set()
     window.see("│ one two")
     end.set()

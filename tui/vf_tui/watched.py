@@ -43,6 +43,8 @@ class Watched:
             self._has_loaded = changed = True
             self.store.order_version += 1
         changed |= self.follower.take_tokens()
+        if self._episode is not None:
+            self._episode.catch_up(SLICE_SECONDS)
         return changed or was_loading or self.store.is_live
 
     def episode(self, row: Row) -> EpisodeFollower:
