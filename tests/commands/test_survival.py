@@ -94,13 +94,14 @@ SLEEPING_CELL = cell("import subprocess; subprocess.run(['sleep', '999'])")
         (call("tools_sleep"), (), signal.SIGTERM),
         (SLEEPING_CELL, KERNEL, signal.SIGTERM),
         (SLEEPING_CELL, KERNEL, signal.SIGKILL),
+        (cell("import time; time.sleep(999)"), KERNEL[:2], signal.SIGKILL),
     ],
 )
 def test_no_process_outlives_the_run(start, server, tmp_path, answer, flags, number):
     server.answer = lambda body: answer
     run = start(write_env(tmp_path, SLEEPER), "-n", 1, *flags)
     family = lambda: psutil.Process(run.pid).children(recursive=True)  # noqa: E731
-    until(lambda: any(child.name() == "sleep" for child in family()))
+    until(lambda: any(child.name() in ("sleep", "monty") for child in family()))
     children = family()
     run.send_signal(number)
     run.wait()

@@ -236,6 +236,13 @@ def test_a_url_that_only_serves_web_pages_stops_the_run(play, server):
     assert summary["reason"].startswith("check --client.base-url") and summary["episodes"] == 3
 
 
+def test_a_run_too_small_to_stop_early_finishes_and_still_names_the_flag(play, server):
+    server.answer = lambda body: refuse(401)
+    summary = play("-n", 2).summary
+    assert (summary["status"], summary["failed"]) == ("finished", 2)
+    assert summary["reason"].startswith("check --client.api-key-var: no key was sent")
+
+
 def test_a_refused_connection_stops_the_run(tmp_path):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from time import time
+from typing import Literal
 
 from msgspec.structs import replace
 
@@ -188,7 +189,8 @@ class Run:
             except Exception:
                 logger.exception("the env failed to stop")
         # A run too small to fail fast still learns which flag to change.
-        if diagnosis := next(filter(None, (each.diagnosis for each in health.values())), None):
+        diagnosis = next(filter(None, (each.diagnosis for each in health.values())), None)
+        if diagnosis and store.totals.failed == store.totals.episodes:
             self._give_up(diagnosis)
 
     async def _start_env(self, services: RunServices) -> None:
@@ -212,7 +214,11 @@ class Run:
                     f"can't rewrite traces.jsonl ({error.strerror}); fix that and --resume"
                 )
         reason, is_fault = self._stop or (None, False)
-        finished = ev.RunFinished(time(), "interrupted" if reason else "finished", reason, is_fault)
+        is_whole = self.is_saved and self.store.totals.episodes == len(self.store.rows)
+        status: Literal["finished", "interrupted"] = (
+            "interrupted" if reason and not is_whole else "finished"
+        )
+        finished = ev.RunFinished(time(), status, reason, is_fault)
         self.bus.publish(finished)
         self.bus.flush()
         if not self.is_saved:

@@ -115,7 +115,7 @@ def _histogram(totals: Totals) -> Line:
 def _stops(follower: RunFollower, width: int) -> Line:
     store = follower.store
     if store.reason:
-        return [(store.reason, STATUS_INKS[store.status])]
+        return [(store.reason, "warn" if store.is_live else "bad")]
     if damaged := follower.damaged_lines:
         return [(f"{counted(len(damaged), 'damaged line')} skipped, from line {damaged[0]}", "bad")]
     stops = (+store.totals.stops).most_common()
