@@ -40,7 +40,7 @@ class Activity:
 class Progress:
     """The fold of one running episode's events."""
 
-    __slots__ = ("_agents", "_lanes", "_requests", "_thresholds", "calls", "context", "last_event")
+    __slots__ = ("_agents", "_lanes", "_requests", "_thresholds", "calls", "context")
 
     def __init__(self) -> None:
         self._agents: dict[int, str] = {}
@@ -52,7 +52,6 @@ class Progress:
         """For each request in flight, the index of its latest HTTP attempt."""
         self.context: tuple[int, int] | None = None
         """The root agent's tokens, and the threshold at which it compacts."""
-        self.last_event = 0.0
 
     @property
     def now(self) -> Activity | None:
@@ -74,7 +73,7 @@ class Progress:
         return activity
 
     def apply(self, event: ev.EpisodeEvent) -> None:
-        time = self.last_event = event.time
+        time = event.time
         match event:
             case ev.MessageAdded():
                 pass
