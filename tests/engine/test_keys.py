@@ -183,3 +183,25 @@ def test_a_crash_report_holds_no_key(start, tmp_path, monkeypatch):
     _, errors = run.communicate()
     assert run.returncode == 1 and "the run crashed" in errors and "SystemExit: <hidden" in errors
     assert KEY not in errors and KEY.encode() not in runs.Saved("outputs/run").all_bytes
+
+
+def test_a_short_key_is_hidden_in_the_envs_own_errors(play, monkeypatch):
+    source = """
+    import os
+
+    class Task(vf.Task):
+        @vf.reward
+        def broken(self):
+            raise ValueError(os.environ["MY_KEY"])
+
+    class Env(vf.SingleAgentEnv):
+        async def finalize(self, task, episode):
+            raise ValueError(os.environ["MY_KEY"])
+    """
+    monkeypatch.setenv("MY_KEY", "hunter2")
+    saved = play("--client.api-key-var", "MY_KEY", env=source)
+    assert (
+        "<hidden" in saved.trace["error"]["message"]
+        and "<hidden" in saved.rows[0]["errors"][0]["message"]
+    )
+    assert b"hunter2" not in saved.all_bytes

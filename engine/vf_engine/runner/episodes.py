@@ -142,7 +142,7 @@ class EpisodePlayer:
             message = f"the env took longer than {limit:g}s (--env.timeout.{setting})"
             self.episode.errors.append(Error("TimeoutError", message))
         except Exception as error:
-            self.episode.errors.append(describe(error))
+            self.episode.errors.append(self._recorder.run.scrubber.hide_in(describe(error)))
 
     async def _end_stragglers(self, attempt: Attempt) -> None:
         """Agents that `run` left working, as `gather` does when one fails, must not spend on."""

@@ -124,6 +124,7 @@ class Rollout:
     def fail(self, error: BaseException) -> None:
         self.failure = error
         self.trace.record_error(error)
+        self.recorder.run.scrubber.hide_in(self.trace.errors[-1])
 
     async def open(self, *, has_user: bool) -> None:
         await self._phase("setup", lambda: self._set_up(has_user))

@@ -8,6 +8,7 @@ from pydantic import SecretStr
 
 from vf_engine import jsonio
 from vf_engine.config.hiding import HIDDEN
+from vf_engine.events.records import Error
 
 SHORTEST_IN_DIAGNOSTICS = 4
 SHORTEST_IN_TRANSCRIPTS = 12
@@ -58,6 +59,11 @@ class Scrubber:
 
     def error(self, message: str) -> str:
         return self.log(message.encode(errors="backslashreplace")).decode()
+
+    def hide_in(self, error: Error) -> Error:
+        error.message = self.error(error.message)
+        error.traceback = error.traceback and self.error(error.traceback)
+        return error
 
     def _is_in(self, data: bytes) -> bool:
         return any(form in data for form in self._long_in_json)

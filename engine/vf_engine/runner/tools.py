@@ -162,7 +162,7 @@ class Toolbox:
                 raise ToolFailure(f"error: the arguments must be one JSON object, not: {written}")
             content = as_content(await self.invoke(rollout, call.name, arguments))
         except ToolFailure as failure:
-            content, error = str(failure), failure.error
+            content, error = str(failure), rollout.recorder.run.scrubber.hide_in(failure.error)
         if isinstance(content, str) and self._max_bytes:
             content = cut_middle(content, self._max_bytes)
         entry = conversation.add(ToolMessage(tool_call_id=call.id, content=content, name=call.name))
