@@ -3,7 +3,8 @@ import random
 
 import pytest
 
-from vf_engine.config.sampling import TOKEN_LIMITS, merge_sampling
+from vf_engine.config.sampling import merge_sampling
+from vf_engine.events.records import TOKEN_LIMITS
 
 
 def merged(run=None, env=None, agent=None):

@@ -6,7 +6,8 @@ from pydantic import BaseModel
 
 from vf_engine.config.client import origin
 from vf_engine.config.hiding import HIDDEN
-from vf_engine.config.sampling import TOKEN_LIMITS, changes_kind, flatten
+from vf_engine.config.sampling import changes_kind, flatten
+from vf_engine.events.records import TOKEN_LIMITS
 from vf_engine.jsonio import Json
 
 _CREDENTIALS = ("api_key_var", "headers", "headers_from_env")

@@ -74,14 +74,15 @@ def _agent(name: str, default: AgentConfig, given: Json, taskset_id: str) -> Age
     # The author's sampling stays a layer of its own, so that each key's source is known.
     authored.pop("sampling", None)
     default_harness = plugins.default_harness_id(taskset_id)
-    own_type = declared_type(plugins.harness_class(default_harness), HarnessConfig)
     if (pinned := default.harness) and "id" not in pinned.model_fields_set and pinned.id:
         # An id that its class only inherited yields to the taskset's own harness of that kind.
-        authored["harness"]["id"] = (
-            default_harness if issubclass(own_type, type(pinned)) else pinned.id
-        )
-    if isinstance(table := _table(given, "harness", *path).get("compaction"), dict):
-        given = overlay({"harness": {"compaction": {"enabled": True}}}, given) if table else given
+        own_type = declared_type(plugins.harness_class(default_harness), HarnessConfig)
+        if issubclass(own_type, type(pinned)):
+            authored["harness"]["id"] = default_harness
+    compaction = _table(given, "harness", *path).get("compaction")
+    if compaction and isinstance(compaction, dict):
+        # The user's table turns it on, even where the author had it off.
+        given = overlay({"harness": {"compaction": {"enabled": True}}}, given)
     settings = overlay(authored, given)
     harness = _table(settings, "harness", *path)
     harness_id = str(harness.get("id") or default_harness)

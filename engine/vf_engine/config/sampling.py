@@ -8,11 +8,9 @@ from typing import Any
 from pydantic import ConfigDict, model_validator
 
 from vf_engine.config.base import BaseConfig
-from vf_engine.events.records import SamplingKey, Source
+from vf_engine.events.records import TOKEN_LIMITS, SamplingKey, Source
 from vf_engine.jsonio import Json
 
-TOKEN_LIMITS = ("max_tokens", "max_completion_tokens")
-"""Two spellings of one setting."""
 _NULLS = (None, "None")
 KeyPath = tuple[str, ...]
 

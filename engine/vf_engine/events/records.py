@@ -2,12 +2,16 @@
 
 from collections.abc import Iterable
 from typing import Any, Literal, Self
+from urllib.parse import urlsplit
 
 from msgspec import Struct
 
 Source = Literal["run", "env", "agent"]
 Status = Literal["queued", "running", "ok", "failed", "cancelled"]
 
+TOKEN_LIMITS = ("max_tokens", "max_completion_tokens")
+"""Two spellings of one setting."""
+NATURAL_STOPS = ("agent_completed", "user_closed")
 TRUNCATING_STOPS = frozenset(
     {"max_turns", "max_input_tokens", "max_output_tokens", "max_total_tokens", "compaction_failed"}
 )
@@ -98,6 +102,10 @@ class AgentSpec(Struct, omit_defaults=True):
     inherited: list[str] = []
     """Which of `model` and `client` fell back to the run's."""
     compacts: bool = False
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.url).netloc
 
 
 class Limit(Struct, omit_defaults=True):

@@ -46,6 +46,10 @@ class RunStarted(_Event, tag="run_started"):
     """The replies come from the demo's script, not from a model."""
     workdir: str = ""
 
+    @property
+    def models(self) -> str:
+        return ", ".join(dict.fromkeys(spec.model for spec in self.agents.values()))
+
 
 class EpisodesPlanned(_Event, tag="episodes_planned"):
     """Each task's rollouts take the next episode numbers, in order."""

@@ -44,29 +44,25 @@ class EpisodePlayer:
         recorder = self._recorder
         budgets = RetryBudgets(self._env.config.retries, "--env.retries")
         history: list[Error] = []
-        try:
-            await recorder.run.bus.drain()
-            while True:
-                try:
-                    await self._attempt()
-                finally:
-                    episode = self.episode
-                    own = list(episode.errors)
-                    errors = failure_errors(own, episode.traces)
-                    decision = None if episode.ok or self.cancelled else budgets.decide(errors)
-                    self._cause = decision.cause if decision else next(iter(errors), None)
-                    self._report_attempt(own)
-                    episode.errors[:0] = history
-                if decision is not None:
-                    recorder.emit(decision.event(recorder.episode, "episode"))
-                if decision is None or decision.wait is None:
-                    return
-                history = [*history, *(e for trace in episode.traces for e in trace.errors), *own]
-                await asyncio.sleep(decision.wait)
-                self.episode = Episode(episode.id, episode.task)
-        except asyncio.CancelledError:
-            self.cancelled = True
-            raise
+        await recorder.run.bus.drain()
+        while True:
+            try:
+                await self._attempt()
+            finally:
+                episode = self.episode
+                own = list(episode.errors)
+                errors = failure_errors(own, episode.traces)
+                decision = None if episode.ok or self.cancelled else budgets.decide(errors)
+                self._cause = decision.cause if decision else next(iter(errors), None)
+                self._report_attempt(own)
+                episode.errors[:0] = history
+            if decision is not None:
+                recorder.emit(decision.event(recorder.episode, "episode"))
+            if decision is None or decision.wait is None:
+                return
+            history = [*history, *(e for trace in episode.traces for e in trace.errors), *own]
+            await asyncio.sleep(decision.wait)
+            self.episode = Episode(episode.id, episode.task)
 
     def finish(self) -> EpisodeFinished:
         episode = self.episode

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable
-from urllib.parse import urlsplit
 
 from vf_engine.client.faults import CallFailure
 from vf_engine.runner.seats import Seat
@@ -64,7 +63,7 @@ class EndpointHealth:
         client, key_var = seat.client.endpoint.flag, seat.client.endpoint.key_var
         if failure.unreachable or failure.not_a_chat:
             return f"check {client}.base-url: {failure}"
-        answer = f"{urlsplit(seat.spec.url).netloc} answered {failure.status_code}: {failure}"[:500]
+        answer = f"{seat.spec.host} answered {failure.status_code}: {failure}"[:500]
         if failure.status_code not in _KEY_REFUSALS:
             model = "-m" if "model" in seat.inherited else seat.flag("model")
             return f"check the model {seat.model!r} ({model}) and {client}.base-url: {answer}"

@@ -97,5 +97,5 @@ def execute_as_process(
     gc.freeze()
     gc.set_threshold(20_000, 20, 20)
     uvloop.run(main())
-    if run.store.status != "finished" or len(run.store.done) > run.store.totals.episodes:
+    if run.store.status != "finished" or run.store.cancelled:
         kill_children()

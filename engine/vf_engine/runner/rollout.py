@@ -16,7 +16,7 @@ from vf_engine.authoring.task import AnyTask, Task, content_hash
 from vf_engine.authoring.trace import AgentInfo, AnyTrace, Timing, Trace, TraceTask
 from vf_engine.config.base import needs_verifiers
 from vf_engine.errors import HarnessError, TaskError, ToolsetError, boundary, leaf_cause
-from vf_engine.events.records import Limit, Outcome
+from vf_engine.events.records import NATURAL_STOPS, Limit, Outcome
 from vf_engine.events.types import PhaseStarted, TraceFinished
 from vf_engine.harnesses.base import Session
 from vf_engine.runner.recorder import EpisodeRecorder
@@ -26,7 +26,6 @@ from vf_engine.runner.stops import Stopped, Stops
 from vf_engine.runner.tools import BoundTool, bind_tools
 
 _PHASES = ("setup", "agent", "finalize", "scoring")
-_NATURAL_ENDS = ("agent_completed", "user_closed")
 
 
 def describe_task(task: AnyTask) -> TraceTask[Any]:
@@ -238,7 +237,7 @@ class Rollout:
         except TimeoutError:
             # Authored code's own TimeoutError was wrapped at its boundary, so this is ours.
             self.trace.is_timeout = True
-            if self.trace.stop_condition in _NATURAL_ENDS:
+            if self.trace.stop_condition in NATURAL_STOPS:
                 self.trace.stop_condition = None
             self.stop_at(f"{name}_timeout", Limit(self.seat.flag("timeout", setting), limit))
         except Exception as error:

@@ -51,8 +51,7 @@ class Listing:
 
     @property
     def model(self) -> str:
-        agents = self.started.agents.values() if self.started else ()
-        return ", ".join(dict.fromkeys(spec.model for spec in agents))
+        return self.started.models if self.started else ""
 
 
 class Catalog:

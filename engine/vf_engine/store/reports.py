@@ -24,7 +24,7 @@ def summary_report(store: RunStore) -> Json:
         "planned": len(store.rows),
         "episodes": totals.episodes,
         "failed": totals.failed,
-        "cancelled": len(store.done) - totals.episodes,
+        "cancelled": store.cancelled,
         "scored": totals.scored,
         "reward": totals.reward,
         "reward_with_failed": totals.reward_with_failed,

@@ -76,6 +76,10 @@ class RunStore:
         return next(earlier, self.started).agents[trace.agent]
 
     @property
+    def cancelled(self) -> int:
+        return len(self.done) - self.totals.episodes
+
+    @property
     def is_live(self) -> bool:
         return self.ended is None and self.is_alive
 

@@ -1,6 +1,6 @@
 """Why a trace stopped, in plain words."""
 
-from vf_engine.events.records import AgentSpec, Limit
+from vf_engine.events.records import TOKEN_LIMITS, AgentSpec, Limit
 from vf_engine.store.episode import Trace
 
 _UNITS = {
@@ -64,7 +64,7 @@ def _cut_reply(trace: Trace, spec: AgentSpec | None, before: str) -> str | None:
     limits = [
         key
         for key in (spec.sampling if spec else ())
-        if key.key in ("max_tokens", "max_completion_tokens") and key.value is not None
+        if key.key in TOKEN_LIMITS and key.value is not None
     ]
     if not limits:
         cause = f"the server's own token limit. Set one with {_flag(trace, 'sampling.max-tokens')}."

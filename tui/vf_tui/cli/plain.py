@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from textwrap import indent
-from urllib.parse import urlsplit
 
 from vf_engine import jsonio
 from vf_engine.events.folder import RunFolder
@@ -18,7 +17,7 @@ from vf_tui.text.format import UNKNOWN, clock, compact, duration, money, score
 
 def target_text(store: RunStore) -> str:
     agents = store.started.agents.values()
-    targets = dict.fromkeys(f"{spec.model} at {urlsplit(spec.url).netloc}" for spec in agents)
+    targets = dict.fromkeys(f"{spec.model} at {spec.host}" for spec in agents)
     scripted = " (a scripted endpoint, not a model)" * store.started.scripted
     return f"{store.started.env} on {', '.join(targets)}{scripted}"
 
@@ -32,9 +31,8 @@ def summary_text(store: RunStore, folder: RunFolder, now: float | None = None) -
     totals, spent = store.totals, store.spent
     reason = f": {store.reason}" if store.reason else ""
     elapsed = clock(store.elapsed(now or store.last_time))
-    cancelled = len(store.done) - totals.episodes
     kinds = f"{totals.failed:,} failed, {totals.truncated:,} truncated, {totals.retried:,} retried"
-    kinds += f"; {cancelled:,} cancelled" * bool(cancelled)
+    kinds += f"; {store.cancelled:,} cancelled" * bool(store.cancelled)
     about = "~" * spent.estimated
     tokens = f"{about}{compact(spent.input_tokens)} in, {about}{compact(spent.output_tokens)} out"
     rows = {

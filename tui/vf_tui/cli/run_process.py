@@ -101,15 +101,16 @@ def _complete(given: Json, demo: bool, *, paced: bool) -> tuple[Json, bool]:
     """The settings, and whether their endpoint is the demo's scripted one."""
     if typed(given.get("resume")):
         settings, was_scripted = resumed_settings(given)
-        if not was_scripted or "base_url" in given.get("client", {}):
-            return settings, False
-    elif not demo:
-        return given, False
-    from vf_engine.demo.settings import demo_settings, with_new_endpoint
+        if was_scripted and "base_url" not in given.get("client", {}):
+            from vf_engine.demo.settings import with_new_endpoint
 
-    if typed(given.get("resume")):
-        return with_new_endpoint(settings, paced=paced), True
-    return demo_settings(given, paced=paced)
+            return with_new_endpoint(settings, paced=paced), True
+        return settings, False
+    if demo:
+        from vf_engine.demo.settings import demo_settings
+
+        return demo_settings(given, paced=paced)
+    return given, False
 
 
 def _play(

@@ -1,6 +1,7 @@
 """Numbers as people read them. What is unknown is a dash, never 0."""
 
 from vf_engine.events.records import Tally, Usage
+from vf_engine.events.types import CallFinished
 
 UNKNOWN = "–"
 
@@ -62,3 +63,9 @@ def age(seconds: float) -> str:
         if seconds >= size:
             return f"{seconds // size:.0f}{unit}"
     return f"{max(0, seconds):.0f}s"
+
+
+def spend_text(ends: list[CallFinished]) -> str | None:
+    """The usage of some calls together; None if none of them has any."""
+    usage = Usage.aggregate(end.usage for end in ends if end.usage)
+    return usage_text(usage, any(end.estimated for end in ends)) if usage else None

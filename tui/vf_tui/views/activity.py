@@ -2,6 +2,7 @@
 
 from math import ceil
 
+from vf_engine.events.records import NATURAL_STOPS
 from vf_engine.store.activity import Activity
 from vf_engine.store.rows import Row
 from vf_engine.store.run import RunStore
@@ -27,7 +28,6 @@ _MARKS: dict[str, Span] = {
 }
 TRUNCATED: Span = ("✂", "warn")
 SLOW_SECONDS = 60
-_ORDINARY_STOPS = ("agent_completed", "user_closed")
 _TAIL_CHARS = 160
 
 
@@ -53,7 +53,7 @@ def row_state(store: RunStore, row: Row, now: float, width: int = 0) -> Line:
         return [(row.error or "failed", "bad")]
     if row.status != "ok":
         return [(row.status, "dim")]
-    if unusual := [stop for stop in row.stops if stop not in _ORDINARY_STOPS]:
+    if unusual := [stop for stop in row.stops if stop not in NATURAL_STOPS]:
         return [(", ".join(dict.fromkeys(unusual)), "warn" if row.truncated else "")]
     if row.truncated:
         return [("reply cut off (length)", "warn")]

@@ -2,12 +2,11 @@
 
 from collections.abc import Hashable, Iterable
 
-from vf_engine.events.records import Usage
 from vf_engine.events.types import RetryDecided
 from vf_engine.store.episode import Attempt, Call, EpisodeDetail, Trace
 from vf_tui.text import bodies
 from vf_tui.text.blocks import Block, note
-from vf_tui.text.format import clock, counted, duration, usage_text
+from vf_tui.text.format import clock, counted, duration, spend_text
 from vf_tui.text.lines import Line, Span
 from vf_tui.views.places import Place, place_name
 
@@ -110,8 +109,7 @@ def _entry(
     key: Hashable, head: Line, rows: list[list[Line]], calls: list[Call], place: Place | None
 ) -> Block:
     ends = [call.end for call in calls if call.end]
-    if usage := Usage.aggregate(end.usage for end in ends if end.usage):
-        spent = usage_text(usage, any(end.estimated for end in ends))
+    if spent := spend_text(ends):
         rows = [*rows, [[("spent", "dim")], [(f"{spent} in {counted(len(ends), 'call')}", "dim")]]]
     return Block(key, head, bodies.table(None, rows), "faint", opens=place)
 

@@ -1,7 +1,5 @@
 """The lines at the top of the monitor."""
 
-from urllib.parse import urlsplit
-
 from vf_engine.store.follower import RunFollower
 from vf_engine.store.run import RunStore
 from vf_engine.store.totals import Totals
@@ -25,9 +23,7 @@ def header_lines(follower: RunFollower, now: float, width: int) -> list[Line]:
 
 
 def _hosts(store: RunStore) -> str:
-    return ", ".join(
-        dict.fromkeys(urlsplit(spec.url).netloc for spec in store.started.agents.values())
-    )
+    return ", ".join(dict.fromkeys(spec.host for spec in store.started.agents.values()))
 
 
 def _identity(follower: RunFollower, now: float, width: int) -> Line:
@@ -37,7 +33,7 @@ def _identity(follower: RunFollower, now: float, width: int) -> Line:
         (f" {status}", STATUS_INKS.get(status, "dim")),
         (f" {clock(store.elapsed(now))}", ""),
     ]
-    models = ", ".join(dict.fromkeys(spec.model for spec in store.started.agents.values()))
+    models = store.started.models
     room = width - width_of(state)
     where: Line = [(_hosts(store), "dim")]
     who: Line = [(" SCRIPTED ENDPOINT ", "badge")] if store.started.scripted else [(models, "")]

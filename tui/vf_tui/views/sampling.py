@@ -1,7 +1,5 @@
 """The Sampling tab: every key, in every layer, for each agent."""
 
-from urllib.parse import urlsplit
-
 from vf_engine import jsonio
 from vf_engine.events.records import AgentSpec, SamplingKey, Source
 from vf_tui.text import bodies
@@ -39,7 +37,7 @@ def agents_table(agents: dict[str, AgentSpec]) -> Body:
     harnesses: list[Line] = [[(spec.harness, "")] for spec in specs]
     rows: list[list[Line]] = [
         [[("model", "dim")], *(pinned(spec, "model", spec.model) for spec in specs)],
-        [[("host", "dim")], *(pinned(spec, "client", urlsplit(spec.url).netloc) for spec in specs)],
+        [[("host", "dim")], *(pinned(spec, "client", spec.host) for spec in specs)],
         [[("harness", "dim")], *harnesses],
     ]
     by_name = [{_SPELLINGS.get(key.key, key.key): key for key in spec.sampling} for spec in specs]

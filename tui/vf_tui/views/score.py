@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterator
 
 from vf_engine import jsonio
-from vf_engine.events.records import AgentSpec, Error, Outcome, Usage
+from vf_engine.events.records import AgentSpec, Error, Outcome
 from vf_engine.jsonio import Json
 from vf_engine.store.episode import EpisodeDetail, Trace
 from vf_engine.store.rows import Row
@@ -11,7 +11,7 @@ from vf_engine.store.stops import explain_stop
 from vf_engine.store.task_data import own_fields
 from vf_tui.text import bodies
 from vf_tui.text.blocks import Block, heading, note, prose
-from vf_tui.text.format import UNKNOWN, counted, duration, score, usage_text
+from vf_tui.text.format import UNKNOWN, counted, duration, score, spend_text
 from vf_tui.text.lines import Line, joined
 from vf_tui.views.message_blocks import is_long
 from vf_tui.views.places import Place, place_name, trace_mark
@@ -63,8 +63,7 @@ def _trace_blocks(detail: EpisodeDetail, trace: Trace, spec: AgentSpec) -> Itera
         ]
         rows += [[[("stop", "dim")], stop], [[("time", "dim")], _time(detail, trace, outcome)]]
     ends = [call.end for _, call in detail.calls(trace) if call.end]
-    usage = Usage.aggregate(end.usage for end in ends if end.usage)
-    tokens = usage_text(usage, any(end.estimated for end in ends)) if usage else UNKNOWN
+    tokens = spend_text(ends) or UNKNOWN
     rows.append([[("tokens", "dim")], [(tokens, ""), (f" in {counted(len(ends), 'call')}", "dim")]])
     yield Block(
         ("trace", key), joined(facts), bodies.table(None, rows), rule=True, opens=Place(trace.root)
