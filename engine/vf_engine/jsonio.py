@@ -6,12 +6,14 @@ produce, so those values take the standard library's slower path.
 
 import json
 import reprlib
+from collections.abc import Iterator
 from typing import Any, TypeVar
 
 import msgspec
 
 T = TypeVar("T")
 Json = dict[str, Any]
+KeyPath = tuple[str, ...]
 
 _encoder = msgspec.json.Encoder()
 _any_value: msgspec.json.Decoder[Any] = msgspec.json.Decoder()
@@ -43,6 +45,19 @@ def pretty(value: object) -> str:
 
 def inline(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
+
+
+def leaves(tree: Json, prefix: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
+    for name, value in tree.items():
+        if isinstance(value, dict) and value:
+            yield from leaves(value, (*prefix, name))
+        else:
+            yield (*prefix, name), value
+
+
+def dotted(tree: Json) -> Json:
+    """The values that aren't null, under dotted keys."""
+    return {".".join(path): value for path, value in leaves(tree) if value not in (None, {})}
 
 
 def snapshot(table: dict[Any, Any]) -> Json:

@@ -198,7 +198,7 @@ def soak(bench):
     ]
     assert sorted(event["episode"] for event in endings) == list(range(count))
     assert sorted(row["id"] for row in saved.rows) == sorted(row.id for row in saved.store.rows)
-    assert (saved.summary["scored"], saved.summary["reward"], saved.follower.damaged_lines) == (
+    assert (saved.summary["scored"], saved.summary["reward"], saved.reader.damage) == (
         count,
         1,
         [],

@@ -11,7 +11,7 @@ import pytest
 from support.runs import Saved, command, saved_when, until, write_tasks
 from support.server import Raw, Say, after, call, delta, refuse, tool_results, user_text
 from vf_engine.events.live import Command
-from vf_engine.store.follower import RunFollower
+from vf_engine.readers.journal.run import JournalRun
 
 RUN = "outputs/run"
 
@@ -44,7 +44,7 @@ def test_a_pause_starts_no_call_and_is_not_charged_to_timeouts(start, server, tm
         5,
     )
     until(lambda: server.in_flight)
-    assert Saved(RUN).follower.command(Command("pause")).ok
+    assert Saved(RUN).reader.command(Command("pause")).ok
     release["all"].set()
     saved = saved_when(RUN, lambda saved: activities(saved) == ["paused"])
     assert saved.summary["status"] == "paused"
@@ -144,7 +144,7 @@ def test_a_budget_pauses_a_watched_run_and_a_resume_allows_as_much_again(
 ):
     server.answer = lambda body: Raw([delta(content="x"), release["all"], *PRICED.raw(body).pieces])
     run = start(write_tasks(tmp_path, "abcdefg"), "-c", 1, "--max-cost", 0.5)
-    viewer = saved_when(RUN, lambda saved: True).follower
+    viewer = saved_when(RUN, lambda saved: True).reader
     until(viewer.take_tokens)
     release["all"].set()
     paused = saved_when(
@@ -172,7 +172,7 @@ def test_viewers_get_every_token_once_whenever_they_come(start, server, tmp_path
     pieces = [delta(content="one "), release[1], delta(content="two "), release[2], delta("stop")]
     server.answer = lambda body: Raw(pieces)
     run = start(write_tasks(tmp_path, "a"))
-    early = saved_when(RUN, lambda saved: True).follower
+    early = saved_when(RUN, lambda saved: True).reader
 
     def text(viewer):
         viewer.catch_up(), viewer.take_tokens()
@@ -182,7 +182,7 @@ def test_viewers_get_every_token_once_whenever_they_come(start, server, tmp_path
     until(lambda: text(early) == "one ")
     release[1].set()
     until(lambda: text(early) == "one two ")
-    late, quitter = RunFollower(early.folder), RunFollower(early.folder)
+    late, quitter = JournalRun(early.folder), JournalRun(early.folder)
     until(lambda: text(late) == text(quitter) == "one two ")
     quitter.close()
     release[2].set()

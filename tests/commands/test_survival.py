@@ -196,7 +196,7 @@ def test_resume_after_a_kill_with_torn_tails_and_reordered_tasks(start, server, 
     ]
     assert saved.episodes[1]["attempts"][0]["error"]["message"] == "flaky"
     rows = {row["id"]: row for row in saved.rows}
-    assert (len(saved.rows), len(rows), saved.follower.damaged_lines) == (4, 4, [])
+    assert (len(saved.rows), len(rows), saved.reader.damage) == (4, 4, [])
     assert [error["message"] for error in rows["t1r0"]["errors"]] == ["flaky"]
 
 
@@ -279,7 +279,7 @@ def test_a_resume_may_move_to_another_server_and_each_call_keeps_its_own(half_fa
     assert command("run", "--resume", RUN, "--client.base-url", moved.url).returncode == 0
     assert "X-Team" not in moved.requests[0].headers
     saved = Saved(RUN)
-    ((_, detail),) = saved.follower.details(saved.store.find("1"))
+    ((_, detail),) = saved.reader.details(saved.store.find("1"))
     assert [moved.host in saved.store.spec_of(t).url for t in detail.traces.values()] == [
         False,
         True,

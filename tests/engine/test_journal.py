@@ -12,8 +12,8 @@ from support.recordings import Replay
 from support.runs import Saved, build_run, write_env
 from support.server import call, in_turn, refuse
 from vf_engine.events.journal import episode_lines
-from vf_engine.store import folding
-from vf_engine.store.follower import EpisodeFollower, RunFollower
+from vf_engine.readers.journal import folding
+from vf_engine.readers.journal.run import JournalRun
 from vf_engine.store.reports import episode_report, summary_report
 from vf_engine.store.run import RunStore
 
@@ -38,7 +38,7 @@ def test_a_journal_cut_at_any_byte_opens(journal):
         saved = saved_as(journal[:size])
         whole_lines = journal[: journal.rfind(b"\n", 0, size) + 1]
         assert saved.summary["episodes"] == whole_lines.count(b'"episode_finished"')
-        assert (saved.summary["status"], saved.follower.damaged_lines) == ("interrupted", [])
+        assert (saved.summary["status"], saved.reader.damage) == ("interrupted", [])
         assert "running" not in {episode["status"] for episode in saved.episodes}
     with pytest.raises(vf.InputError, match="does not begin with the start of a vf-tui run"):
         saved_as(journal[: first_line - 1])
@@ -48,21 +48,21 @@ def test_a_journal_cut_at_any_byte_opens(journal):
 def test_following_a_run_live_equals_reopening_it(demo_events, journal, tmp_path, seed):
     rng = random.Random(seed)
     replay = Replay(tmp_path / "live", demo_events[:2])
-    follower = RunFollower(replay.folder)
-    follower.catch_up()
-    episodes = [EpisodeFollower(replay.folder, row) for row in follower.store.rows]
+    reader = JournalRun(replay.folder)
+    reader.catch_up()
+    episodes = [reader.episode(row) for row in reader.store.rows]
     written = replay.folder.journal.stat().st_size
     with replay.folder.journal.open("ab", buffering=0) as file:
         while written < len(journal):
             written += file.write(journal[written : written + rng.choice([1, 50, 9000])])
-            follower.catch_up()
+            reader.catch_up()
             rng.choice(episodes).catch_up()
     replay.close()
     reopened = Saved(tmp_path / "whole")
-    assert summary_report(follower.store) == reopened.summary
+    assert summary_report(reader.store) == reopened.summary
     for episode, expected in zip(episodes, reopened.episodes, strict=True):
         episode.catch_up()
-        assert episode_report(follower.store, episode.row, episode.detail) == expected
+        assert episode_report(reader.store, episode.row, episode.detail) == expected
 
 
 def test_skimming_gives_what_reading_every_event_gives(journal, monkeypatch):
@@ -78,7 +78,7 @@ def test_skimming_gives_what_reading_every_event_gives(journal, monkeypatch):
         for limit in (0, 1 << 40):
             monkeypatch.setattr(folding, "SKIM_BYTES", limit)
             saved = saved_as(data)
-            results.append((saved.summary, saved.episodes, saved.follower.damaged_lines))
+            results.append((saved.summary, saved.episodes, saved.reader.damage))
         assert results[0] == results[1]
 
 
@@ -106,7 +106,7 @@ def test_a_damaged_line_costs_only_its_own_episode(journal):
     place = next(n for n, line in enumerate(lines) if b'"request_prepared","episode":3,' in line)
     whole = saved_as(journal).episodes
     saved = saved_as(b"\n".join([*lines[:place], b"\0garbage", *lines[place + 1 :]]))
-    assert saved.follower.damaged_lines[0] == place + 1
+    assert saved.reader.damage[0].line == place + 1
     assert saved.summary["episodes"] == 12
     assert saved.episodes[4:] == whole[4:]
 
@@ -127,7 +127,7 @@ def test_a_run_of_each_released_format_opens_whole(folder):
     """These runs are never regenerated. A new format adds a folder."""
     saved = Saved(folder)
     expected = json.loads((folder / "expected.json").read_text())
-    assert saved.follower.damaged_lines == []
+    assert saved.reader.damage == []
     assert expected["summary"].items() <= saved.summary.items()
     calls = [
         [len(trace["calls"]) for attempt in episode["attempts"] for trace in attempt["traces"]]

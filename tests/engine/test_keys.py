@@ -149,7 +149,7 @@ def test_hiding_breaks_no_record_and_spares_public_names(play, server, tmp_path)
         "a-long-model-name",
         "org <hidden-by-vf-tui>",
     )
-    assert saved.rows[0]["ok"] and saved.follower.damaged_lines == []
+    assert saved.rows[0]["ok"] and saved.reader.damage == []
 
 
 def test_keys_in_an_mcp_servers_arguments_are_hidden(play):

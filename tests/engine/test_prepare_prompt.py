@@ -35,7 +35,7 @@ def contents(body):
 
 
 def recorded_requests(saved):
-    ((_, detail),) = saved.follower.details(saved.store.rows)
+    ((_, detail),) = saved.reader.details(saved.store.rows)
     return detail, list(detail.requests.values())
 
 

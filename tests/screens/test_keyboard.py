@@ -300,7 +300,7 @@ def test_steering_a_real_run(start, server, tmp_path, drive):
 
     server.answer = answer
     run = start(write_tasks(tmp_path, ["talks", "stuck", "fails"]), "-c", 4)
-    follower = saved_when("outputs/run", lambda saved: saved.summary["failed"]).follower
+    reader = saved_when("outputs/run", lambda saved: saved.summary["failed"]).reader
 
     async def script(ui):
         await ui.see("live words")
@@ -321,7 +321,7 @@ def test_steering_a_real_run(start, server, tmp_path, drive):
         await ui.press("X y")
         await ui.see("cancelled")
 
-    drive(monitor_app(follower), script, (150, 40))
-    follower.close()
+    drive(monitor_app(reader), script, (150, 40))
+    reader.close()
     assert run.wait() == 130
     until(lambda: asked == {"talks": 1, "stuck": 2, "fails": 2})

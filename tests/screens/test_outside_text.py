@@ -43,7 +43,7 @@ def test_hostile_text_is_literal_and_harmless_on_every_tab(play, server, drive, 
         await ui.press("3 Y")
         assert '"[/x]\\u001b"' in ui.text and "[/m]" in ui.text
 
-    drive(monitor_app(saved.follower), script, (200, 90))
+    drive(monitor_app(saved.reader), script, (200, 90))
 
 
 def test_the_sanitiser_leaves_no_control_character():
@@ -74,7 +74,7 @@ def test_a_five_megabyte_line_and_an_image(play, drive, tmp_path):
         await ui.press("2")
         assert "exact, but for images" in ui.text and "AAAA" not in ui.text
 
-    drive(monitor_app(saved.follower), script)
+    drive(monitor_app(saved.reader), script)
     assert (tmp_path / "t0r0-transcript-1.png").read_bytes() == picture
 
 

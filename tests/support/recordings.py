@@ -11,7 +11,7 @@ import vf_engine as vf
 from vf_engine.config.flags import parse_arguments
 from vf_engine.demo.settings import demo_settings
 from vf_engine.events.folder import RunFolder
-from vf_engine.store.follower import RunFollower
+from vf_engine.readers.journal.run import JournalRun
 from vf_tui.app import VfApp
 from vf_tui.screens.monitor import MonitorScreen
 from vf_tui.watched import Watched
@@ -80,8 +80,8 @@ def _even_tracebacks(value):
             _even_tracebacks(item)
 
 
-def monitor_app(follower, clock=time.time):
-    return VfApp(lambda: MonitorScreen(Watched(follower, clock)))
+def monitor_app(reader, clock=time.time):
+    return VfApp(lambda: MonitorScreen(Watched(reader, clock)))
 
 
 async def settle(pilot):
@@ -112,9 +112,9 @@ class Replay:
             )
 
     def app(self):
-        follower = RunFollower(self.folder)
-        follower.catch_up()
-        return monitor_app(follower, lambda: self.now)
+        reader = JournalRun(self.folder)
+        reader.catch_up()
+        return monitor_app(reader, lambda: self.now)
 
     def close(self):
         self._journal.close()

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import vf_engine as vf
 from vf_engine.config.flags import parse_arguments
-from vf_engine.store.follower import RunFollower, find_run
+from vf_engine.readers.opening import open_run
 from vf_engine.store.reports import episode_report, summary_report
 
 COMMAND = str(Path(sys.executable).with_name("vf-tui"))
@@ -60,14 +60,14 @@ class Saved:
 
     def __init__(self, path):
         self.path = Path(path)
-        self.follower = RunFollower(find_run(self.path))
-        self.follower.catch_up()
-        self.store = self.follower.store
+        self.reader = open_run(self.path)
+        self.reader.catch_up()
+        self.store = self.reader.store
         self.summary = summary_report(self.store)
 
     @cached_property
     def episodes(self):
-        details = self.follower.details(self.store.rows)
+        details = self.reader.details(self.store.rows)
         reports = (episode_report(self.store, row, detail) for row, detail in details)
         return [json.loads(json.dumps(report)) for report in reports]
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from support.recordings import START, Replay, settle
 from vf_engine.events.types import TokensStreamed
-from vf_engine.store.catalog import Catalog, default_roots
+from vf_engine.readers.catalog import Catalog, default_roots
 from vf_tui.app import VfApp
 from vf_tui.screens.browser import BrowserScreen
 

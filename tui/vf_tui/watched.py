@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from vf_engine.store.follower import EpisodeFollower, RunFollower
+from vf_engine.readers.base import EpisodeReader, RunReader
 from vf_engine.store.rows import Row
 from vf_engine.store.run import RunStore
 
@@ -14,16 +14,16 @@ SLICE_SECONDS = 0.02
 
 @dataclass
 class Watched:
-    follower: RunFollower
+    reader: RunReader
     clock: Callable[[], float] = time.time
     told: str | None = None
     """The last reason for a stop or a pause that the user was alerted to."""
-    _episode: EpisodeFollower | None = None
+    _episode: EpisodeReader | None = None
     _has_loaded: bool = False
 
     @property
     def store(self) -> RunStore:
-        return self.follower.store
+        return self.reader.store
 
     @property
     def now(self) -> float:
@@ -31,26 +31,26 @@ class Watched:
 
     @property
     def is_loading(self) -> bool:
-        return not self.follower.is_caught_up or bool(
+        return not self.reader.is_caught_up or bool(
             self._episode and not self._episode.is_caught_up
         )
 
     def advance(self) -> bool:
         """Returns whether there may be something new to draw."""
         was_loading = self.is_loading
-        changed = self.follower.catch_up(SLICE_SECONDS)
-        if self.follower.is_caught_up and not self._has_loaded:
+        changed = self.reader.catch_up(SLICE_SECONDS)
+        if self.reader.is_caught_up and not self._has_loaded:
             self._has_loaded = changed = True
             self.store.order_version += 1
-        changed |= self.follower.take_tokens()
+        changed |= self.reader.take_tokens()
         if self._episode is not None:
             self._episode.catch_up(SLICE_SECONDS)
         return changed or was_loading or self.store.is_live
 
-    def episode(self, row: Row) -> EpisodeFollower:
+    def episode(self, row: Row) -> EpisodeReader:
         """Only one episode is held at a time, so a load for an earlier selection just ends."""
         if self._episode is None or self._episode.row is not row:
-            self._episode = EpisodeFollower(self.follower.folder, row)
+            self._episode = self.reader.episode(row)
         self._episode.catch_up(SLICE_SECONDS)
         return self._episode
 

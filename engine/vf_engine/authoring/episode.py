@@ -1,13 +1,12 @@
 """An episode: every agent's trace from one play of a task."""
 
 from dataclasses import dataclass, field
-from statistics import fmean
 from typing import Generic
 
 from vf_engine.authoring.state import StateT
 from vf_engine.authoring.task import DataT
 from vf_engine.authoring.trace import Trace, TraceTask
-from vf_engine.events.records import Error, Usage, total_reward
+from vf_engine.events.records import Error, Usage, episode_reward, total_reward
 
 
 @dataclass(eq=False)
@@ -23,10 +22,7 @@ class Episode(Generic[DataT, StateT]):
 
     @property
     def reward(self) -> float | None:
-        """The mean over scored, trainable traces; over all scored ones if none is trainable."""
-        counted = [trace for trace in self.traces if trace.agent.trainable] or self.traces
-        scores = [score for trace in counted if (score := total_reward(trace.rewards)) is not None]
-        return fmean(scores) if scores else None
+        return episode_reward([(t.agent.trainable, total_reward(t.rewards)) for t in self.traces])
 
     @property
     def by_agent(self) -> dict[str, list[Trace[DataT, StateT]]]:

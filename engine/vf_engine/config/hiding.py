@@ -11,6 +11,11 @@ from vf_engine.errors import InputError
 HIDDEN = "<hidden-by-vf-tui>"
 _PUBLIC_HEADERS = {"accept", "content-type", "user-agent", "http-referer", "x-title"}
 _SECRET_NAME = re.compile("key|token|secret|passw|credential|auth|header|_pat$", re.IGNORECASE)
+_HOLDS_A_SECRET = re.compile(
+    r"((api|access|private|secret)[-_]?key|secret|password|authorization|headers|_pat"
+    r"|(^|(?<!os)(?<!pad)(?<!stop)[-_])token)$",
+    re.IGNORECASE,
+)
 _PUBLIC_QUERY = {"api-version"}
 
 
@@ -74,6 +79,24 @@ def without_secrets(settings: Any, key: str = "") -> Any:
     if key == "args" and isinstance(settings, list) and all(isinstance(a, str) for a in settings):
         for secret in argument_secrets(settings):
             settings = [argument.replace(secret, HIDDEN) for argument in settings]
+    return settings
+
+
+def masked(settings: Any, key: str = "") -> Any:
+    """Settings that another program saved, fit to be shown. It hid nothing itself."""
+    if isinstance(settings, dict):
+        if key.endswith("headers"):
+            return dict.fromkeys(settings, HIDDEN)
+        return {name: masked(value, str(name)) for name, value in settings.items()}
+    if isinstance(settings, list):
+        return without_secrets([masked(item, key) for item in settings], key)
+    if isinstance(settings, str) and settings and _HOLDS_A_SECRET.search(key):
+        return HIDDEN
+    if isinstance(settings, str) and settings.startswith(("http://", "https://")):
+        try:
+            return public_url(settings)
+        except ValueError:
+            return HIDDEN
     return settings
 
 

@@ -1,6 +1,6 @@
 """Sampling settings, and how the run's, the env's and the agent's layers merge."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
@@ -9,10 +9,9 @@ from pydantic import ConfigDict, model_validator
 
 from vf_engine.config.base import BaseConfig
 from vf_engine.events.records import TOKEN_LIMITS, SamplingKey, Source
-from vf_engine.jsonio import Json
+from vf_engine.jsonio import Json, KeyPath, leaves
 
 _NULLS = (None, "None")
-KeyPath = tuple[str, ...]
 
 
 def flatten(layer: Mapping[str, Any]) -> Json:
@@ -90,10 +89,10 @@ def merge_sampling(layers: Mapping[Source, Mapping[str, Any]]) -> MergedSampling
                 flat[TOKEN_LIMITS[0]] = flat.pop(spelling)
         _overlay(sent, flat, (), source, keys)
 
-    values = dict(_leaves(sent, ()))
+    values = dict(leaves(sent, ()))
     for path, key in keys.items():
         key.value = deepcopy(values.get(path))
-    if limit := keys.get(TOKEN_LIMITS[:1]):
+    if (limit := keys.get(TOKEN_LIMITS[:1])) and limit.source:
         limit.key = spellings[limit.source]
         limit.note = "; ".join(
             f"{source} spells it {spelling}"
@@ -116,7 +115,7 @@ def _overlay(
         old = target.get(name)
         merges = isinstance(old, dict) and isinstance(value, Mapping)
         if name in target and not (merges and not changes_kind(target[name], value)):
-            for dropped, _ in _leaves({name: target.pop(name)}, prefix):
+            for dropped, _ in leaves({name: target.pop(name)}, prefix):
                 keys[dropped].source = source
                 keys[dropped].note = "" if dropped == path else f"{'.'.join(path)} was replaced"
         if isinstance(value, Mapping):
@@ -128,11 +127,3 @@ def _overlay(
         key = keys.setdefault(path, SamplingKey(".".join(path), {}, source))
         key.layers[source] = deepcopy(target.get(name))
         key.source, key.note = source, ""
-
-
-def _leaves(tree: Json, prefix: KeyPath) -> Iterator[tuple[KeyPath, Any]]:
-    for name, value in tree.items():
-        if isinstance(value, dict) and value:
-            yield from _leaves(value, (*prefix, name))
-        else:
-            yield (*prefix, name), value

@@ -10,20 +10,33 @@ _LAUNCH_DIRECTORY = Path.cwd()
 """A resume changes the process's directory, but the user's shell stays where it was."""
 
 
+JOURNAL = "events.jsonl"
+
+
+def shown_path(path: Path) -> str:
+    """As a shell word, relative where it lies under the working directory."""
+    with suppress(ValueError):
+        return shlex.quote(str(path.absolute().relative_to(_LAUNCH_DIRECTORY)))
+    return shlex.quote(str(path))
+
+
 @dataclass(frozen=True)
 class RunFolder:
     path: Path
+    journal_name: str = JOURNAL
+    """Another, for a journal that was renamed."""
 
     @property
     def shown(self) -> str:
-        """As a shell word, relative where it lies under the working directory."""
-        with suppress(ValueError):
-            return shlex.quote(str(self.path.absolute().relative_to(_LAUNCH_DIRECTORY)))
-        return shlex.quote(str(self.path))
+        return shown_path(self.path)
+
+    @property
+    def opened_as(self) -> Path:
+        return self.path if self.journal_name == JOURNAL else self.journal
 
     @property
     def journal(self) -> Path:
-        return self.path / "events.jsonl"
+        return self.path / self.journal_name
 
     @property
     def traces(self) -> Path:
@@ -36,6 +49,9 @@ class RunFolder:
     @property
     def log(self) -> Path:
         return self.path / "run.log"
+
+    def modified(self) -> float:
+        return self.journal.stat().st_mtime
 
     def has_writer(self) -> bool:
         """A run's process holds a lock on the journal, which the system drops when it dies."""

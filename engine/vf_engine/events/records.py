@@ -1,6 +1,7 @@
 """The values that events carry."""
 
 from collections.abc import Iterable
+from math import fsum, isnan, nan
 from typing import Any, Literal, Self
 from urllib.parse import urlsplit
 
@@ -9,12 +10,18 @@ from msgspec import Struct
 Source = Literal["run", "env", "agent"]
 Status = Literal["queued", "running", "ok", "failed", "cancelled"]
 
+UNTIMED = nan
+"""A time that a saved run doesn't hold. A journal never has one."""
 TOKEN_LIMITS = ("max_tokens", "max_completion_tokens")
 """Two spellings of one setting."""
 NATURAL_STOPS = ("agent_completed", "user_closed")
 TRUNCATING_STOPS = frozenset(
     {"max_turns", "max_input_tokens", "max_output_tokens", "max_total_tokens", "compaction_failed"}
 )
+
+
+def known(seconds: float) -> float | None:
+    return None if isnan(seconds) else seconds
 
 
 class Error(Struct, omit_defaults=True):
@@ -75,6 +82,16 @@ def total_reward(rewards: dict[str, Reward | None]) -> float | None:
     return sum(values) if values and len(values) == len(rewards) else None
 
 
+def episode_reward(traces: list[tuple[bool, float | None]]) -> float | None:
+    """From whether each trace is trainable, and its reward: the mean over the scored, trainable
+    ones, or over all scored ones if none is trainable."""
+    if len(traces) == 1:
+        return traces[0][1]
+    counted = [trace for trace in traces if trace[0]] or traces
+    scores = [reward for _, reward in counted if reward is not None]
+    return fsum(scores) / len(scores) if scores else None
+
+
 class SamplingKey(Struct, omit_defaults=True):
     """One sampling setting, through every layer."""
 
@@ -82,8 +99,8 @@ class SamplingKey(Struct, omit_defaults=True):
     """Dotted, and spelled as it is sent."""
     layers: dict[Source, Any]
     """What each layer that mentions the key gave; None is an explicit null."""
-    source: Source
-    """The layer that decided the value, or removed the key."""
+    source: Source | None
+    """The layer that decided the value, or removed the key. None where that isn't known."""
     value: Any = None
     """None when the key is not sent."""
     note: str = ""
@@ -128,6 +145,23 @@ class CompactionPolicy(Struct, omit_defaults=True):
     """The advertised context window, where the threshold came from it."""
 
 
+class Wire(Struct, omit_defaults=True):
+    """Where a captured body went, and the list that was taken out of it to be stored once."""
+
+    url: str
+    field: str | None = None
+    tip: int | None = None
+    """The list's last item."""
+
+
+class Link(Struct, array_like=True):
+    """What a harness declared about two of its requests."""
+
+    request: int
+    type: str
+    parent: int
+
+
 class Outcome(Struct, omit_defaults=True):
     """How one trace ended."""
 
@@ -142,10 +176,12 @@ class Outcome(Struct, omit_defaults=True):
     info: dict[str, Any] = {}
     phases: dict[str, float] = {}
     """Seconds spent in each phase that was reached."""
+    total: float | None = None
+    """The reward, where another program decided it."""
 
     @property
     def reward(self) -> float | None:
-        return total_reward(self.rewards)
+        return total_reward(self.rewards) if self.total is None else self.total
 
 
 class Tally(Struct, omit_defaults=True, gc=False):
@@ -171,13 +207,12 @@ class Tally(Struct, omit_defaults=True, gc=False):
         if usage.cost is not None:
             self.cost = (self.cost or 0.0) + usage.cost
 
-    def advance(self, old: "Tally", new: "Tally") -> None:
-        """Add what one episode spent between two readings of its own tally."""
-        self.turns += new.turns - old.turns
-        self.input_tokens += new.input_tokens - old.input_tokens
-        self.output_tokens += new.output_tokens - old.output_tokens
-        self.estimated |= new.estimated
-        self.retries += new.retries - old.retries
-        self.compactions += new.compactions - old.compactions
-        if new.cost is not None:
-            self.cost = (self.cost or 0.0) + new.cost - (old.cost or 0.0)
+    def add(self, other: "Tally", times: int = 1) -> None:
+        self.turns += times * other.turns
+        self.input_tokens += times * other.input_tokens
+        self.output_tokens += times * other.output_tokens
+        self.estimated |= other.estimated
+        self.retries += times * other.retries
+        self.compactions += times * other.compactions
+        if other.cost is not None:
+            self.cost = (self.cost or 0.0) + times * other.cost

@@ -12,10 +12,12 @@ from vf_engine.events.records import (
     AgentSpec,
     CompactionPolicy,
     Error,
+    Link,
     Outcome,
     Status,
     Tally,
     Usage,
+    Wire,
 )
 
 FORMAT_VERSION = 1
@@ -24,7 +26,8 @@ Splice = list[int | tuple[int, int]]
 """A list of message numbers. A pair stands for that slice of the thread's previous request."""
 RetryLevel = Literal["call", "agent", "episode"]
 Purpose = Literal["turn", "summary"]
-Trigger = Literal["threshold", "overflow"]
+Trigger = Literal["threshold", "overflow", "declared", "inferred"]
+"""The last two say how another program's compaction is known, since its cause is not."""
 
 
 class _Event(Struct, tag_field="event", omit_defaults=True):
@@ -35,6 +38,7 @@ class RunStarted(_Event, tag="run_started"):
     """A later one is a resume: whatever was in flight before it was cancelled."""
 
     format: int
+    """0 stands for a run that has no journal."""
     time: float
     id: str
     name: str
@@ -45,6 +49,8 @@ class RunStarted(_Event, tag="run_started"):
     scripted: bool = False
     """The replies come from the demo's script, not from a model."""
     workdir: str = ""
+    engine: str = ""
+    """What plays or played the episodes, where that isn't vf-tui itself."""
 
     @property
     def models(self) -> str:
@@ -107,11 +113,14 @@ class RetryDecided(EpisodeEvent, tag="retry_decided"):
     rule: str
     """What allowed the retry, or refused it."""
     number: int
-    budget: int
+    budget: int | None
+    """None where another program decided."""
     wait: float | None
     """Seconds until the next attempt; None when there will be none."""
     trace: int | None = None
     request: int | None = None
+    is_lost: bool = False
+    """Of the attempt that failed, only this error was saved."""
 
 
 class EpisodeFinished(EpisodeEvent, tag="episode_finished"):
@@ -143,6 +152,9 @@ class TraceStarted(TraceEvent, tag="trace_started"):
     """The trace that an agent retry abandoned for this one."""
     task: dict[str, Any] | None = None
     """The task's data, where the env gave this agent another task than the episode's."""
+    spec: AgentSpec | None = None
+    """Set for an observed trace: one that another program played. Its threads, tools and
+    compactions have no events of their own, and are worked out when it is read."""
 
 
 class PhaseStarted(TraceEvent, tag="phase_started"):
@@ -153,7 +165,31 @@ class PhaseStarted(TraceEvent, tag="phase_started"):
 class MessageAdded(TraceEvent, tag="message_added"):
     number: int
     message: dict[str, Any]
-    """As it goes on the wire."""
+    """As it goes on the wire; in an observed trace, in the Chat dialect whichever was used."""
+    parent: int | None = None
+    """In an observed trace, the message before it."""
+
+
+class ItemAdded(TraceEvent, tag="item_added"):
+    """A member of a captured body's list of messages, exactly as it was sent."""
+
+    number: int
+    item: Any
+    parent: int | None = None
+
+
+class RequestObserved(TraceEvent, tag="request_observed"):
+    request: int
+    tip: int | None
+    """The prompt's last message; None where the prompt was not saved."""
+    settings: dict[str, Any] | None = None
+    """The rest of the body; None when it equals that of the trace's previous request."""
+    wire: Wire | None = None
+    """None where the body was not captured."""
+
+
+class RequestsLinked(TraceEvent, tag="requests_linked"):
+    links: list[Link]
 
 
 class RequestPrepared(TraceEvent, tag="request_prepared"):
@@ -165,6 +201,7 @@ class RequestPrepared(TraceEvent, tag="request_prepared"):
     """The rest of the body; None when it equals that of the thread's previous request."""
     thread: int = 0
     purpose: Purpose = "turn"
+    wire: Wire | None = None
 
 
 class CallStarted(TraceEvent, tag="call_started"):
@@ -210,6 +247,7 @@ class SubagentStarted(TraceEvent, tag="subagent_started"):
 
     thread: int
     parent: int
+    inferred: bool = False
 
 
 class SubagentFinished(TraceEvent, tag="subagent_finished"):
@@ -223,7 +261,7 @@ class CompactionArmed(TraceEvent, tag="compaction_armed"):
 
 class CompactionStarted(TraceEvent, tag="compaction_started"):
     trigger: Trigger
-    tokens: int
+    tokens: int | None
     """The last call's context, plus an estimate of what was added after it."""
     thread: int = 0
 
@@ -241,7 +279,7 @@ class CompactionFinished(TraceEvent, tag="compaction_finished"):
     dropped: list[int]
     summary: int
     """The number of the message that carries the summary."""
-    tokens: int
+    tokens: int | None
     """An estimate of the new context."""
     thread: int = 0
 
@@ -264,7 +302,10 @@ Event = (
     | TraceStarted
     | PhaseStarted
     | MessageAdded
+    | ItemAdded
     | RequestPrepared
+    | RequestObserved
+    | RequestsLinked
     | CallStarted
     | ReplyStarted
     | CallFinished
@@ -293,7 +334,7 @@ class TokensStreamed(Struct, omit_defaults=True):
     tool_calls: str = ""
 
 
-def count(tally: Tally, event: Event) -> None:
+def count(tally: Tally, event: Event | EpisodeEvent) -> None:
     """Add what `event` spent to its episode's tally."""
     if type(event) is CallFinished:
         tally.turns += event.error is None

@@ -15,6 +15,7 @@ from vf_engine.events.folder import RunFolder
 from vf_engine.events.journal import encode_events
 from vf_engine.events.types import Event
 from vf_engine.jsonio import Json
+from vf_engine.readers.opening import named_run
 from vf_engine.runner.secrets import Scrubber
 
 _ROW_ID = re.compile(rb'\{"id": ?"([^"]+)"')
@@ -39,7 +40,8 @@ class RunWriter:
         folder = self._folder
         folder.path.mkdir(parents=True, exist_ok=True)
         try:
-            if folder.traces.exists() or folder.config.exists() or folder.log.exists():
+            names = os.listdir(folder.path)
+            if folder.config.exists() or folder.log.exists() or named_run(folder.path, names):
                 raise FileExistsError
             journal = folder.journal.open("x+b", buffering=0)
         except FileExistsError:

@@ -16,8 +16,9 @@ from vf_engine.config.validation import flag
 from vf_engine.errors import InputError
 from vf_engine.events.folder import RunFolder
 from vf_engine.jsonio import Json
+from vf_engine.readers.journal.run import JournalRun
+from vf_engine.readers.opening import open_run
 from vf_engine.runner.plan import Plan, task_identity
-from vf_engine.store.follower import RunFollower, find_run
 from vf_engine.store.run import RunStore
 
 _FREE_KEYS = {
@@ -36,8 +37,13 @@ def resumed_settings(given: Json) -> tuple[Json, bool]:
     for path in (["env"], ["env", "taskset"], ["run"], ["client"]):
         if not isinstance(reduce(lambda table, key: table.get(key, {}), path, given), dict):
             raise InputError(f"{flag(*path)} is a table: set its keys")
-    folder = find_run(_named_folder(given)).path.resolve()
-    started = RunFollower(RunFolder(folder)).store.started
+    reader = open_run(_named_folder(given))
+    if not isinstance(reader, JournalRun):
+        raise InputError(
+            f"{reader.path} was written by {reader.store.started.engine}, and vf-tui never writes "
+            "into another program's run; resume it with that program"
+        )
+    folder, started = reader.folder.path.resolve(), reader.store.started
     if not given.get("env", {}).get("taskset", {}).get("id") and os.path.isdir(started.workdir):
         os.chdir(started.workdir)
     here = {"resume": True, "output_dir": str(folder.parent), "run": {"dir": folder.name}}

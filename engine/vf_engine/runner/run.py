@@ -19,6 +19,7 @@ from vf_engine.errors import InputError
 from vf_engine.events import types as ev
 from vf_engine.events.bus import Bus
 from vf_engine.events.folder import RunFolder
+from vf_engine.readers.journal.run import JournalRun
 from vf_engine.runner.budget import Budget
 from vf_engine.runner.gate import Gate
 from vf_engine.runner.health import EndpointHealth
@@ -30,7 +31,6 @@ from vf_engine.runner.scheduler import Scheduler
 from vf_engine.runner.socket import ViewerSocket
 from vf_engine.runner.steering import Steering
 from vf_engine.runner.tools import bind_tools
-from vf_engine.store.follower import RunFollower
 from vf_engine.store.run import RunStore
 
 logger = logging.getLogger(__name__)
@@ -77,9 +77,9 @@ class Run:
         """False once a write has failed."""
 
     def _take_up(self) -> RunStore:
-        config, follower = self.config, RunFollower(self.folder)
-        follower.catch_up()
-        store = follower.store
+        config, reader = self.config, JournalRun(self.folder)
+        reader.catch_up()
+        store = reader.store
         check_same_results(self.folder, resolved_settings(config), self.plan, store)
         self.plan.tasks = planned_tasks(self.plan, config, store) if store.rows else self.plan.tasks
         if store.started.scripted != self._started.scripted:

@@ -15,6 +15,7 @@ Kind = Literal[
     "tool",
     "backoff",
     "working",
+    "failed",
     "idle",
     "finalize",
     "scoring",
@@ -31,7 +32,7 @@ class Activity:
     agent: str = ""
     thread: int = 0
     detail: str = ""
-    """The tool's or the env hook's name."""
+    """The tool's or the env hook's name, or what a call failed with."""
     request: int | None = None
     summarising: bool = False
     retry: ev.RetryDecided | None = None
@@ -40,18 +41,20 @@ class Activity:
 class Progress:
     """The fold of one running episode's events."""
 
-    __slots__ = ("_agents", "_lanes", "_requests", "_thresholds", "calls", "context")
+    __slots__ = ("_agents", "_lanes", "_requests", "_thresholds", "calls", "context", "last_time")
 
     def __init__(self) -> None:
         self._agents: dict[int, str] = {}
         self._thresholds: dict[int, int | None] = {}
-        self._requests: dict[int, ev.RequestPrepared] = {}
+        self._requests: dict[int, tuple[Lane, bool]] = {}
+        """Each one's lane, and whether it asks for a summary."""
         self._lanes: dict[Lane, Activity] = {}
         """In the order that they last changed."""
         self.calls: dict[int, int] = {}
         """For each request in flight, the index of its latest HTTP attempt."""
         self.context: tuple[int, int] | None = None
         """The root agent's tokens, and the threshold at which it compacts."""
+        self.last_time = 0.0
 
     @property
     def now(self) -> Activity | None:
@@ -67,28 +70,34 @@ class Progress:
         return activity
 
     def _on_request(self, number: int, kind: Kind, time: float) -> Activity:
-        request = self._requests[number]
-        activity = self._set((request.trace, request.thread), kind, time)
-        activity.request, activity.summarising = number, request.purpose == "summary"
+        lane, summarising = self._requests[number]
+        activity = self._set(lane, kind, time)
+        activity.request, activity.summarising = number, summarising
         return activity
 
     def apply(self, event: ev.EpisodeEvent) -> None:
         time = event.time
+        self.last_time = max(self.last_time, time)
         match event:
             case ev.MessageAdded():
                 pass
             case ev.RequestPrepared():
-                self._requests[event.request] = event
+                lane = event.trace, event.thread
+                self._requests[event.request] = lane, event.purpose == "summary"
+                self._on_request(event.request, "working", time)
+            case ev.RequestObserved():
+                self._requests[event.request] = (event.trace, 0), False
                 self._on_request(event.request, "working", time)
             case ev.CallStarted():
                 self.calls[event.request] = self.calls.get(event.request, -1) + 1
                 self._on_request(event.request, "waiting", time)
             case ev.ReplyStarted():
                 self._on_request(event.request, "generating", time)
+            case ev.CallFinished() if event.error:
+                self._on_request(event.request, "failed", time).detail = str(event.error)
             case ev.CallFinished():
                 self._on_request(event.request, "working", time)
-                if event.error is None:
-                    self._turn_taken(event)
+                self._turn_taken(event)
             case ev.ToolStarted():
                 self._set((event.trace, event.thread), "tool", time, event.name)
             case ev.ToolFinished():
@@ -124,10 +133,10 @@ class Progress:
 
     def _turn_taken(self, event: ev.CallFinished) -> None:
         del self.calls[event.request]
-        request = self._requests.pop(event.request)
-        if event.usage and request.purpose == "turn":
-            self._measure(event.trace, request.thread, event.usage.total_tokens)
+        lane, summarising = self._requests.pop(event.request)
+        if event.usage and not summarising:
+            self._measure(*lane, event.usage.total_tokens)
 
-    def _measure(self, trace: int, thread: int, tokens: int) -> None:
-        if thread == 0 and (threshold := self._thresholds.get(trace)):
+    def _measure(self, trace: int, thread: int, tokens: int | None) -> None:
+        if thread == 0 and tokens is not None and (threshold := self._thresholds.get(trace)):
             self.context = tokens, threshold

@@ -15,7 +15,8 @@ def curl_command(spec: AgentSpec, body: Json) -> str:
     other word is quoted, and is ASCII."""
     headers = [quote("Content-Type: application/json")]
     if spec.key_var:
-        headers.append(_from_variable("Authorization: Bearer ", spec.key_var))
+        scheme = "x-api-key: " if spec.url.endswith("/messages") else "Authorization: Bearer "
+        headers.append(_from_variable(scheme, spec.key_var))
     headers += [
         _from_variable(f"{_word(name)}: ", var or name) for name, var in spec.headers.items()
     ]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from vf_engine.events import types as ev
 from vf_engine.events.body import request_body
-from vf_engine.events.records import CompactionPolicy, Error, Outcome
+from vf_engine.events.records import CompactionPolicy, Error, Outcome, known
 from vf_engine.events.splice import unsplice
 from vf_engine.jsonio import Json
 
@@ -21,12 +21,20 @@ class Call:
     end: ev.CallFinished | None = None
     retry: ev.RetryDecided | None = None
 
+    @property
+    def seconds(self) -> float | None:
+        return known(self.end.time - self.started) if self.end else None
+
 
 @dataclass(eq=False)
 class ToolUse:
     start: ev.ToolStarted
     end: ev.ToolFinished | None = None
     subagents: "list[Thread]" = field(default_factory=list)
+
+    @property
+    def seconds(self) -> float | None:
+        return known(self.end.time - self.start.time) if self.end else None
 
 
 @dataclass(eq=False)
@@ -54,6 +62,16 @@ class Request:
         return self.thread.requests[self.index - 1] if self.index else None
 
     @property
+    def is_exact(self) -> bool:
+        """False where the body is rebuilt from a transcript."""
+        return self.event.wire is not None or not self.thread.trace.is_observed
+
+    @property
+    def has_prompt(self) -> bool:
+        """verifiers doesn't save the messages of a request that was never answered."""
+        return self.is_exact or bool(self.event.messages)
+
+    @property
     def label(self) -> str:
         return f"{self.event.purpose} {self.ordinal}"
 
@@ -74,6 +92,7 @@ class Thread:
     trace: "Trace"
     started: float
     caller: Request | None = None
+    is_inferred: bool = False
     requests: list[Request] = field(default_factory=list)
     compactions: list[Compaction] = field(default_factory=list)
     end: ev.SubagentFinished | None = None
@@ -124,6 +143,11 @@ class Trace:
         return self.start.agent
 
     @property
+    def is_observed(self) -> bool:
+        """Another program played it."""
+        return self.start.spec is not None
+
+    @property
     def root(self) -> Thread:
         return self.threads[0]
 
@@ -169,16 +193,26 @@ class EpisodeDetail:
         self.traces: dict[int, Trace] = {}
         self.requests: dict[int, Request] = {}
         self.messages: dict[int, Json] = {}
+        self._items: dict[int, ev.ItemAdded] = {}
         self.retries: list[ev.RetryDecided] = []
-        self.damaged_lines = 0
+        self.problem: str | None = None
+        """Why some or all of it is missing."""
         self.version = 0
         """Rises with every event."""
 
     def body(self, request: Request) -> Json:
-        """Exactly what was sent."""
-        return request_body(
+        """What was sent: exactly, where the request `is_exact`."""
+        if wire := request.event.wire:
+            items: list[object] = []
+            number = wire.tip
+            while number is not None and len(items) < len(self._items):
+                items.append(self._items[number].item)
+                number = self._items[number].parent
+            return {**request.settings, wire.field: items[::-1]} if wire.field else request.settings
+        body = request_body(
             request.settings, [self.messages[n] for n in request.thread.sent(request)]
         )
+        return body if request.has_prompt else {**body, "messages": None}
 
     def reply(self, call: Call) -> Json | None:
         return None if call.end is None or call.end.reply is None else self.messages[call.end.reply]
@@ -208,7 +242,9 @@ class EpisodeDetail:
                     self.traces[number].outcome = outcome
             case ev.RetryDecided():
                 self.retries.append(event)
-                if event.request is not None:
+                if event.is_lost:
+                    pass
+                elif event.request is not None:
                     self.requests[event.request].calls[-1].retry = event
                 elif event.trace is not None:
                     self.traces[event.trace].retry = event
@@ -241,6 +277,8 @@ class EpisodeDetail:
             case ev.MessageAdded():
                 self.messages[event.number] = event.message
                 trace.unsent[event.number] = None
+            case ev.ItemAdded():
+                self._items[event.number] = event
             case ev.RequestPrepared():
                 self._add_request(trace.threads[event.thread], event)
                 for part in (*event.messages, *(event.unprepared or ())):
@@ -261,7 +299,7 @@ class EpisodeDetail:
             case ev.SubagentStarted():
                 caller = trace.threads[event.parent].requests[-1]
                 thread = trace.threads[event.thread] = Thread(
-                    event.thread, trace, event.time, caller
+                    event.thread, trace, event.time, caller, event.inferred
                 )
                 caller.tools[-1].subagents.append(thread)
             case ev.SubagentFinished():

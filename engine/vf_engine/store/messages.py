@@ -13,12 +13,14 @@ class WireToolCall:
 
 
 def text_of(message: Json) -> str:
-    """The content, with a placeholder for each image."""
+    """The content, with a placeholder for each part that isn't text."""
     content = message.get("content")
     if not isinstance(content, list):
         return content or ""
     return "\n".join(
-        image_label(part["image_url"]["url"]) if "image_url" in part else part.get("text", "")
+        image_label(part["image_url"]["url"])
+        if "image_url" in part
+        else part.get("text", f"[{part.get('type')}]")
         for part in content
     )
 

@@ -4,36 +4,42 @@ from typing import Any
 
 import msgspec
 
-from vf_engine.events.records import AgentSpec, Error
+from vf_engine.events.records import Error, known
 from vf_engine.jsonio import Json
 from vf_engine.store.episode import Call, EpisodeDetail, Request, Trace
 from vf_engine.store.messages import text_of
 from vf_engine.store.rows import Row
-from vf_engine.store.run import RunStore
+from vf_engine.store.run import RunStore, Topic
 from vf_engine.store.stops import explain_stop
 
 
 def summary_report(store: RunStore) -> Json:
     totals, spent = store.totals, store.spent
+
+    def recorded(topic: Topic, count: int) -> int | None:
+        return None if topic in store.unrecorded else count
+
     return {
         "name": store.started.name,
         "env": store.started.env,
         "scripted": store.started.scripted,
+        "engine": store.started.engine or "vf-tui",
         "status": store.status,
+        "status_inferred_from": store.status_basis,
         "reason": store.reason,
-        "planned": len(store.rows),
+        "planned": store.planned,
         "episodes": totals.episodes,
         "failed": totals.failed,
         "cancelled": store.cancelled,
         "scored": totals.scored,
         "reward": totals.reward,
         "reward_with_failed": totals.reward_with_failed,
-        "truncated": totals.truncated,
-        "retried": totals.retried,
-        "compactions": totals.compactions,
+        "truncated": recorded("truncation", totals.truncated),
+        "retried": recorded("retries", totals.retried),
+        "compactions": recorded("compactions", totals.compactions),
         "stops": dict((+totals.stops).most_common()),
-        "input_tokens": spent.input_tokens,
-        "output_tokens": spent.output_tokens,
+        "input_tokens": spent.input_tokens if spent.tokens else None,
+        "output_tokens": spent.output_tokens if spent.tokens else None,
         "tokens_estimated": spent.estimated,
         "cost": spent.cost,
     }
@@ -46,6 +52,7 @@ def row_report(row: Row) -> Json:
         "rollout": row.rollout,
         "status": row.status,
         "reward": row.reward,
+        **(row.cohort._asdict() if row.cohort else {}),
     }
 
 
@@ -56,7 +63,7 @@ def episode_report(store: RunStore, row: Row, detail: EpisodeDetail) -> Json:
         "attempts": [
             {
                 "error": _error(attempt.end.cause if attempt.end else None),
-                "traces": [_trace(detail, trace, store.spec_of(trace)) for trace in attempt.traces],
+                "traces": [_trace(store, detail, trace) for trace in attempt.traces],
             }
             for attempt in detail.attempts
         ],
@@ -65,7 +72,7 @@ def episode_report(store: RunStore, row: Row, detail: EpisodeDetail) -> Json:
                 "level": retry.level,
                 "cause": _error(retry.cause),
                 "rule": retry.rule,
-                "wait": retry.wait,
+                "wait": retry.wait and known(retry.wait),
             }
             for retry in detail.retries
         ],
@@ -80,18 +87,18 @@ def _fields(record: Any) -> Json:
     return msgspec.structs.asdict(record)
 
 
-def _trace(detail: EpisodeDetail, trace: Trace, spec: AgentSpec) -> Json:
-    outcome = trace.outcome
+def _trace(store: RunStore, detail: EpisodeDetail, trace: Trace) -> Json:
+    outcome, spec = trace.outcome, store.spec_of(trace)
     return {
         "id": trace.start.id,
         "agent": trace.agent,
-        "model": spec.model,
+        "model": spec.model or None,
         "trainable": trace.start.trainable,
         "abandoned": trace.is_abandoned,
         "ok": outcome and outcome.ok,
         "stop": outcome and outcome.stop,
         "stop_explained": outcome and explain_stop(trace, spec),
-        "truncated": outcome and outcome.truncated,
+        "truncated": None if "truncation" in store.unrecorded else outcome and outcome.truncated,
         "reward": outcome and outcome.reward,
         "rewards": {
             name: part and _fields(part)
@@ -110,9 +117,10 @@ def _trace(detail: EpisodeDetail, trace: Trace, spec: AgentSpec) -> Json:
                 "accepted": request.verdict.rejection is None,
                 "summary": summary_text(detail, request),
                 "rejection": request.verdict.rejection,
+                "inferred": request.compaction.start.trigger == "inferred",
             }
             for request in trace.requests
-            if request.verdict
+            if request.verdict and request.compaction
         ],
         "calls": [_call(detail, request, call) for request, call in detail.calls(trace)],
     }
@@ -130,10 +138,10 @@ def _call(detail: EpisodeDetail, request: Request, call: Call) -> Json:
         "purpose": request.event.purpose,
         "subagent": request.thread.number or None,
         "request": detail.body(request),
-        "exact": True,
+        "exact": request.is_exact,
         "reply": detail.reply(call),
         "finish_reason": end and end.finish_reason,
         "usage": usage and _fields(usage),
-        "seconds": end and end.time - call.started,
+        "seconds": call.seconds,
         "error": _error(end.error if end else None),
     }

@@ -1,13 +1,25 @@
 """One small row for each episode. Its messages stay on disk until it is opened."""
 
+from typing import NamedTuple
+
 from msgspec import Struct
 
 from vf_engine.events.names import episode_id
 from vf_engine.events.records import Status, Tally
 from vf_engine.store.activity import Progress
+from vf_engine.store.facts import Facts
 
 NOTHING_SPENT = Tally()
 """Shared by every queued row, and never changed."""
+
+
+class Cohort(NamedTuple):
+    """Where an episode belongs in a training run."""
+
+    env: str
+    kind: str
+    """`train` or `eval`."""
+    step: int | None
 
 
 class Row(Struct, eq=False):
@@ -27,7 +39,16 @@ class Row(Struct, eq=False):
     """How many times it has ended."""
     first_byte: int = 0
     last_byte: int = 0
-    """The stretch of the journal that holds the episode's events."""
+    """The stretch of the file that holds the episode."""
+    seconds: float | None = None
+    """How long it took. Some formats hold that, and not when it began."""
+    file: int = 0
+    """Which of a saved run's files."""
+    cohort: Cohort | None = None
+    group: str | None = None
+    """The rollout group that a trainer put it in."""
+    facts: Facts | None = None
+    """None until the run has been measured."""
 
     @property
     def id(self) -> str:
@@ -36,3 +57,13 @@ class Row(Struct, eq=False):
     @property
     def is_finished(self) -> bool:
         return self.status in ("ok", "failed")
+
+    def age(self, now: float) -> float | None:
+        """How long it took, or has taken so far."""
+        if self.status == "running" and self.started:
+            return now - self.started
+        return self.seconds
+
+    def idle(self, now: float) -> float | None:
+        """Since the last sign of life, for an episode in flight."""
+        return max(0.0, now - self.progress.last_time) if self.progress else None

@@ -11,10 +11,11 @@ from vf_engine.events.names import typed_episode
 from vf_engine.events.records import AgentSpec, Tally
 from vf_engine.store.activity import Progress
 from vf_engine.store.episode import Trace
-from vf_engine.store.rows import NOTHING_SPENT, Row
+from vf_engine.store.rows import NOTHING_SPENT, Cohort, Row
 from vf_engine.store.totals import Totals
 
 RunStatus = Literal["running", "paused", "finished", "interrupted", "unknown"]
+Topic = Literal["retries", "compactions", "truncation", "stops", "waste"]
 RATE_SECONDS = 30
 
 
@@ -46,6 +47,10 @@ class RunStore:
         """Cancelled ones too, in the order that they ended."""
         self.totals = Totals()
         self.spent = Tally()
+        self.cohorts: dict[Cohort, Cohort] = {}
+        """Of a training run. Each maps to itself, so that its rows can share it."""
+        self.unrecorded: set[Topic] = set()
+        """What the run's format doesn't hold, and must not be shown as 0."""
         self.last_time = started.time
         self.order_version = 0
         """Rises whenever a row changes status."""
@@ -72,8 +77,19 @@ class RunStore:
 
     def spec_of(self, trace: Trace) -> AgentSpec:
         """As it was then: a resume may have moved the agent to another URL."""
+        if trace.start.spec:
+            return trace.start.spec
         earlier = (start for start in reversed(self._starts) if start.time <= trace.start.time)
         return next(earlier, self.started).agents[trace.agent]
+
+    @property
+    def planned(self) -> int | None:
+        return len(self.rows)
+
+    @property
+    def status_basis(self) -> str | None:
+        """Where the status is inferred, what from."""
+        return None
 
     @property
     def cancelled(self) -> int:
@@ -134,7 +150,7 @@ class RunStore:
         self.done.pop(row.number, None)
         self.queued[row.number] = row
         row.status, row.stops, row.truncated = "queued", (), False
-        row.started = row.finished = row.reward = row.error = None
+        row.started = row.finished = row.seconds = row.reward = row.error = None
         self.order_version += 1
 
     def _begin(self, row: Row, time: float) -> Progress:
@@ -147,11 +163,14 @@ class RunStore:
 
     def _finish(self, row: Row, event: ev.EpisodeFinished) -> None:
         # The final tally is the whole of it, so a reader may skip the events before this one.
-        self.spent.advance(row.tally, event.tally)
+        if row.tally is not NOTHING_SPENT:
+            self.spent.add(row.tally, -1)
+        self.spent.add(event.tally)
         self._output_at[int(event.time)] += event.tally.output_tokens - row.tally.output_tokens
         row.status, row.finished, row.tally = event.status, event.time, event.tally
         row.started, row.reward, row.stops = event.started, event.reward, tuple(event.stops)
         row.truncated, row.error, row.progress = event.truncated, event.error, None
+        row.seconds = event.time - event.started
         self.running.pop(row.number, None)
         self.queued.pop(row.number, None)
         self._replies.pop(row.number, None)
@@ -180,7 +199,7 @@ class RunStore:
                 ev.EpisodeFinished(row.number, time, "cancelled", row.started or time, row.tally),
             )
 
-    def stream(self, delta: ev.TokensStreamed) -> None:
+    def stream(self, delta: ev.TokensStreamed, now: float = 0.0) -> None:
         """Tokens come by another road than events, so they may be ahead of them or behind."""
         if delta.episode not in self.done:
             replies = self._replies.setdefault(delta.episode, {})
@@ -188,11 +207,13 @@ class RunStore:
             reply.content += delta.content
             reply.reasoning += delta.reasoning
             reply.tool_calls += delta.tool_calls
+        if (row := self.running.get(delta.episode)) and row.progress:
+            row.progress.last_time = max(row.progress.last_time, now)
 
     def live_reply(self, episode: int, request: int, call: int) -> LiveReply | None:
         return self._replies.get(episode, {}).get((request, call))
 
-    def elapsed(self, now: float) -> float:
+    def elapsed(self, now: float) -> float | None:
         """Without the time between a stop and a resume."""
         latest = (now if self.is_live else self.last_time) - self.started.time
         return self._earlier_seconds + max(0.0, latest)
@@ -210,7 +231,7 @@ class RunStore:
     def seconds_left(self, now: float) -> float | None:
         """From how long episodes take. The quick ones finish first, so the age of those still
         running is a floor for it."""
-        if self.status != "running" or not self.totals.episodes:
+        if self.status != "running" or not self.totals.episodes or self.planned != len(self.rows):
             return None
         ages = [now - (row.started or now) for row in self.running.values()] or [0.0]
         typical = max(self.totals.seconds / self.totals.episodes, sum(ages) / len(ages))

@@ -24,6 +24,9 @@ def explain_stop(trace: Trace, spec: AgentSpec | None) -> str:
     error = trace.error
     if limit is not None:
         said = _limit_reached(stop, limit)
+    elif trace.is_observed and not (error and stop.endswith("error")):
+        said = _observed_stop(stop)
+        said = _cut_reply(trace, spec, said if stop != "agent_completed" else "") or said
     elif stop == "context_overflow":
         said = "The prompt no longer fit the model's context."
         if trace.policy is None:
@@ -34,6 +37,16 @@ def explain_stop(trace: Trace, spec: AgentSpec | None) -> str:
         said = _PLAIN.get(stop) or f"The task's stop condition `{stop}` was met."
         said = _cut_reply(trace, spec, said if stop != "agent_completed" else "") or said
     return f"{said} Then it failed with {error}" if error else said
+
+
+def _observed_stop(stop: str) -> str:
+    if not stop:
+        return "Why it stopped is not recorded."
+    if stop in _UNITS:
+        return f"It reached its limit of {_UNITS[stop]}s."
+    if stop == "compaction_failed":
+        return "Compaction failed: the harness accepted no summary."
+    return _PLAIN.get(stop) or f"It stopped on the condition `{stop}`."
 
 
 def _flag(trace: Trace, setting: str) -> str:
@@ -57,14 +70,14 @@ def _limit_reached(stop: str, limit: Limit) -> str:
 def _cut_reply(trace: Trace, spec: AgentSpec | None, before: str) -> str | None:
     results = [result for request in trace.requests if (result := request.result)]
     reason = results[-1].finish_reason if results else "stop"
-    if reason in ("stop", "tool_calls"):
+    if reason in ("stop", "tool_calls", None):
         return None
     if reason != "length":
         return f"{before} Its last reply ended on the finish reason `{reason}`.".strip()
     limits = [
         key
         for key in (spec.sampling if spec else ())
-        if key.key in TOKEN_LIMITS and key.value is not None
+        if key.key in TOKEN_LIMITS and isinstance(key.value, int)
     ]
     if not limits:
         cause = f"the server's own token limit. Set one with {_flag(trace, 'sampling.max-tokens')}."

@@ -27,12 +27,15 @@ class Totals:
         if not row.is_finished:
             return
         self.episodes += times
-        self.truncated += times * row.truncated
-        self.retried += times * (row.tally.retries > 0)
-        self.compacted += times * (row.tally.compactions > 0)
-        self.compactions += times * row.tally.compactions
-        if row.started and row.finished:
-            self.seconds += times * (row.finished - row.started)
+        if row.truncated:
+            self.truncated += times
+        if row.tally.retries:
+            self.retried += times
+        if row.tally.compactions:
+            self.compacted += times
+            self.compactions += times * row.tally.compactions
+        if row.seconds:
+            self.seconds += times * row.seconds
         for stop in row.stops:
             self.stops[stop] += times
         if row.status == "failed":

@@ -8,7 +8,9 @@ from pathlib import Path
 
 from vf_engine.errors import InputError
 from vf_engine.events.live import Command
-from vf_engine.store.follower import RunFollower, find_run
+from vf_engine.readers.base import RunReader
+from vf_engine.readers.opening import open_run
+from vf_engine.readers.saved.run import SavedRun
 from vf_engine.store.reports import episode_report, row_report, summary_report
 from vf_tui.cli.plain import episode_text, summary_text
 from vf_tui.cli.status import FINISHED
@@ -17,17 +19,25 @@ from vf_tui.text.lines import plain
 from vf_tui.text.safe import clean, clean_line
 from vf_tui.views.activity import row_state
 
+_DAMAGE_SHOWN = 10
 
-def read_run(path: Path) -> RunFollower:
-    follower = RunFollower(find_run(path))
-    follower.catch_up()
-    if damaged := follower.damaged_lines:
-        where = f"{follower.folder.journal}, from line {damaged[0]}"
-        print(
-            clean(f"vf-tui: skipped {counted(len(damaged), 'damaged line')} in {where}"),
-            file=sys.stderr,
-        )
-    return follower
+
+def warn(text: str) -> None:
+    print(f"vf-tui: {clean_line(text)}", file=sys.stderr)
+
+
+def read_run(path: Path) -> RunReader:
+    reader = open_run(path)
+    reader.catch_up()
+    for damage in reader.damage[:_DAMAGE_SHOWN]:
+        warn(f"skipped line {damage.line} of {damage.file}: {damage.why}")
+    if len(reader.damage) > _DAMAGE_SHOWN:
+        warn(f"skipped {counted(len(reader.damage), 'line')} in all")
+    if isinstance(reader, SavedRun) and reader.store.reason:
+        if not reader.store.rows:
+            raise InputError(reader.store.reason)
+        warn(reader.store.reason)
+    return reader
 
 
 def write(text: str) -> None:
@@ -40,26 +50,24 @@ def write_json(value: object) -> None:
 
 
 def summary(options: Namespace) -> int:
-    follower = read_run(options.path)
+    reader = read_run(options.path)
     if options.json:
-        write_json(summary_report(follower.store))
+        write_json({**summary_report(reader.store), "skipped_lines": len(reader.damage)})
     else:
-        write(summary_text(follower.store, follower.folder, time.time()))
+        write(summary_text(reader.store, reader.shown, time.time()))
     return FINISHED
 
 
 def show(options: Namespace) -> int:
-    follower = read_run(options.path)
-    store = follower.store
+    reader = read_run(options.path)
+    store = reader.store
     rows = [row for row in store.rows if row.status != "queued"]
     if options.episode is not None and not (rows := store.find(options.episode)):
         example = f"; its ids look like {store.rows[0].id}" if store.rows else ""
         raise InputError(f"{options.path} has no episode {options.episode!r}{example}")
-    for row, detail in follower.details(rows):
-        if detail.damaged_lines:
-            print(
-                f"vf-tui: {row.id} is incomplete: part of its journal is damaged", file=sys.stderr
-            )
+    for row, detail in reader.details(rows):
+        if detail.problem:
+            warn(f"{row.id}: {detail.problem}")
         if options.json:
             write_json(episode_report(store, row, detail))
         else:

@@ -3,7 +3,6 @@
 import pickle
 import subprocess
 import sys
-from pathlib import Path
 
 from vf_engine import jsonio
 from vf_engine.config.base import typed
@@ -44,6 +43,7 @@ def _under_monitor(settings: Json, demo: bool) -> int:
             pickle.dump((settings, demo), process.stdin)
         print("Loading the environment…", end="", file=sys.stderr, flush=True)
         # Textual loads while the run's process loads the env.
+        from vf_engine.readers.opening import open_run
         from vf_tui.cli.viewer import watch
 
         with process.stdout:
@@ -63,5 +63,5 @@ def _under_monitor(settings: Json, demo: bool) -> int:
     if "error" in report:
         process.wait()
         raise InputError(report["error"])
-    store = watch(Path(report["folder"]))
+    store = watch(open_run(report["folder"]))
     return FINISHED if store.is_live else run_status(store)

@@ -48,7 +48,7 @@ def run_plainly(settings: Json, demo: bool) -> int:
     # After a fault, the folder may hold less than this process saw.
     with contextlib.suppress(InputError):
         store = run.store if run.is_saved else read_run(run.folder.path).store
-        write(summary_text(store, run.folder))
+        write(summary_text(store, run.folder.shown))
     return status
 
 

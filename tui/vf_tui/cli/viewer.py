@@ -7,9 +7,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from vf_engine.errors import InputError
-from vf_engine.events.folder import RunFolder
-from vf_engine.store.catalog import Catalog, default_roots
-from vf_engine.store.follower import RunFollower, find_run
+from vf_engine.readers.base import RunReader
+from vf_engine.readers.catalog import Catalog, default_roots
+from vf_engine.readers.opening import locate, open_run
 from vf_engine.store.run import RunStore
 from vf_tui.app import VfApp
 from vf_tui.cli.commands import write
@@ -23,13 +23,13 @@ from vf_tui.watched import Watched
 
 def open_paths(paths: list[Path]) -> int:
     """One run opens its monitor; anything else opens the browser."""
-    for path in paths:
-        if not path.is_dir():
-            find_run(path)
+    runs = [open_run(path) for path in paths if locate(path)]
     if not (sys.stdout.isatty() and sys.stdin.isatty()):
+        if len(paths) == 1 and not runs and not any(paths[0].iterdir()):
+            raise InputError(f"{paths[0]} is an empty folder")
         raise InputError("the screens need a terminal; `vf-tui summary`, `ls` and `show` don't")
-    if len(paths) == 1 and (paths[0].is_file() or RunFolder(paths[0]).journal.is_file()):
-        watch(paths[0])
+    if len(paths) == len(runs) == 1:
+        watch(runs[0])
     elif _show(lambda: BrowserScreen(Catalog(paths or default_roots()))) == DEMO:
         from vf_tui.cli.launch import launch
 
@@ -37,8 +37,8 @@ def open_paths(paths: list[Path]) -> int:
     return FINISHED
 
 
-def watch(path: Path) -> RunStore:
-    watched = Watched(RunFollower(find_run(path)))
+def watch(reader: RunReader) -> RunStore:
+    watched = Watched(reader)
     _show(lambda: MonitorScreen(watched))
     return watched.store
 
@@ -53,11 +53,11 @@ def _show(first_screen: Callable[[], MainScreen]) -> str | None:
     if app.return_code:
         sys.exit(FAILED)
     if app.left_run is not None:
-        follower, store = app.left_run.follower, app.left_run.store
-        follower.close()
-        follower.catch_up(0.2)
-        if follower.is_caught_up:
-            write(summary_text(store, follower.folder, time.time()) + "\n")
+        reader, store = app.left_run.reader, app.left_run.store
+        reader.close()
+        reader.catch_up(0.2)
+        if reader.is_caught_up:
+            write(summary_text(store, reader.shown, time.time()) + "\n")
         words = "The run goes on. Come back" if store.is_live else "Open it again"
-        write(f"{words} with: vf-tui {follower.folder.shown}")
+        write(f"{words} with: vf-tui {reader.shown}")
     return result

@@ -92,7 +92,7 @@ class RunScreen(MainScreen):
         watched = self.watched
         if watched.advance() and self.is_mounted:
             self.tick()
-        if watched.follower.is_caught_up and (reason := watched.store.reason) != watched.told:
+        if watched.reader.is_caught_up and (reason := watched.store.reason) != watched.told:
             # The header has one line for it, and the part that says what to do may not fit.
             watched.told = reason
             if reason and len(reason) > self.app.size.width - 2:

@@ -8,8 +8,7 @@ from textual.app import ComposeResult
 from textual.widgets import Input
 
 from vf_engine.errors import InputError
-from vf_engine.store.catalog import Catalog, Listing
-from vf_engine.store.follower import RunFollower
+from vf_engine.readers.catalog import Catalog, Listing
 from vf_tui.keys import bind
 from vf_tui.screens.base import Hint, MainScreen
 from vf_tui.screens.monitor import MonitorScreen
@@ -134,7 +133,7 @@ class BrowserScreen(MainScreen):
             self._list()
         elif item is not None:
             try:
-                watched = Watched(RunFollower(item.folder))
+                watched = Watched(item.open())
             except InputError as error:
                 tell(self.app, str(error), failed=True)
             else:

@@ -16,7 +16,7 @@ from vf_tui.screens.sharing import copy, save, tell
 from vf_tui.screens.steering import SteeringScreen
 from vf_tui.text.lines import Line, plain
 from vf_tui.views.episode_header import episode_title, tab_buttons
-from vf_tui.views.places import Place, latest_place, main_place
+from vf_tui.views.places import Place, latest_place, main_place, place_at
 from vf_tui.views.tabs import TABS, TABS_WITH_TREE, EpisodePages
 from vf_tui.views.transcript import compaction_key, turn_key
 from vf_tui.views.tree import EpisodeTree, Node, ancestors
@@ -124,6 +124,8 @@ class EpisodeScreen(SteeringScreen):
 
     def tick(self) -> None:
         episode = self.watched.episode(self.row)
+        if episode.detail is not self._detail:
+            self._take(episode.detail)
         if self._follows_work:
             self.place = latest_place(self._detail)
         elif self.place is None and episode.is_caught_up:
@@ -140,6 +142,13 @@ class EpisodeScreen(SteeringScreen):
                     self._reveal_turn()
         for bar in self._bars:
             bar.redraw()
+
+    def _take(self, detail: EpisodeDetail) -> None:
+        """The same episode, read again."""
+        self._detail, self._tree_version = detail, -1
+        self._tree.detail = detail
+        self._pages.replace(detail)
+        self.place = self.place and place_at(detail, self.place.address)
 
     def _update_tree(self) -> None:
         self._tree_version = self._detail.version
@@ -187,7 +196,7 @@ class EpisodeScreen(SteeringScreen):
             self.view.focus()
 
     def _fold(self, node: Node, folded: bool) -> None:
-        self._tree.folds[node.subject] = folded
+        self._tree.fold(node.subject, folded)
         self.tree_list.show(self._tree.nodes(), node)
 
     @on(PageView.Moved)
@@ -307,6 +316,9 @@ class EpisodeScreen(SteeringScreen):
     def action_copy_curl(self) -> None:
         if request := self._request:
             spec = self.watched.store.spec_of(request.thread.trace)
+            if not (spec.url and request.has_prompt):
+                tell(self.app, "Too little of this request is recorded.", failed=True)
+                return
             copy(
                 self.app, curl_command(spec, self._detail.body(request)), f"{request.label} as curl"
             )

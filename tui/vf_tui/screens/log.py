@@ -1,9 +1,11 @@
 """What the env and the engine printed, followed as it grows."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from textual.app import ComposeResult
 
+from vf_engine.events.folder import shown_path
 from vf_engine.events.journal import JournalReader
 from vf_tui.keys import bind
 from vf_tui.screens.base import Hint, RunScreen
@@ -22,13 +24,12 @@ class LogScreen(RunScreen):
 
     def __init__(self, watched: Watched) -> None:
         super().__init__(watched)
-        folder = watched.follower.folder
-        self._reader = JournalReader(folder.log)
+        self._reader = JournalReader(next(reversed(watched.reader.logs()), Path("")))
         self._blocks: list[Block] = []
         self._view = PageView()
         self._view.is_following = True
         self._title = Bar(
-            lambda _: [[(" Log ", "strong"), (f"{folder.shown}/{folder.log.name}", "dim")]],
+            lambda _: [[(" Log ", "strong"), (shown_path(self._reader.path), "dim")]],
             paper="bar",
         )
 

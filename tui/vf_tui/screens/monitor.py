@@ -48,10 +48,10 @@ class MonitorScreen(SteeringScreen):
         self._can_go_back = can_go_back
         table = EpisodeTable(watched.store)
         self.episodes: RowList[Row] = RowList(
-            lambda row, width: table.row(row, watched.now, width), "No episode is planned yet."
+            lambda row, width: table.row(row, watched.now, width), "No episode is here yet."
         )
         self._bars = [
-            Bar(lambda width: header_lines(watched.follower, watched.now, width), id="header"),
+            Bar(lambda width: header_lines(watched.reader, watched.now, width), id="header"),
             Bar(lambda width: [table.header(width - 2)], paper="bar"),
             Bar(self._preview_title).add_class("preview"),
             self.footer(),
@@ -110,8 +110,10 @@ class MonitorScreen(SteeringScreen):
         place = locate(episode.detail) if episode.is_caught_up else None
         if place is None:
             self._transcript = None
-            waiting = row.error or (
-                "Queued." if row.status == "queued" else "Nothing has been sent."
+            waiting = (
+                row.error
+                or episode.detail.problem
+                or ("Queued." if row.status == "queued" else "Nothing has been sent.")
             )
             self._preview.show(
                 [note("none", waiting if episode.is_caught_up else "Loading…")], fresh=True
@@ -119,7 +121,7 @@ class MonitorScreen(SteeringScreen):
             return
         if self._transcript is None or self._transcript.thread is not place.thread:
             self._transcript = Transcript(
-                self.watched.store, episode.detail, place.thread, styled=False
+                self.watched.store, row, episode.detail, place.thread, styled=False
             )
             self._preview.is_following = True
         self._preview.show(self._transcript.blocks())
@@ -145,7 +147,7 @@ class MonitorScreen(SteeringScreen):
         return action != "back" or self._can_go_back
 
     def action_back(self) -> None:
-        self.watched.follower.close()
+        self.watched.reader.close()
         self.dismiss()
 
     def action_open(self, tab: str = "transcript") -> None:

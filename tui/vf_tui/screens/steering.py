@@ -20,7 +20,7 @@ _GROUP = "Steering a live run"
 
 def steer(app: App[Any], watched: Watched, command: Command) -> None:
     def send() -> None:
-        answer = watched.follower.command(command)
+        answer = watched.reader.command(command)
         said = answer.message[0].upper() + answer.message[1:]
         app.call_from_thread(tell, app, said, failed=not answer.ok)
 

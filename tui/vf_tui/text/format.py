@@ -1,20 +1,24 @@
 """Numbers as people read them. What is unknown is a dash, never 0."""
 
+from math import isnan
+
 from vf_engine.events.records import Tally, Usage
-from vf_engine.events.types import CallFinished
+from vf_engine.events.types import CallFinished, RetryDecided
 
 UNKNOWN = "–"
 
 
 def clock(seconds: float | None) -> str:
-    if seconds is None:
+    if seconds is None or isnan(seconds):
         return UNKNOWN
     minutes, second = divmod(int(max(0, seconds)), 60)
     hours, minute = divmod(minutes, 60)
     return f"{hours}:{minute:02}:{second:02}" if hours else f"{minute}:{second:02}"
 
 
-def duration(seconds: float) -> str:
+def duration(seconds: float | None) -> str:
+    if seconds is None or isnan(seconds):
+        return UNKNOWN
     if seconds < 1:
         return f"{seconds * 1000:.0f}ms"
     return f"{seconds:.1f}s" if seconds < 60 else clock(seconds)
@@ -41,6 +45,10 @@ def money(dollars: float) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + "s" * (number != 1)
+
+
+def retry_count(retry: RetryDecided) -> str:
+    return str(retry.number) if retry.budget is None else f"{retry.number}/{retry.budget}"
 
 
 def tally_tokens(tally: Tally) -> str:

@@ -6,7 +6,7 @@ from vf_engine.events.records import NATURAL_STOPS
 from vf_engine.store.activity import Activity
 from vf_engine.store.rows import Row
 from vf_engine.store.run import RunStore
-from vf_tui.text.format import clock
+from vf_tui.text.format import clock, retry_count
 from vf_tui.text.lines import Line, Span, sized, width_of
 
 _DOING = {
@@ -16,6 +16,7 @@ _DOING = {
     "waiting": "waiting for first token",
     "generating": "generating",
     "working": "working",
+    "backoff": "retrying",
     "finalize": "finalizing",
     "scoring": "scoring",
 }
@@ -57,19 +58,22 @@ def row_state(store: RunStore, row: Row, now: float, width: int = 0) -> Line:
         return [(", ".join(dict.fromkeys(unusual)), "warn" if row.truncated else "")]
     if row.truncated:
         return [("reply cut off (length)", "warn")]
-    return [(", ".join(dict.fromkeys(row.stops)), "dim")]
+    return [(", ".join(dict.fromkeys(row.stops)) or "ok", "dim")]
 
 
 def _activity(doing: Activity, now: float, names_agent: bool, width: int) -> Line:
     who = (doing.agent if names_agent else "") + (f"›sub {doing.thread}" if doing.thread else "")
     line: Line = [(f"{who} ", "strong")] if who else []
-    if doing.retry and doing.retry.wait is not None:
+    if doing.retry and doing.retry.wait is not None and doing.retry.budget is not None:
         retry = doing.retry
         left = max(0, ceil(retry.time + doing.retry.wait - now))
         level = "" if retry.level == "call" else f"{retry.level} "
         cause = retry.cause.status_code or retry.cause.type
-        said = f"{level}retry {retry.number}/{retry.budget} in {left}s: {cause}"
+        said = f"{level}retry {retry_count(retry)} in {left}s: {cause}"
         return [*line, (said, "warn"), (f" {retry.cause.message}", "dim")]
+    if doing.kind == "failed":
+        failed = f"call failed {clock(now - doing.since)} ago"
+        return [*line, (failed, "warn"), (f" {doing.detail}", "dim")]
     if doing.kind == "tool":
         what = f"in tool {doing.detail}"
     elif doing.kind == "env":

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from itertools import groupby
 
-from vf_engine.store.catalog import Listing
+from vf_engine.events.folder import shown_path
+from vf_engine.readers.catalog import Listing
 from vf_tui.text.blocks import Block, fixed, note
 from vf_tui.text.format import UNKNOWN, age, score
 from vf_tui.text.lines import Line, fitting, spread
-from vf_tui.views.run_header import STATUS_INKS, figure_parts
+from vf_tui.views.run_header import STATUS_INKS, figure_parts, progress_words
 from vf_tui.views.sampling import agents_table
 
 _MARKS = {"running": "●", "paused": "●", "finished": "✓", "interrupted": "⊘", "unknown": "·"}
@@ -29,7 +30,7 @@ def browser_items(listings: list[Listing], typed: str, folded: set[Group]) -> li
     words = typed.casefold().split()
 
     def matches(run: Listing) -> bool:
-        text = f"{run.env} {run.model} {run.folder.path.name} {run.status}".casefold()
+        text = f"{run.env} {run.model} {run.path.name} {run.status}".casefold()
         return all(word in text for word in words)
 
     runs = sorted(filter(matches, listings), key=lambda run: (not run.is_live, -run.modified))
@@ -60,12 +61,12 @@ def item_line(item: Item, folded: set[Group], now: float, width: int) -> Line:
             return [(arrow, "dim"), (item.env, "strong")]
         return [(f" {arrow}", "dim"), (item.model or UNKNOWN, "")]
     totals, ink = item.totals, STATUS_INKS.get(item.status, "dim")
-    name = item.folder.path.name
+    name = item.path.absolute().name
     # A generated name repeats the env and the model above it.
     short = name.rpartition("--")[2] if name.startswith(f"{item.env.lower()}--") else name
     cells = _FIGURES.format(
         "unreadable" if item.problem else item.status if totals or item.is_live else "…",
-        f"{totals.episodes:,}/{item.planned:,}" if totals else "",
+        progress_words(totals, item.planned) if totals else "",
         score(totals.reward) if totals else "",
         f"{totals.failed:,}" if totals else "",
         "now" if item.is_live else age(now - item.modified),
@@ -79,11 +80,13 @@ def preview_blocks(item: Item | None, width: int) -> list[Block]:
         return [note("none", "Enter folds a group." if item else " ")]
     if item.problem or item.started is None:
         return [note("problem", item.problem or "", "bad")]
-    lines: list[Line] = [[(item.folder.shown, "dim")]]
+    lines: list[Line] = [[(shown_path(item.path), "dim")]]
+    if item.started.engine:
+        lines[0].append((f" · {item.started.engine}", "dim"))
     if item.started.scripted:
         lines[0] += [("  ", ""), (" SCRIPTED ENDPOINT ", "badge")]
     if item.totals:
-        lines.append(fitting(figure_parts(item.totals, histogram_rank=1), width))
+        lines.append(fitting(figure_parts(item.totals, item.unrecorded, histogram_rank=1), width))
     return [
         Block("run", body=fixed(lines)),
         Block("agents", body=agents_table(item.started.agents), gap=False),

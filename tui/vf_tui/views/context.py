@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from vf_engine.events.records import AgentSpec, CompactionPolicy
-from vf_engine.store.episode import Compaction, EpisodeDetail, Request, Thread
+from vf_engine.store.episode import Compaction, EpisodeDetail, Request, Thread, Trace
 from vf_engine.store.messages import plain_text
 from vf_engine.store.reports import summary_text
+from vf_engine.store.run import RunStore
 from vf_engine.store.stops import explain_stop
 from vf_tui.text.blocks import Block, Drawn, heading, note, prose
 from vf_tui.text.format import compact, counted
@@ -18,13 +18,22 @@ from vf_tui.views.places import Place, place_name, thread_mark
 from vf_tui.views.transcript import compaction_key, compaction_words
 
 _BESIDE_ROWS = 30
+_TRIGGERS = {
+    "threshold": "The context reached its threshold.",
+    "overflow": "The endpoint reported that the context overflowed.",
+    "declared": "The harness declared this compaction. What set it off is not recorded.",
+    "inferred": "Inferred from how the conversation branches: the harness declared nothing.",
+}
 
 
-def context_blocks(detail: EpisodeDetail, thread: Thread, spec: AgentSpec) -> list[Block]:
+def context_blocks(detail: EpisodeDetail, thread: Thread, store: RunStore) -> list[Block]:
     trace = thread.trace
     title: Line = [(place_name(Place(thread)), "key"), (" · context by call", "dim")]
-    blocks = [Block("title", title, prose(_policy_words(trace.policy, trace.agent), "dim"))]
-    if points := [_point(request) for request in thread.requests]:
+    blocks = [Block("title", title, prose(_policy_words(trace, store), "dim"))]
+    points = [_point(request) for request in thread.requests]
+    if points and trace.outcome and not any(point.tokens for point in points):
+        blocks.append(note("chart", "No call's usage is recorded, so there is nothing to chart."))
+    elif points:
         chart = Drawn(lambda _, width: chart_lines(points, trace.policy, width), HEIGHT + 2)
         blocks.append(Block("chart", body=chart, gap=False))
         blocks.append(replace(note("legend", _legend(thread)), gap=False))
@@ -41,14 +50,21 @@ def context_blocks(detail: EpisodeDetail, thread: Thread, spec: AgentSpec) -> li
             )
         )
     elif trace.outcome:
-        head: Line = [thread_mark(thread), (f" {trace.outcome.stop}", "strong")]
-        blocks.append(Block("stop", head, prose(explain_stop(trace, spec)), rule=True))
+        head: Line = [thread_mark(thread), (f" {trace.outcome.stop or 'ended'}", "strong")]
+        blocks.append(
+            Block("stop", head, prose(explain_stop(trace, store.spec_of(trace))), rule=True)
+        )
     return blocks
 
 
-def _policy_words(policy: CompactionPolicy | None, agent: str) -> str:
+def _policy_words(trace: Trace, store: RunStore) -> str:
+    policy = trace.policy
+    if "compactions" in store.unrecorded:
+        return "This format records no compaction."
+    if trace.is_observed and not (policy and policy.threshold):
+        return "The harness's config names no threshold for compaction."
     if policy is None:
-        return f"Compaction is off; --env.{agent}.harness.compaction true turns it on."
+        return f"Compaction is off; --env.{trace.agent}.harness.compaction true turns it on."
     if policy.threshold is None:
         return "The endpoint advertises no context window, so only an overflow compacts."
     said = f"Compacts at {policy.threshold:,} tokens (╌)"
@@ -100,7 +116,7 @@ def _compaction_blocks(
     trigger = (
         f"The context reached about {start.tokens:,} tokens; the threshold is {policy.threshold:,}."
         if start.trigger == "threshold" and policy and policy.threshold
-        else "The endpoint reported that the context overflowed."
+        else _TRIGGERS[start.trigger]
     )
     first = Place(thread, compaction.requests[0]) if compaction.requests else None
     yield Block(key, head, prose(trigger), rule=True, opens=first)

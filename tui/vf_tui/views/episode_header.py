@@ -16,9 +16,9 @@ def episode_title(store: RunStore, row: Row, now: float, width: int) -> Line:
         (f" task {row.task} · rollout {row.rollout}  ", "strong"),
     ]
     parts: list[tuple[int, Line]] = [
-        (1, [("reward ", "dim"), (score(row.reward), "strong")] if row.finished else []),
+        (1, [("reward ", "dim"), (score(row.reward), "strong")] if row.is_finished else []),
         (3, [(tally_tokens(row.tally), ""), (" tokens", "dim")] if row.tally.tokens else []),
-        (2, [(clock((row.finished or now) - row.started), "")] if row.started else []),
+        (2, [] if row.age(now) is None else [(clock(row.age(now)), "")]),
         (0, [(" SCRIPTED ", "badge")] * store.started.scripted),
     ]
     facts: Line = [(" ", ""), *fitting(parts, width - width_of(name) - 26), (" ", "")]

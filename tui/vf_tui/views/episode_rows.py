@@ -37,7 +37,7 @@ def _context(row: Row, _now: float) -> Span:
 
 
 def _time(row: Row, now: float) -> Span:
-    return ("", "") if row.started is None else (clock((row.finished or now) - row.started), "dim")
+    return clock(row.age(now)), "dim"
 
 
 _COLUMNS = (
@@ -76,6 +76,10 @@ class EpisodeTable:
             task = max(4, len(f"{last_task}·{store.rows[-1].rollout if store.rows else 0}"))
             compacts = any(spec.compacts for spec in store.started.agents.values())
             hidden = set() if compacts else {"context", "⇲"}
+            if store.totals.compacted:
+                hidden.discard("⇲")
+            if "retries" in store.unrecorded:
+                hidden.add("↻")
             if not store.is_live:
                 hidden.add("context")
             columns = [column for column in _COLUMNS if column.title not in hidden]

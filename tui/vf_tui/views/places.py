@@ -6,18 +6,34 @@ from vf_engine.store.episode import EpisodeDetail, Request, Thread, Trace
 from vf_tui.text.lines import Span
 from vf_tui.views.activity import TRUNCATED
 
+Address = tuple[int, int, int | None]
+"""A trace, a thread and a request, by number. It outlasts an episode's being read again."""
+
 
 @dataclass(frozen=True)
 class Place:
     thread: Thread
     request: Request | None = None
 
+    @property
+    def address(self) -> Address:
+        request = self.request.event.request if self.request else None
+        return self.thread.trace.start.trace, self.thread.number, request
+
+
+def place_at(detail: EpisodeDetail, address: Address) -> Place | None:
+    trace, thread, request = address
+    if request is not None and request in detail.requests:
+        return Place(detail.requests[request].thread, detail.requests[request])
+    found = detail.traces.get(trace)
+    return Place(found.threads.get(thread, found.root)) if found else None
+
 
 def latest_place(detail: EpisodeDetail) -> Place | None:
     """Where a live episode is at work."""
     if not detail.traces:
         return None
-    for request in reversed(detail.requests.values()):
+    for request in (detail.requests[number] for number in sorted(detail.requests, reverse=True)):
         if request.thread.is_open:
             return Place(request.thread, request)
     root = next(reversed(detail.traces.values())).root

@@ -22,6 +22,12 @@ from vf_tui.views.transcript import retry_words
 _SIGN_INKS = {"+": "ok", "-": "bad", " ": "dim", "…": "faint"}
 _OPEN_LINES = 12
 _MOST_CHANGES = 200
+_REBUILT = (
+    "Rebuilt from the saved transcript and config, in the Chat dialect. The body itself was not "
+    "saved, and may have differed."
+)
+_UNSAVED = "Its messages are not recorded: verifiers saves a prompt only with its reply."
+_BULKY = ("tools", "stream", "stream_options", "system", "instructions", "input", "messages")
 
 
 def request_blocks(detail: EpisodeDetail, request: Request | None, spec: AgentSpec) -> list[Block]:
@@ -33,9 +39,13 @@ def request_blocks(detail: EpisodeDetail, request: Request | None, spec: AgentSp
     sent = thread.sent(request)
     body = detail.body(request)
     blocks = [_overview(request, spec, body)]
-
-    hook = [] if unprepared is None else message_changes(unprepared, sent, detail.messages)
-    blocks += _changes("hook", "Changed by prepare_prompt", hook, "nothing")
+    if not request.has_prompt:
+        return [*blocks, note("unsaved", _UNSAVED)]
+    if not request.is_exact:
+        blocks.append(note("rebuilt", _REBUILT, "warn"))
+    if not thread.trace.is_observed:
+        hook = [] if unprepared is None else message_changes(unprepared, sent, detail.messages)
+        blocks += _changes("hook", "Changed by prepare_prompt", hook, "nothing")
     if previous is None:
         blocks.append(heading("previous", "Since the previous call", None, "this is the first"))
     else:
@@ -48,7 +58,9 @@ def request_blocks(detail: EpisodeDetail, request: Request | None, spec: AgentSp
             ]
             blocks.append(Block("settings", body=fixed(lines), gap=False))
 
-    blocks.append(_body(body))
+    blocks.append(_body(body, request, [detail.messages[number] for number in sent]))
+    if not spec.url:
+        return blocks
     curl = heading("curl", "As a curl command", None, "C copies it, w saves it")
     curl.source = partial(curl_command, spec, body)
     return [*blocks, curl]
@@ -59,15 +71,17 @@ def _short(value: object) -> str:
 
 
 def _overview(request: Request, spec: AgentSpec, body: Json) -> Block:
-    key = f"key from ${spec.key_var}" if spec.key_var else "no key"
+    url = request.event.wire.url if request.event.wire else spec.url
+    keyless = "no key" if request.is_exact else "key not recorded"
+    key = f"key from ${spec.key_var}" if spec.key_var else keyless
     headers = f" · headers: {', '.join(spec.headers)}" if spec.headers else ""
     settings = ", ".join(
-        f"{name}={_short(value)}"
-        for name, value in request.settings.items()
-        if name not in ("tools", "stream", "stream_options")
+        f"{name}={_short(value)}" for name, value in request.settings.items() if name not in _BULKY
     )
     lines: list[Line] = [
-        [(f"POST {spec.url}", ""), (f" · {key}{headers}", "dim")],
+        [(f"POST {url}", ""), (f" · {key}{headers}", "dim")]
+        if url
+        else [("The URL is not recorded.", "dim")],
         [(settings, "dim")],
     ]
     for number, call in enumerate(request.calls, 1):
@@ -79,9 +93,13 @@ def _overview(request: Request, spec: AgentSpec, body: Json) -> Block:
             )
         else:
             facts.append(
-                [(f"✗ {end.error}", "bad") if end.error else (f"✓ {end.finish_reason}", "ok")]
+                [
+                    (f"✗ {end.error}", "bad")
+                    if end.error
+                    else (f"✓ {end.finish_reason or 'answered'}", "ok")
+                ]
             )
-            facts.append([(duration(end.time - call.started), "dim")])
+            facts.append([] if call.seconds is None else [(duration(call.seconds), "dim")])
         if call.first_token:
             facts.append([(f"first token {duration(call.first_token - call.started)}", "dim")])
         if end and end.usage:
@@ -118,8 +136,8 @@ def _change(key: Hashable, change: MessageChange) -> Block:
     return Block(key, head, body, gap=False, foldable=True, folded=folded, peek=3 if folded else 0)
 
 
-def _body(body: Json) -> Block:
-    images = [url for message in body["messages"] for url in images_of(message)]
+def _body(body: Json, request: Request, messages: list[Json]) -> Block:
+    images = [url for message in messages for url in images_of(message)]
     encoded = jsonio.dumps(body)
     size = f"{compact(len(encoded))}B"
     for url in images:
@@ -130,9 +148,9 @@ def _body(body: Json) -> Block:
     except msgspec.DecodeError:
         text = jsonio.pretty(jsonio.loads(encoded))
     facts = (
-        "exact, but for images" if images else "exact",
-        counted(len(body["messages"]), "message"),
-        counted(len(body.get("tools", ())), "tool"),
+        "exact" + ", but for images" * bool(images) if request.is_exact else "rebuilt",
+        counted(len(messages), "message"),
+        counted(len(body.get("tools") or ()), "tool"),
         size,
     )
     block = heading("body", "Body", bodies.json_body(text), *facts)

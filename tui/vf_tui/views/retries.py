@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterable
 
 from vf_engine.events.types import RetryDecided
 from vf_engine.store.episode import Attempt, Call, EpisodeDetail, Trace
+from vf_engine.store.run import RunStore
 from vf_tui.text import bodies
 from vf_tui.text.blocks import Block, note
 from vf_tui.text.format import clock, counted, duration, spend_text
@@ -15,13 +16,17 @@ _NONE = (
     "Calls are retried after a transient fault (--call-retries). Whole agents and episodes are "
     "retried only with --env.<agent>.retries.max-retries or --env.retries.max-retries."
 )
+_NONE_OBSERVED = "No failed call was sent again, and no error of an earlier attempt is on record."
+_UNRECORDED = "This format records no retries: only a rollout's last attempt is saved."
 
 
-def retry_blocks(detail: EpisodeDetail) -> list[Block]:
+def retry_blocks(detail: EpisodeDetail, store: RunStore) -> list[Block]:
+    if "retries" in store.unrecorded:
+        return [note("none", _UNRECORDED)]
     timeline = [(retry.time, _retry(detail, i, retry)) for i, retry in enumerate(detail.retries)]
     timeline += [(a.requeued, _rerun(detail, a, a.requeued)) for a in detail.attempts if a.requeued]
     if not timeline:
-        return [note("none", _NONE)]
+        return [note("none", _NONE_OBSERVED if store.started.engine else _NONE)]
     blocks = [block for _, block in sorted(timeline, key=lambda entry: entry[0])]
     return [
         *blocks,
@@ -45,6 +50,8 @@ def _rerun(detail: EpisodeDetail, attempt: Attempt, time: float) -> Block:
 def _retry(detail: EpisodeDetail, index: int, retry: RetryDecided) -> Block:
     place: Place | None
     succeeded: bool | None
+    if retry.is_lost:
+        return _lost(detail, index, retry)
     if retry.request is not None:
         request = detail.requests[retry.request]
         position = next(i for i, call in enumerate(request.calls) if call.retry is retry)
@@ -64,6 +71,7 @@ def _retry(detail: EpisodeDetail, index: int, retry: RetryDecided) -> Block:
         name = f"attempt {attempt.ordinal}"
         succeeded = attempt.next.end.ok if attempt.next and attempt.next.end else None
 
+    of_budget = "" if retry.budget is None else f" of {retry.budget}"
     if retry.wait is None:
         spent_all = retry.budget and retry.number >= retry.budget
         outcome: Line = [
@@ -76,7 +84,7 @@ def _retry(detail: EpisodeDetail, index: int, retry: RetryDecided) -> Block:
         ]
     else:
         outcome = [
-            (f"waited {duration(retry.wait)}, then retry {retry.number} of {retry.budget} ", ""),
+            (f"waited {duration(retry.wait)}, then retry {retry.number}{of_budget} ", ""),
             _result(succeeded),
         ]
     rows: list[list[Line]] = [
@@ -87,6 +95,17 @@ def _retry(detail: EpisodeDetail, index: int, retry: RetryDecided) -> Block:
     return _entry(
         ("retry", index), _head(detail, retry.time, retry.level, name), rows, calls, place
     )
+
+
+def _lost(detail: EpisodeDetail, index: int, retry: RetryDecided) -> Block:
+    name = "" if retry.trace is None else detail.traces[retry.trace].agent
+    rows: list[list[Line]] = [
+        [[("cause", "dim")], [(str(retry.cause), "bad")]],
+        [[("rule", "dim")], [(retry.rule, "")]],
+        [[("lost", "dim")], [("verifiers saves no transcript of an attempt that it retries", "")]],
+    ]
+    head: Line = [("earlier ", "dim"), (f"↻ {retry.level}", "warn"), (f"  {name}", "strong")]
+    return _entry(("retry", index), head, rows, [], None)
 
 
 def _result(succeeded: bool | None) -> Span:

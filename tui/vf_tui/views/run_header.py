@@ -1,7 +1,7 @@
 """The lines at the top of the monitor."""
 
-from vf_engine.store.follower import RunFollower
-from vf_engine.store.run import RunStore
+from vf_engine.readers.base import RunReader
+from vf_engine.store.run import RunStore, Topic
 from vf_engine.store.totals import Totals
 from vf_tui.text.format import clock, compact, counted, money, score, tally_tokens
 from vf_tui.text.lines import Line, fitting, spread, width_of
@@ -11,45 +11,56 @@ _LEVELS = "▁▂▃▄▅▆▇█"
 _BINS = 8
 
 
-def header_lines(follower: RunFollower, now: float, width: int) -> list[Line]:
-    store, inner = follower.store, width - 2
+def header_lines(reader: RunReader, now: float, width: int) -> list[Line]:
+    store, inner = reader.store, width - 2
     lines = (
-        _identity(follower, now, inner),
+        _identity(reader, now, inner),
         _progress(store, now, inner),
-        fitting(figure_parts(store.totals), inner),
-        _stops(follower, inner),
+        fitting(figure_parts(store.totals, store.unrecorded), inner),
+        _stops(reader, inner),
     )
     return [[(" ", ""), *line] for line in lines]
 
 
 def _hosts(store: RunStore) -> str:
-    return ", ".join(dict.fromkeys(spec.host for spec in store.started.agents.values()))
+    return ", ".join(dict.fromkeys(s.host for s in store.started.agents.values() if s.host))
 
 
-def _identity(follower: RunFollower, now: float, width: int) -> Line:
-    store = follower.store
-    status = store.status if follower.is_caught_up else "loading"
+def _identity(reader: RunReader, now: float, width: int) -> Line:
+    store = reader.store
+    status = store.status if reader.is_caught_up else "loading"
     state: Line = [
-        (f" {status}", STATUS_INKS.get(status, "dim")),
-        (f" {clock(store.elapsed(now))}", ""),
+        (
+            " status unknown" if status == "unknown" else f" {status}",
+            STATUS_INKS.get(status, "dim"),
+        ),
+        (" (inferred)" if store.status_basis and reader.is_caught_up else "", "dim"),
+        ("" if (elapsed := store.elapsed(now)) is None else f" {clock(elapsed)}", ""),
     ]
     models = store.started.models
     room = width - width_of(state)
-    where: Line = [(_hosts(store), "dim")]
+    where: Line = [(hosts, "dim")] if (hosts := _hosts(store)) else []
     who: Line = [(" SCRIPTED ENDPOINT ", "badge")] if store.started.scripted else [(models, "")]
     spare = room - width_of(where) - len(store.started.env) - 6
     if not store.started.scripted and len(models) > spare > 8:
         who = [("…" + models[1 - spare :], "")]
+    if not (store.started.scripted or models):
+        who = []
     parts: list[tuple[int, Line]] = [
         (2, [(store.started.env, "strong")]),
         (0 if store.started.scripted else 3, who),
         (1, where),
     ]
-    return spread(fitting([*parts, (4, [(store.started.name, "faint")])], room), state, width)
+    parts.append((4, [(store.started.engine, "dim")] if store.started.engine else []))
+    return spread(fitting([*parts, (5, [(store.started.name, "faint")])], room), state, width)
+
+
+def progress_words(totals: Totals, planned: int | None) -> str:
+    return f"{totals.episodes:,}" + ("" if planned is None else f"/{planned:,}")
 
 
 def _progress(store: RunStore, now: float, width: int) -> Line:
-    done, planned = store.totals.episodes, len(store.rows)
+    done, planned = store.totals.episodes, store.planned
     size = max(8, min(40, width // 5))
     filled = size * done // planned if planned else 0
     bar: Line = [
@@ -58,20 +69,28 @@ def _progress(store: RunStore, now: float, width: int) -> Line:
     ]
     rate, spent = store.output_rate(now), store.spent
     about = "~" * spent.estimated
-    parts: list[tuple[int, Line]] = [(0, [*bar, (f" {done:,}/{planned:,}", "strong")])]
-    if store.is_live:
-        limit = f"/{store.concurrency:,}" if store.concurrency else ""
+    parts: list[tuple[int, Line]] = [
+        (0, [*bar, (f" {progress_words(store.totals, planned)}", "strong")])
+    ]
+    if planned is None:
+        parts = [(0, [(counted(done, "episode"), "strong")])]
+    if is_scheduled := store.is_live and planned == len(store.rows):
         parts.append((1, [("eta ", "dim"), (clock(store.seconds_left(now)), "")]))
+    if is_scheduled or store.running:
+        limit = f"/{store.concurrency:,}" if store.concurrency else ""
         parts.append((3, [(f"{len(store.running):,}", ""), (f"{limit} in flight", "dim")]))
     if rate is not None:
         parts.append((2, [(about + compact(rate), ""), (" tok/s", "dim")]))
+    if spent.tokens:
         parts.append((5, [(tally_tokens(spent), ""), (" tokens", "dim")]))
     if spent.cost is not None:
         parts.append((4, [(money(spent.cost), "")]))
     return fitting(parts, width)
 
 
-def figure_parts(totals: Totals, histogram_rank: int = 5) -> list[tuple[int, Line]]:
+def figure_parts(
+    totals: Totals, unrecorded: set[Topic], histogram_rank: int = 5
+) -> list[tuple[int, Line]]:
     reward: Line = [
         ("reward ", "dim"),
         (score(totals.reward), "strong"),
@@ -79,17 +98,21 @@ def figure_parts(totals: Totals, histogram_rank: int = 5) -> list[tuple[int, Lin
     ]
     if totals.failed:
         reward += [("; ", "dim"), (score(totals.reward_with_failed), ""), (" with failed", "dim")]
-    return [(0, [*reward, (")", "dim")]), (histogram_rank, _histogram(totals)), *_counts(totals)]
+    return [
+        (0, [*reward, (")", "dim")]),
+        (histogram_rank, _histogram(totals)),
+        *_counts(totals, unrecorded),
+    ]
 
 
-def _counts(totals: Totals) -> list[tuple[int, Line]]:
+def _counts(totals: Totals, unrecorded: set[Topic]) -> list[tuple[int, Line]]:
     def count(name: str, number: int, ink: str) -> Line:
         return [(f"{name} ", "dim"), (f"{number:,}", ink if number else "dim")]
 
     return [
         (1, count("failed", totals.failed, "bad")),
-        (2, count("truncated", totals.truncated, "warn")),
-        (3, count("retried", totals.retried, "warn")),
+        (2, count("truncated", totals.truncated, "warn") * ("truncation" not in unrecorded)),
+        (3, count("retried", totals.retried, "warn") * ("retries" not in unrecorded)),
         (4, count("compacted", totals.compacted, "") if totals.compacted else []),
     ]
 
@@ -108,15 +131,20 @@ def _histogram(totals: Totals) -> Line:
     return [(f"{low:.3g} ", "dim"), *bars, (f" {high:.3g}", "dim")]
 
 
-def _stops(follower: RunFollower, width: int) -> Line:
-    store = follower.store
+def _stops(reader: RunReader, width: int) -> Line:
+    store = reader.store
     if store.reason:
         return [(store.reason, "warn" if store.is_live else "bad")]
-    if damaged := follower.damaged_lines:
-        return [(f"{counted(len(damaged), 'damaged line')} skipped, from line {damaged[0]}", "bad")]
+    if reader.damage:
+        first = reader.damage[0]
+        where = f"line {first.line} of {first.file.name}: {first.why}"
+        return [(f"{counted(len(reader.damage), 'line')} skipped, from {where}", "bad")]
     stops = (+store.totals.stops).most_common()
     if not stops:
-        return [("stops ", "dim"), ("none yet", "faint")]
+        return [
+            ("stops ", "dim"),
+            ("not recorded" if "stops" in store.unrecorded else "none yet", "faint"),
+        ]
     parts: list[tuple[int, Line]] = [
         (rank, [(f"{stop} ", "dim"), (f"{times:,}", "")])
         for rank, (stop, times) in enumerate(stops)

@@ -2,16 +2,27 @@
 
 from vf_engine import jsonio
 from vf_engine.events.records import AgentSpec, SamplingKey, Source
+from vf_engine.store.sampling import BY_HARNESS
 from vf_tui.text import bodies
 from vf_tui.text.blocks import Block, Body, heading, note
+from vf_tui.text.format import UNKNOWN
 from vf_tui.text.lines import Line
 
 _LAYERS: dict[Source, str] = {"run": "run", "env": "env default", "agent": "agent"}
 _UNSET: Line = [("·", "faint")]
 _SPELLINGS = {"max_completion_tokens": "max_tokens"}
+_LEGEND = (
+    "run is --sampling.*, env default is the env's own AgentConfig, and agent is "
+    "--env.<agent>.sampling.*. A later layer wins, and null removes a key."
+)
+_SAVED_LEGEND = (
+    "This is what the run saved, which is not the request itself. verifiers saves the env's "
+    "default and the user's setting for an agent as one, shown here as its own."
+)
 
 
-def sampling_blocks(agents: dict[str, AgentSpec]) -> list[Block]:
+def sampling_blocks(agents: dict[str, AgentSpec], *, is_saved: bool) -> list[Block]:
+    """`is_saved` is for a run that another program recorded."""
     blocks = [
         heading("sent", "Sent", agents_table(agents), "each value, and the layer that set it")
     ]
@@ -20,21 +31,20 @@ def sampling_blocks(agents: dict[str, AgentSpec]) -> list[Block]:
             rows = _nested([(key.key, _layer_cells(key)) for key in spec.sampling])
             table = bodies.table(["key", *_LAYERS.values(), "sent"], rows)
             blocks.append(heading(("layers", name), name, table, "its layers; ◂ marks the winner"))
+    said = "recorded" if is_saved else "sent, so the server's own defaults apply"
     if not any(spec.sampling for spec in agents.values()):
-        blocks.append(note("none", "No sampling key is sent, so the server's own defaults apply."))
-    legend = (
-        "run is --sampling.*, env default is the env's own AgentConfig, and agent is "
-        "--env.<agent>.sampling.*. A later layer wins, and null removes a key."
-    )
-    return [*blocks, note("legend", legend)]
+        blocks.append(note("none", f"No sampling key is {said}."))
+    return [*blocks, note("legend", _SAVED_LEGEND if is_saved else _LEGEND)]
 
 
 def agents_table(agents: dict[str, AgentSpec]) -> Body:
     def pinned(spec: AgentSpec, field: str, value: str) -> Line:
+        if not value:
+            return [("not recorded", "dim")]
         return [(value, ""), (" run" if field in spec.inherited else " own", "dim")]
 
     specs = agents.values()
-    harnesses: list[Line] = [[(spec.harness, "")] for spec in specs]
+    harnesses: list[Line] = [[(spec.harness or UNKNOWN, "")] for spec in specs]
     rows: list[list[Line]] = [
         [[("model", "dim")], *(pinned(spec, "model", spec.model) for spec in specs)],
         [[("host", "dim")], *(pinned(spec, "client", spec.host) for spec in specs)],
@@ -68,7 +78,8 @@ def _sent_cell(key: SamplingKey | None, name: str, ink: str) -> Line:
         return _UNSET
     value = "not sent" if key.value is None else jsonio.inline(key.value)
     spelling = f" as {key.key}" if key.key != name else ""
-    return [(value, ink), (f" {key.source}{spelling}", "dim")]
+    source = key.source or ("harness" if key.note == BY_HARNESS else "own" if key.layers else "?")
+    return [(value, ink), (f" {source}{spelling}", "dim")]
 
 
 def _layer_cells(key: SamplingKey) -> list[Line]:

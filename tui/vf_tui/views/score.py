@@ -3,10 +3,11 @@
 from collections.abc import Hashable, Iterator
 
 from vf_engine import jsonio
-from vf_engine.events.records import AgentSpec, Error, Outcome
+from vf_engine.events.records import AgentSpec, Error, Outcome, known
 from vf_engine.jsonio import Json
-from vf_engine.store.episode import EpisodeDetail, Trace
+from vf_engine.store.episode import EpisodeDetail, Request, Trace
 from vf_engine.store.rows import Row
+from vf_engine.store.run import RunStore
 from vf_engine.store.stops import explain_stop
 from vf_engine.store.task_data import own_fields
 from vf_tui.text import bodies
@@ -17,16 +18,16 @@ from vf_tui.views.message_blocks import is_long
 from vf_tui.views.places import Place, place_name, trace_mark
 
 
-def score_blocks(row: Row, detail: EpisodeDetail, agents: dict[str, AgentSpec]) -> list[Block]:
+def score_blocks(row: Row, detail: EpisodeDetail, store: RunStore) -> list[Block]:
     if not detail.attempts:
         return [note("queued", "This episode has not started.")]
     attempt = detail.attempts[-1]
     reward = "unscored" if row.reward is None else f"reward {score(row.reward)}"
-    blocks = [heading("episode", f"Episode {row.status}", None, reward if row.finished else "")]
+    blocks = [heading("episode", f"Episode {row.status}", None, reward if row.is_finished else "")]
     blocks += _errors("env", attempt.end.errors if attempt.end else [])
     for trace in detail.traces.values():
         if not trace.is_abandoned:
-            blocks += _trace_blocks(detail, trace, agents[trace.agent])
+            blocks += _trace_blocks(detail, trace, store.spec_of(trace))
     blocks.append(_data("task", "Task data", own_fields(attempt.start.task)))
     for earlier in detail.attempts:
         if earlier is not attempt and earlier.end and earlier.end.errors:
@@ -41,7 +42,7 @@ def score_blocks(row: Row, detail: EpisodeDetail, agents: dict[str, AgentSpec]) 
             blocks += _errors(key, earlier.end.errors)
         for trace in earlier.traces:
             if trace.is_abandoned:
-                blocks += _trace_blocks(detail, trace, agents[trace.agent])
+                blocks += _trace_blocks(detail, trace, store.spec_of(trace))
     return blocks
 
 
@@ -58,12 +59,12 @@ def _trace_blocks(detail: EpisodeDetail, trace: Trace, spec: AgentSpec) -> Itera
     rows: list[list[Line]] = []
     if outcome:
         stop: Line = [
-            (f"{outcome.stop}. ", "warn" if outcome.truncated else ""),
+            (f"{outcome.stop}. " if outcome.stop else "", "warn" if outcome.truncated else ""),
             (explain_stop(trace, spec), "dim"),
         ]
         rows += [[[("stop", "dim")], stop], [[("time", "dim")], _time(detail, trace, outcome)]]
     ends = [call.end for _, call in detail.calls(trace) if call.end]
-    tokens = spend_text(ends) or UNKNOWN
+    tokens = spend_text(ends) or "not recorded"
     rows.append([[("tokens", "dim")], [(tokens, ""), (f" in {counted(len(ends), 'call')}", "dim")]])
     yield Block(
         ("trace", key), joined(facts), bodies.table(None, rows), rule=True, opens=Place(trace.root)
@@ -102,7 +103,9 @@ def _metrics(key: int, outcome: Outcome) -> Block | None:
         [[(name, "")], [(UNKNOWN if value is None else f"{value:,.10g}", "")]]
         for name, value in outcome.metrics.items()
     ]
-    return heading(("metrics", key), "Metrics", bodies.table(None, rows)) if rows else None
+    has_parts = outcome.total is not None and not outcome.rewards
+    remark = "with the reward's parts, whose weights are not recorded" * has_parts
+    return heading(("metrics", key), "Metrics", bodies.table(None, rows), remark) if rows else None
 
 
 def _time(detail: EpisodeDetail, trace: Trace, outcome: Outcome) -> Line:
@@ -110,9 +113,9 @@ def _time(detail: EpisodeDetail, trace: Trace, outcome: Outcome) -> Line:
     requests = trace.root.requests
     calls = [call for request in requests for call in request.calls]
     within = {
-        "model": sum(call.end.time - call.started for call in calls if call.end),
-        "tools": sum(use.end.time - use.start.time for r in requests for use in r.tools if use.end),
-        "backoff": sum(call.retry.wait or 0 for call in calls if call.retry),
+        "model": sum(call.seconds or 0 for call in calls),
+        "tools": sum(seconds for request in requests for _, seconds in _spans(request)),
+        "backoff": sum(known(call.retry.wait or 0) or 0 for call in calls if call.retry),
     }
     split = ", ".join(f"{name} {duration(seconds)}" for name, seconds in within.items() if seconds)
     return joined(
@@ -121,7 +124,12 @@ def _time(detail: EpisodeDetail, trace: Trace, outcome: Outcome) -> Line:
             (f" ({split})" if name == "agent" and split else "", "dim"),
         ]
         for name, seconds in outcome.phases.items()
-    )
+    ) or [("not recorded", "dim")]
+
+
+def _spans(request: Request) -> set[tuple[float, float]]:
+    """The observed tools of one turn all have the same span."""
+    return {(use.start.time, use.seconds) for use in request.tools if use.seconds}
 
 
 def _errors(key: Hashable, errors: list[Error]) -> Iterator[Block]:

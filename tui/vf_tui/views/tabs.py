@@ -27,6 +27,10 @@ class EpisodePages:
         self._page: Hashable = None
         self._state: Hashable = None
 
+    def replace(self, detail: EpisodeDetail) -> None:
+        """A newer state of the same episode."""
+        self._detail, self._state = detail, None
+
     @staticmethod
     def request_at(place: Place | None) -> Request | None:
         """For a whole thread, its last request."""
@@ -39,11 +43,11 @@ class EpisodePages:
     ) -> tuple[list[Block], bool] | None:
         """The blocks, and whether they are another page than before. None if nothing changed."""
         request = self.request_at(place)
-        subject = request if tab == "request" else place and place.thread
+        subject = place and Place(place.thread, request if tab == "request" else None).address
         page = tab, subject if tab in TABS_WITH_TREE else None
         state: Hashable = self._detail.version, self._row.status, styled, is_loaded
         if tab == "sampling":
-            state = None
+            state = len(self._detail.traces)
         elif tab == "request" and request:
             state = tuple(
                 (call.first_token, not call.end, not call.retry) for call in request.calls
@@ -56,15 +60,20 @@ class EpisodePages:
         return self._blocks(tab, place, styled, is_loaded), is_new_page
 
     def _blocks(self, tab: str, place: Place | None, styled: bool, is_loaded: bool) -> list[Block]:
-        detail, agents = self._detail, self._store.started.agents
+        detail, store = self._detail, self._store
+        if detail.problem and not detail.traces:
+            return [note("problem", detail.problem, "bad")]
         if tab == "sampling":
-            return sampling_blocks(agents)
+            observed = {t.agent: store.spec_of(t) for t in detail.traces.values() if t.is_observed}
+            return sampling_blocks(
+                observed or store.started.agents, is_saved=not store.started.format
+            )
         if not is_loaded and (place is None or tab not in TABS_WITH_TREE):
             return [note("loading", "Loading…")]
         if tab == "retries":
-            return retry_blocks(detail)
+            return retry_blocks(detail, store)
         if tab == "score":
-            return score_blocks(self._row, detail, agents)
+            return score_blocks(self._row, detail, store)
         if place is None:
             if self._row.error:
                 return [
@@ -85,8 +94,10 @@ class EpisodePages:
         if tab == "request":
             return request_blocks(detail, self.request_at(place), spec)
         if tab == "context":
-            return context_blocks(detail, thread, spec)
+            return context_blocks(detail, thread, store)
         transcript = self._transcript
         if transcript is None or (transcript.thread, transcript.styled) != (thread, styled):
-            transcript = self._transcript = Transcript(self._store, detail, thread, styled=styled)
+            transcript = self._transcript = Transcript(
+                store, self._row, detail, thread, styled=styled
+            )
         return transcript.blocks()

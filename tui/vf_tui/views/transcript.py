@@ -13,12 +13,13 @@ from vf_engine.store.messages import (
     text_of,
     tool_calls_of,
 )
+from vf_engine.store.rows import Row
 from vf_engine.store.run import RunStore
 from vf_engine.store.stops import explain_stop
 from vf_engine.store.transcript import Input, new_inputs
 from vf_tui.text import bodies
 from vf_tui.text.blocks import Block, note, prose
-from vf_tui.text.format import compact, counted, duration, score, usage_text
+from vf_tui.text.format import compact, counted, duration, retry_count, score, usage_text
 from vf_tui.text.lines import Line, joined
 from vf_tui.views.message_blocks import is_long, message_block, text_block, tool_call_block
 from vf_tui.views.places import Place, thread_mark
@@ -40,18 +41,19 @@ def retry_words(retry: RetryDecided | None) -> str:
         return ""
     if retry.wait is None:
         return "not retried again" if retry.number else "not retried"
-    return f"retry {retry.number}/{retry.budget} after {duration(retry.wait)}"
+    return f"retry {retry_count(retry)} after {duration(retry.wait)}"
 
 
 class Transcript:
     """Builds each settled request's blocks once, so that a long thread stays cheap to update."""
 
     def __init__(
-        self, store: RunStore, detail: EpisodeDetail, thread: Thread, *, styled: bool
+        self, store: RunStore, row: Row, detail: EpisodeDetail, thread: Thread, *, styled: bool
     ) -> None:
         self.thread = thread
         self.styled = styled
         self._store = store
+        self._row = row
         self._detail = detail
         self._settled: list[Block] = []
         self._settled_requests = 0
@@ -75,8 +77,8 @@ class Transcript:
             for request in requests[self._settled_requests :]
             for b in self._request_blocks(request)
         ]
-        if self._detail.damaged_lines:
-            latest.append(note("damaged", "Part of this episode's journal is damaged.", "bad"))
+        if self._detail.problem:
+            latest.append(note("damaged", self._detail.problem, "bad"))
         return [*self._settled, *latest, *self._ending()] or [
             note("empty", "Nothing has been sent yet.")
         ]
@@ -131,7 +133,7 @@ class Transcript:
     def _streaming(self, number: int, index: int) -> Iterator[Block]:
         reply = self._store.live_reply(self._detail.number, number, index)
         if reply is None:
-            is_live = self._detail.number in self._store.running
+            is_live = self._row.status == "running"
             yield note(
                 ("waiting", number),
                 "  waiting for the reply…" if is_live else "  no reply was saved",
@@ -166,12 +168,13 @@ class Transcript:
         for thread in use.subagents if use else ():
             yield self._subagent_link(thread)
         if use is None or use.end is None:
-            is_open = self.thread.is_open and self._detail.number in self._store.running
+            is_open = self.thread.is_open and self._row.status == "running"
             state = ("running…" if use else "waiting to run") if is_open else "no result"
             yield Block(("result", key), [("← ", "dim"), (f"{call.name} {state}", "dim")])
             return
         error, message = use.end.error, self._detail.messages[use.end.result]
-        took = (f" · {duration(use.end.time - use.start.time)}", "dim")
+        about = "~" * self.thread.trace.is_observed
+        took = ("" if use.seconds is None else f" · {about}{duration(use.seconds)}", "dim")
         head: Line = [
             ("← ", "bad" if error else "ok"),
             ("error" if error else "result", "bad" if error else ""),
@@ -198,7 +201,7 @@ class Transcript:
         head: Line = [
             (f"↳ {thread.label} ", "accent"),
             thread_mark(thread),
-            (f" {counted(thread.turns, 'turn')}", "dim"),
+            (f" {counted(thread.turns, 'turn')}" + " · inferred" * thread.is_inferred, "dim"),
         ]
         if thread.end and thread.end.error:
             head.append((f" · {thread.end.error}"[:200], "bad"))
@@ -223,16 +226,20 @@ class Transcript:
                 )
         elif outcome := trace.outcome:
             for number in trace.unsent:
-                remark = ("never sent", "warn")
+                remark = ("not answered", "dim") if trace.is_observed else ("never sent", "warn")
                 yield self._once(
                     ("message", number), message_block, self._detail.messages[number], remark
                 )
             facts: list[Line] = [
-                [mark, (f" {outcome.stop}", "strong")],
-                [("reward ", "dim"), (score(outcome.reward), "")] if outcome.rewards else [],
+                [mark, (f" {outcome.stop or 'ended'}", "strong")],
+                [("reward ", "dim"), (score(outcome.reward), "")]
+                if outcome.rewards or outcome.total is not None
+                else [],
                 [("truncated", "warn")] * outcome.truncated,
                 [("abandoned", "warn")] * trace.is_abandoned,
             ]
+            if trace.is_observed and not (thread.requests or trace.unsent):
+                yield note("unsaved", "No message of it is recorded.")
             explained = explain_stop(trace, self._store.spec_of(trace))
             yield Block(key, joined(facts), prose(explained), rule=True)
 
@@ -255,16 +262,19 @@ def _turn_head(request: Request) -> Line:
             [(f"rejected: {verdict.rejection}", "bad") if verdict.rejection else ("accepted", "ok")]
         )
     if result := request.result:
-        if result.finish_reason not in ("stop", "tool_calls"):
+        if result.finish_reason not in ("stop", "tool_calls", None):
             facts.append([(f"finish: {result.finish_reason}", "warn")])
-        facts.append([(duration(result.time - request.calls[-1].started), "dim")])
+        seconds = request.calls[-1].seconds
+        facts.append([] if seconds is None else [(duration(seconds), "dim")])
         facts.append([(usage_text(result.usage, result.estimated), "dim")] if result.usage else [])
     return joined(facts)
 
 
 def compaction_words(compaction: Compaction) -> str:
+    if compaction.start.tokens is None:
+        return "size not recorded"
     before = f"~{compact(compaction.start.tokens)}"
-    if compaction.end is None:
+    if compaction.end is None or compaction.end.tokens is None:
         return f"{before} tokens"
     return f"{before} → ~{compact(compaction.end.tokens)} tokens"
 

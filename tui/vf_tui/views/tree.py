@@ -1,6 +1,6 @@
 """An episode's tree: attempts, agents, turns, and the sub-agents under the cell that began them."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 
 from vf_engine.store.episode import Attempt, EpisodeDetail, Request, Thread
@@ -36,23 +36,26 @@ def ancestors(subject: Subject) -> Iterator[Subject]:
 
 class EpisodeTree:
     def __init__(self, detail: EpisodeDetail) -> None:
-        self._detail = detail
-        self.folds: dict[Subject, bool] = {}
+        self.detail = detail
+        self._folds: dict[Hashable, bool] = {}
+
+    def fold(self, subject: Subject, folded: bool) -> None:
+        self._folds[_key(subject)] = folded
 
     def is_folded(self, subject: Subject) -> bool:
         """What was abandoned, and each sub-agent, starts out folded."""
         if isinstance(subject, Attempt):
-            return self.folds.get(subject, subject.next is not None)
+            return self._folds.get(_key(subject), subject.next is not None)
         if isinstance(subject, Thread):
-            return self.folds.get(subject, bool(subject.number or subject.trace.replacement))
-        return self.folds.get(subject, False)
+            return self._folds.get(_key(subject), bool(subject.number or subject.trace.replacement))
+        return self._folds.get(_key(subject), False)
 
     def reveal(self, subject: Subject) -> None:
         for ancestor in ancestors(subject):
-            self.folds[ancestor] = False
+            self.fold(ancestor, False)
 
     def nodes(self) -> list[Node]:
-        attempts = self._detail.attempts
+        attempts = self.detail.attempts
         roots: list[Subject] = [*attempts] if len(attempts) != 1 else _children(attempts[0])
         nodes: list[Node] = []
 
@@ -70,6 +73,13 @@ class EpisodeTree:
         subject = node.subject
         arrow = ("▸ " if self.is_folded(subject) else "▾ ") if node.has_children else "  "
         return [(" " * max(0, 2 * node.depth - 1) + arrow, "dim"), *_label(subject)]
+
+
+def _key(subject: Subject) -> Hashable:
+    if isinstance(subject, Attempt):
+        return subject.ordinal
+    place = Place(subject) if isinstance(subject, Thread) else Place(subject.thread, subject)
+    return place.address
 
 
 def _children(subject: Subject) -> list[Subject]:

@@ -6,28 +6,28 @@ from pathlib import Path
 
 from vf_engine.events import types as ev
 from vf_engine.events.journal import JournalReader, decode_event
+from vf_engine.readers.base import Damage
 from vf_engine.store.run import RunStore
+from vf_engine.store.weaving import DAMAGE
 
-DAMAGE = (ValueError, LookupError, RecursionError)
-"""What a damaged line raises, or a later one that refers to it."""
 EPISODE_LINE = re.compile(rb'\{"event":"\w+","episode":(\d+),')
 SKIM_BYTES = 1 << 22
 """A journal that is longer than this when it is opened is skimmed."""
 
 _DETAILS = (
-    b"call_|message_|request_|reply_|tool_|phase_|trace_|env_|attempt_f|retry_|su|compaction_"
+    b"call_|message_|request|reply_|tool_|phase_|trace_|env_|attempt_f|retry_|su|compaction_|item_"
 )
 _NO_DETAIL = re.compile(rb'\n(?!\{"event":"(?:%s))' % _DETAILS)
 _ATTEMPT = re.compile(rb'\{"event":"attempt_started","episode":(\d+),')
 
 
 class JournalFold:
-    def __init__(self, journal: Path, store: RunStore) -> None:
+    def __init__(self, journal: Path, store: RunStore, damage: list[Damage]) -> None:
         self._store = store
         self._reader = JournalReader(journal)
         self._line = 0
         self._skim = self._skim_to(size) if (size := journal.stat().st_size) > SKIM_BYTES else None
-        self.damaged_lines: list[int] = []
+        self._damage = damage
 
     @property
     def offset(self) -> int:
@@ -63,7 +63,7 @@ class JournalFold:
 
     def _note_damage(self, line: bytes, number: int) -> None:
         if line.strip():
-            self.damaged_lines.append(number)
+            self._damage.append(Damage(self._reader.path, number, "it is damaged"))
 
     def _skim_to(self, end: int) -> Iterator[None]:
         """An episode's last event holds its whole row, so the rest are parsed only for the

@@ -1,0 +1,1 @@
+"""Reading a run of any format into a store."""

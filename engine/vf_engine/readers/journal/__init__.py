@@ -1,0 +1,1 @@
+"""Reading our own runs."""

@@ -1,0 +1,1 @@
+"""Reading what verifiers and prime-rl saved. Nothing here writes."""

@@ -1,0 +1,180 @@
+"""prime-rl's rollouts in flight, folded from their files of deltas."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from vf_engine.events import types as ev
+from vf_engine.events.records import Tally
+from vf_engine.jsonio import Json
+from vf_engine.readers.saved import v1
+from vf_engine.readers.saved.config import SavedConfig
+from vf_engine.readers.saved.files import RecordFile, Replaced, blocks, opened
+from vf_engine.readers.saved.layout import names_in
+from vf_engine.readers.saved.summary import Summary
+from vf_engine.readers.saved.values import check_nesting, load, number, table, tables, text, whole
+from vf_engine.store.activity import Progress
+from vf_engine.store.rows import Row
+
+_APPENDED = ("calls", "errors", "extra_usage", "request_rewrites", "response_rewrites")
+_NODE_KEYS = ("parent", "message", "sampled", "semantic_parents")
+_UNREADABLE = (OSError, ValueError, RecursionError)
+
+
+class LiveTrace:
+    def __init__(self, path: Path) -> None:
+        self._file = RecordFile(path)
+        self.dispatch: Json = {}
+        self.trace: Json = {"nodes": [], "pending": [], "touched": 0.0}
+        """As it will be saved, with its preview and the time of its last delta."""
+
+    def catch_up(self) -> bool:
+        """Raises OSError or Replaced."""
+        if not self._file.has_changed():
+            return False
+        self.trace["touched"] = self._file.path.stat().st_mtime
+        with opened(self._file.path) as file:
+            file.seek(self._file.offset)
+            for block in blocks(file):
+                if isinstance(block, int):
+                    self._file.skipped(block)
+                    continue
+                self._file.passed(block, block.rfind(b"\n") + 1)
+                for line in block.split(b"\n")[:-1]:
+                    with suppress(*_UNREADABLE):
+                        self._apply(load(line))
+                if not block.endswith(b"\n"):
+                    break
+        return True
+
+    def _apply(self, delta: Json) -> None:
+        trace = self.trace
+        nodes = [{key: node.get(key) for key in _NODE_KEYS} for node in tables(delta.get("nodes"))]
+        check_nesting({**delta, "nodes": nodes})
+        self.dispatch |= table(delta.get("dispatch"))
+        whole_fields = table(delta.get("open")) | table(delta.get("set"))
+        trace |= {k: v for k, v in whole_fields.items() if k not in ("nodes", "pending", "touched")}
+        for key in _APPENDED:
+            trace[key] = tables(trace.get(key)) + tables(delta.get(key))
+        trace["nodes"] += nodes
+        for position, links in table(delta.get("links")).items():
+            if position.isdecimal() and int(position) < len(trace["nodes"]):
+                node = trace["nodes"][int(position)]
+                node["semantic_parents"] = tables(node["semantic_parents"]) + tables(links)
+        if nodes or "pending" in delta:
+            trace["pending"] = tables(delta.get("pending"))
+
+
+class Flight:
+    """One dispatched episode."""
+
+    def __init__(self) -> None:
+        self.row = Row(0, 0, 0, Tally())
+        self.dispatch: Json = {}
+        self.traces: list[LiveTrace] = []
+
+    @property
+    def record(self) -> Json:
+        return {"traces": [live.trace for live in self.traces]}
+
+    def summary(self) -> Summary:
+        dispatch = self.dispatch
+        index = whole(v1.task_data(self.record).get("idx"))
+        named = text(dispatch.get("task"))
+        task = index if index is not None else int(named) if named.isdecimal() else named
+        kind, step = text(dispatch.get("kind")) or None, whole(dispatch.get("step"))
+        return Summary(self.row, task, text(dispatch.get("env")) or None, kind, step)
+
+    def update_row(self) -> None:
+        row = self.row
+        row.status, row.started = "running", number(self.dispatch.get("started"))
+        row.group = text(self.dispatch.get("group")) or None
+        row.tally, row.progress, row.facts = Tally(), Progress(), None
+        row.last_byte += 1
+        for event in self._events():
+            row.progress.apply(event)
+            ev.count(row.tally, event)
+        row.started = row.started or row.progress.last_time or None
+
+    def _events(self) -> Iterator[ev.EpisodeEvent]:
+        for event in v1.events(self.record, 0, SavedConfig(None)):
+            assert isinstance(event, ev.EpisodeEvent)
+            yield event
+        for index, live in enumerate(self.traces):
+            spans = v1.spans_of(live.trace)
+            phase = next(reversed(spans), None)
+            replied = table(live.trace["nodes"][-1].get("message")) if live.trace["nodes"] else {}
+            at = 0, spans[phase][0] if phase else live.trace["touched"], index
+            if phase in ("finalize", "scoring"):
+                yield ev.PhaseStarted(*at, "finalize" if phase == "finalize" else "scoring")
+            elif not live.trace["pending"] and (calls := tables(replied.get("tool_calls"))):
+                yield ev.ToolStarted(
+                    0, live.trace["touched"], index, "", text(calls[0].get("name"))
+                )
+
+
+class LiveRollouts:
+    def __init__(self, path: Path) -> None:
+        """`path` is the folder of deltas, or one file of them."""
+        self._path = path
+        self._traces: dict[Path, LiveTrace] = {}
+        self._dispatches: dict[str, Json] = {}
+        self.flights: dict[str, Flight] = {}
+        self._landed: set[str] = set()
+        """The ids of traces that have been saved, and whose files may linger."""
+
+    @property
+    def touched(self) -> float:
+        return max((live.trace["touched"] for live in self._traces.values()), default=0.0)
+
+    def land(self, trace_ids: tuple[str, ...]) -> Row | None:
+        """The row that these traces had in flight, so that a selection can stay on it."""
+        if not self._landed.isdisjoint(trace_ids) or not self.flights:
+            return None
+        for key, flight in self.flights.items():
+            if any(live.trace.get("id") in trace_ids for live in flight.traces):
+                self._landed.update(trace_ids)
+                return self.flights.pop(key).row
+        return None
+
+    def catch_up(self) -> bool:
+        """Returns whether anything changed."""
+        names = [name for name in names_in(self._path) if name.endswith(".jsonl")]
+        paths = [self._path] if self._path.is_file() else [self._path / name for name in names]
+        traces, changed = {}, set()
+        for path in sorted(paths):
+            live = self._traces.get(path) or LiveTrace(path)
+            with suppress(OSError, Replaced):
+                changed |= {live} if live.catch_up() else set()
+                traces[path] = live
+        self._traces = traces
+        self._landed &= {text(live.trace.get("id")) for live in traces.values()}
+        return self._regroup(changed)
+
+    def _pending(self) -> dict[str, Json]:
+        folder, known, self._dispatches = self._path / "pending", self._dispatches, {}
+        for name in sorted(names_in(folder)):
+            with suppress(*_UNREADABLE):
+                self._dispatches[name] = known.get(name) or load((folder / name).read_bytes())
+        return {text(each.get("id")) or name: each for name, each in self._dispatches.items()}
+
+    def _regroup(self, changed: set[LiveTrace]) -> bool:
+        dispatches = self._pending()
+        members: dict[str, list[LiveTrace]] = {key: [] for key in dispatches}
+        for path, live in self._traces.items():
+            if "id" in live.trace and text(live.trace["id"]) not in self._landed:
+                key = text(live.dispatch.get("id")) or path.name
+                members.setdefault(key, []).append(live)
+                dispatches[key] = live.dispatch
+        is_new = members.keys() != self.flights.keys()
+        flights = {key: self.flights.get(key) or Flight() for key in members}
+        for key, flight in flights.items():
+            if (
+                key not in self.flights
+                or members[key] != flight.traces
+                or changed & {*members[key]}
+            ):
+                flight.dispatch, flight.traces, is_new = dispatches[key], members[key], True
+                flight.update_row()
+        self.flights = dict(sorted(flights.items(), key=lambda item: item[1].row.started or 0))
+        return is_new

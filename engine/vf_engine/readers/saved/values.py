@@ -1,0 +1,118 @@
+"""Reading values that any writer may have left out, or given another type."""
+
+import json
+from math import isfinite
+from typing import Any, TypeVar
+
+import msgspec
+
+from vf_engine import jsonio
+from vf_engine.events.records import UNTIMED, Error, Usage
+from vf_engine.jsonio import Json
+
+T = TypeVar("T")
+
+MAX_NESTING = 200
+TOO_DEEP = f"it is nested more than {MAX_NESTING} levels deep"
+_JSON_IN_STRINGS = ("prompt", "completion", "metrics", "timing", "info", "token_usage")
+_any_value: msgspec.json.Decoder[Any] = msgspec.json.Decoder()
+
+
+def _load_leniently(line: bytes) -> Any:
+    """For NaN, a BOM, a lone surrogate, a raw control character or a byte that isn't UTF-8."""
+    text = line.decode("utf-8-sig", errors="replace")
+    return json.loads(text, parse_constant=lambda _: None, strict=False)
+
+
+def load(line: bytes, decoder: msgspec.json.Decoder[Any] = _any_value) -> Json:
+    """Raises ValueError or RecursionError."""
+    try:
+        record = decoder.decode(line)
+    except ValueError:
+        record = _load_leniently(line)
+    if not isinstance(record, dict):
+        raise ValueError("it is not a JSON object")
+    for key in _JSON_IN_STRINGS:
+        if isinstance(value := record.get(key), str) and value.startswith(("[{", "{")):
+            record[key] = _unwrapped(key, value)
+    return record
+
+
+def _unwrapped(key: str, value: str) -> Any:
+    try:
+        inner = _load_leniently(value.encode(errors="replace"))
+    except ValueError:
+        return value
+    if key not in ("prompt", "completion"):
+        return inner
+    # A reply that is itself JSON is no list of messages.
+    is_chat = isinstance(inner, list) and all("role" in table(item) for item in inner)
+    return inner if is_chat else value
+
+
+def cleaned(line: bytes) -> bytes:
+    """The line in a form that msgspec takes. Raises ValueError or RecursionError."""
+    return json.dumps(load(line), ensure_ascii=False).encode(errors="replace")
+
+
+def check_nesting(record: Json) -> None:
+    level: list[Any] = [record]
+    for _ in range(MAX_NESTING):
+        members = (m for v in level for m in (v.values() if type(v) is dict else v))
+        if not (level := [member for member in members if type(member) in (dict, list)]):
+            return
+    raise RecursionError(TOO_DEEP)
+
+
+def table(value: Any) -> Json:
+    return value if type(value) is dict else {}
+
+
+def tables(value: Any) -> list[Json]:
+    return [item for item in value if type(item) is dict] if type(value) is list else []
+
+
+def text(value: Any) -> str:
+    return value if type(value) is str else "" if value is None else jsonio.inline(value)
+
+
+def number(value: Any) -> float | None:
+    if type(value) is float:
+        return value if isfinite(value) else None
+    return float(value) if isinstance(value, int) and abs(value) < 1e300 else None
+
+
+def whole(value: Any) -> int | None:
+    if type(value) is int:
+        return value
+    return int(value) if type(value) is float and isfinite(value) else None
+
+
+def moment(value: Any) -> float:
+    """A phase that was never reached is saved as 0."""
+    return number(value) or UNTIMED
+
+
+def error_of(saved: Any) -> Error:
+    if type(saved) is not dict:
+        return Error("Error", text(saved))
+    return Error(
+        text(saved.get("type")) or "Error",
+        text(saved.get("message")),
+        whole(saved.get("status_code")),
+        text(saved.get("traceback")) or None,
+    )
+
+
+def usage_of(saved: Any) -> Usage | None:
+    saved = table(saved)
+    prompt, completion = whole(saved.get("prompt_tokens")), whole(saved.get("completion_tokens"))
+    if prompt is None or completion is None:
+        return None
+    return Usage(
+        prompt,
+        completion,
+        whole(saved.get("cached_input_tokens")),
+        whole(saved.get("reasoning_tokens")),
+        number(saved.get("cost")),
+    )
