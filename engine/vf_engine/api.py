@@ -39,10 +39,10 @@ from vf_engine.config.env import (
     ToolsetConfig,
 )
 from vf_engine.config.harness import CompactionConfig, HarnessConfig, RLMHarnessConfig
-from vf_engine.config.loading import load_config
 from vf_engine.config.retries import RetryConfig, RetryRule
 from vf_engine.config.sampling import SamplingConfig
 from vf_engine.config.selection import SelectConfig
+from vf_engine.engines import load_config
 from vf_engine.envs.single_agent import SingleAgentEnv, SingleAgentEnvConfig
 from vf_engine.errors import (
     EnvError,

@@ -132,6 +132,7 @@ class Server:
         self.models = None
         self.raw_bodies = []
         self.requests = []
+        self.other_paths = []
         self.in_flight = self.most_in_flight = 0
         listener = socket.create_server(("127.0.0.1", 0), backlog=2048)
         self.host = f"127.0.0.1:{listener.getsockname()[1]}"
@@ -151,12 +152,19 @@ class Server:
     async def _serve(self, listener):
         app = web.Application(client_max_size=1 << 28)
         app.router.add_post("/v1/chat/completions", self._complete)
+        app.router.add_post("/v1/responses", self._complete)
+        app.router.add_post("/v1/messages", self._complete)
         app.router.add_get("/v1/models", self._list)
+        app.router.add_route("*", "/{other:.*}", self._refuse)
         runner = web.AppRunner(app, shutdown_timeout=0.01, handler_cancellation=True)
         await runner.setup()
         await web.SockSite(runner, listener, backlog=2048).start()
         await wait_for(self._closing)
         await runner.cleanup()
+
+    async def _refuse(self, request):
+        self.other_paths.append(request.path)
+        raise web.HTTPNotFound
 
     async def _list(self, request):
         return web.json_response({"data": self.models}, status=200 if self.models else 404)
@@ -169,7 +177,7 @@ class Server:
         self.most_in_flight = max(self.most_in_flight, self.in_flight)
         try:
             body = json.loads(raw)
-            complaint = strictness_complaint(body)
+            complaint = request.path.endswith("completions") and strictness_complaint(body)
             answer = refuse(400, complaint) if complaint else self.answer(body)
             answer = await answer if inspect.isawaitable(answer) else answer
         finally:

@@ -67,7 +67,7 @@ def resolve_endpoint(config: ClientConfig, flag: str = "--client") -> Endpoint:
 def _destination(config: ClientConfig, flag: str) -> tuple[str, str | None, str]:
     """The base URL, the key's variable, and the key (empty for none)."""
     url, named = config.base_url, config.api_key_var
-    if named in (None, PRIME_KEY) and (url is None or _is_prime(url)):
+    if named in (None, PRIME_KEY) and (url is None or is_prime(url)):
         login = _prime_login()
         if key := _variable(PRIME_KEY) or login.get("api_key"):
             return url or _prime_url(login), PRIME_KEY, str(key)
@@ -94,7 +94,7 @@ def _extra_headers(
     config: ClientConfig, url: str, key_var: str | None, flag: str
 ) -> dict[str, tuple[str, str | None]]:
     headers: dict[str, tuple[str, str | None]] = {}
-    if key_var == PRIME_KEY and _is_prime(url):
+    if key_var == PRIME_KEY and is_prime(url):
         team = _variable("PRIME_TEAM_ID") or _prime_login().get("team_id")
         if team:
             headers["X-Prime-Team-ID"] = str(team), "PRIME_TEAM_ID"
@@ -109,7 +109,7 @@ def _variable(name: str) -> str:
     return os.environ.get(name, "").strip()
 
 
-def _is_prime(url: str) -> bool:
+def is_prime(url: str) -> bool:
     host = urlsplit(url).hostname or ""
     return f".{host}".endswith(".pinference.ai") or origin(url) == origin(
         _prime_url(_prime_login())

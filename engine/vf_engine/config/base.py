@@ -75,7 +75,7 @@ class BaseConfig(BaseModel):
 
 
 def needs_verifiers(what: str) -> str:
-    return f"{what} needs verifiers itself; run this environment with vf-eval"
+    return f"{what} needs verifiers itself, which plays a taskset that imports verifiers.v1"
 
 
 def _refuse(value: Any) -> Any:

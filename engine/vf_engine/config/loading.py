@@ -16,16 +16,19 @@ from vf_engine.errors import InputError
 from vf_engine.jsonio import Json
 
 
-def load_config(settings: Json) -> RunConfig:
-    """`settings` has the shape of a TOML config. Raises InputError."""
-    env = _table(settings, "env")
-    taskset = _table(env, "taskset", "env")
-    taskset_id, env_id = str(taskset.get("id") or ""), str(env.get("id") or "")
-    if not taskset_id:
-        raise InputError(
-            "no taskset: name a module, a .py file or a .jsonl file after `vf-tui run`, "
-            "or set env.taskset.id in the config"
-        )
+def named_taskset(settings: Json) -> str:
+    if taskset_id := table_at(table_at(settings, "env"), "taskset", "env").get("id"):
+        return str(taskset_id)
+    raise InputError(
+        "no taskset: name a module, a .py file or a .jsonl file after `vf-tui run`, "
+        "or set env.taskset.id in the config"
+    )
+
+
+def load_native_config(settings: Json) -> RunConfig:
+    env = table_at(settings, "env")
+    taskset = table_at(env, "taskset", "env")
+    taskset_id, env_id = named_taskset(settings), str(env.get("id") or "")
     taskset_type = declared_type(plugins.taskset_class(taskset_id), TasksetConfig)
     env_type = declared_type(plugins.env_class(env_id, taskset_id), EnvConfig)
     defaults = env_type.agent_defaults()
@@ -38,7 +41,7 @@ def load_config(settings: Json) -> RunConfig:
         **env,
         "taskset": validated(taskset_type, _over_defaults(taskset_type, taskset), "env", "taskset"),
         **{
-            name: _agent(name, default, _table(env, name, "env"), taskset_id)
+            name: _agent(name, default, table_at(env, name, "env"), taskset_id)
             for name, default in defaults.items()
         },
     }
@@ -49,7 +52,7 @@ def load_config(settings: Json) -> RunConfig:
     return config
 
 
-def _table(settings: Json, key: str, *prefix: str) -> Json:
+def table_at(settings: Json, key: str, *prefix: str) -> Json:
     table = settings.get(key)
     if table is None or table == "None":
         return {}
@@ -79,12 +82,12 @@ def _agent(name: str, default: AgentConfig, given: Json, taskset_id: str) -> Age
         own_type = declared_type(plugins.harness_class(default_harness), HarnessConfig)
         if issubclass(own_type, type(pinned)):
             authored["harness"]["id"] = default_harness
-    compaction = _table(given, "harness", *path).get("compaction")
+    compaction = table_at(given, "harness", *path).get("compaction")
     if compaction and isinstance(compaction, dict):
         # The user's table turns it on, even where the author had it off.
         given = overlay({"harness": {"compaction": {"enabled": True}}}, given)
     settings = overlay(authored, given)
-    harness = _table(settings, "harness", *path)
+    harness = table_at(settings, "harness", *path)
     harness_id = str(harness.get("id") or default_harness)
     harness_type = declared_type(plugins.harness_class(harness_id), HarnessConfig)
     settings["harness"] = validated(harness_type, {**harness, "id": harness_id}, *path, "harness")

@@ -4,6 +4,8 @@ import importlib
 import importlib.util
 import sys
 import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from types import ModuleType
@@ -31,21 +33,54 @@ _VERIFIERS_PLUGINS = {
     *("mini_swe_agent", "pi", "prime_agent", "terminus_2"),
     *("agentic_judge", "shared_agentic_judge", "isolated_verifier"),
 }
+_VERIFIERS_TASKSETS = {"harbor", "nemo_gym", "openenv", "textarena"}
+_INSTALL = (
+    "install it beside vf-tui with: pip install 'verifiers==0.4.0' uv (the `verifiers` extra)"
+)
+
+
+def ships_with_verifiers(taskset_id: str) -> bool:
+    return taskset_id.replace("-", "_").lower() in _VERIFIERS_TASKSETS
+
+
+def is_written_on_verifiers(taskset_id: str) -> bool:
+    if ships_with_verifiers(taskset_id):
+        if importlib.util.find_spec("verifiers") is None:
+            raise InputError(f"{taskset_id} comes with verifiers, which is missing; {_INSTALL}")
+        return True
+    module = taskset_module(taskset_id)
+    exports = (getattr(module, name, None) for name in getattr(module, "__all__", ()))
+    return not _exported(module, Taskset) and any(
+        ancestor.__module__.startswith("verifiers.v1") and ancestor.__name__ == "Taskset"
+        for item in exports
+        for ancestor in getattr(item, "__mro__", ())
+    )
+
+
+@contextmanager
+def loading(taskset_id: str, hide: Callable[[str], str]) -> Iterator[None]:
+    """Whatever an env's code raises while it loads is bad input."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise InputError(hide(f"{taskset_id} failed to load: {blame(error)}")) from error
 
 
 def taskset_class(taskset_id: str) -> type[Taskset[Any, Any]]:
-    found: type[Taskset[Any, Any]] = _required(_taskset_module(taskset_id), Taskset)
+    found: type[Taskset[Any, Any]] = _required(taskset_module(taskset_id), Taskset)
     return found
 
 
 def env_class(env_id: str, taskset_id: str) -> type[Env[Any]]:
-    own = None if env_id else _exported(_taskset_module(taskset_id), Env)
+    own = None if env_id else _exported(taskset_module(taskset_id), Env)
     found: type[Env[Any]] = own or _required(_plugin(env_id or "single-agent", "env", _ENVS), Env)
     return found
 
 
 def default_harness_id(taskset_id: str) -> str:
-    return taskset_id if _exported(_taskset_module(taskset_id), Harness) else "null"
+    return taskset_id if _exported(taskset_module(taskset_id), Harness) else "null"
 
 
 def harness_class(harness_id: str) -> type[Harness[Any]]:
@@ -64,7 +99,7 @@ def plugged_function(path: str) -> Any:
     return function
 
 
-def _taskset_module(taskset_id: str) -> ModuleType:
+def taskset_module(taskset_id: str) -> ModuleType:
     is_task_file = taskset_id.lower().endswith(".jsonl")
     return _plugin("vf_engine.envs.task_file" if is_task_file else taskset_id, "taskset", _TASKSETS)
 
@@ -84,6 +119,10 @@ def _plugin(plugin_id: str, kind: str, built_in: dict[str, str]) -> ModuleType:
         return _import_file(path) if path else importlib.import_module(name)
     except (Exception, SystemExit) as error:
         missing = error.name if isinstance(error, ModuleNotFoundError) else None
+        if f"{missing}.".startswith("verifiers.") and not sys.modules.get("verifiers"):
+            raise InputError(
+                f"{plugin_id} is written on verifiers, which is missing; {_INSTALL}"
+            ) from error
         if path or (name and not f"{name}.".startswith(f"{missing}.")):
             raise InputError(f"{kind} {plugin_id} failed to import: {blame(error)}") from error
     if name in _VERIFIERS_PLUGINS:
@@ -139,15 +178,10 @@ def _exported(module: ModuleType, base: type) -> Any:
 def _required(module: ModuleType, base: type) -> Any:
     if found := _exported(module, base):
         return found
-    exports = (getattr(module, name, None) for name in getattr(module, "__all__", ()))
-    if any(
-        ancestor.__module__.startswith("verifiers.")
-        for item in exports
-        for ancestor in getattr(item, "__mro__", ())
-    ):
+    if hasattr(module, "load_environment"):
         raise InputError(
-            f"{module.__name__} is written on verifiers; "
-            "change its import to `import vf_engine as vf` to run it here"
+            f"{module.__name__} is a verifiers 0.1 environment, which only verifiers 0.1 runs; "
+            "run it there, and open its results with `vf-tui`"
         )
     raise InputError(
         f"{module.__name__} exports no {base.__name__}: "

@@ -26,13 +26,10 @@ class RunNameConfig(BaseConfig):
     attach: VerifiersOnly = None
 
 
-class RunConfig(BaseConfig):
-    env: SerializeAsAny[EnvConfig]
+class RunOptions(BaseConfig):
+    """What holds for a run on any engine."""
+
     run: RunNameConfig = RunNameConfig()
-    model: str = "deepseek/deepseek-v4-flash"
-    client: ClientConfig = ClientConfig()
-    sampling: SamplingConfig = SamplingConfig()
-    select: SelectConfig = SelectConfig()
     num_rollouts: PositiveInt = 1
     max_concurrent: PositiveInt | None = 128
     call_retries: NonNegativeInt = 5
@@ -43,14 +40,28 @@ class RunConfig(BaseConfig):
     output_dir: Path = Path("outputs")
     verbose: bool = False
     rich: bool = True
-    push: VerifiersOnly = False
-    clean: VerifiersOnly = Field(default=False, exclude=True)
-    """This engine never overwrites a run."""
+    clean: bool = Field(default=False, exclude=True)
     resume: bool = Field(default=False, exclude=True)
     dry_run: bool = Field(default=False, exclude=True)
+
+    @field_validator("clean")
+    @classmethod
+    def _never_overwrites(cls, clean: bool) -> bool:
+        if clean:
+            raise ValueError("vf-tui never deletes a run; remove it yourself, or use a new name")
+        return clean
 
     @field_validator("rich", mode="before")
     @classmethod
     def _table_means_on(cls, given: Any) -> Any:
         # vf-eval writes a table of dashboard options for on, and null for off.
         return isinstance(given, dict) or (given is not None and given)
+
+
+class RunConfig(RunOptions):
+    env: SerializeAsAny[EnvConfig]
+    model: str = "deepseek/deepseek-v4-flash"
+    client: ClientConfig = ClientConfig()
+    sampling: SamplingConfig = SamplingConfig()
+    select: SelectConfig = SelectConfig()
+    push: VerifiersOnly = False

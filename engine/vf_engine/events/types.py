@@ -158,7 +158,7 @@ class TraceStarted(TraceEvent, tag="trace_started"):
 
 
 class PhaseStarted(TraceEvent, tag="phase_started"):
-    phase: Literal["preparing", "paused", "idle", "finalize", "scoring"]
+    phase: Literal["preparing", "paused", "idle", "working", "finalize", "scoring"]
     thread: int = 0
 
 

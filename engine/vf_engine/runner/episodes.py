@@ -11,14 +11,23 @@ from vf_engine.authoring.hooks import call, unbound
 from vf_engine.authoring.task import AnyTask
 from vf_engine.errors import EnvError, boundary, describe
 from vf_engine.events.records import Error, Status
-from vf_engine.events.types import AttemptFinished, AttemptStarted, EnvHookStarted, EpisodeFinished
+from vf_engine.events.types import (
+    AttemptFinished,
+    AttemptStarted,
+    EnvHookStarted,
+    EpisodeFinished,
+    RunStarted,
+)
+from vf_engine.jsonio import Json
 from vf_engine.runner.agents import Agents, Attempt, agent_gate
 from vf_engine.runner.recorder import EpisodeRecorder
 from vf_engine.runner.retries import RetryBudgets, failure_errors
 from vf_engine.runner.rollout import describe_task
 from vf_engine.runner.seats import Seat
+from vf_engine.runner.verifiers_rows import episode_row
+from vf_engine.store.rows import ERROR_CHARS
 
-_SUMMARY_CHARS = 300
+CANCELLED = Error("Cancelled", "the episode was cancelled before it finished")
 
 
 class EpisodePlayer:
@@ -64,16 +73,14 @@ class EpisodePlayer:
             await asyncio.sleep(decision.wait)
             self.episode = Episode(episode.id, episode.task)
 
-    def finish(self) -> EpisodeFinished:
+    def finish(self, run: RunStarted) -> tuple[EpisodeFinished, Json]:
         episode = self.episode
         if self.cancelled:
             episode.ok = False
-            episode.errors.append(
-                Error("Cancelled", "the episode was cancelled before it finished")
-            )
+            episode.errors.append(CANCELLED)
         status: Status = "cancelled" if self.cancelled else "ok" if episode.ok else "failed"
         error = self._recorder.run.scrubber.error(str(self._cause)) if self._cause else ""
-        return EpisodeFinished(
+        finished = EpisodeFinished(
             self._recorder.episode,
             time(),
             status,
@@ -82,8 +89,9 @@ class EpisodePlayer:
             None if self.cancelled else episode.reward,
             [trace.stop_condition for trace in episode.traces if trace.stop_condition],
             any(trace.is_truncated for trace in episode.traces),
-            error[:_SUMMARY_CHARS] if self._cause and status == "failed" else None,
+            error[:ERROR_CHARS] if self._cause and status == "failed" else None,
         )
+        return finished, episode_row(episode, self._seats, run)
 
     async def _attempt(self) -> None:
         env, episode, recorder = self._env, self.episode, self._recorder

@@ -4,7 +4,8 @@ import asyncio
 from collections.abc import Callable
 
 from vf_engine.client.faults import CallFailure
-from vf_engine.runner.seats import Seat
+from vf_engine.config.validation import flag
+from vf_engine.events.records import AgentSpec
 
 REFUSALS_TO_STOP = 3
 _KEY_REFUSALS = (401, 402, 403)
@@ -14,8 +15,9 @@ _REFUSALS = (*_KEY_REFUSALS, 404, 405, 301, 302, 307, 308)
 class EndpointHealth:
     """Of one agent's endpoint and model."""
 
-    def __init__(self, seat: Seat, give_up: Callable[[str], None]) -> None:
-        self._seat = seat
+    def __init__(self, agent: str, spec: AgentSpec, give_up: Callable[[str], None]) -> None:
+        self._agent = agent
+        self._spec = spec
         self._give_up = give_up
         self._works = False
         self._in_flight = 0
@@ -59,13 +61,13 @@ class EndpointHealth:
         """The flag to change and why, if no call has got through."""
         if self._works or not self._refusals:
             return None
-        seat, failure = self._seat, self._refusals[-1]
-        client, key_var = seat.client.endpoint.flag, seat.client.endpoint.key_var
+        spec, failure, key_var = self._spec, self._refusals[-1], self._spec.key_var
+        client = "--client" if "client" in spec.inherited else flag("env", self._agent, "client")
         if failure.unreachable or failure.not_a_chat:
             return f"check {client}.base-url: {failure}"
-        answer = f"{seat.spec.host} answered {failure.status_code}: {failure}"[:500]
+        answer = f"{spec.host} answered {failure.status_code}: {failure}"[:500]
         if failure.status_code not in _KEY_REFUSALS:
-            model = "-m" if "model" in seat.inherited else seat.flag("model")
-            return f"check the model {seat.model!r} ({model}) and {client}.base-url: {answer}"
+            model = "-m" if "model" in spec.inherited else flag("env", self._agent, "model")
+            return f"check the model {spec.model!r} ({model}) and {client}.base-url: {answer}"
         key = f"the key in ${key_var} was refused" if key_var else "no key was sent"
         return f"check {client}.api-key-var: {key}, and {answer}"

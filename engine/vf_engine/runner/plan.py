@@ -1,64 +1,82 @@
-"""Everything that must be right before a run spends anything: its env, agents and tasks."""
+"""What a run needs from whichever engine plays its episodes."""
 
 import hashlib
-from dataclasses import dataclass
-from typing import Any
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from contextlib import AbstractAsyncContextManager
+from typing import Any, Protocol
 
 import msgspec
 from pydantic_core import to_jsonable_python
 
 from vf_engine import jsonio
-from vf_engine.authoring.env import Env
-from vf_engine.authoring.task import AnyTask, Task
-from vf_engine.config.plugins import blame, env_class
-from vf_engine.config.run import RunConfig
+from vf_engine.config.run import RunOptions
 from vf_engine.errors import InputError
-from vf_engine.harnesses.mcp_servers import require_sdk
-from vf_engine.runner.rollout import container_need, describe_task
-from vf_engine.runner.scoring import task_hooks
-from vf_engine.runner.seats import Seat, resolve_seats
+from vf_engine.events.records import AgentSpec
+from vf_engine.events.types import EpisodeFinished, RunStarted
+from vf_engine.jsonio import Json
+from vf_engine.runner.recorder import EpisodeRecorder, RunServices
 from vf_engine.runner.secrets import Scrubber
 
 
-@dataclass
-class Plan:
-    env: Env[Any]
-    seats: dict[str, Seat]
-    tasks: list[AnyTask]
-    keys: list[str]
-    """Each task's `task_identity`."""
+class Player(Protocol):
+    cancelled: bool
+
+    async def play(self) -> None: ...
+
+    def finish(self, run: RunStarted) -> tuple[EpisodeFinished, Json]:
+        """Its last event, and its row of `traces.jsonl`."""
+
+
+class Plan(ABC):
+    """All that must be right before a run spends anything. Making one raises InputError."""
+
+    engine = ""
+    cleanup_seconds = 10.0
+    """How long an interrupted run may take to end."""
+    env_id: str
+    default_name: str
+    specs: dict[str, AgentSpec]
+    settings: Json
+    """Without secrets, in a form that `@ config.json` reads back."""
     scrubber: Scrubber
+    tasks: list[Any]
+
+    @abstractmethod
+    def identity(self, task: Any) -> str:
+        """By content, whatever its position."""
+
+    @abstractmethod
+    def every_task(self) -> Iterable[Any]:
+        """The selected ones and the rest; nothing where the taskset has no end."""
+
+    @abstractmethod
+    def serving(self, run: RunStarted, services: RunServices) -> AbstractAsyncContextManager[None]:
+        """Holds what the env's episodes share."""
+
+    @abstractmethod
+    def player(self, task: Any, name: str, recorder: EpisodeRecorder) -> Player: ...
 
 
-def make_plan(config: RunConfig) -> Plan:
-    """Raises InputError."""
-    scrubber = Scrubber()
-    try:
-        seats = resolve_seats(config)
-        scrubber = Scrubber(
-            (secret for seat in seats.values() for secret in seat.secrets),
-            (config.env.env_id, config.run.name or "", *(seat.model for seat in seats.values())),
-        )
-        if any(seat.harness.config.mcp_servers for seat in seats.values()):
-            require_sdk()
-        env = env_class(config.env.id, config.env.taskset.id)(config.env)
-        if (selected := env.taskset.select(config.select)).INFINITE:
-            name = type(selected).__name__
-            raise InputError(f"{name} is infinite; say how many tasks to run with -n")
-        tasks = list(selected)
-        _check(tasks, config.env.taskset.id)
-        keys = [task_identity(task) for task in tasks]
-    except InputError:
-        raise
-    except (Exception, SystemExit) as error:
-        message = f"{config.env.taskset.id} failed to load: {blame(error)}"
-        raise InputError(scrubber.error(message)) from error
-    return Plan(env, seats, tasks, keys, scrubber)
+class OtherEngineConfig(RunOptions):
+    """The config of a run that another engine plays."""
+
+    @abstractmethod
+    def plan(self) -> Plan: ...
 
 
-def task_identity(task: AnyTask) -> str:
-    """Its own key if it has one, else a hash of its data without its position."""
-    if type(task).key is not Task.key:
+def selected_tasks(selection: Any, is_endless: bool, taskset_id: str) -> list[Any]:
+    if is_endless:
+        name = type(selection).__name__
+        raise InputError(f"{name} is infinite; say how many tasks to run with -n")
+    if not (tasks := list(selection)):
+        raise InputError(f"{taskset_id} has no tasks to run; check it, and any --select flags")
+    return tasks
+
+
+def task_identity(task: Any, base: Any) -> str:
+    """Its own key if its class overrides `base`'s, else a hash of its data without its position."""
+    if type(task).key is not base.key:
         return str(task.key)
     fields = task.data.model_dump(exclude_none=True, exclude={"idx"})
     try:
@@ -67,16 +85,3 @@ def task_identity(task: AnyTask) -> str:
     except TypeError:
         content = to_jsonable_python(fields)
     return hashlib.blake2b(jsonio.dumps(content), digest_size=10).hexdigest()
-
-
-def _check(tasks: list[AnyTask], taskset_id: str) -> None:
-    if not tasks:
-        raise InputError(f"{taskset_id} has no tasks to run; check it, and any --select flags")
-    first = tasks[0]
-    assert isinstance(first, Task)
-    if need := container_need(first):
-        raise InputError(need)
-    describe_task(first)
-    task_hooks(first, "reward")
-    task_hooks(first, "metric")
-    task_hooks(first, "stop")

@@ -7,18 +7,16 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from vf_engine.authoring.task import AnyTask
 from vf_engine.config.base import typed
 from vf_engine.config.flags import read_config_file
 from vf_engine.config.layers import overlay
-from vf_engine.config.run import RunConfig
 from vf_engine.config.validation import flag
 from vf_engine.errors import InputError
 from vf_engine.events.folder import RunFolder
 from vf_engine.jsonio import Json
 from vf_engine.readers.journal.run import JournalRun
 from vf_engine.readers.opening import open_run
-from vf_engine.runner.plan import Plan, task_identity
+from vf_engine.runner.plan import Plan
 from vf_engine.store.run import RunStore
 
 _FREE_KEYS = {
@@ -67,7 +65,7 @@ def _named_folder(given: Json) -> Path:
     raise InputError("--resume needs the run's folder, as in: vf-tui run --resume outputs/my-run")
 
 
-def check_same_results(folder: RunFolder, settings: Json, plan: Plan, store: RunStore) -> None:
+def check_same_results(folder: RunFolder, plan: Plan, store: RunStore) -> None:
     """Raises InputError, naming each setting that would make old and new results differ."""
     agents, workdir = store.started.agents, Path(store.started.workdir)
 
@@ -84,13 +82,13 @@ def check_same_results(folder: RunFolder, settings: Json, plan: Plan, store: Run
 
     changed = [
         f"{flag(*path)} (was {old!r:.60}, now {new!r:.60})"
-        for path, old, new in _differences(read_config_file(folder.config), settings, ())
+        for path, old, new in _differences(read_config_file(folder.config), plan.settings, ())
         if not is_free(path) and not is_same_file(old, new)
     ]
     changed = changed or [
         f"the sampling that the env gives {name}"
-        for name, seat in plan.seats.items()
-        if name not in agents or agents[name].sampling != seat.sampling.keys
+        for name, spec in plan.specs.items()
+        if name not in agents or agents[name].sampling != spec.sampling
     ]
     if changed:
         raise InputError(
@@ -108,13 +106,13 @@ def _differences(
         yield path, old, new
 
 
-def planned_tasks(plan: Plan, config: RunConfig, store: RunStore) -> list[AnyTask]:
+def planned_tasks(plan: Plan, store: RunStore) -> list[Any]:
     """The run's own tasks, found by content wherever they now stand, with their old numbers."""
     wanted = store.task_keys
-    found = _by_content(plan.tasks, wanted)
-    if len(found) < len(wanted) and not plan.env.taskset.INFINITE:
-        found = _by_content(plan.env.taskset, wanted)
-    name = config.env.taskset.id
+    found = _by_content(plan, plan.tasks, wanted)
+    if len(found) < len(wanted):
+        found = _by_content(plan, plan.every_task(), wanted) or found
+    name = plan.env_id
     if missing := [idx for idx in wanted if idx not in found]:
         raise InputError(
             f"can't resume: {name} no longer has {len(missing):,} of the run's tasks, such as "
@@ -128,8 +126,8 @@ def planned_tasks(plan: Plan, config: RunConfig, store: RunStore) -> list[AnyTas
     return [found[idx].with_data(idx=idx) for idx in wanted]
 
 
-def _by_content(tasks: Iterable[AnyTask], wanted: dict[int, str]) -> dict[int, AnyTask]:
+def _by_content(plan: Plan, tasks: Iterable[Any], wanted: dict[int, str]) -> dict[int, Any]:
     places: dict[str, list[int]] = defaultdict(list)
     for idx, key in reversed(wanted.items()):
         places[key].append(idx)
-    return {places[key].pop(): task for task in tasks if places.get(key := task_identity(task))}
+    return {places[key].pop(): task for task in tasks if places.get(key := plan.identity(task))}

@@ -10,11 +10,9 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from vf_engine.authoring.hooks import call
 from vf_engine.authoring.trace import new_id
-from vf_engine.config.plugins import blame
+from vf_engine.config.plugins import blame, loading
 from vf_engine.config.run import RunConfig
-from vf_engine.config.saving import default_run_name, resolved_settings
 from vf_engine.errors import InputError
 from vf_engine.events import types as ev
 from vf_engine.events.bus import Bus
@@ -23,14 +21,14 @@ from vf_engine.readers.journal.run import JournalRun
 from vf_engine.runner.budget import Budget
 from vf_engine.runner.gate import Gate
 from vf_engine.runner.health import EndpointHealth
+from vf_engine.runner.native import make_plan
 from vf_engine.runner.output import RunWriter
-from vf_engine.runner.plan import make_plan
+from vf_engine.runner.plan import OtherEngineConfig
 from vf_engine.runner.recorder import RunServices
 from vf_engine.runner.resuming import check_same_results, planned_tasks
 from vf_engine.runner.scheduler import Scheduler
 from vf_engine.runner.socket import ViewerSocket
 from vf_engine.runner.steering import Steering
-from vf_engine.runner.tools import bind_tools
 from vf_engine.store.run import RunStore
 
 logger = logging.getLogger(__name__)
@@ -40,20 +38,28 @@ VIEWER_SECONDS = 30
 
 
 class Run:
-    def __init__(self, config: RunConfig, *, scripted: bool = False, watched: bool = False) -> None:
+    def __init__(
+        self,
+        config: RunConfig | OtherEngineConfig,
+        *,
+        scripted: bool = False,
+        watched: bool = False,
+    ) -> None:
         """Loads the env and its tasks, and claims the run's folder. Raises InputError."""
         self.config = config
         self.plan = make_plan(config)
-        name = config.run.name or default_run_name(config)
+        with loading(self.plan.env_id, self.plan.scrubber.error):
+            self._keys = [*map(self.plan.identity, self.plan.tasks)]
+        name = config.run.name or self.plan.default_name
         self.folder = RunFolder(
             (config.output_dir.expanduser() / (config.run.dir or name)).absolute()
         )
-        specs = {agent: seat.spec for agent, seat in self.plan.seats.items()}
         self._started = ev.RunStarted(
-            *(ev.FORMAT_VERSION, time(), new_id(), name, config.env.env_id, specs),
+            *(ev.FORMAT_VERSION, time(), new_id(), name, self.plan.env_id, self.plan.specs),
             concurrency=config.max_concurrent,
             scripted=scripted,
             workdir=os.getcwd(),
+            engine=self.plan.engine,
         )
         self._watched = watched
         self.on_stop: Callable[[bool], None] = lambda is_fault: None
@@ -61,7 +67,7 @@ class Run:
         try:
             self.store = self._take_up() if config.resume else RunStore(self._started)
             """The run's rows and totals. Of an episode in flight it knows nothing."""
-            settings = resolved_settings(config)
+            settings = self.plan.settings
             self._writer.save_settings(
                 {**settings, "run": {**settings["run"], "name": self._started.name}}
             )
@@ -80,8 +86,8 @@ class Run:
         config, reader = self.config, JournalRun(self.folder)
         reader.catch_up()
         store = reader.store
-        check_same_results(self.folder, resolved_settings(config), self.plan, store)
-        self.plan.tasks = planned_tasks(self.plan, config, store) if store.rows else self.plan.tasks
+        check_same_results(self.folder, self.plan, store)
+        self.plan.tasks = planned_tasks(self.plan, store) if store.rows else self.plan.tasks
         if store.started.scripted != self._started.scripted:
             raise InputError(
                 "can't resume: that would mix the demo's scripted replies with a model's"
@@ -137,72 +143,64 @@ class Run:
         finally:
             self.bus.close()
             await delivery
-            for seat in self.plan.seats.values():
-                await seat.client.close()
             self._writer.close()
         return self.store
 
     async def _play(self, socket: ViewerSocket) -> None:
-        config, store, env = self.config, self.store, self.plan.env
-        self.bus.publish(replace(self._started, time=time(), socket=socket.path))
-        if not store.rows:
-            indices = [task.data.idx for task in self.plan.tasks]
-            self.bus.publish(ev.EpisodesPlanned(indices, self.plan.keys, config.num_rollouts))
-        elif config.resume:
-            saved = self._writer.row_offsets()
-            for row in list(store.done.values()):
-                if row.status != "ok" or row.id not in saved:
-                    self.bus.publish(ev.EpisodeRequeued(row.number, time()))
-
+        config, store, plan = self.config, self.store, self.plan
+        self._announce(socket)
         health = {
-            name: EndpointHealth(seat, self._give_up) for name, seat in self.plan.seats.items()
+            name: EndpointHealth(name, spec, self._give_up) for name, spec in plan.specs.items()
         }
         services = RunServices(
             self.bus,
-            self.plan.scrubber,
+            plan.scrubber,
             config.call_retries,
             Gate(),
             health,
             lambda event: steering.call_finished(event),
         )
         scheduler = self._scheduler = Scheduler(
-            self.plan, store, services, self._writer.add_row, self._give_up
+            plan, store, services, self._writer.add_row, self._give_up
         )
         scheduler.queue.update(dict.fromkeys(sorted(store.queued)))
         budget = Budget(config.max_cost, config.max_run_tokens, replace(store.spent))
         steering: Steering = Steering(store, services, scheduler, budget, self.stop)
         socket.serve(steering, VIEWER_SECONDS if self._watched else 0)
         try:
-            await self._start_env(services)
-            if self._stop:
-                scheduler.stop()
-            scheduler.start()
-            await scheduler.finished.wait()
-        except asyncio.CancelledError:
-            self.stop("cancelled by its caller")
-            scheduler.start()
-            await scheduler.finished.wait()
-            raise
-        finally:
-            try:
-                await call(env.stop)
-            except Exception:
-                logger.exception("the env failed to stop")
+            async with plan.serving(store.started, services):
+                await self._play_all(scheduler)
+        except Exception as error:
+            step = "stop" if scheduler.finished.is_set() else "start"
+            logger.exception("the env failed to %s", step)
+            if step == "start":
+                self._give_up(f"the env failed to start: {blame(error)}")
         # A run too small to fail fast still learns which flag to change.
         diagnosis = next(filter(None, (each.diagnosis for each in health.values())), None)
         if diagnosis and store.totals.failed == store.totals.episodes:
             self._give_up(diagnosis)
 
-    async def _start_env(self, services: RunServices) -> None:
-        env = self.plan.env
+    def _announce(self, socket: ViewerSocket) -> None:
+        self.bus.publish(replace(self._started, time=time(), socket=socket.path))
+        if not self.store.rows:
+            indices = [task.data.idx for task in self.plan.tasks]
+            self.bus.publish(ev.EpisodesPlanned(indices, self._keys, self.config.num_rollouts))
+        elif self.config.resume:
+            saved = self._writer.row_offsets()
+            for row in list(self.store.done.values()):
+                if row.status != "ok" or row.id not in saved:
+                    self.bus.publish(ev.EpisodeRequeued(row.number, time()))
+
+    async def _play_all(self, scheduler: Scheduler) -> None:
+        if self._stop:
+            scheduler.stop()
+        scheduler.start()
         try:
-            for toolset in env.taskset.toolsets(env.taskset.config):
-                await call(toolset.setup)
-                services.shared_tools += bind_tools(toolset)
-            await call(env.start)
-        except Exception as error:
-            logger.exception("the env failed to start")
-            self._give_up(f"the env failed to start: {blame(error)}")
+            await scheduler.finished.wait()
+        except asyncio.CancelledError:
+            self.stop("cancelled by its caller")
+            await scheduler.finished.wait()
+            raise
 
     async def _conclude(self) -> None:
         self.bus.flush()

@@ -6,15 +6,13 @@ from collections import OrderedDict
 from collections.abc import Callable
 from functools import partial
 from time import time
+from typing import Any
 
-from vf_engine.authoring.task import AnyTask
 from vf_engine.config.plugins import blame
 from vf_engine.events.types import EpisodeRequeued
 from vf_engine.jsonio import Json
-from vf_engine.runner.episodes import EpisodePlayer
-from vf_engine.runner.plan import Plan
+from vf_engine.runner.plan import Plan, Player
 from vf_engine.runner.recorder import EpisodeRecorder, RunServices
-from vf_engine.runner.verifiers_rows import episode_row
 from vf_engine.store.run import RunStore
 
 logger = logging.getLogger(__name__)
@@ -34,7 +32,7 @@ class Scheduler:
         self._services = services
         self._save_row = save_row
         self._give_up = give_up
-        self._tasks: dict[int, AnyTask] = {task.data.idx: task for task in plan.tasks}
+        self._tasks: dict[int, Any] = {task.data.idx: task for task in plan.tasks}
         self.limit = store.concurrency
         self.queue: OrderedDict[int, None] = OrderedDict()
         self.playing: dict[int, asyncio.Task[None]] = {}
@@ -83,7 +81,7 @@ class Scheduler:
         del self.queue[number]
         if player := self._player(number):
             player.cancelled = True
-            self._record(player)
+            self._record(number, player)
         self.fill()
         return True
 
@@ -98,43 +96,37 @@ class Scheduler:
             self.queue[number] = None
         self.queue.move_to_end(number, last=False)
 
-    def _player(self, number: int) -> EpisodePlayer | None:
+    def _player(self, number: int) -> Player | None:
         row = self._store.rows[number]
         recorder = EpisodeRecorder(self._services, number, row.tally, row.plays)
         try:
-            return EpisodePlayer(
-                self._plan.env, self._plan.seats, self._tasks[row.task], row.id, recorder
-            )
+            return self._plan.player(self._tasks[row.task], row.id, recorder)
         except Exception as error:
             self._fail(row.id, error)
             return None
 
-    def _played(self, number: int, player: EpisodePlayer, playing: asyncio.Task[None]) -> None:
+    def _played(self, number: int, player: Player, playing: asyncio.Task[None]) -> None:
         del self.playing[number]
         player.cancelled |= playing.cancelled()
         if not playing.cancelled() and (error := playing.exception()):
-            self._fail(player.episode.id, error)
+            self._fail(self._store.rows[number].id, error)
         else:
-            self._record(player)
+            self._record(number, player)
         if number in self._again and not self._is_stopping:
             self._again.remove(number)
             self.rerun(number)
         self.fill()
 
-    def _record(self, player: EpisodePlayer) -> None:
-        started = self._store.started
-        run = {
-            "env": {"id": started.env},
-            "run": {"type": "eval", "id": started.id, "name": started.name},
-        }
+    def _record(self, number: int, player: Player) -> None:
+        name = self._store.rows[number].id
         try:
-            finished = player.finish()
-            self._save_row(episode_row(player.episode, self._plan.seats, run))
+            finished, row = player.finish(self._store.started)
+            self._save_row(row)
         except Exception as error:
-            self._fail(player.episode.id, error)
+            self._fail(name, error)
             return
         if finished.error:
-            logger.warning("episode %s failed: %s", player.episode.id, finished.error)
+            logger.warning("episode %s failed: %s", name, finished.error)
         self._services.bus.publish(finished)
 
     def _fail(self, episode: str, error: BaseException) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 from vf_engine import jsonio
 from vf_engine.authoring.episode import Episode
 from vf_engine.authoring.trace import AnyTrace, MessageNode, ModelCall, TraceTask
+from vf_engine.events.types import RunStarted
 from vf_engine.jsonio import Json
 from vf_engine.runner.seats import Seat
 
@@ -13,10 +14,14 @@ _WRITER = {"version": "0.4.0"}
 """The release whose format this is."""
 
 
-def episode_row(episode: Episode[Any, Any], seats: dict[str, Seat], run: Json) -> Json:
+def run_fields(run: RunStarted) -> Json:
+    return {"env": {"id": run.env}, "run": {"type": "eval", "id": run.id, "name": run.name}}
+
+
+def episode_row(episode: Episode[Any, Any], seats: dict[str, Seat], run: RunStarted) -> Json:
     return {
         "id": episode.id,
-        **run,
+        **run_fields(run),
         "task": _task(episode.task),
         "ok": episode.ok,
         "is_timeout": episode.is_timeout,

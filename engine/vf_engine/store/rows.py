@@ -9,6 +9,7 @@ from vf_engine.events.records import Status, Tally
 from vf_engine.store.activity import Progress
 from vf_engine.store.facts import Facts
 
+ERROR_CHARS = 300
 NOTHING_SPENT = Tally()
 """Shared by every queued row, and never changed."""
 

@@ -40,6 +40,7 @@ def fold_episode(number: int, events: Iterable[ev.Event]) -> EpisodeDetail:
                 detail.traces[graph.start.trace].start = replace(graph.start, spec=spec)
         except DAMAGE:
             detail.problem = DAMAGED
+    detail.retries.sort(key=lambda retry: retry.time)
     return detail
 
 

@@ -9,15 +9,13 @@ import traceback
 from collections.abc import Callable
 
 from vf_engine.config.base import typed
-from vf_engine.config.loading import load_config
 from vf_engine.config.plugins import blame
-from vf_engine.config.saving import resolved_settings
+from vf_engine.engines import load_config
 from vf_engine.errors import InputError
 from vf_engine.jsonio import Json
 from vf_engine.runner.log import OutputCapture
-from vf_engine.runner.plan import make_plan
+from vf_engine.runner.native import make_plan
 from vf_engine.runner.process import (
-    CLEANUP_SECONDS,
     execute_as_process,
     exit_after,
     raise_open_file_limit,
@@ -83,10 +81,8 @@ def _prepare(settings: Json, demo: bool, capture: OutputCapture, *, watched: boo
         sys.path.append(os.getcwd())
         config = load_config(settings)
         if config.dry_run:
-            scrubber = make_plan(config).scrubber
-            _printer(capture.stdout)(
-                json.dumps(scrubber.values(resolved_settings(config)), indent=2)
-            )
+            plan = make_plan(config)
+            _printer(capture.stdout)(json.dumps(plan.scrubber.values(plan.settings), indent=2))
             return None
         run = Run(config, scripted=scripted, watched=watched)
         capture.save_to(run.folder.log, run.plan.scrubber, verbose=config.verbose)
@@ -125,7 +121,7 @@ def _play(
         say(f"vf-tui: the run crashed:\n{report}")
         status = FAILED
     capture.close()
-    exit_after(CLEANUP_SECONDS, status)
+    exit_after(run.plan.cleanup_seconds, status)
     return status
 
 

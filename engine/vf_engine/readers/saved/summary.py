@@ -6,8 +6,6 @@ from msgspec import Struct
 
 from vf_engine.store.rows import Row
 
-ERROR_CHARS = 300
-
 
 class Summary(Struct, gc=False):
     row: Row

@@ -101,11 +101,13 @@ def _reward(saved: Any) -> Reward | None:
 
 
 def saved_total(rewards: Json | None) -> float | None:
-    """As verifiers sums it: a part that wasn't scored is left out."""
+    """As verifiers sums it: a part that wasn't scored is left out, and one NaN spoils all."""
     total = None
     for saved in rewards.values() if rewards else ():
         if part := _reward(saved):
             total = (total or 0.0) + part.score * part.weight
+        elif saved is not None:
+            return None
     return number(total)
 
 

@@ -1,0 +1,1 @@
+"""Playing an unmodified verifiers env on verifiers itself. Only this package imports it."""

@@ -1,0 +1,85 @@
+"""The plan of a run on our own engine: its env, agents and tasks."""
+
+import logging
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+
+from vf_engine.authoring.hooks import call
+from vf_engine.authoring.task import AnyTask, Task
+from vf_engine.config.plugins import env_class, loading
+from vf_engine.config.run import RunConfig
+from vf_engine.config.saving import default_run_name, resolved_settings
+from vf_engine.errors import InputError
+from vf_engine.events.types import RunStarted
+from vf_engine.harnesses.mcp_servers import require_sdk
+from vf_engine.runner.episodes import EpisodePlayer
+from vf_engine.runner.plan import OtherEngineConfig, Plan, Player, selected_tasks, task_identity
+from vf_engine.runner.recorder import EpisodeRecorder, RunServices
+from vf_engine.runner.rollout import container_need, describe_task
+from vf_engine.runner.scoring import task_hooks
+from vf_engine.runner.seats import resolve_seats
+from vf_engine.runner.secrets import Scrubber
+from vf_engine.runner.tools import bind_tools
+
+logger = logging.getLogger(__name__)
+
+
+def make_plan(config: RunConfig | OtherEngineConfig) -> Plan:
+    """Raises InputError."""
+    return NativePlan(config) if isinstance(config, RunConfig) else config.plan()
+
+
+class NativePlan(Plan):
+    def __init__(self, config: RunConfig) -> None:
+        taskset_id = config.env.taskset.id
+        self.env_id, self.scrubber = config.env.env_id, Scrubber()
+        with loading(taskset_id, lambda message: self.scrubber.error(message)):
+            seats = self.seats = resolve_seats(config)
+            self.scrubber = Scrubber(
+                (secret for seat in seats.values() for secret in seat.secrets),
+                (self.env_id, config.run.name or "", *(seat.model for seat in seats.values())),
+            )
+            if any(seat.harness.config.mcp_servers for seat in seats.values()):
+                require_sdk()
+            self._env = env_class(config.env.id, taskset_id)(config.env)
+            selection = self._env.taskset.select(config.select)
+            self.tasks = selected_tasks(selection, selection.INFINITE, taskset_id)
+            _check(self.tasks[0])
+        self.specs = {name: seat.spec for name, seat in seats.items()}
+        self.default_name, self.settings = default_run_name(config), resolved_settings(config)
+
+    def identity(self, task: AnyTask) -> str:
+        return task_identity(task, Task)
+
+    def every_task(self) -> Iterable[AnyTask]:
+        return () if self._env.taskset.INFINITE else self._env.taskset
+
+    @asynccontextmanager
+    async def serving(self, run: RunStarted, services: RunServices) -> AsyncIterator[None]:
+        env = self._env
+        try:
+            for toolset in env.taskset.toolsets(env.taskset.config):
+                await call(toolset.setup)
+                services.shared_tools += bind_tools(toolset)
+            await call(env.start)
+            yield
+        finally:
+            try:
+                await call(env.stop)
+            except Exception:
+                logger.exception("the env failed to stop")
+            for seat in self.seats.values():
+                await seat.client.close()
+
+    def player(self, task: AnyTask, name: str, recorder: EpisodeRecorder) -> Player:
+        return EpisodePlayer(self._env, self.seats, task, name, recorder)
+
+
+def _check(first: AnyTask) -> None:
+    assert isinstance(first, Task)
+    if need := container_need(first):
+        raise InputError(need)
+    describe_task(first)
+    task_hooks(first, "reward")
+    task_hooks(first, "metric")
+    task_hooks(first, "stop")
