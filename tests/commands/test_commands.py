@@ -120,7 +120,7 @@ def test_bad_input_is_one_line_and_exit_2(server, flags, tmp_path, source, more,
         (["run", "nothing-here"], "no module nothing_here"),
         (["run", "json"], "exports no Taskset"),
         (["summary", "missing"], "does not exist"),
-        (["summary", "."], "is not a vf-tui run"),
+        (["summary", "."], "is an empty folder"),
     ],
 )
 def test_bad_usage(arguments, message):

@@ -55,7 +55,9 @@ def test_it_continues_from_the_system_prompt_and_the_summary(play, server):
     )
 
     trace = saved.trace
-    assert trace["compactions"] == [{"accepted": True, "summary": "the summary", "rejection": None}]
+    assert trace["compactions"] == [
+        {"accepted": True, "summary": "the summary", "rejection": None, "inferred": False}
+    ]
     assert (trace["compaction_threshold"], saved.summary["compactions"]) == (1000, 1)
     assert [made["request"] for made in trace["calls"]] == server.bodies
     assert trace["metrics"]["peak_context_tokens"] > 1000

@@ -141,7 +141,7 @@ def test_the_saved_config_reads_back_as_the_same_run(tmp_path):
         ("-c 0", "--max-concurrent: input should be greater than 0"),
         ("--sampling 1", "--sampling: is a table"),
         ("--sampling.extra-headers.A sk-abc123", "extra_headers would be sent, and saved"),
-        ("--clean", "--clean: this setting needs verifiers"),
+        ("--clean", "--clean: vf-tui never deletes a run"),
         ("--sampling.n 2", "use -r"),
         ("--sampling.temperature nan", "--sampling.temperature"),
         ("--client.base-url localhost:8000", "--client.base-url: expected an http(s) URL"),

@@ -11,10 +11,10 @@ import vf_engine as vf
 from support.recordings import Replay
 from support.runs import Saved, build_run, write_env
 from support.server import call, in_turn, refuse
+from vf_engine.analysis.reports import episode_report, summary_report
 from vf_engine.events.journal import episode_lines
 from vf_engine.readers.journal import folding
 from vf_engine.readers.journal.run import JournalRun
-from vf_engine.store.reports import episode_report, summary_report
 from vf_engine.store.run import RunStore
 
 FORMATS = Path(__file__).parents[1] / "formats"

@@ -6,9 +6,9 @@ import pytest
 
 from support.server import Say, call, in_turn, refuse
 from vf_engine import jsonio
+from vf_engine.analysis.curl import curl_command
+from vf_engine.analysis.diffs import line_changes, message_changes
 from vf_engine.events.splice import splice, unsplice
-from vf_engine.store.curl import curl_command
-from vf_engine.store.diffs import line_changes, message_changes
 
 STATE = """
 class Counter(vf.State):

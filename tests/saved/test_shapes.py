@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from support.recordings import START
 from support.runs import Saved, command
 from support.saved import said, v0_row, v1_episode, v1_trace, write
 
@@ -112,7 +113,7 @@ def test_the_reward_is_the_mean_over_scored_trainable_traces():
 
 def test_retries_come_from_failed_calls_and_earlier_errors():
     trace = v1_trace(errors=[ERROR])
-    trace["calls"].insert(0, {"error": ERROR, "time": {"start": 1.0, "end": 2.0}})
+    trace["calls"].insert(0, {"error": ERROR, "time": {"start": START, "end": START}})
     run = saved(v1_episode(trace, errors=[{"type": "EnvError", "message": "flaky"}]))
     assert [retry["level"] for retry in run.episode["retries"]] == ["episode", "agent", "call"]
     assert (run.summary["retried"], run.summary["failed"], run.trace["error"]) == (1, 0, None)

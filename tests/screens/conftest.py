@@ -5,6 +5,8 @@ import pytest
 from support.recordings import Replay, settle
 from support.scenes import browser_app
 
+KEY_NAMES = ("enter", "escape", "tab", "space", "backspace", "f2")
+
 
 @pytest.fixture
 def replay(demo_events):
@@ -44,6 +46,12 @@ class Driver:
     async def press(self, keys):
         await self.pilot.press(*keys.split())
         await self.pilot.pause()
+
+    async def type(self, *parts):
+        """Each part is a key's name or some text, and the screen settles after it."""
+        for part in parts:
+            await self.pilot.press(*([part] if part in KEY_NAMES else part))
+            await self.beat()
 
     async def beat(self):
         await settle(self.pilot)

@@ -176,7 +176,7 @@ def test_copying_and_saving(replay, drive, tmp_path):
 def test_help_and_the_palette(replay, drive):
     async def script(ui):
         await ui.press("?")
-        assert "Open its requests" in ui.text
+        assert "Open its request tab" in ui.text
         await ui.press("escape ctrl+p")
         await ui.press(" ".join("sampling"))
         await ui.see("key: 3")
@@ -197,7 +197,7 @@ def test_the_mouse(replay, drive):
         assert "task 3 " in ui.lines[0]
         await click(ui, "▸ system")
         assert "▾ system" in ui.text
-        await click(ui, "Request")
+        await click(ui, "2 Req")
         await click(ui, "turn 3")
         assert "› turn 3" in ui.text
         await click(ui, "esc back")

@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 
 from support.recordings import settle
-from support.scenes import SCENES, set_up
+from support.scenes import SAVED_SCENES, SCENES, saved_app, set_up, set_up_saved
 
 
 @pytest.mark.parametrize("size", [(80, 24), (150, 40)], ids=["narrow", "wide"])
@@ -37,3 +37,10 @@ def test_log(snap_compare, replay, size):
     run = replay()
     run.folder.log.write_text("loading 12 ledgers\nWARNING episode t9r0 failed: \x1b[31m[/x]\n")
     assert snap_compare(run.app(), terminal_size=size, press=["L"])
+
+
+@pytest.mark.parametrize("size", [(80, 24), (150, 40)], ids=["narrow", "wide"])
+@pytest.mark.parametrize("name", SAVED_SCENES)
+def test_saved_scene(snap_compare, name, size):
+    before = partial(set_up_saved, name=name)
+    assert snap_compare(saved_app(name), terminal_size=size, run_before=before)

@@ -16,7 +16,7 @@ from vf_tui.app import VfApp
 from vf_tui.screens.monitor import MonitorScreen
 from vf_tui.watched import Watched
 
-START = 1_800_000_000.0
+START = 1_700_000_000.0
 _SECONDS_BEFORE = {"reply_started": 0.6, "call_finished": 1.4, "tool_finished": 0.03}
 _STAGGER_SECONDS = 2.3
 

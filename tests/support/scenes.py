@@ -1,11 +1,15 @@
 """Each screen and tab in a telling state: the snapshots and `screenshots/` both show these."""
 
 import os
+import random
 from dataclasses import dataclass
+from pathlib import Path
 
-from support.recordings import START, Replay, settle
+from support.recordings import START, Replay, monitor_app, settle
+from support.saved import delta_file, said, training_episode, v0_row, v1_episode, v1_trace, write
 from vf_engine.events.types import TokensStreamed
 from vf_engine.readers.catalog import Catalog, default_roots
+from vf_engine.readers.opening import locate, open_run
 from vf_tui.app import VfApp
 from vf_tui.screens.browser import BrowserScreen
 
@@ -37,6 +41,18 @@ SCENES = {
     "retries-opened": Scene("5 enter G", task=3),
     "score": Scene("6", task=0),
     "score-failed": Scene("6 G", task=4),
+    "timeline": Scene("7", task=4),
+    "find": Scene("enter / v e n d o r enter n", task=0),
+    "filter": Scene("/ r e t r i e d space s t a t u s :"),
+    "filter-mistyped": Scene("/ r e w r d < 1"),
+    "sort": Scene("s"),
+    "sorted-by-idle": Scene("s enter", LIVE),
+    "search": Scene("f o v e r p a i d enter"),
+    "overview": Scene("o"),
+    "overview-end": Scene("o " + "pagedown " * 3),
+    "resend": Scene("2 E", task=0),
+    "resend-question": Scene("2 E enter", task=0),
+    "export": Scene("e"),
     "help": Scene("enter ?", task=0),
     "quit": Scene("q", LIVE),
 }
@@ -78,7 +94,7 @@ async def set_up(pilot, scene, events):
         await pilot.press("g", *["j"] * place)
     for key in scene.keys.split():
         await pilot.press(key)
-        await pilot.pause()
+        await settle(pilot)
     await settle(pilot)
 
 
@@ -102,3 +118,82 @@ def browser_app(events):
         if age:
             replay.close()
     return VfApp(lambda: BrowserScreen(Catalog(default_roots()), lambda: START)), replays
+
+
+SAVED_SCENES = {
+    "training": ("rl", ""),
+    "training-step": ("rl", "] T"),
+    "training-overview": ("rl", "o"),
+    "tasks": ("evals/base", "t"),
+    "side-by-side": ("evals/base", "t G c"),
+    "saved-request": ("evals/base", "2"),
+    "saved-sampling": ("evals/base", "3"),
+    "old-format": ("old", ""),
+    "old-format-score": ("old", "6"),
+    "compare": ("evals", "/ a s e enter c"),
+    "compare-many": ("evals", "c"),
+}
+_CAPITALS = (
+    *(("Peru", "Lima"), ("Chad", "N'Djamena"), ("Laos", "Vientiane"), ("Fiji", "Suva")),
+    *(("Oman", "Muscat"), ("Mali", "Bamako"), ("Cuba", "Havana"), ("Togo", "Lomé")),
+)
+
+
+def _quiz_trace(task, is_right):
+    country, capital = _CAPITALS[task]
+    question = f"What is the capital of {country}?"
+    call = [{"id": "c", "name": "atlas", "arguments": f'{{"country": "{country}"}}'}]
+    answer = f"The atlas lists {capital}." if is_right else "The largest city is usually it."
+    messages = [said("system", "Answer in one sentence."), said("user", question)]
+    messages += [said("assistant", tool_calls=call), said("tool", capital, tool_call_id="c")]
+    messages += [said("assistant", answer)]
+    nodes = [(n - 1 if n else None, message) for n, message in enumerate(messages)]
+    data = {"type": "Task", "data": {"idx": task, "prompt": question}}
+    return v1_trace(task, float(is_right), nodes, metrics={"words": len(answer.split())}) | {
+        "task": data
+    }
+
+
+def write_saved_runs():
+    """Made-up results in the formats of verifiers and prime-rl."""
+    rng = random.Random(3)
+    for age, (name, skill, temperature) in enumerate(
+        (("hot", 0.4, 1.4), ("phrased", 0.7, 0.7), ("base", 0.5, 1.0))
+    ):
+        traces = [
+            _quiz_trace(task, rng.random() < skill + (3.5 - task) / 5)
+            for task in range(8)
+            for _ in range(4)
+        ]
+        for trace in traces:
+            trace["agent"]["config"]["sampling"] = {"temperature": temperature}
+        path = write(f"evals/{name}/traces.jsonl", *map(v1_episode, traces))
+        config = {"sampling": {"temperature": temperature}, "num_rollouts": 4}
+        write(f"evals/{name}/configs/resolved/eval.json", {**config, "select": {"limit": 8}})
+        os.utime(path, (START - 3600 * (age + 1),) * 2)
+    episodes = [
+        training_episode(task, float(rng.random() < step / 5), step, kind)
+        for step in range(1, 5)
+        for kind, tasks in (("train", range(step, step + 3)), ("eval", [0] * (step % 2 == 0)))
+        for task in [*tasks] * 4
+    ]
+    write("rl/monitors/file/traces/stream/00000.jsonl", *episodes)
+    os.utime(delta_file("rl/monitors/file/traces", v1_trace(7), step=5), (START + 9,) * 2)
+    failed = v0_row(1, 0.0, error="ModelError(Timeout('no answer in 600 s'))", completion=[])
+    write("old/results.jsonl", v0_row(0, exact=1.0, total_ms=2400.0), failed, v0_row(2, 0.25))
+    write("old/metadata.json", {"env": "quiz", "model": "m", "sampling_args": {"max_tokens": 64}})
+
+
+def saved_app(name):
+    write_saved_runs()
+    path, clock = Path(SAVED_SCENES[name][0]), lambda: START + 12
+    if locate(path):
+        return monitor_app(open_run(path), clock)
+    return VfApp(lambda: BrowserScreen(Catalog([path]), clock))
+
+
+async def set_up_saved(pilot, name):
+    await settle(pilot)
+    for key in SAVED_SCENES[name][1].split():
+        await pilot.press(key)
+        await settle(pilot)

@@ -10,8 +10,10 @@ from textual.timer import Timer
 
 from vf_engine.events.live import Command
 from vf_tui.keys import shown_keys
+from vf_tui.preferences import save_theme, saved_theme
 from vf_tui.screens.base import MainScreen, RunScreen
 from vf_tui.screens.question import Question
+from vf_tui.screens.sharing import tell
 from vf_tui.screens.steering import steer
 from vf_tui.themes import DARK, LIGHT
 from vf_tui.watched import Watched
@@ -32,7 +34,9 @@ class VfApp(App[str]):
     }
     """
 
-    def __init__(self, first_screen: Callable[[], MainScreen]) -> None:
+    def __init__(
+        self, first_screen: Callable[[], MainScreen], keys: dict[str, str] | None = None
+    ) -> None:
         super().__init__()
         self._first_screen = first_screen
         self._next_beat: Timer | None = None
@@ -40,7 +44,8 @@ class VfApp(App[str]):
         """The run that was on screen when the user chose to leave."""
         self.register_theme(DARK)
         self.register_theme(LIGHT)
-        self.theme = DARK.name
+        self.theme = saved_theme() if saved_theme() in self.available_themes else DARK.name
+        self._keys = keys or {}
 
     def get_default_screen(self) -> Screen[None]:
         return self._first_screen()
@@ -51,7 +56,15 @@ class VfApp(App[str]):
         return next((s for s in reversed(self.screen_stack) if isinstance(s, MainScreen)), None)
 
     def on_mount(self) -> None:
+        self.set_keymap(self._keys)
+        self.watch(self, "theme", self._keep_theme, init=False)
         self.beat()
+
+    def _keep_theme(self, name: str) -> None:
+        try:
+            save_theme(name)
+        except OSError as error:
+            tell(self, f"Can't save the theme: {error}", failed=True)
 
     def on_main_screen_shown(self) -> None:
         self.beat()
@@ -63,6 +76,8 @@ class VfApp(App[str]):
         if (screen := self.main_screen) is None:
             return
         screen.advance()
+        if self.left_run and not isinstance(screen, RunScreen):
+            self.left_run.advance()
         if self.left_run and not self.left_run.store.is_live:
             self.exit()
         seconds = LOADING_BEAT_SECONDS if screen.is_busy else screen.beat_seconds
@@ -81,9 +96,9 @@ class VfApp(App[str]):
         )
 
     async def action_quit(self) -> None:
-        screen = self.main_screen
-        watched = screen.watched if isinstance(screen, RunScreen) else None
-        if watched and watched.store.is_live and not self.left_run:
+        runs = (s.watched for s in reversed(self.screen_stack) if isinstance(s, RunScreen))
+        watched = next(runs, None)
+        if watched and watched.store.is_live and watched.store.started.format and not self.left_run:
             if not isinstance(self.screen, Question):
                 answers = {
                     "d": "Detach, and leave it running",

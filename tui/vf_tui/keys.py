@@ -1,4 +1,4 @@
-"""Key bindings. Each has a stable id, and feeds the help screen and the command palette."""
+"""Key bindings. Each has a stable name, and feeds the help screen and the command palette."""
 
 from textual.binding import Binding, BindingType
 
@@ -18,13 +18,21 @@ _SHOWN_AS = {
     "equals_sign": "=",
     "slash": "/",
     "colon": ":",
+    "asterisk": "*",
 }
 
 
-def bind(keys: str, action: str, description: str, group: str | None = None) -> Binding:
-    """`group` is its heading on the help screen."""
+KEY_NAMES: set[str] = set()
+"""Of every action that can be given other keys."""
+
+
+def bind(
+    keys: str, action: str, description: str, group: str | None = None, name: str | None = None
+) -> Binding:
+    """`group` is its heading on the help screen, and `name` is its name in `keys.toml`."""
+    KEY_NAMES.add(name := name or action.removeprefix("app.").replace("_", "-"))
     heading = Binding.Group(group) if group else None
-    return Binding(keys, action, description, show=False, id=action, group=heading)
+    return Binding(keys, action, description, show=False, id=name, group=heading)
 
 
 def shown_keys(keys: str) -> list[str]:
@@ -32,12 +40,12 @@ def shown_keys(keys: str) -> list[str]:
 
 
 MOVEMENT: list[BindingType] = [
-    bind("j,down", "move(1)", "Down"),
-    bind("k,up", "move(-1)", "Up"),
-    bind("ctrl+d", "page(0.5)", "Half a page down"),
-    bind("ctrl+u", "page(-0.5)", "Half a page up"),
-    bind("pagedown,ctrl+f", "page(1)", "A page down"),
-    bind("pageup,ctrl+b", "page(-1)", "A page up"),
+    bind("j,down", "move(1)", "Down", name="down"),
+    bind("k,up", "move(-1)", "Up", name="up"),
+    bind("ctrl+d", "page(0.5)", "Half a page down", name="half-page-down"),
+    bind("ctrl+u", "page(-0.5)", "Half a page up", name="half-page-up"),
+    bind("pagedown,ctrl+f", "page(1)", "A page down", name="page-down"),
+    bind("pageup,ctrl+b", "page(-1)", "A page up", name="page-up"),
     bind("g,home", "first", "To the top"),
     bind("G,end", "last", "To the end, and follow it"),
 ]

@@ -2,24 +2,32 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 
+from vf_engine.analysis.fields import Scope
+from vf_engine.analysis.notes import Notes
 from vf_engine.readers.base import EpisodeReader, RunReader
 from vf_engine.store.rows import Row
 from vf_engine.store.run import RunStore
+from vf_tui.selection import Selection
 
 SLICE_SECONDS = 0.02
-"""How long reading may hold up the screen. What is left is read at the next beat."""
+"""How long reading may hold up the screen. What is left is done at the next beat."""
 
 
-@dataclass
 class Watched:
-    reader: RunReader
-    clock: Callable[[], float] = time.time
-    told: str | None = None
-    """The last reason for a stop or a pause that the user was alerted to."""
-    _episode: EpisodeReader | None = None
-    _has_loaded: bool = False
+    def __init__(self, reader: RunReader, clock: Callable[[], float] = time.time) -> None:
+        self.reader = reader
+        self.clock = clock
+        self.notes = Notes(reader)
+        self.selection = Selection()
+        self.told: str | None = None
+        """The last reason for a stop or a pause that the user was alerted to."""
+        self.wants_facts = False
+        """Measuring is a second pass over the run, made only once something needs it."""
+        self.has_facts = False
+        self._is_measuring = False
+        self._episode: EpisodeReader | None = None
+        self._has_loaded = False
 
     @property
     def store(self) -> RunStore:
@@ -30,22 +38,37 @@ class Watched:
         return self.clock() if self.store.is_live else self.store.last_time
 
     @property
+    def scope(self) -> Scope:
+        return Scope(self.store, self.now, self.notes)
+
+    @property
     def is_loading(self) -> bool:
-        return not self.reader.is_caught_up or bool(
-            self._episode and not self._episode.is_caught_up
+        return (
+            not self.reader.is_caught_up
+            or self._is_measuring
+            or (self.wants_facts and not self.has_facts)
+            or bool(self._episode and not self._episode.is_caught_up)
         )
 
     def advance(self) -> bool:
         """Returns whether there may be something new to draw."""
-        was_loading = self.is_loading
-        changed = self.reader.catch_up(SLICE_SECONDS)
-        if self.reader.is_caught_up and not self._has_loaded:
-            self._has_loaded = changed = True
-            self.store.order_version += 1
-        changed |= self.reader.take_tokens()
+        reader, was_loading = self.reader, self.is_loading
+        changed = reader.catch_up(SLICE_SECONDS)
+        self._has_loaded |= reader.is_caught_up
+        changed |= reader.take_tokens()
+        if self.wants_facts and self._has_loaded:
+            self._is_measuring = not reader.measure(SLICE_SECONDS)
+            self.has_facts |= not self._is_measuring
+            self.store.order_version += was_loading and not self.is_loading
         if self._episode is not None:
             self._episode.catch_up(SLICE_SECONDS)
-        return changed or was_loading or self.store.is_live
+        return changed or was_loading or self.store.is_live or self.selection.is_stale
+
+    def select(self) -> Selection:
+        """The selection, brought up to date."""
+        self.wants_facts |= self.selection.needs_facts
+        self.selection.refresh(self.scope, self.has_facts, not self._has_loaded)
+        return self.selection
 
     def episode(self, row: Row) -> EpisodeReader:
         """Only one episode is held at a time, so a load for an earlier selection just ends."""
@@ -53,10 +76,3 @@ class Watched:
             self._episode = self.reader.episode(row)
         self._episode.catch_up(SLICE_SECONDS)
         return self._episode
-
-    def ordered_rows(self) -> list[Row]:
-        """While live: running, longest first; then ended, latest first; then queued."""
-        store = self.store
-        if not (store.is_live and self._has_loaded):
-            return store.rows
-        return [*store.running.values(), *reversed(store.done.values()), *store.queued.values()]

@@ -25,8 +25,9 @@ from vf_engine.config.hiding import without_secrets
 from vf_engine.events import types as ev
 from vf_engine.events.records import AgentSpec, Error
 from vf_engine.jsonio import Json
+from vf_engine.loose import table
+from vf_engine.readers.saved.records import error_of
 from vf_engine.readers.saved.v1_rows import summarise
-from vf_engine.readers.saved.values import error_of, table
 from vf_engine.runner.episodes import CANCELLED
 from vf_engine.runner.recorder import EpisodeRecorder
 from vf_engine.runner.verifiers_rows import run_fields

@@ -9,6 +9,7 @@ import httpx
 from httpx_aiohttp import AiohttpTransport
 
 from vf_engine import jsonio
+from vf_engine.client.dialects import EventReply
 from vf_engine.client.endpoint import Endpoint
 from vf_engine.client.faults import CallFailure, retry_after_seconds, status_failure
 from vf_engine.client.stream import ReplyBuilder
@@ -22,9 +23,9 @@ _LISTING_SECONDS = 10
 
 
 class ChatClient:
-    def __init__(self, endpoint: Endpoint) -> None:
+    def __init__(self, endpoint: Endpoint, route: str = ROUTE) -> None:
         self.endpoint = endpoint
-        self._url = httpx.URL(endpoint.url(ROUTE))
+        self._url = httpx.URL(endpoint.url(route))
         self._host = self._url.netloc.decode()
         self._headers = httpx.Headers(
             {
@@ -45,7 +46,9 @@ class ChatClient:
             proxy=_proxy(self._url),
         )
 
-    async def stream(self, body: bytes, reply: ReplyBuilder, started: Callable[[], None]) -> None:
+    async def stream(
+        self, body: bytes, reply: ReplyBuilder | EventReply, started: Callable[[], None]
+    ) -> None:
         """Fill `reply`, calling `started` at its first token. Raises CallFailure."""
         request = httpx.Request(
             "POST", self._url, headers=self._headers, content=body, extensions=self._extensions

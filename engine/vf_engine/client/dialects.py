@@ -10,7 +10,7 @@ from vf_engine.client.stream import ReplyBuilder
 from vf_engine.events.bus import LiveText
 from vf_engine.events.records import Usage
 from vf_engine.jsonio import Json
-from vf_engine.readers.saved.values import table, tables, text, whole
+from vf_engine.loose import table, tables, text, whole
 
 ROUTES = {"/chat/completions": "messages", "/responses": "input", "/messages": "messages"}
 """How each dialect's URL ends, and the key of its body that holds the conversation."""

@@ -78,6 +78,8 @@ class Script:
         said = "\n".join(text_of(message) for message in messages if message["role"] == "user")
         results = [text_of(message) for message in messages if message["role"] == "tool"]
         match = re.search(r"branch (\d+)", said, re.IGNORECASE)
+        if "ipython" not in str(body.get("tools")) and "The auditor reports" not in said:
+            return Reply(f"I am a scripted stand-in, and can only repeat you. {said}")
         if match is None:
             return _subagent(results)
         branch = int(match[1])

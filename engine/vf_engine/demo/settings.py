@@ -31,6 +31,6 @@ def demo_settings(given: Json, *, paced: bool) -> tuple[Json, bool]:
     return overlay(overlay(settings, scripted), given), True
 
 
-def with_new_endpoint(resumed: Json, *, paced: bool) -> Json:
-    """The scripted endpoint of a saved demo ended with its process."""
-    return overlay(resumed, {"client": {"base_url": ScriptedEndpoint(paced=paced).url}})
+def with_new_endpoint(settings: Json, *, paced: bool) -> Json:
+    """Starts a scripted endpoint. That of a saved run ended with its process."""
+    return overlay(settings, {"client": {"base_url": ScriptedEndpoint(paced=paced).url}})

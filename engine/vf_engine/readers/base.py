@@ -87,8 +87,8 @@ class RunReader(ABC):
         """Every message on a line that passes the sieve. None is a moment to pause at."""
 
     @abstractmethod
-    def task_data(self, row: Row) -> Json | None:
-        """None until the episode has started."""
+    def tasks(self, rows: Sequence[Row]) -> Iterator[Json | None]:
+        """Each row's task data; None until it has started."""
 
     @abstractmethod
     def raw(self, row: Row) -> object:
@@ -100,6 +100,15 @@ class RunReader(ABC):
 
     @abstractmethod
     def logs(self) -> list[Path]: ...
+
+    @property
+    @abstractmethod
+    def notes_file(self) -> Path:
+        """Where stars and notes on its episodes are kept."""
+
+    def fingerprint(self, row: Row) -> str:
+        """What a note holds on to."""
+        return row.id
 
     def take_tokens(self) -> bool:
         """Fold the tokens that have arrived, without waiting. Returns whether there were any."""

@@ -200,6 +200,22 @@ class EpisodeDetail:
         self.version = 0
         """Rises with every event."""
 
+    @property
+    def main_trace(self) -> Trace | None:
+        """The one that counts."""
+        final = [trace for trace in self.traces.values() if not trace.is_abandoned]
+        counted = [trace for trace in final if trace.start.trainable]
+        return next(iter(counted or final or self.traces.values()), None)
+
+    def holder(self, number: int) -> tuple[Thread, Request | None] | None:
+        """Where a message first appears."""
+        for request in sorted(self.requests.values(), key=lambda each: each.event.request):
+            made = [call.end.reply for call in request.calls if call.end]
+            made += [use.end.result for use in request.tools if use.end]
+            if number in (*made, *request.event.messages, *(request.event.unprepared or ())):
+                return request.thread, request
+        return next(((t.root, None) for t in self.traces.values() if number in t.unsent), None)
+
     def body(self, request: Request) -> Json:
         """What was sent: exactly, where the request `is_exact`."""
         if wire := request.event.wire:

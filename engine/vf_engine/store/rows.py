@@ -59,6 +59,11 @@ class Row(Struct, eq=False):
     def is_finished(self) -> bool:
         return self.status in ("ok", "failed")
 
+    @property
+    def score(self) -> float | None:
+        """The reward that counts: that of an episode which succeeded."""
+        return self.reward if self.status == "ok" else None
+
     def age(self, now: float) -> float | None:
         """How long it took, or has taken so far."""
         if self.status == "running" and self.started:

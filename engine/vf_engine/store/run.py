@@ -87,6 +87,10 @@ class RunStore:
         return len(self.rows)
 
     @property
+    def began(self) -> float | None:
+        return (self._starts or [self.started])[0].time
+
+    @property
     def status_basis(self) -> str | None:
         """Where the status is inferred, what from."""
         return None

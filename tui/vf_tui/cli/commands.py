@@ -1,68 +1,67 @@
 """The commands that work on a run that exists."""
 
-import json
+import math
 import sys
 import time
 from argparse import Namespace
-from pathlib import Path
+from collections.abc import Sequence
 
+from vf_engine.analysis import filters
+from vf_engine.analysis.fields import Scope, needs_facts, sorted_rows
+from vf_engine.analysis.notes import Notes
+from vf_engine.analysis.reports import episode_report, row_report, summary_report
 from vf_engine.errors import InputError
 from vf_engine.events.live import Command
 from vf_engine.readers.base import RunReader
-from vf_engine.readers.opening import open_run
-from vf_engine.readers.saved.run import SavedRun
-from vf_engine.store.reports import episode_report, row_report, summary_report
-from vf_tui.cli.plain import episode_text, summary_text
-from vf_tui.cli.status import FINISHED
-from vf_tui.text.format import counted, score
+from vf_engine.store.rows import Row
+from vf_tui.cli.output import read_run, warn, write, write_json
+from vf_tui.cli.status import FINISHED, NO_MATCH
+from vf_tui.plain.episode import episode_text
+from vf_tui.plain.export import export as exported
+from vf_tui.plain.run import summary_text
+from vf_tui.text.format import score, signed
 from vf_tui.text.lines import plain
-from vf_tui.text.safe import clean, clean_line
+from vf_tui.text.safe import clean_line
 from vf_tui.views.activity import row_state
 
-_DAMAGE_SHOWN = 10
 
-
-def warn(text: str) -> None:
-    print(f"vf-tui: {clean_line(text)}", file=sys.stderr)
-
-
-def read_run(path: Path) -> RunReader:
-    reader = open_run(path)
-    reader.catch_up()
-    for damage in reader.damage[:_DAMAGE_SHOWN]:
-        warn(f"skipped line {damage.line} of {damage.file}: {damage.why}")
-    if len(reader.damage) > _DAMAGE_SHOWN:
-        warn(f"skipped {counted(len(reader.damage), 'line')} in all")
-    if isinstance(reader, SavedRun) and reader.store.reason:
-        if not reader.store.rows:
-            raise InputError(reader.store.reason)
-        warn(reader.store.reason)
-    return reader
-
-
-def write(text: str) -> None:
-    sys.stdout.buffer.write(f"{clean(text)}\n".encode())
-
-
-def write_json(value: object) -> None:
-    # ASCII, so that no control character reaches a terminal, and any reader can split the lines.
-    sys.stdout.buffer.write(json.dumps(value).encode() + b"\n")
+def selected(
+    reader: RunReader, where: list[str] | None, *, measured: bool = False
+) -> tuple[Sequence[Row], Scope]:
+    store = reader.store
+    scope = Scope(store, time.time() if store.is_live else store.last_time, Notes(reader))
+    try:
+        terms = filters.parse(" ".join(where or ()))
+        if measured or any(term.needs_facts for term in terms):
+            reader.measure(math.inf)
+        return filters.select(store.rows, terms, scope), scope
+    except InputError as error:
+        raise InputError(f"--where: {error}") from None
 
 
 def summary(options: Namespace) -> int:
     reader = read_run(options.path)
-    if options.json:
-        write_json({**summary_report(reader.store), "skipped_lines": len(reader.damage)})
-    else:
-        write(summary_text(reader.store, reader.shown, time.time()))
+    report = {**summary_report(reader.store), "skipped_lines": len(reader.damage)}
+    text = summary_text(reader.store, reader.shown, time.time())
+    if options.stats or options.where:
+        from vf_engine.analysis.overview import overview
+        from vf_tui.views.overview import overview_text
+
+        report["stats"] = dict(overview(*selected(reader, options.where, measured=True)))
+        text += f"\n\nWhere {' '.join(options.where or ())}:" * bool(options.where)
+        text += f"\n\n{overview_text(report['stats'])}"
+    write_json(report) if options.json else write(text)
     return FINISHED
 
 
 def show(options: Namespace) -> int:
     reader = read_run(options.path)
-    store = reader.store
-    rows = [row for row in store.rows if row.status != "queued"]
-    if options.episode is not None and not (rows := store.find(options.episode)):
+    store, (rows, _) = reader.store, selected(reader, options.where)
+    if options.episode is None:
+        rows = [row for row in rows if row.status != "queued"]
+    elif named := set(store.find(options.episode)):
+        rows = [row for row in rows if row in named]
+    else:
         example = f"; its ids look like {store.rows[0].id}" if store.rows else ""
         raise InputError(f"{options.path} has no episode {options.episode!r}{example}")
     for row, detail in reader.details(rows):
@@ -71,21 +70,88 @@ def show(options: Namespace) -> int:
         if options.json:
             write_json(episode_report(store, row, detail))
         else:
-            write("\n".join(episode_text(store, row, detail)))
+            write(episode_text(store, row, detail))
     return FINISHED
 
 
 def ls(options: Namespace) -> int:
-    store = read_run(options.path).store
-    now = time.time() if store.is_live else store.last_time
-    if not options.json:
+    reader, sort = read_run(options.path), options.sort
+    rows, scope = selected(reader, options.where, measured=bool(sort) and needs_facts(sort))
+    if sort:
+        rows = sorted_rows(rows, sort, scope, descending=options.reverse)
+    elif options.reverse:
+        rows = rows[::-1]
+    if options.groups:
+        _list_groups(rows, scope, options.json)
+    elif options.json:
+        for row in rows:
+            marks = {"starred": scope.notes.is_starred(row), "note": scope.notes.text(row) or None}
+            write_json(row_report(row) | marks)
+    else:
         write(f"{'id':<12} {'status':<9} {'reward':>7}  state")
-    for row in store.rows:
-        if options.json:
-            write_json(row_report(row))
+        for row in rows:
+            state = plain(row_state(reader.store, row, scope.now))
+            state += (
+                f" · {row.cohort.env} {row.cohort.kind} step {row.cohort.step}"
+                if row.cohort
+                else ""
+            )
+            state += " ★" * scope.notes.is_starred(row) + f" {scope.notes.text(row)}".rstrip()
+            write(f"{row.id:<12} {row.status:<9} {score(row.reward):>7}  {clean_line(state)}")
+    return FINISHED
+
+
+def _list_groups(rows: Sequence[Row], scope: Scope, as_json: bool) -> None:
+    from vf_engine.analysis.groups import group_report, groups_holding
+
+    if not as_json:
+        write(f"{'task':<8} {'verdict':<9} {'mean':>7} {'spread':>7}  advantages")
+    for group in groups_holding(scope.store.rows, rows):
+        if as_json:
+            write_json(group_report(group))
         else:
-            state = clean_line(plain(row_state(store, row, now)))
-            write(f"{row.id:<12} {row.status:<9} {score(row.reward):>7}  {state}")
+            figures = f"{group.verdict:<9} {score(group.mean):>7} {score(group.spread):>7}"
+            advantages = " ".join(signed(group.advantage(row)) for row in group.rows)
+            write(f"{group.rows[0].task:<8} {figures}  {advantages}")
+
+
+def grep(options: Namespace) -> int:
+    from vf_engine.analysis.patterns import Pattern
+    from vf_engine.analysis.search import search
+
+    pattern = Pattern(options.pattern, ignore_case=options.ignore_case)
+    reader = read_run(options.path)
+    rows, status = set(selected(reader, options.where)[0]), NO_MATCH
+    for hit, text in filter(None, search(reader, pattern)):
+        if hit.row not in rows:
+            continue
+        status, line = FINISHED, hit.before + hit.match + hit.after
+        if options.json:
+            place = {"episode": hit.row.id, "agent": hit.agent, "role": hit.role, "part": hit.part}
+            write_json({**place, "text": text, "line": line})
+        else:
+            write(clean_line(f"{hit.row.id:<10} {hit.agent} {hit.role}: {line.strip()}"))
+    return status
+
+
+def export(options: Namespace) -> int:
+    reader = read_run(options.path)
+    rows, scope = selected(reader, options.where, measured=options.format == "csv")
+    for piece in exported(reader, rows, scope, options.format):
+        sys.stdout.buffer.write(piece.encode())
+    return FINISHED
+
+
+def compare(options: Namespace) -> int:
+    from vf_tui.cli.comparing import compare_runs
+
+    return compare_runs(options)
+
+
+def init(options: Namespace) -> int:
+    from vf_tui.cli.starter import write_starter
+
+    write(write_starter(options.name))
     return FINISHED
 
 

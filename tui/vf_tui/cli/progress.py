@@ -8,7 +8,7 @@ import anyio
 from vf_engine.events import types as ev
 from vf_engine.runner.run import Run
 from vf_engine.store.run import RunStore
-from vf_tui.cli.plain import reward_text, target_text
+from vf_tui.plain.run import reward_text, target_text
 from vf_tui.text.format import clock
 
 LINE_SECONDS = 5

@@ -23,10 +23,10 @@ from vf_engine.runner.process import (
 from vf_engine.runner.resuming import resumed_settings
 from vf_engine.runner.run import Run
 from vf_engine.runner.secrets import Scrubber
-from vf_tui.cli.commands import read_run
-from vf_tui.cli.plain import summary_text
+from vf_tui.cli.output import read_run
 from vf_tui.cli.progress import report_progress
 from vf_tui.cli.status import BAD_INPUT, FAILED, FINISHED, run_status
+from vf_tui.plain.run import summary_text
 from vf_tui.text.safe import clean
 
 
@@ -106,6 +106,10 @@ def _complete(given: Json, demo: bool, *, paced: bool) -> tuple[Json, bool]:
         from vf_engine.demo.settings import demo_settings
 
         return demo_settings(given, paced=paced)
+    if given.get("model") == "scripted" and "client" not in given:
+        from vf_engine.demo.settings import with_new_endpoint
+
+        return with_new_endpoint(given, paced=paced), True
     return given, False
 
 

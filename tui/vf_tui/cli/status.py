@@ -6,7 +6,7 @@ if TYPE_CHECKING:
     from vf_engine.store.run import RunStore
 
 FINISHED = 0
-FAILED = 1
+FAILED = NO_MATCH = 1
 BAD_INPUT = 2
 INTERRUPTED = 130
 

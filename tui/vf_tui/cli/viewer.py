@@ -12,9 +12,10 @@ from vf_engine.readers.catalog import Catalog, default_roots
 from vf_engine.readers.opening import locate, open_run
 from vf_engine.store.run import RunStore
 from vf_tui.app import VfApp
-from vf_tui.cli.commands import write
-from vf_tui.cli.plain import summary_text
+from vf_tui.cli.output import write
 from vf_tui.cli.status import FAILED, FINISHED
+from vf_tui.plain.run import summary_text
+from vf_tui.preferences import keymap
 from vf_tui.screens.base import MainScreen
 from vf_tui.screens.browser import DEMO, BrowserScreen
 from vf_tui.screens.monitor import MonitorScreen
@@ -45,7 +46,7 @@ def watch(reader: RunReader) -> RunStore:
 
 def _show(first_screen: Callable[[], MainScreen]) -> str | None:
     """Until the user leaves; then say where the run that they were watching stands."""
-    app = VfApp(first_screen)
+    app = VfApp(first_screen, keymap())
     # A full collection would stall the screen.
     gc.freeze()
     gc.set_threshold(20_000, 20, 1000)

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 
 from textual import on
 from textual.app import ComposeResult
-from textual.widgets import Input
 
 from vf_engine.errors import InputError
 from vf_engine.readers.catalog import Catalog, Listing
 from vf_tui.keys import bind
 from vf_tui.screens.base import Hint, MainScreen
+from vf_tui.screens.compare import PairsScreen, RunTableScreen
 from vf_tui.screens.monitor import MonitorScreen
 from vf_tui.screens.sharing import tell
 from vf_tui.text.format import counted
@@ -25,6 +25,7 @@ from vf_tui.views.catalog import (
 )
 from vf_tui.watched import SLICE_SECONDS, Watched
 from vf_tui.widgets.bars import Bar
+from vf_tui.widgets.input_bar import InputBar
 from vf_tui.widgets.page_view import PageView
 from vf_tui.widgets.row_list import RowList
 
@@ -35,25 +36,29 @@ DEMO = "demo"
 class BrowserScreen(MainScreen):
     BINDINGS = [
         bind("slash", "filter", "Filter the runs"),
-        bind("escape", "clear_filter", "Clear the filter"),
+        bind("escape", "clear_filter", "Clear the filter and the marks", name="back"),
+        bind("l,right", "open", "Open the run"),
+        bind("space", "mark", "Mark the run, or all under the heading"),
+        bind("c", "compare", "Compare the marked runs, else all of this env"),
         bind("d", "demo", "Run the demo"),
     ]
     AUTO_FOCUS = "RowList"
     DEFAULT_CSS = """
     BrowserScreen RowList { height: 3fr; min-height: 3; }
     BrowserScreen PageView { height: 2fr; }
-    BrowserScreen Input { display: none; padding: 0 1; }
     """
 
     def __init__(self, catalog: Catalog, clock: Callable[[], float] = time.time) -> None:
         super().__init__()
         self._catalog = catalog
+        self._clock = clock
+        self._marked: dict[Listing, None] = {}
         self._folded: set[Group] = set()
         self.runs: RowList[Item] = RowList(
-            lambda item, width: item_line(item, self._folded, clock(), width)
+            lambda item, width: item_line(item, self._folded, item in self._marked, clock(), width)
         )
-        self._filter = Input(placeholder="filter by env, model, name or status", compact=True)
-        self._filter.cursor_blink = False
+        self._filter = InputBar("filter", "words of an env, model, name or status", self._remark)
+        self._filter.display = False
         self._preview = PageView()
         self._preview.can_focus = False
         self._bars = [
@@ -73,9 +78,15 @@ class BrowserScreen(MainScreen):
         yield from (
             ("choose", "open"),
             ("filter", "filter"),
+            ("mark", "mark"),
+            ("compare", "compare"),
             ("demo", "demo"),
             ("app.quit", "quit"),
         )
+
+    def _remark(self, _width: int) -> Line:
+        shown = sum(isinstance(item, Listing) for item in self.runs.items)
+        return [(counted(shown, "run"), ""), (" · esc clears it", "dim")]
 
     def _title(self, width: int) -> list[Line]:
         listings = self._catalog.listings.values()
@@ -84,6 +95,7 @@ class BrowserScreen(MainScreen):
         count: Line = [
             (f" {counted(len(listings), 'run')}", ""),
             (f" · {live} live" * bool(live), "live"),
+            (f" · {len(self._marked)} marked" * bool(self._marked), "accent"),
             (" ", ""),
         ]
         return [spread([(" vf-tui ", "strong"), (roots, "dim")], count, width)]
@@ -104,7 +116,7 @@ class BrowserScreen(MainScreen):
             bar.redraw()
 
     def _list(self) -> None:
-        catalog, typed = self._catalog, self._filter.value
+        catalog, typed = self._catalog, self._filter.text
         self._version = catalog.version
         items = browser_items(list(catalog.listings.values()), typed, self._folded)
         first_run = next((item for item in items if isinstance(item, Listing)), None)
@@ -126,37 +138,79 @@ class BrowserScreen(MainScreen):
         self._show_preview()
 
     @on(RowList.Chosen)
-    def _chosen(self) -> None:
+    def action_open(self) -> None:
         item, self._has_chosen = self.runs.item, True
         if isinstance(item, Group):
             self._folded ^= {item}
             self._list()
         elif item is not None:
-            try:
-                watched = Watched(item.open())
-            except InputError as error:
-                tell(self.app, str(error), failed=True)
-            else:
+            for watched in self._opened([item]):
                 self.app.push_screen(MonitorScreen(watched, can_go_back=True))
 
-    @on(Input.Changed)
+    def _opened(self, listings: list[Listing]) -> Iterator[Watched]:
+        for listing in listings:
+            try:
+                yield Watched(listing.open(), self._clock)
+            except InputError as error:
+                tell(self.app, str(error), failed=True)
+
+    def _under(self, item: Item | None) -> list[Listing]:
+        if not isinstance(item, Group):
+            return [item] if item else []
+        listed = browser_items([*self._catalog.listings.values()], self._filter.text, set())
+        return [
+            run
+            for run in listed
+            if isinstance(run, Listing) and run.env == item.env and item.model in (None, run.model)
+        ]
+
+    def action_mark(self) -> None:
+        runs = self._under(self.runs.item)
+        if all(run in self._marked for run in runs):
+            self._marked = {run: None for run in self._marked if run not in runs}
+        else:
+            self._marked |= dict.fromkeys(runs)
+        self.runs.action_move(isinstance(self.runs.item, Listing))
+        self._bars[0].redraw()
+
+    def action_compare(self) -> None:
+        """Of two, the first that was marked is A; with none marked, the older is."""
+        item, runs = self.runs.item, [*self._marked]
+        if len(runs) == 1:
+            runs = [*dict.fromkeys([*runs, *self._under(item)])]
+        elif item and not runs:
+            of_env = self._under(item if isinstance(item, Group) else Group(item.env))
+            runs = sorted(of_env, key=lambda run: run.modified)
+        if len(opened := [*self._opened(runs)]) < 2:
+            tell(self.app, "Mark two or more runs with space, and then compare them.")
+        else:
+            self.app.push_screen(
+                PairsScreen(opened) if len(opened) == 2 else RunTableScreen(opened)
+            )
+
+    @on(InputBar.Changed)
     def _filter_changed(self) -> None:
         self._has_chosen = False
         self._list()
         self._show_preview()
+        self._filter.redraw()
 
-    @on(Input.Submitted)
-    def _filter_submitted(self) -> None:
-        self._filter.display = bool(self._filter.value)
-        self.runs.focus()
+    @on(InputBar.Stepped)
+    def _stepped(self, event: InputBar.Stepped) -> None:
+        self.runs.action_move(event.rows)
+
+    @on(InputBar.Closed)
+    def _filter_closed(self) -> None:
+        self._filter.display = bool(self._filter.text)
+        self.set_focus(self.runs)
 
     def action_filter(self) -> None:
-        self._filter.display = True
-        self._filter.focus()
+        self._filter.edit()
 
     def action_clear_filter(self) -> None:
-        self._filter.value, self._filter.display = "", False
-        self.runs.focus()
+        self._marked.clear()
+        self._filter.action_cancel()
+        self.runs.refresh()
 
     def action_demo(self) -> None:
         self.app.exit(DEMO)

@@ -1,19 +1,22 @@
 """One episode: its tree beside a tab."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
+from msgspec.structs import replace
 from textual import on
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 
 from vf_engine import jsonio
-from vf_engine.store.curl import curl_command
+from vf_engine.analysis.curl import curl_command
+from vf_engine.analysis.patterns import Pattern
+from vf_engine.events.records import AgentSpec
 from vf_engine.store.episode import EpisodeDetail, Request
 from vf_engine.store.rows import Row
 from vf_tui.keys import bind
 from vf_tui.screens.base import Hint
+from vf_tui.screens.marking import MarkingScreen
 from vf_tui.screens.sharing import copy, save, tell
-from vf_tui.screens.steering import SteeringScreen
 from vf_tui.text.lines import Line, plain
 from vf_tui.views.episode_header import episode_title, tab_buttons
 from vf_tui.views.places import Place, latest_place, main_place, place_at
@@ -22,23 +25,30 @@ from vf_tui.views.transcript import compaction_key, turn_key
 from vf_tui.views.tree import EpisodeTree, Node, ancestors
 from vf_tui.watched import Watched
 from vf_tui.widgets.bars import Bar, ButtonBar
+from vf_tui.widgets.find_bar import FindBar
 from vf_tui.widgets.page_view import PageView
 from vf_tui.widgets.row_list import RowList
 
 
-class EpisodeScreen(SteeringScreen):
+class EpisodeScreen(MarkingScreen):
     BINDINGS = [
         bind("escape", "back", "Back"),
-        *(bind(str(key), f"tab('{tab}')", f"{tab.title()} tab") for key, tab in enumerate(TABS, 1)),
+        *(
+            bind(str(key), f"tab('{tab}')", f"{tab.title()} tab", name=tab)
+            for key, tab in enumerate(TABS, 1)
+        ),
         bind("tab,shift+tab", "switch_pane", "Switch between the tree and the tab"),
         bind("h,left", "left", "To the tree; there, fold or go up a level"),
         bind("l,right", "right", "Unfold, or go to the tab"),
-        bind("left_square_bracket", "turn(-1)", "Previous turn"),
-        bind("right_square_bracket", "turn(1)", "Next turn"),
+        bind("left_square_bracket", "turn(-1)", "Previous turn", name="previous-turn"),
+        bind("right_square_bracket", "turn(1)", "Next turn", name="next-turn"),
         bind("a", "agent", "Next agent"),
         bind("c", "compaction", "Next compaction"),
-        bind("n", "episode(1)", "Next episode"),
-        bind("p", "episode(-1)", "Previous episode"),
+        bind("n", "episode(1)", "Next episode; while finding, next match", name="next-episode"),
+        bind("p", "episode(-1)", "Previous episode", name="previous-episode"),
+        bind("slash", "find", "Find in the tab"),
+        bind("N", "previous_match", "Previous match"),
+        bind("E", "resend", "Send the request again, with other settings"),
         bind("m", "markdown", "Markdown and code highlighting on or off"),
         bind("t", "tree", "Show or hide the tree"),
         bind("y", "copy", "Copy the block"),
@@ -65,6 +75,8 @@ class EpisodeScreen(SteeringScreen):
         self._wants_tree = True
         self.tree_list: RowList[Node] = RowList(lambda node, width: self._tree.line(node, width))
         self.view = PageView()
+        self._find = FindBar(self.view)
+        self._sought: tuple[Pattern, int] | None = None
         self._bars = [
             Bar(self._title),
             ButtonBar(lambda width: tab_buttons(self.tab, self.row, width)),
@@ -87,7 +99,7 @@ class EpisodeScreen(SteeringScreen):
 
     def compose(self) -> ComposeResult:
         title, tabs, footer = self._bars
-        yield from (title, tabs, Horizontal(self.tree_list, self.view), footer)
+        yield from (title, tabs, Horizontal(self.tree_list, self.view), self._find, footer)
 
     def on_mount(self) -> None:
         self.tick()
@@ -96,7 +108,22 @@ class EpisodeScreen(SteeringScreen):
         self._bars[-1].redraw()
 
     def _title(self, width: int) -> list[Line]:
-        return [episode_title(self.watched.store, self.row, self.watched.now, width)]
+        watched, row = self.watched, self.row
+        return [episode_title(watched.store, row, watched.notes.of(row), watched.now, width)]
+
+    def rows_to_export(self) -> Sequence[Row]:
+        return [self.row]
+
+    def seek(self, pattern: Pattern, message: int) -> None:
+        """Once it has loaded, go to the pattern in that message."""
+        self._sought, self._follows_work = (pattern, message), False
+
+    def _go_to_match(self, pattern: Pattern, message: int) -> None:
+        if holder := self._detail.holder(message):
+            self._select(Place(*holder))
+        if block := next((b for b in self.view.page.blocks if b.message == message), None):
+            self.view.reveal(block.key)
+        self._find.use(pattern)
 
     def selected_row(self) -> Row | None:
         return self.row
@@ -108,11 +135,13 @@ class EpisodeScreen(SteeringScreen):
                 ("turn(-1)|turn(1)", "turn"),
                 ("copy_all", "copy JSON"),
                 ("copy_curl", "copy curl"),
+                ("resend", "resend"),
             )
         elif self.tab in TABS_WITH_TREE:
             yield from (("turn(-1)|turn(1)", "turn"), ("agent", "agent"))
             yield from [("compaction", "compaction")] * bool(self.row.tally.compactions)
-        yield "activate", "open" if self.tab == "retries" else "fold"
+        yield "activate", "open" if self.tab in ("retries", "timeline") else "fold"
+        yield "find", "find"
         yield from [("markdown", "markdown")] * (self.tab == "transcript")
         yield from [("switch_pane", "pane")] * self.tree_list.display
         yield from (
@@ -133,7 +162,8 @@ class EpisodeScreen(SteeringScreen):
         if self._tree_version != self._detail.version:
             self._update_tree()
         self.tree_list.display = self._wants_tree and self.tab in TABS_WITH_TREE
-        if update := self._pages.update(self.tab, self.place, self._styled, episode.is_caught_up):
+        state = self._styled, episode.is_caught_up, self.watched.now
+        if update := self._pages.update(self.tab, self.place, *state):
             blocks, is_new_page = update
             self.view.show(blocks, fresh=is_new_page)
             if is_new_page:
@@ -142,6 +172,9 @@ class EpisodeScreen(SteeringScreen):
                     self._reveal_turn()
         for bar in self._bars:
             bar.redraw()
+        if self._sought and episode.is_caught_up:
+            self.call_after_refresh(self._go_to_match, *self._sought)
+            self._sought = None
 
     def _take(self, detail: EpisodeDetail) -> None:
         """The same episode, read again."""
@@ -217,6 +250,9 @@ class EpisodeScreen(SteeringScreen):
         self._select(event.target)
 
     def action_back(self) -> None:
+        if self._find.is_active:
+            self._find.use(None)
+            return
         if self._came_from is None:
             self.dismiss()
             return
@@ -282,9 +318,18 @@ class EpisodeScreen(SteeringScreen):
         self.view.reveal(compaction_key(compaction))
 
     def action_episode(self, step: int) -> None:
-        if row := self._step(step):
+        if self._find.is_active and step > 0:
+            self._find.step(1)
+        elif row := self._step(step):
             self._load(row)
             self.tick()
+
+    def action_find(self) -> None:
+        self._find.edit()
+
+    def action_previous_match(self) -> None:
+        if self._find.is_active:
+            self._find.step(-1)
 
     def action_markdown(self) -> None:
         self._styled = not self._styled
@@ -313,15 +358,29 @@ class EpisodeScreen(SteeringScreen):
             f"the {self.tab} tab",
         )
 
-    def action_copy_curl(self) -> None:
+    def _sendable(self) -> tuple[AgentSpec, Request] | None:
         if request := self._request:
             spec = self.watched.store.spec_of(request.thread.trace)
-            if not (spec.url and request.has_prompt):
-                tell(self.app, "Too little of this request is recorded.", failed=True)
-                return
+            if spec.url and request.has_prompt:
+                return replace(
+                    spec, url=request.event.wire.url
+                ) if request.event.wire else spec, request
+        tell(self.app, "No request is recorded here with its URL and its messages.", failed=True)
+        return None
+
+    def action_copy_curl(self) -> None:
+        if found := self._sendable():
+            spec, request = found
             copy(
                 self.app, curl_command(spec, self._detail.body(request)), f"{request.label} as curl"
             )
+
+    def action_resend(self) -> None:
+        if found := self._sendable():
+            # Only now, since it brings the HTTP client with it.
+            from vf_tui.screens.resend import offer_resend
+
+            offer_resend(self.app, self._detail, *found)
 
     def action_save(self) -> None:
         if block := self.view.block:

@@ -20,7 +20,8 @@ _MARKS = (
     ("⊘", "dim", "cancelled"),
     ("↻", "warn", "retries, or waiting to retry"),
     ("⇲", "accent", "compactions"),
-    ("✎", "accent", "changed by prepare_prompt"),
+    ("★", "warn", "starred"),
+    ("✎", "accent", "changed by prepare_prompt; in the list, has a note"),
     ("~", "", "an estimate"),
     ("–", "", "none, or not known"),
 )
@@ -31,29 +32,37 @@ class HelpScreen(ModalScreen[None]):
     DEFAULT_CSS = """
     HelpScreen { align: center middle; }
     HelpScreen PageView {
-        width: 74; max-width: 100%; height: 90%; max-height: 60;
+        width: 92; max-width: 100%; height: 90%; max-height: 60;
         border: round $primary; background: $background;
     }
     """
 
     def __init__(self, below: Screen[Any]) -> None:
         super().__init__()
-        self._groups: dict[str, dict[str, list[str]]] = {"This screen": {}, "This pane": {}}
+        self._groups: dict[str, dict[tuple[str, str], list[str]]] = {
+            "This screen": {},
+            "This pane": {},
+        }
         for key, active in below.active_bindings.items():
             if active.binding.id and active.node is not below.app:
                 place = "This screen" if active.node is below else "This pane"
                 title = active.binding.group.description if active.binding.group else place
                 group = self._groups.setdefault(title, {})
-                group.setdefault(active.binding.description, []).extend(shown_keys(key))
+                group.setdefault((active.binding.description, active.binding.id), []).extend(
+                    shown_keys(key)
+                )
 
     def compose(self) -> ComposeResult:
         view = PageView()
-        view.border_title, view.border_subtitle = "Keys", "esc closes"
+        view.border_title, view.border_subtitle = (
+            "Keys",
+            "the last column is the name in keys.toml · esc closes",
+        )
         blocks = []
         for title, group in self._groups.items():
             rows: list[list[Line]] = [
-                [[(f"{' '.join(keys):<13}", "key")], [(description, "")]]
-                for description, keys in group.items()
+                [[(f"{' '.join(keys):<13}", "key")], [(description, "")], [(name, "faint")]]
+                for (description, name), keys in group.items()
             ]
             blocks += [heading(title, title, bodies.table(None, rows))] if rows else []
         marks: list[list[Line]] = [

@@ -1,15 +1,20 @@
 """Getting text out: to the clipboard, or to a file."""
 
+import asyncio
 import base64
+import math
 import mimetypes
+from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from textual.app import App
 
+from vf_engine.readers.base import run_for
 from vf_tui.text.format import compact
 from vf_tui.text.safe import clean_line
+from vf_tui.watched import SLICE_SECONDS
 
 _SURE_TO_COPY_BYTES = 70_000
 """Some terminals drop a longer OSC 52 sequence without a word."""
@@ -44,8 +49,36 @@ def save(app: App[Any], stem: str, text: str, suffix: str, images: tuple[str, ..
         tell(app, f"Saved {', '.join(names)}")
 
 
+def _free_path(stem: str, suffix: str) -> Path:
+    return next(p for n in count(1) if not (p := Path(f"{stem}-{n}{suffix}")).exists())
+
+
 def _write_new(stem: str, suffix: str, content: bytes) -> str:
-    path = next(p for n in count(1) if not (p := Path(f"{stem}-{n}{suffix}")).exists())
-    with path.open("xb") as file:
+    with (path := _free_path(stem, suffix)).open("xb") as file:
         file.write(content)
     return str(path)
+
+
+def save_gradually(app: App[Any], stem: str, suffix: str, pieces: Iterator[str]) -> None:
+    """While the screens go on. Quitting waits for it, so that no file is left half written."""
+
+    async def work() -> None:
+        path = _free_path(stem, suffix)
+        try:
+            # Excel needs the mark at the start to read a table as UTF-8.
+            encoding = "utf-8-sig" if suffix == ".csv" else "utf-8"
+            with path.open("x", encoding=encoding, newline="") as file:
+                steps = map(file.write, pieces)
+                try:
+                    if not run_for(SLICE_SECONDS, steps):
+                        tell(app, f"Writing {path}…")
+                    while not run_for(SLICE_SECONDS, steps):
+                        await asyncio.sleep(0.002)
+                finally:
+                    run_for(math.inf, steps)
+        except OSError as error:
+            tell(app, f"Can't save {path}: {error.strerror}", failed=True)
+        else:
+            tell(app, f"Saved {path}")
+
+    app.run_worker(work())

@@ -30,8 +30,8 @@ def steer(app: App[Any], watched: Watched, command: Command) -> None:
 class SteeringScreen(RunScreen):
     BINDINGS = [
         bind("P", "pause", "Pause or resume the run", _GROUP),
-        bind("plus,equals_sign", "concurrency(1)", "More episodes at once", _GROUP),
-        bind("minus", "concurrency(-1)", "Fewer episodes at once", _GROUP),
+        bind("plus,equals_sign", "concurrency(1)", "More episodes at once", _GROUP, "more"),
+        bind("minus", "concurrency(-1)", "Fewer episodes at once", _GROUP, "fewer"),
         bind("x", "cancel", "Cancel the episode", _GROUP),
         bind("r", "rerun", "Run the episode again", _GROUP),
         bind("R", "rerun_failed", "Run every failed episode again", _GROUP),
@@ -44,7 +44,7 @@ class SteeringScreen(RunScreen):
 
     def steering_hints(self) -> Iterator[Hint]:
         store = self.watched.store
-        if store.is_live:
+        if store.is_live and store.started.format:
             yield "pause", "resume" if store.status == "paused" else "pause"
             yield from (("cancel", "cancel"), ("rerun", "re-run"))
             yield "concurrency(1)|concurrency(-1)", "at once"
@@ -56,7 +56,7 @@ class SteeringScreen(RunScreen):
             if key == "y":
                 steer(self.app, self.watched, command)
 
-        if question and self.watched.store.is_live:
+        if question and self.watched.store.is_live and self.watched.store.started.format:
             self.app.push_screen(Question(question, {"y": "Yes"}), answered)
         else:
             answered("y")

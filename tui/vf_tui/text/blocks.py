@@ -20,6 +20,8 @@ class Body(Protocol):
 
     def line(self, index: int) -> Line: ...
 
+    def plain_lines(self) -> list[str]: ...
+
     def text(self) -> str: ...
 
     def weight(self) -> int:
@@ -57,6 +59,9 @@ class Prose:
         assert self._pieces is not None
         run, piece = self._runs[bisect_right(self._starts, index) - 1], self._pieces[index]
         return self._highlight(piece) if self._highlight else [(run.prefix + piece, run.ink)]
+
+    def plain_lines(self) -> list[str]:
+        return self._pieces or []
 
     def text(self) -> str:
         return "\n".join(
@@ -104,8 +109,11 @@ class Drawn:
     def line(self, index: int) -> Line:
         return self._lines[index]
 
+    def plain_lines(self) -> list[str]:
+        return [plain(line).replace("\n", " ").rstrip() for line in self._lines]
+
     def text(self) -> str:
-        return "\n".join(plain(line).rstrip() for line in self._lines)
+        return "\n".join(self.plain_lines())
 
     def weight(self) -> int:
         return len(self._lines) or self._weight
@@ -140,6 +148,8 @@ class Block:
     images: tuple[str, ...] = ()
     about: object = None
     """What the block belongs to."""
+    message: int | None = None
+    """The number of the message that it shows, or shows a part of."""
     opens: object = None
     """Where Enter leads."""
 

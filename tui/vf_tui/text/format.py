@@ -1,5 +1,6 @@
 """Numbers as people read them. What is unknown is a dash, never 0."""
 
+from collections.abc import Callable, Sequence
 from math import isnan
 
 from vf_engine.events.records import Tally, Usage
@@ -35,8 +36,18 @@ def compact(number: float) -> str:
 def score(value: float | None) -> str:
     if value is None:
         return UNKNOWN
+    if 1000 <= abs(value) < 1e6:
+        return f"{value:,.0f}"
     # A small reward must not look like none at all.
     return f"{value:.2f}" if value == 0 or 0.005 <= abs(value) < 1000 else f"{value:.3g}"
+
+
+def signed(value: float | None) -> str:
+    return "+" * (value is not None and value > 0) + score(value)
+
+
+def interval_text(interval: Sequence[float] | None, shown: Callable[[float], str] = score) -> str:
+    return " to ".join(map(shown, interval)) if interval else UNKNOWN
 
 
 def money(dollars: float) -> str:

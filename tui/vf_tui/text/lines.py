@@ -9,6 +9,7 @@ from vf_tui.text.safe import clean_line
 
 Span = tuple[str, str | Style]
 Line = list[Span]
+LEVELS = "▁▂▃▄▅▆▇█"
 DOT: Span = (" · ", "dim")
 
 
@@ -50,6 +51,22 @@ def fitting(parts: list[tuple[int, Line]], width: int, separator: Span = DOT) ->
     while len(kept) > 1 and width_of(joined((part for _, part in kept), separator)) > width:
         kept.remove(max(reversed(kept), key=lambda ranked: ranked[0]))
     return joined((part for _, part in kept), separator)
+
+
+def marked(line: Line, spans: list[tuple[int, int]], ink: str) -> Line:
+    """With those stretches of its text in `ink`."""
+    result: Line = []
+    offset = 0
+    for text, own in line:
+        done = 0
+        for start, end in spans:
+            start, end = max(done, start - offset), min(len(text), end - offset)
+            if start < end:
+                result += [(text[done:start], own), (text[start:end], ink)]
+                done = end
+        result.append((text[done:], own))
+        offset += len(text)
+    return result
 
 
 def spread(left: Line, right: Line, width: int) -> Line:

@@ -52,6 +52,7 @@ class Painter:
             "strong": Style(bold=True),
             "key": inks["live"] + Style(bold=True),
             "badge": inks["warn"] + Style(reverse=True, bold=True),
+            "match": inks["warn"] + Style(reverse=True),
             "tab": inks["live"] + Style(reverse=True, bold=True),
         }
         plain = Style(color=pen.rich_color, bgcolor=paper.rich_color)
@@ -75,6 +76,9 @@ class Painter:
 
     def _style(self, ink: str | Style) -> Style:
         return self._inks[ink] if isinstance(ink, str) else ink
+
+    def has_ink(self, line: Line, ink: str) -> bool:
+        return any(text and self._style(own) == self._inks[ink] for text, own in line)
 
     def strip(self, line: Line, width: int, paper: str = "paper") -> Strip:
         """Most lines are the same from frame to frame, and a strip caches its own rendering."""

@@ -5,6 +5,12 @@ import re
 _UNSAFE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 )
+_COLOUR = re.compile("\x1b\\[[0-9;]*m")
+
+
+def without_colours(text: str) -> str:
+    """For logs, which programs colour even when they write to a file."""
+    return _COLOUR.sub("", text)
 
 
 def _visible(match: re.Match[str]) -> str:

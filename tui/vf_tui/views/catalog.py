@@ -54,7 +54,7 @@ def column_titles(width: int) -> Line:
     return spread([(" env › model › run", "dim")], [(f"{titles} ", "dim")], width)
 
 
-def item_line(item: Item, folded: set[Group], now: float, width: int) -> Line:
+def item_line(item: Item, folded: set[Group], is_marked: bool, now: float, width: int) -> Line:
     if isinstance(item, Group):
         arrow = "▸ " if item in folded else "▾ "
         if item.model is None:
@@ -71,7 +71,11 @@ def item_line(item: Item, folded: set[Group], now: float, width: int) -> Line:
         f"{totals.failed:,}" if totals else "",
         "now" if item.is_live else age(now - item.modified),
     )
-    left: Line = [(f"   {_MARKS[item.status]} ", ink), (short, "")]
+    left: Line = [
+        (" ◆ " if is_marked else "   ", "accent"),
+        (f"{_MARKS[item.status]} ", ink),
+        (short, ""),
+    ]
     return spread(left, [(cells[:12], ink), (cells[12:], "")], width)
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from vf_engine.analysis.reports import summary_text
 from vf_engine.store.episode import Compaction, EpisodeDetail, Request, Thread, Trace
 from vf_engine.store.messages import plain_text
-from vf_engine.store.reports import summary_text
 from vf_engine.store.run import RunStore
 from vf_engine.store.stops import explain_stop
 from vf_tui.text.blocks import Block, Drawn, heading, note, prose

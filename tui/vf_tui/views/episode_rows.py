@@ -1,20 +1,23 @@
 """The monitor's table."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+from functools import partial
 
-from vf_engine.store.rows import Row
-from vf_engine.store.run import RunStore
-from vf_tui.text.format import UNKNOWN, clock, score, tally_tokens
+from vf_engine.store.rows import Cohort, Row
+from vf_tui.text.format import UNKNOWN, clock, duration, score, tally_tokens
 from vf_tui.text.lines import Line, Span, sized
 from vf_tui.views.activity import row_mark, row_state
+from vf_tui.watched import Watched
 
 _NARROWEST_STATE = 32
 _GAUGE_CELLS = 4
+_SECONDS = ("idle", "ended", "latency", "ttft")
 
 
 @dataclass(frozen=True)
 class Column:
+    field: str
     title: str
     width: int
     rank: int
@@ -36,25 +39,34 @@ def _context(row: Row, _now: float) -> Span:
     return f"{gauge} {min(share, 9.99):>4.0%}", "warn" if share >= 0.9 else "dim"
 
 
+def _cohort(cells: int, row: Row, _now: float) -> Span:
+    return (cohort_label(row.cohort) if row.cohort else "").ljust(cells), "dim"
+
+
 def _time(row: Row, now: float) -> Span:
     return clock(row.age(now)), "dim"
 
 
 _COLUMNS = (
     Column(
-        "reward", 6, 0, lambda row, _: (score(row.reward), "faint" if row.reward is None else "")
+        "reward",
+        "reward",
+        6,
+        0,
+        lambda row, _: (score(row.reward), "faint" if row.reward is None else ""),
     ),
-    Column("turns", 5, 6, lambda row, _: _number(row.tally.turns)),
+    Column("turns", "turns", 5, 6, lambda row, _: _number(row.tally.turns)),
     Column(
+        "tokens",
         "tokens",
         6,
         5,
         lambda row, _: (tally_tokens(row.tally), "" if row.tally.tokens else "faint"),
     ),
-    Column("context", 9, 3, _context),
-    Column("↻", 2, 2, lambda row, _: _number(row.tally.retries, "warn")),
-    Column("⇲", 2, 4, lambda row, _: _number(row.tally.compactions)),
-    Column("time", 5, 1, _time),
+    Column("context", "context", 9, 3, _context),
+    Column("retries", "↻", 2, 2, lambda row, _: _number(row.tally.retries, "warn")),
+    Column("compactions", "⇲", 2, 4, lambda row, _: _number(row.tally.compactions)),
+    Column("time", "time", 5, 1, _time),
 )
 
 
@@ -62,50 +74,80 @@ def row_label(row: Row) -> str:
     return f"{row.task}·{row.rollout}"
 
 
+def cohort_label(cohort: Cohort) -> str:
+    return f"{UNKNOWN if cohort.step is None else cohort.step} {cohort.kind} {cohort.env[:16]}"
+
+
 class EpisodeTable:
-    def __init__(self, store: RunStore) -> None:
-        self._store = store
-        self._layouts: dict[tuple[int, int, bool], tuple[int, int, list[Column]]] = {}
+    def __init__(self, watched: Watched) -> None:
+        self._watched = watched
+        self._state: Hashable = None
+        self._layout_made: tuple[int, int, list[Column]] = 0, 0, []
+        self._task_cells = (0, 4)
+        """How many rows were looked at, and the width that they need."""
+
+    def _columns(self) -> list[Column]:
+        store, selection = self._watched.store, self._watched.selection
+        compacts = any(spec.compacts for spec in store.started.agents.values())
+        hidden = {
+            "context": not (compacts and store.is_live),
+            "compactions": not (compacts or store.totals.compacted),
+            "retries": "retries" in store.unrecorded,
+            "tokens": not (store.is_live or store.spent.tokens),
+        }
+        columns = [column for column in _COLUMNS if not hidden.get(column.field)]
+        if store.cohorts:
+            cells = max(map(len, map(cohort_label, store.cohorts)))
+            columns.insert(0, Column("step", "step", cells, 1, partial(_cohort, cells)))
+        if (name := selection.sort) and (value := selection.sort_value):
+            if name not in ("task", *(column.field for column in columns)):
+                shown = duration if name in _SECONDS or "phase." in name else score
+                title = name[-14:]
+                columns.append(
+                    Column(
+                        name, title, max(6, len(title)), 0, lambda row, _: (shown(value(row)), "")
+                    )
+                )
+            arrow = "↓" if selection.descending else "↑"
+            columns = [
+                replace(c, title=c.title + arrow, width=max(c.width, len(c.title) + 1), rank=-1)
+                if c.field == name
+                else c
+                for c in columns
+            ]
+        return columns
 
     def _layout(self, width: int) -> tuple[int, int, list[Column]]:
         """The widths of the task and of the state, and the columns that fit."""
-        store = self._store
-        key = width, len(store.rows), store.is_live
-        if key not in self._layouts:
-            last_task = max((row.task for row in store.rows), default=0)
-            task = max(4, len(f"{last_task}·{store.rows[-1].rollout if store.rows else 0}"))
-            compacts = any(spec.compacts for spec in store.started.agents.values())
-            hidden = set() if compacts else {"context", "⇲"}
-            if store.totals.compacted:
-                hidden.discard("⇲")
-            if "retries" in store.unrecorded:
-                hidden.add("↻")
-            if not store.is_live:
-                hidden.add("context")
-            columns = [column for column in _COLUMNS if column.title not in hidden]
-            while (
-                state := width - 3 - task - sum(c.width + 1 for c in columns)
-            ) < _NARROWEST_STATE:
+        rows = self._watched.store.rows
+        if (state := (width, self._watched.selection.version, len(rows))) != self._state:
+            seen, task = self._task_cells
+            if new := rows[seen:]:
+                widest = max([row.task for row in new]), max([row.rollout for row in new])
+                task = max(task, len("{}·{}".format(*widest)))
+            columns = self._columns()
+            while (room := width - 3 - task - sum(c.width + 1 for c in columns)) < _NARROWEST_STATE:
                 if len(columns) == 1:
                     break
                 columns.remove(max(columns, key=lambda column: column.rank))
-            self._layouts[key] = task, max(0, state), columns
-        return self._layouts[key]
+            self._task_cells, self._state = (len(rows), task), state
+            self._layout_made = task, max(0, room), columns
+        return self._layout_made
 
     def header(self, width: int) -> Line:
         task, state, columns = self._layout(width)
         titles = "".join(f" {column.title:>{column.width}}" for column in columns)
-        return [
-            (
-                f"   {'task':<{task}} {'now' if self._store.is_live else 'ended':<{state}}{titles}",
-                "dim",
-            )
-        ]
+        now = "now" if self._watched.store.is_live else "ended"
+        return [(f"   {'task':<{task}} {now:<{state}}{titles}", "dim")]
 
-    def row(self, row: Row, now: float, width: int) -> Line:
+    def row(self, row: Row, width: int) -> Line:
         task, state, columns = self._layout(width)
+        watched, now = self._watched, self._watched.now
         line: Line = [row_mark(row), (f" {row_label(row):<{task}} ", "")]
-        line += sized(row_state(self._store, row, now, state), state)
+        marks: Line = []
+        if mark := watched.notes.of(row):
+            marks = [("★ " * mark.starred, "warn"), (f"✎ {mark.text} " * bool(mark.text), "accent")]
+        line += sized([*marks, *row_state(watched.store, row, now, state)], state)
         for column in columns if row.status != "queued" else ():
             text, ink = column.cell(row, now)
             line.append((f" {text:>{column.width}}", ink))

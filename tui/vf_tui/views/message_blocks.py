@@ -5,7 +5,14 @@ from collections.abc import Hashable
 
 from vf_engine import jsonio
 from vf_engine.jsonio import Json
-from vf_engine.store.messages import WireToolCall, images_of, plain_text, text_of
+from vf_engine.store.messages import (
+    WireToolCall,
+    images_of,
+    plain_text,
+    reasoning_of,
+    text_of,
+    tool_calls_of,
+)
 from vf_tui.text import bodies
 from vf_tui.text.blocks import Block, Body, prose
 from vf_tui.text.lines import Line
@@ -55,6 +62,26 @@ def message_block(
     block = text_block(key, head, text, ROLE_INKS.get(role, "dim"), body=body, folded=folded)
     block.images = tuple(images_of(message))
     return block
+
+
+def reasoning_block(key: Hashable, text: str) -> Block:
+    body = prose(text.strip("\n"), "thought")
+    return text_block(key, [("reasoning", "dim")], text, "faint", body=body)
+
+
+def content_block(key: Hashable, text: str, *, styled: bool) -> Block:
+    body = bodies.markdown(text) if styled and text else None
+    return text_block(key, [("assistant", "strong")], text, "live", body=body)
+
+
+def reply_blocks(reply: Json) -> list[Block]:
+    """For a reply that stands alone, with no tool results after it."""
+    calls, reasoning, text = tool_calls_of(reply), reasoning_of(reply), text_of(reply)
+    return [
+        *([reasoning_block("reasoning", reasoning)] if reasoning else ()),
+        *([content_block("content", text, styled=False)] if text or not calls else ()),
+        *(tool_call_block(place, call, styled=False) for place, call in enumerate(calls)),
+    ]
 
 
 def tool_call_block(key: Hashable, call: WireToolCall, *, styled: bool) -> Block:

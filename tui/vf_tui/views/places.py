@@ -42,11 +42,9 @@ def latest_place(detail: EpisodeDetail) -> Place | None:
 
 def main_place(detail: EpisodeDetail) -> Place | None:
     """Where a finished episode's story is: the trace that failed, else the one that counts."""
-    traces = [trace for trace in detail.traces.values() if not trace.is_abandoned]
-    failed = [trace for trace in traces if trace.error]
-    counted = [trace for trace in traces if trace.start.trainable]
-    best = failed or counted or traces or list(detail.traces.values())
-    return Place(best[0].root) if best else None
+    failed = (t for t in detail.traces.values() if t.error and not t.is_abandoned)
+    best = next(failed, detail.main_trace)
+    return Place(best.root) if best else None
 
 
 def trace_mark(trace: Trace) -> Span:

@@ -6,10 +6,10 @@ from functools import partial
 import msgspec
 
 from vf_engine import jsonio
+from vf_engine.analysis.curl import curl_command
+from vf_engine.analysis.diffs import MessageChange, line_changes, message_changes, setting_changes
 from vf_engine.events.records import AgentSpec
 from vf_engine.jsonio import Json
-from vf_engine.store.curl import curl_command
-from vf_engine.store.diffs import MessageChange, line_changes, message_changes, setting_changes
 from vf_engine.store.episode import EpisodeDetail, Request
 from vf_engine.store.messages import image_label, images_of
 from vf_tui.text import bodies

@@ -4,10 +4,9 @@ from vf_engine.readers.base import RunReader
 from vf_engine.store.run import RunStore, Topic
 from vf_engine.store.totals import Totals
 from vf_tui.text.format import clock, compact, counted, money, score, tally_tokens
-from vf_tui.text.lines import Line, fitting, spread, width_of
+from vf_tui.text.lines import LEVELS, Line, fitting, spread, width_of
 
 STATUS_INKS = {"running": "live", "paused": "warn", "finished": "ok", "interrupted": "bad"}
-_LEVELS = "▁▂▃▄▅▆▇█"
 _BINS = 8
 
 
@@ -20,6 +19,15 @@ def header_lines(reader: RunReader, now: float, width: int) -> list[Line]:
         _stops(reader, inner),
     )
     return [[(" ", ""), *line] for line in lines]
+
+
+def title_line(reader: RunReader, title: str, width: int) -> Line:
+    """For the screens that have one line to say which run they are on."""
+    store = reader.store
+    badge: Line = [(" SCRIPTED ", "badge"), (" ", "")] * store.started.scripted
+    state: Line = [*badge, (f"{store.status} ", STATUS_INKS.get(store.status, "dim"))]
+    run = f"{store.started.env} · {store.started.models or store.started.name}"
+    return spread([(f" {title} ", "strong"), (run, "dim")], state, width)
 
 
 def _hosts(store: RunStore) -> str:
@@ -125,9 +133,7 @@ def _histogram(totals: Totals) -> Line:
     bins = [0] * _BINS
     for reward, times in rewards.items():
         bins[min(_BINS - 1, int((reward - low) / (high - low) * _BINS))] += times
-    bars: Line = [
-        (_LEVELS[-(-7 * size // max(bins))], "live" if size else "faint") for size in bins
-    ]
+    bars: Line = [(LEVELS[-(-7 * size // max(bins))], "live" if size else "faint") for size in bins]
     return [(f"{low:.3g} ", "dim"), *bars, (f" {high:.3g}", "dim")]
 
 

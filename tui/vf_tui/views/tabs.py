@@ -12,9 +12,10 @@ from vf_tui.views.request import request_blocks
 from vf_tui.views.retries import retry_blocks
 from vf_tui.views.sampling import sampling_blocks
 from vf_tui.views.score import score_blocks
+from vf_tui.views.timeline import timeline_blocks
 from vf_tui.views.transcript import Transcript
 
-TABS = ("transcript", "request", "sampling", "context", "retries", "score")
+TABS = ("transcript", "request", "sampling", "context", "retries", "score", "timeline")
 TABS_WITH_TREE = ("transcript", "request", "context")
 
 
@@ -39,7 +40,7 @@ class EpisodePages:
         return place.request or place.thread.requests[-1]
 
     def update(
-        self, tab: str, place: Place | None, styled: bool, is_loaded: bool
+        self, tab: str, place: Place | None, styled: bool, is_loaded: bool, now: float = 0.0
     ) -> tuple[list[Block], bool] | None:
         """The blocks, and whether they are another page than before. None if nothing changed."""
         request = self.request_at(place)
@@ -48,6 +49,8 @@ class EpisodePages:
         state: Hashable = self._detail.version, self._row.status, styled, is_loaded
         if tab == "sampling":
             state = len(self._detail.traces)
+        elif tab == "timeline" and self._row.status == "running":
+            state = state, int(now)
         elif tab == "request" and request:
             state = tuple(
                 (call.first_token, not call.end, not call.retry) for call in request.calls
@@ -57,6 +60,9 @@ class EpisodePages:
         if not (is_new_page or streams or state != self._state):
             return None
         self._page, self._state = page, state
+        if tab == "timeline" and is_loaded:
+            is_open = self._row.status in ("running", "queued")
+            return timeline_blocks(self._detail, now if is_open else None), is_new_page
         return self._blocks(tab, place, styled, is_loaded), is_new_page
 
     def _blocks(self, tab: str, place: Place | None, styled: bool, is_loaded: bool) -> list[Block]:

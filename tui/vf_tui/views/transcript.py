@@ -17,11 +17,17 @@ from vf_engine.store.rows import Row
 from vf_engine.store.run import RunStore
 from vf_engine.store.stops import explain_stop
 from vf_engine.store.transcript import Input, new_inputs
-from vf_tui.text import bodies
 from vf_tui.text.blocks import Block, note, prose
 from vf_tui.text.format import compact, counted, duration, retry_count, score, usage_text
 from vf_tui.text.lines import Line, joined
-from vf_tui.views.message_blocks import is_long, message_block, text_block, tool_call_block
+from vf_tui.views.message_blocks import (
+    content_block,
+    is_long,
+    message_block,
+    reasoning_block,
+    text_block,
+    tool_call_block,
+)
 from vf_tui.views.places import Place, thread_mark
 
 _LIVE_CHARS = 200_000
@@ -102,10 +108,14 @@ class Transcript:
             blocks.append(
                 self._once(key, message_block, item.message, *remarks, styled=self.styled)
             )
+            blocks[-1].message = item.number
         blocks.append(Block(turn_key(request), _turn_head(request), rule=True))
         first = len(blocks)
         for index, call in enumerate(request.calls):
-            blocks += self._call_blocks(request, index, call)
+            for block in self._call_blocks(request, index, call):
+                if block.body and block.message is None and call.end:
+                    block.message = call.end.reply
+                blocks.append(block)
         for block in blocks[first:]:
             block.gap = False
         for block in blocks:
@@ -120,10 +130,12 @@ class Transcript:
             yield self._failed_call((number, index), call, end)
         elif (reply := self._detail.reply(call)) is not None:
             if reasoning := reasoning_of(reply):
-                yield self._once(("reasoning", number, index), _reasoning, reasoning)
+                yield self._once(("reasoning", number, index), reasoning_block, reasoning)
             calls = tool_calls_of(reply, end.raw_arguments)
             if (text := text_of(reply)) or not (calls or reasoning):
-                yield self._once(("content", number, index), _content, text, styled=self.styled)
+                yield self._once(
+                    ("content", number, index), content_block, text, styled=self.styled
+                )
             for position, tool_call in enumerate(calls):
                 key = "tool_call", number, index, position
                 yield self._once(key, tool_call_block, tool_call, styled=self.styled)
@@ -140,9 +152,11 @@ class Transcript:
             )
             return
         if reply.reasoning:
-            yield _reasoning(("reasoning", number, index), reply.reasoning[-_LIVE_CHARS:])
+            yield reasoning_block(("reasoning", number, index), reply.reasoning[-_LIVE_CHARS:])
         if reply.content:
-            yield _content(("content", number, index), reply.content[-_LIVE_CHARS:], styled=False)
+            yield content_block(
+                ("content", number, index), reply.content[-_LIVE_CHARS:], styled=False
+            )
         if reply.tool_calls:
             name, _, arguments = reply.tool_calls.partition(" ")
             head: Line = [("→ ", "live"), (name, "strong")]
@@ -189,7 +203,7 @@ class Transcript:
             "bad" if error else "faint",
             folded=is_long(text),
         )
-        block.images = tuple(images_of(message))
+        block.images, block.message = tuple(images_of(message)), use.end.result
         yield block
         if error and error.traceback:
             title: Line = [("traceback", "dim"), (" · not sent to the model", "faint")]
@@ -227,9 +241,10 @@ class Transcript:
         elif outcome := trace.outcome:
             for number in trace.unsent:
                 remark = ("not answered", "dim") if trace.is_observed else ("never sent", "warn")
-                yield self._once(
-                    ("message", number), message_block, self._detail.messages[number], remark
-                )
+                message = self._detail.messages[number]
+                block = self._once(("message", number), message_block, message, remark)
+                block.message = number
+                yield block
             facts: list[Line] = [
                 [mark, (f" {outcome.stop or 'ended'}", "strong")],
                 [("reward ", "dim"), (score(outcome.reward), "")]
@@ -242,17 +257,6 @@ class Transcript:
                 yield note("unsaved", "No message of it is recorded.")
             explained = explain_stop(trace, self._store.spec_of(trace))
             yield Block(key, joined(facts), prose(explained), rule=True)
-
-
-def _reasoning(key: Hashable, text: str) -> Block:
-    return text_block(
-        key, [("reasoning", "dim")], text, "faint", body=prose(text.strip("\n"), "thought")
-    )
-
-
-def _content(key: Hashable, text: str, *, styled: bool) -> Block:
-    body = bodies.markdown(text) if styled and text else None
-    return text_block(key, [("assistant", "strong")], text, "live", body=body)
 
 
 def _turn_head(request: Request) -> Line:

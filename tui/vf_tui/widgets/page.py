@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 from textual.cache import LRUCache
 
+from vf_engine.analysis.patterns import Pattern
 from vf_tui.text.blocks import Block
 from vf_tui.text.format import counted
-from vf_tui.text.lines import Line, width_of
+from vf_tui.text.lines import Line, marked, plain, width_of
 from vf_tui.text.painter import Painter
 
 GAP, HEAD = -2, -1
@@ -32,6 +33,7 @@ class Page:
         self.blocks: list[Block] = []
         self.folds: dict[Hashable, bool] = {}
         """What the user folded or opened."""
+        self.pattern: Pattern | None = None
         self._painter: Painter | None = None
         self._width = 0
         self._index: dict[Hashable, int] | None = None
@@ -42,6 +44,22 @@ class Page:
         if (painter, width) != (self._painter, self._width):
             self._painter, self._width = painter, width
             self._wrapped.clear()
+
+    def highlight(self, pattern: Pattern | None) -> None:
+        self.pattern = pattern
+        self._wrapped.clear()
+
+    def _marked(self, line: Line) -> Line:
+        return marked(line, self.pattern.spans(plain(line)), "match") if self.pattern else line
+
+    def matching_rows(self, index: int, line: int) -> list[int]:
+        painter = self._painter
+        assert painter is not None
+        return [n for n, row in enumerate(self.rows(index, line)) if painter.has_ink(row, "match")]
+
+    def body_lines(self, block: Block) -> list[str]:
+        """Folded or not."""
+        return block.body.plain_lines() if block.body and self._body_size(block) else []
 
     def replace(self, blocks: list[Block]) -> None:
         self.blocks, self._index, self._weights = blocks, None, None
@@ -90,9 +108,9 @@ class Page:
         assert self._painter is not None and block.head is not None
         if block.rule:
             rest = max(0, self._width - width_of(block.head) - 4)
-            return [[("── ", "faint"), *block.head, (" " + "─" * rest, "faint")]]
+            return [[("── ", "faint"), *self._marked(block.head), (" " + "─" * rest, "faint")]]
         mark = ("▸ " if self.is_folded(block) else "▾ ") if block.foldable else "  "
-        first, *more = self._painter.wrap(block.head, self._width - _INDENT)
+        first, *more = self._painter.wrap(self._marked(block.head), self._width - _INDENT)
         return [[(mark, "dim"), *first], *([("  ", ""), *row] for row in more)]
 
     def _body(self, block: Block, line: int) -> list[Line]:
@@ -102,9 +120,11 @@ class Page:
         if block.body is None or line >= size:
             return [[]]
         if not self.is_folded(block):
-            rows = self._painter.wrap(block.body.line(line), self._width - width_of(margin))
+            rows = self._painter.wrap(
+                self._marked(block.body.line(line)), self._width - width_of(margin)
+            )
         elif line < block.peek:
-            rows = [block.body.line(line)]
+            rows = [self._marked(block.body.line(line))]
         else:
             rows = [[(f"… {counted(size - line, 'more line')}", "dim")]]
         return [[*margin, *row] for row in rows]

@@ -11,10 +11,12 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
+from vf_engine.analysis.patterns import Pattern
 from vf_tui.keys import MOVEMENT, bind
 from vf_tui.text.blocks import Block
 from vf_tui.text.lines import Line, sized
 from vf_tui.text.painter import painter_of
+from vf_tui.widgets.finding import find
 from vf_tui.widgets.page import GAP, Page, Position
 
 _TOP = Position(0, GAP)
@@ -25,8 +27,8 @@ class PageView(Widget, can_focus=True):
     ALLOW_SELECT = False
     BINDINGS = [
         *MOVEMENT,
-        bind("J", "jump(1)", "Next block"),
-        bind("K", "jump(-1)", "Previous block"),
+        bind("J", "jump(1)", "Next block", name="next-block"),
+        bind("K", "jump(-1)", "Previous block", name="previous-block"),
         bind("enter", "activate", "Follow the block's link, else fold or unfold it"),
         bind("space", "fold", "Fold or unfold the block"),
         bind("z", "fold_all", "Fold or unfold every block"),
@@ -75,6 +77,22 @@ class PageView(Widget, can_focus=True):
             self.is_following = False
             self._top = self._cursor = self.page.start_of(index)
             self._invalidate()
+
+    def highlight(self, pattern: Pattern | None) -> None:
+        self.page.highlight(pattern)
+        self._invalidate()
+
+    def find(self, direction: int) -> bool:
+        """Go to a match of the highlighted pattern, if there is one. Raises InputError."""
+        page, visible = self.page, self._positions()
+        found = (
+            find(page, page.pattern, self._cursor, direction) if visible and page.pattern else None
+        )
+        if found:
+            if found not in visible:
+                self._top = self._step(found, -(self.size.height // 3) or -1)
+            self._go(found)
+        return found is not None
 
     def _invalidate(self) -> None:
         self._visible = None

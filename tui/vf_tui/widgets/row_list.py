@@ -71,6 +71,11 @@ class RowList(ScrollView, Generic[ItemT], can_focus=True, inherit_bindings=False
             self._reveal()
         self.refresh()
 
+    def grow(self) -> None:
+        """Its items have been added to."""
+        self.virtual_size = Size(0, len(self.items))
+        self.refresh()
+
     def go_to(self, index: int) -> None:
         self.index = max(0, min(index, len(self.items) - 1))
         self._reveal()

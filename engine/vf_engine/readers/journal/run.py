@@ -63,12 +63,18 @@ class JournalRun(RunReader):
     def messages(self, sieve: Sieve) -> Iterator[Said | None]:
         return journal_messages(self.folder.journal, self.store, self._fold.offset, sieve)
 
-    def task_data(self, row: Row) -> Json | None:
-        with suppress(OSError, *DAMAGE), self.folder.journal.open("rb") as journal:
-            journal.seek(row.first_byte)
-            if isinstance(first := decode_event(journal.readline()), AttemptStarted):
-                return first.task
-        return None
+    def tasks(self, rows: Sequence[Row]) -> Iterator[Json | None]:
+        with self.folder.journal.open("rb") as journal:
+            for row in rows:
+                journal.seek(row.first_byte)
+                first = None
+                with suppress(*DAMAGE):
+                    first = decode_event(journal.readline())
+                yield first.task if isinstance(first, AttemptStarted) else None
+
+    @property
+    def notes_file(self) -> Path:
+        return self.folder.journal.with_suffix(".notes")
 
     def raw(self, row: Row) -> object:
         ((_, lines),) = lines_of(self.folder.journal, [row], self._fold.offset)

@@ -8,7 +8,8 @@ from typing import Any
 from vf_engine.config.hiding import masked
 from vf_engine.events.records import AgentSpec
 from vf_engine.jsonio import Json, dotted
-from vf_engine.readers.saved.values import check_nesting, load, table, text, whole
+from vf_engine.loose import table, text, whole
+from vf_engine.readers.saved.records import check_nesting, load
 from vf_engine.store.sampling import saved_sampling
 
 CONFIG_FILES = (

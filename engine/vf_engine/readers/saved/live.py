@@ -7,12 +7,13 @@ from pathlib import Path
 from vf_engine.events import types as ev
 from vf_engine.events.records import Tally
 from vf_engine.jsonio import Json
+from vf_engine.loose import number, table, tables, text, whole
 from vf_engine.readers.saved import v1
 from vf_engine.readers.saved.config import SavedConfig
 from vf_engine.readers.saved.files import RecordFile, Replaced, blocks, opened
 from vf_engine.readers.saved.layout import names_in
+from vf_engine.readers.saved.records import check_nesting, load
 from vf_engine.readers.saved.summary import Summary
-from vf_engine.readers.saved.values import check_nesting, load, number, table, tables, text, whole
 from vf_engine.store.activity import Progress
 from vf_engine.store.rows import Row
 

@@ -4,7 +4,8 @@ from contextlib import suppress
 from typing import Any
 
 from vf_engine.jsonio import Json
-from vf_engine.readers.saved.values import load, table, tables, text
+from vf_engine.loose import table, tables, text
+from vf_engine.readers.saved.records import load
 
 
 def chat_message(saved: Any, role: str = "user") -> Json:

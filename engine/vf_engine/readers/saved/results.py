@@ -11,9 +11,9 @@ from vf_engine.readers.saved import v0, v1, v1_rows
 from vf_engine.readers.saved.config import SavedConfig
 from vf_engine.readers.saved.files import TOO_LONG, RecordFile, blocks, opened
 from vf_engine.readers.saved.layout import Part
+from vf_engine.readers.saved.records import TOO_DEEP
 from vf_engine.readers.saved.sniffing import sniff
 from vf_engine.readers.saved.summary import Summary
-from vf_engine.readers.saved.values import TOO_DEEP
 from vf_engine.store.rows import Row
 
 UNREADABLE = (ValueError, LookupError, OverflowError, RecursionError)

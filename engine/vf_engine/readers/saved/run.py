@@ -5,27 +5,31 @@ import time
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
+from hashlib import blake2b
 from itertools import groupby
 from pathlib import Path
 from typing import IO
 
+import platformdirs
 from msgspec.structs import replace
 
+from vf_engine import jsonio
 from vf_engine.config.hiding import masked
 from vf_engine.errors import InputError
 from vf_engine.events import types as ev
 from vf_engine.jsonio import Json
+from vf_engine.loose import table, text
 from vf_engine.readers.base import EpisodeReader, RunReader, Said, Sieve, run_for
 from vf_engine.readers.saved import v0, v1
 from vf_engine.readers.saved.config import SavedConfig
 from vf_engine.readers.saved.files import Replaced, blocks, opened
 from vf_engine.readers.saved.layout import Layout, Part
 from vf_engine.readers.saved.live import LiveRollouts
-from vf_engine.readers.saved.results import UNREADABLE, Results, why_unreadable
+from vf_engine.readers.saved.records import check_nesting, load
+from vf_engine.readers.saved.results import UNREADABLE, Format, Results, why_unreadable
 from vf_engine.readers.saved.sniffing import sniff
 from vf_engine.readers.saved.store import SavedStore
 from vf_engine.readers.saved.summary import Summary
-from vf_engine.readers.saved.values import check_nesting, load, table
 from vf_engine.store.episode import EpisodeDetail
 from vf_engine.store.facts import FactSheet
 from vf_engine.store.rows import Row
@@ -163,7 +167,7 @@ class SavedRun(RunReader):
     def _holds(self, row: Row) -> bool:
         return row.number < len(self.store.rows) and self.store.rows[row.number] is row
 
-    def _records(self, rows: Sequence[Row]) -> Iterator[tuple[Row, Results | None, Json | str]]:
+    def _records(self, rows: Sequence[Row]) -> Iterator[tuple[Row, Format, Json | str]]:
         """With each row's record, or why there is none."""
         flights = {f.row: f for f in self._live.flights.values()} if self._live else {}
         for index, some in groupby(rows, key=lambda row: row.file):
@@ -171,10 +175,10 @@ class SavedRun(RunReader):
                 file: IO[bytes] | None = None
                 for row in some:
                     if row in flights:
-                        yield row, None, flights[row].record
+                        yield row, v1, flights[row].record
                         continue
                     if not (self._holds(row) and row.plays):
-                        yield row, None, "This episode is no longer in the run's files."
+                        yield row, v1, "This episode is no longer in the run's files."
                         continue
                     results = self._files[index]
                     try:
@@ -182,19 +186,18 @@ class SavedRun(RunReader):
                         file.seek(row.first_byte)
                         record = results.format.parse(file.read(row.last_byte - row.first_byte))
                     except (OSError, *UNREADABLE) as error:
-                        yield row, None, f"It can't be opened: {why_unreadable(error)}."
+                        yield row, v1, f"It can't be opened: {why_unreadable(error)}."
                     else:
-                        yield row, results, record
+                        yield row, results.format, record
 
     def details(self, rows: Sequence[Row]) -> Iterator[tuple[Row, EpisodeDetail]]:
-        for row, results, record in self._records(rows):
+        for row, format, record in self._records(rows):
             detail = EpisodeDetail(row.number)
             try:
                 if isinstance(record, str):
                     detail.problem = record
                 else:
                     check_nesting(record)
-                    format = results.format if results else v1
                     detail = fold_episode(
                         row.number, [*format.events(record, row.number, self._config)]
                     )
@@ -217,8 +220,8 @@ class SavedRun(RunReader):
         self._give_facts([row for row in store.running.values() if row.facts is None])
 
     def _give_facts(self, rows: list[Row]) -> None:
-        for row, results, record in self._records(rows):
-            sheet, format = FactSheet(), results.format if results else v1
+        for row, format, record in self._records(rows):
+            sheet = FactSheet()
             with suppress(*UNREADABLE):
                 if not isinstance(record, str):
                     for event in format.events(record, 0, self._config, with_messages=False):
@@ -232,18 +235,30 @@ class SavedRun(RunReader):
         for flight in list(self._live.flights.values()) if self._live else ():
             yield from (Said(flight.row, *said) for said in v1.messages(flight.record))
 
-    def task_data(self, row: Row) -> Json | None:
-        ((_, results, record),) = self._records([row])
-        if isinstance(record, str):
-            return None
-        data: Json = (results.format if results else v1).task_data(record)
-        return data
+    def tasks(self, rows: Sequence[Row]) -> Iterator[Json | None]:
+        for _, format, record in self._records(rows):
+            yield None if isinstance(record, str) else format.task_data(record)
+
+    @property
+    def notes_file(self) -> Path:
+        """Among the user's own data, since nothing is written into another program's run."""
+        name = blake2b(bytes(self._layout.folder.resolve()), digest_size=12).hexdigest()
+        return platformdirs.user_data_path("vf-tui") / "notes" / f"{name}.notes"
+
+    def fingerprint(self, row: Row) -> str:
+        """By content, since a resume that rewrites the file numbers its rollouts anew."""
+        ((_, format, record),) = self._records([row])
+        if format is v1 and not isinstance(record, str):
+            ids = sorted(text(trace.get("id")) for trace in v1.traces_of(record))
+            if any(ids):
+                return ids[-1]
+        return row.id + blake2b(jsonio.dumps(record), digest_size=12).hexdigest()
 
     def raw(self, row: Row) -> object:
-        ((_, results, record),) = self._records([row])
-        if results is None:
+        ((_, _, record),) = self._records([row])
+        if isinstance(record, str) or not row.plays:
             return record if isinstance(record, str) else _without_secrets(record)
-        with opened(results.file.current) as file:
+        with opened(self._files[row.file].file.current) as file:
             file.seek(row.first_byte)
             return _without_secrets(load(file.read(row.last_byte - row.first_byte)))
 

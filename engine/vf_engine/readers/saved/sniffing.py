@@ -7,7 +7,7 @@ from typing import Literal
 from vf_engine.errors import InputError
 from vf_engine.jsonio import Json
 from vf_engine.readers.saved.files import TOO_LONG, blocks, opened
-from vf_engine.readers.saved.values import TOO_DEEP, load
+from vf_engine.readers.saved.records import TOO_DEEP, load
 
 Format = Literal["journal", "v0", "v1", "delta"]
 

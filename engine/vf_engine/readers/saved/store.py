@@ -34,6 +34,10 @@ class SavedStore(RunStore):
         return self.expected if self.expected and self.expected >= len(self.rows) else None
 
     @property
+    def began(self) -> float | None:
+        return self._first_time
+
+    @property
     def status(self) -> RunStatus:
         if self.planned == self.totals.episodes:
             return "finished"

@@ -10,10 +10,11 @@ from msgspec import Raw, Struct
 from vf_engine.events import types as ev
 from vf_engine.events.records import UNTIMED, Error, Outcome, Tally
 from vf_engine.jsonio import Json
+from vf_engine.loose import number, table, tables, text, whole
 from vf_engine.readers.saved.config import SavedConfig
 from vf_engine.readers.saved.messages import chat_message, chat_tools
+from vf_engine.readers.saved.records import cleaned, load, moment
 from vf_engine.readers.saved.summary import Summary
-from vf_engine.readers.saved.values import cleaned, load, moment, number, table, tables, text, whole
 from vf_engine.store.rows import ERROR_CHARS, Row
 
 NAME = "verifiers 0.1"

@@ -15,19 +15,11 @@ from vf_engine.events.records import (
     Reward,
 )
 from vf_engine.jsonio import Json
+from vf_engine.loose import number, table, tables, text, whole
 from vf_engine.readers.saved.config import SavedConfig, flat_sampling
 from vf_engine.readers.saved.messages import chat_message
+from vf_engine.readers.saved.records import error_of, load, moment
 from vf_engine.readers.saved.v1_calls import NUMBERS_PER_TRACE, call_events, message_events
-from vf_engine.readers.saved.values import (
-    error_of,
-    load,
-    moment,
-    number,
-    table,
-    tables,
-    text,
-    whole,
-)
 
 NAME = "verifiers v1"
 PHASES = ("boot", "setup", "agent", "finalize", "scoring")

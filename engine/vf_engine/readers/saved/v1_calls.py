@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from vf_engine.events import types as ev
 from vf_engine.events.records import UNTIMED, Link
 from vf_engine.jsonio import Json
+from vf_engine.loose import number, table, tables, text
 from vf_engine.readers.saved.config import flat_sampling
 from vf_engine.readers.saved.messages import chat_message, chat_tools
-from vf_engine.readers.saved.values import error_of, moment, number, table, tables, text, usage_of
+from vf_engine.readers.saved.records import error_of, moment, usage_of
 
 NUMBERS_PER_TRACE = 10**7
 _RULE = "inferred: a call failed, and another followed it"

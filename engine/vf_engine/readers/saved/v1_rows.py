@@ -7,10 +7,11 @@ from msgspec import Struct
 
 from vf_engine.events import types as ev
 from vf_engine.events.records import TRUNCATING_STOPS, Tally, episode_reward
+from vf_engine.loose import number, table, text, whole
 from vf_engine.readers.saved import v1
 from vf_engine.readers.saved.config import SavedConfig
+from vf_engine.readers.saved.records import cleaned, error_of
 from vf_engine.readers.saved.summary import Summary
-from vf_engine.readers.saved.values import cleaned, error_of, number, table, text, whole
 from vf_engine.store.rows import ERROR_CHARS, Row
 from vf_engine.store.weaving import fold_episode
 

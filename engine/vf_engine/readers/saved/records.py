@@ -1,16 +1,13 @@
-"""Reading values that any writer may have left out, or given another type."""
+"""Loading a saved line, and the small records inside it."""
 
 import json
-from math import isfinite
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
-from vf_engine import jsonio
 from vf_engine.events.records import UNTIMED, Error, Usage
 from vf_engine.jsonio import Json
-
-T = TypeVar("T")
+from vf_engine.loose import number, table, text, whole
 
 MAX_NESTING = 200
 TOO_DEEP = f"it is nested more than {MAX_NESTING} levels deep"
@@ -62,30 +59,6 @@ def check_nesting(record: Json) -> None:
         if not (level := [member for member in members if type(member) in (dict, list)]):
             return
     raise RecursionError(TOO_DEEP)
-
-
-def table(value: Any) -> Json:
-    return value if type(value) is dict else {}
-
-
-def tables(value: Any) -> list[Json]:
-    return [item for item in value if type(item) is dict] if type(value) is list else []
-
-
-def text(value: Any) -> str:
-    return value if type(value) is str else "" if value is None else jsonio.inline(value)
-
-
-def number(value: Any) -> float | None:
-    if type(value) is float:
-        return value if isfinite(value) else None
-    return float(value) if isinstance(value, int) and abs(value) < 1e300 else None
-
-
-def whole(value: Any) -> int | None:
-    if type(value) is int:
-        return value
-    return int(value) if type(value) is float and isfinite(value) else None
 
 
 def moment(value: Any) -> float:

@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from vf_engine.analysis.timeline import lanes_of
 from vf_engine.events.records import Error, known
 from vf_engine.jsonio import Json
 from vf_engine.store.episode import Call, EpisodeDetail, Request, Trace
@@ -52,6 +53,12 @@ def row_report(row: Row) -> Json:
         "rollout": row.rollout,
         "status": row.status,
         "reward": row.reward,
+        "turns": row.tally.turns,
+        "tokens": row.tally.tokens or None,
+        "cost": row.tally.cost,
+        "seconds": row.seconds,
+        "stops": [*row.stops],
+        "error": row.error,
         **(row.cohort._asdict() if row.cohort else {}),
     }
 
@@ -67,6 +74,14 @@ def episode_report(store: RunStore, row: Row, detail: EpisodeDetail) -> Json:
             }
             for attempt in detail.attempts
         ],
+        "timeline": [
+            {
+                "agent": lane.thread and lane.thread.trace.agent,
+                "subagent": (lane.thread and lane.thread.number) or None,
+                "spans": [[span.kind, span.start, span.end] for span in lane.spans],
+            }
+            for lane in lanes_of(detail, None)
+        ],
         "retries": [
             {
                 "level": retry.level,
@@ -76,6 +91,30 @@ def episode_report(store: RunStore, row: Row, detail: EpisodeDetail) -> Json:
             }
             for retry in detail.retries
         ],
+    }
+
+
+def chat_report(row: Row, detail: EpisodeDetail) -> Json:
+    """The last conversation of the agent that counts, and then of each other final agent."""
+    main = detail.main_trace
+    others = [t for t in detail.traces.values() if t is not main and not t.is_abandoned]
+    return {
+        **(_conversation(detail, main) if main else {"messages": []}),
+        **row_report(row),
+        "other_agents": [_conversation(detail, trace) for trace in others],
+    }
+
+
+def _conversation(detail: EpisodeDetail, trace: Trace) -> Json:
+    turns = [r for r in trace.root.requests if r.event.purpose == "turn" and r.has_prompt]
+    numbers = trace.root.sent(turns[-1]) if turns else [*trace.unsent]
+    if turns and (result := turns[-1].result) and result.reply is not None:
+        numbers = [*numbers, result.reply, *(use.end.result for use in turns[-1].tools if use.end)]
+    tools = turns[-1].settings.get("tools") if turns else None
+    return {
+        "messages": [detail.messages[number] for number in numbers],
+        **({"tools": tools} if tools else {}),
+        "agent": trace.agent,
     }
 
 

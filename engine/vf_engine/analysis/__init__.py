@@ -1,0 +1,1 @@
+"""Questions about runs, answered once for both the screens and the commands."""

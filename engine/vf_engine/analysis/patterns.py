@@ -1,0 +1,82 @@
+"""A regular expression that can't hang the screen, and that knows which lines can't match it."""
+
+import re
+import warnings
+from collections.abc import Iterator
+from re import _parser  # type: ignore[attr-defined]
+from typing import Any
+
+import regex
+
+from vf_engine.errors import InputError
+
+_PATIENCE_SECONDS = 0.2
+_SECONDS_A_CHAR = 1e-7
+_UNESCAPED = re.compile(r"[ !#$%(-.0-;=?-\[\]-~]+")
+"""Every writer of JSON leaves these as they are, however deep the string is nested."""
+
+
+class Pattern:
+    def __init__(self, source: str, *, ignore_case: bool | None = None) -> None:
+        """By default case is ignored unless `source` has a capital. Raises InputError."""
+        if ignore_case is None:
+            ignore_case = not any(map(str.isupper, re.sub(r"\\.", "", source)))
+        flags = regex.MULTILINE | (regex.IGNORECASE if ignore_case else 0)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                parsed = _parser.parse(source)
+            self._forward = regex.compile(source, flags)
+            self._backward = regex.compile(source, flags | regex.REVERSE)
+        except (re.error, regex.error, RecursionError, OverflowError) as error:
+            raise InputError(f"bad pattern: {error}") from None
+        self.source = source
+        self._folds = ignore_case or re.search(r"\(\?[a-zA-Z]*i", source) is not None
+        # `regex` reads [[:alpha:]] as a class, where `re` would see literal text after it.
+        needles = [] if "[:" in source else _needles(parsed)
+        self._needles = [needle.lower() if self._folds else needle for needle in needles]
+
+    def search(self, text: str, *, backward: bool = False) -> tuple[int, int] | None:
+        """Raises InputError for a pattern that backtracks without end."""
+        compiled = self._backward if backward else self._forward
+        try:
+            match = compiled.search(text, timeout=_PATIENCE_SECONDS + len(text) * _SECONDS_A_CHAR)
+        except TimeoutError:
+            raise InputError("the pattern takes too long to match; simplify it") from None
+        return match.span() if match else None
+
+    def spans(self, text: str) -> list[tuple[int, int]]:
+        """To highlight."""
+        try:
+            return [m.span() for m in self._forward.finditer(text, timeout=0.02) if m[0]]
+        except TimeoutError:
+            return []
+
+    def sieve(self, block: bytes) -> Iterator[int]:
+        """A place in each line of JSON that could hold a match."""
+        if self._folds and self._needles:
+            block = block.lower()
+        places = {}
+        for needle in self._needles or [b""]:
+            found = block.find(needle)
+            while 0 <= found < len(block):
+                end = block.find(b"\n", found) + 1 or len(block)
+                places[end] = found
+                found = block.find(needle, end)
+        return iter(sorted(places.values()))
+
+
+def _needles(items: Any) -> list[bytes]:
+    """Bytes of which every match holds at least one. None where that can't be said."""
+    options: list[list[bytes]] = []
+    literal = ""
+    for kind, argument in items:
+        literal += chr(argument) if kind is _parser.LITERAL else "\0"
+        if kind is _parser.SUBPATTERN or (kind.name.endswith("_REPEAT") and argument[0] > 0):
+            options.append(_needles(argument[-1]))
+        elif kind is _parser.BRANCH and all(branches := [*map(_needles, argument[1])]):
+            options.append([needle for branch in branches for needle in branch])
+    options += [[run.encode()] for run in _UNESCAPED.findall(literal)]
+    for char in literal:
+        if "\x80" <= char <= "\uffff" and char.isprintable() and char.lower() == char.upper():
+            options.append([char.encode(), *{b"u%04x" % ord(char), b"u%04X" % ord(char)}])
+    return max(filter(None, options), key=lambda each: min(map(len, each)), default=[])

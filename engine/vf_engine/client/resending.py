@@ -1,0 +1,111 @@
+"""Sending a recorded request again, with other settings. No run is touched."""
+
+import json
+import shlex
+from collections.abc import Callable
+from copy import deepcopy
+from typing import Any
+
+from pydantic import SecretStr, ValidationError
+
+from vf_engine import jsonio
+from vf_engine.client.chat import ChatClient
+from vf_engine.client.dialects import EventReply, reply_for, route_of
+from vf_engine.client.endpoint import resolve_endpoint
+from vf_engine.client.faults import CallFailure
+from vf_engine.client.stream import ReplyBuilder
+from vf_engine.config.client import ClientConfig
+from vf_engine.config.hiding import HIDDEN
+from vf_engine.errors import InputError
+from vf_engine.events.records import AgentSpec
+from vf_engine.jsonio import Json
+from vf_engine.store.sampling import sampling_keys
+
+_ANTHROPIC_VERSION = "2023-06-01"
+
+
+def _value(text: str) -> Any:
+    try:
+        return json.loads(text, parse_constant=str)
+    except ValueError:
+        return {"None": None, "True": True, "False": False}.get(text, text)
+
+
+def _editable(body: Json) -> Json:
+    return {"model": body.get("model"), **sampling_keys(body)}
+
+
+def settings_line(body: Json) -> str:
+    """The model and the sampling, as `key=value` words that `edited` reads back."""
+
+    def word(value: Any) -> str:
+        is_plain = isinstance(value, str) and value.isprintable() and _value(value) == value
+        return shlex.quote(value if is_plain else json.dumps(value, separators=(",", ":")))
+
+    return " ".join(f"{shlex.quote(key)}={word(value)}" for key, value in _editable(body).items())
+
+
+def edited(body: Json, line: str) -> Json:
+    """A key that the line leaves out, or sets to null, is not sent. Raises InputError."""
+    try:
+        words = [word.partition("=") for word in shlex.split(line)]
+    except ValueError:
+        raise InputError("a quote is not closed") from None
+    if stray := [key for key, equals, _ in words if not (key and equals)]:
+        raise InputError(f"expected key=value, not {stray[0]!r}")
+    given = {key: value if key == "model" else _value(value) for key, _, value in words}
+    if not given.get("model"):
+        raise InputError("model= is needed")
+    old, new = _editable(body), deepcopy(body)
+    for key in {**old, **given}:
+        if old.get(key) == given.get(key):
+            continue
+        *parents, name = key.split(".")
+        table = new
+        for parent in parents:
+            if not isinstance(table := table.setdefault(parent, {}), dict):
+                raise InputError(f"{parent} is not a table")
+        table[name] = given.get(key)
+        if table[name] is None:
+            del table[name]
+    return new
+
+
+class Resend:
+    def __init__(self, spec: AgentSpec, body: Json, *, with_keys: bool) -> None:
+        """Raises InputError."""
+        if (route := route_of(spec.url)) is None or HIDDEN in spec.url:
+            raise InputError("the request's URL is not recorded in full")
+        variables = {name: var for name, var in spec.headers.items() if var and with_keys}
+        try:
+            config = ClientConfig(
+                base_url="".join(spec.url.rsplit(route, 1)),
+                api_key_var=spec.key_var if with_keys else None,
+                headers_from_env=variables,
+            )
+        except ValidationError as error:
+            raise InputError(f"its client is not valid: {error.errors()[0]['msg']}") from None
+        endpoint = resolve_endpoint(config)
+        if not (with_keys and spec.key_var):
+            endpoint.headers.pop("authorization", None)
+        if route == "/messages":
+            endpoint.headers["anthropic-version"] = SecretStr(_ANTHROPIC_VERSION)
+            if bearer := endpoint.headers.get("authorization"):
+                key = bearer.get_secret_value().removeprefix("Bearer ")
+                endpoint.headers["x-api-key"] = SecretStr(key)
+        self._client = ChatClient(endpoint, route)
+        self._body = jsonio.dumps(body)
+        self.reply: ReplyBuilder | EventReply = reply_for(spec.url)
+        self.failure: str | None = None
+        self.is_done = False
+
+    async def send(self, started: Callable[[], None] = lambda: None) -> None:
+        try:
+            await self._client.stream(self._body, self.reply, started)
+        except CallFailure as failure:
+            self.failure = f"{failure.status_code}: {failure}"
+            for secret in self._client.endpoint.secrets:
+                self.failure = self.failure.replace(secret.get_secret_value(), HIDDEN)
+        finally:
+            self.is_done = True
+            await self._client.close()

@@ -1,0 +1,31 @@
+"""Reading values that their writer may have left out, or given another type."""
+
+from math import isfinite
+from typing import Any
+
+from vf_engine import jsonio
+from vf_engine.jsonio import Json
+
+
+def table(value: Any) -> Json:
+    return value if type(value) is dict else {}
+
+
+def tables(value: Any) -> list[Json]:
+    return [item for item in value if type(item) is dict] if type(value) is list else []
+
+
+def text(value: Any) -> str:
+    return value if type(value) is str else "" if value is None else jsonio.inline(value)
+
+
+def number(value: Any) -> float | None:
+    if type(value) is float:
+        return value if isfinite(value) else None
+    return float(value) if isinstance(value, int) and abs(value) < 1e300 else None
+
+
+def whole(value: Any) -> int | None:
+    if type(value) is int:
+        return value
+    return int(value) if type(value) is float and isfinite(value) else None

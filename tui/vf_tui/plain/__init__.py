@@ -1,0 +1,1 @@
+"""Runs and episodes as text, for commands and files. The caller sanitises it."""

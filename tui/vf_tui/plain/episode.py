@@ -1,0 +1,134 @@
+"""An episode in full, as plain text or as Markdown."""
+
+import re
+from collections.abc import Iterator
+from textwrap import indent
+from typing import NamedTuple
+
+from vf_engine import jsonio
+from vf_engine.store.episode import EpisodeDetail, Request, Thread, Trace
+from vf_engine.store.messages import plain_text, text_of
+from vf_engine.store.rows import Row
+from vf_engine.store.run import RunStore
+from vf_engine.store.stops import explain_stop
+from vf_engine.store.transcript import new_inputs
+from vf_tui.text.format import UNKNOWN, duration, retry_count, score
+
+_MARKUP = re.compile(r"[\\`*_\[\]<>&|~!#$]|(?<=:)/|(?<=www)\.|@")
+
+
+class _Piece(NamedTuple):
+    label: str
+    text: str | None = None
+    """A message's. Without one, the label is a heading or a fact."""
+    level: int = 0
+    """A heading's, from 1."""
+    depth: int = 0
+    """How many sub-agents down it is."""
+
+
+def episode_text(store: RunStore, row: Row, detail: EpisodeDetail) -> str:
+    """Messages are indented, so that nothing a model writes can pass for one of our lines."""
+    parts = []
+    for label, text, level, depth in _pieces(store, row, detail):
+        if text is None:
+            part = f"{'#' * level} {label}".lstrip().replace("\n", "\n  ")
+        else:
+            part = f"[{' '.join(label.split())}]\n{indent(text, '  ')}".rstrip()
+        parts.append(indent(part, "    " * depth))
+    return "\n\n".join(parts) + "\n"
+
+
+def episode_markdown(store: RunStore, row: Row, detail: EpisodeDetail, note: str = "") -> str:
+    """Messages are fenced, so that no link, image or HTML in them comes alive."""
+    parts = []
+    title, *rest = _pieces(store, row, detail)
+    for label, text, level, depth in (title, *[_Piece("note", note)] * bool(note), *rest):
+        words = _MARKUP.sub(r"\\\g<0>", " ".join(label.split()))
+        if text is None:
+            part = f"{'#' * level} {words}".lstrip()
+        else:
+            fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+            part = f"**{words}**" + f"\n\n{fence}text\n{text}\n{fence}" * bool(text)
+        parts.append("> " * depth + part.replace("\n", "\n" + "> " * depth))
+    return "\n\n".join(parts) + "\n"
+
+
+def _pieces(store: RunStore, row: Row, detail: EpisodeDetail) -> Iterator[_Piece]:
+    yield _Piece(f"{row.id}: {row.status}, reward {score(row.reward)}", level=1)
+    for attempt in detail.attempts:
+        if len(detail.attempts) > 1:
+            yield _Piece(
+                f"attempt {attempt.ordinal}" + " (abandoned)" * bool(attempt.next), level=2
+            )
+        for trace in attempt.traces:
+            yield from _trace(store, detail, trace)
+        for error in attempt.end.errors if attempt.end else ():
+            yield _Piece(f"error: {error}")
+    for retry in detail.retries:
+        then = "gave up" if retry.wait is None else f"waited {duration(retry.wait)}"
+        then = "its transcript was not saved" if retry.is_lost else then
+        which = f"{retry.level} retry {retry_count(retry)}"
+        yield _Piece(f"{which} ({retry.rule}; {then}): {retry.cause}")
+
+
+def _trace(store: RunStore, detail: EpisodeDetail, trace: Trace) -> Iterator[_Piece]:
+    spec = store.spec_of(trace)
+    abandoned = " (abandoned)" * trace.is_abandoned
+    yield _Piece(f"{trace.agent} ({spec.model or UNKNOWN}){abandoned}", level=3)
+    sent = (
+        f"{key.key}={jsonio.inline(key.value)} ({key.source or key.note})"
+        for key in spec.sampling
+        if key.value is not None
+    )
+    none = "none set" if store.started.format else "none recorded"
+    yield _Piece(f"sampling: {', '.join(sent) or none}")
+    yield from _thread(detail, trace.root, 0)
+    for message in (detail.messages[number] for number in trace.unsent):
+        yield _Piece(f"{message['role']}, not answered", plain_text(message))
+    if outcome := trace.outcome:
+        truncated = " (truncated)" * outcome.truncated
+        yield _Piece(f"stop: {outcome.stop or UNKNOWN}{truncated}. {explain_stop(trace, spec)}")
+        parts = " + ".join(
+            f"{name} {score(part.score)} × {part.weight:g}" if part else f"{name} unscored"
+            for name, part in outcome.rewards.items()
+        )
+        yield _Piece(f"reward: {score(outcome.reward)}" + f" = {parts}" * bool(parts))
+        if outcome.metrics:
+            yield _Piece(f"metrics: {jsonio.inline(outcome.metrics)}")
+
+
+def _thread(detail: EpisodeDetail, thread: Thread, depth: int) -> Iterator[_Piece]:
+    shown: set[int] = set()
+    for request in thread.requests:
+        if (compaction := request.compaction) and request.ordinal == 1:
+            yield _Piece(
+                f"⇲ compaction {compaction.ordinal} ({compaction.start.trigger})", depth=depth
+            )
+        for item in new_inputs(detail, request, shown):
+            label = item.message["role"] + ", from prepare_prompt" * item.from_hook
+            yield _Piece(label, plain_text(item.message), depth=depth)
+        yield from _request(detail, request, depth)
+
+
+def _request(detail: EpisodeDetail, request: Request, depth: int) -> Iterator[_Piece]:
+    for call in request.calls:
+        reply, end = detail.reply(call), call.end
+        facts = ["assistant", request.label]
+        if end is None:
+            facts.append("no reply yet")
+        elif end.error:
+            facts.append(f"failed: {end.error}")
+        elif end.finish_reason not in ("stop", "tool_calls", None):
+            facts.append(f"finish reason {end.finish_reason}")
+        if request.verdict and request.verdict.rejection and call is request.calls[-1]:
+            facts.append(f"rejected: {request.verdict.rejection}")
+        text = plain_text(reply, end.raw_arguments) if reply and end else ""
+        yield _Piece(", ".join(facts), text, depth=depth)
+    for use in request.tools:
+        for thread in use.subagents:
+            yield _Piece(f"↳ {thread.label}" + " (inferred)" * thread.is_inferred, depth=depth + 1)
+            yield from _thread(detail, thread, depth + 1)
+        if use.end:
+            result = text_of(detail.messages[use.end.result])
+            yield _Piece(f"tool {use.start.name}", result, depth=depth)

@@ -1,0 +1,49 @@
+"""A run's totals as plain text."""
+
+from vf_engine.store.run import RunStore
+from vf_engine.store.totals import Totals
+from vf_tui.text.format import UNKNOWN, clock, compact, money, score
+
+
+def target_text(store: RunStore) -> str:
+    agents = store.started.agents.values()
+    targets = dict.fromkeys(
+        (spec.model or "an unnamed model") + f" at {spec.host}" * bool(spec.host) for spec in agents
+    )
+    scripted = " (a scripted endpoint, not a model)" * store.started.scripted
+    engine = f", by {store.started.engine}" * bool(store.started.engine)
+    return f"{store.started.env} on {', '.join(targets)}{scripted}{engine}"
+
+
+def reward_text(totals: Totals) -> str:
+    counting = f"; {score(totals.reward_with_failed)} counting the {totals.failed:,} failed"
+    return f"{score(totals.reward)} ({totals.scored:,} scored{counting * bool(totals.failed)})"
+
+
+def summary_text(store: RunStore, place: str, now: float | None = None) -> str:
+    totals, spent = store.totals, store.spent
+    reason = f": {store.reason}" if store.reason else ""
+    reason += f" (inferred: {store.status_basis})" * bool(store.status_basis)
+    elapsed = store.elapsed(now or store.last_time)
+    kinds = f"{totals.failed:,} failed"
+    kinds += f", {totals.truncated:,} truncated" * ("truncation" not in store.unrecorded)
+    kinds += f", {totals.retried:,} retried" * ("retries" not in store.unrecorded)
+    kinds += f"; {len(store.running):,} in flight" * bool(store.running)
+    planned = "" if store.planned is None else f" of {store.planned:,}"
+    kinds += f"; {store.cancelled:,} cancelled" * bool(store.cancelled)
+    about = "~" * spent.estimated
+    tokens = f"{about}{compact(spent.input_tokens)} in, {about}{compact(spent.output_tokens)} out"
+    rows = {
+        "run": target_text(store),
+        "folder": place,
+        "status": store.status + f" after {clock(elapsed)}" * (elapsed is not None) + reason,
+        "episodes": f"{totals.episodes:,}{planned} finished: {kinds}",
+        "reward": reward_text(totals),
+        "stops": ", ".join(f"{stop} {times:,}" for stop, times in (+totals.stops).most_common())
+        or UNKNOWN,
+        "compactions": f"{totals.compactions:,}" * bool(totals.compactions),
+        "tokens": tokens if spent.tokens else UNKNOWN,
+        "cost": "" if spent.cost is None else money(spent.cost),
+        "not saved": ", ".join(sorted(store.unrecorded - {"waste"})),
+    }
+    return "\n".join(f"{name:<12}{value}" for name, value in rows.items() if value)

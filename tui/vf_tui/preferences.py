@@ -1,0 +1,73 @@
+"""The user's own keys and theme."""
+
+import tomllib
+from contextlib import suppress
+from difflib import get_close_matches
+from pathlib import Path
+
+from platformdirs import user_config_path
+from textual.keys import Keys
+
+from vf_engine.errors import InputError
+from vf_tui.keys import KEY_NAMES
+
+_NAMED_KEYS = {key.value for key in Keys}
+_SPELLINGS = {
+    "esc": "escape",
+    "pgup": "pageup",
+    "pgdn": "pagedown",
+    "return": "enter",
+    ",": "comma",
+}
+
+
+def _path(name: str) -> Path:
+    return user_config_path("vf-tui") / name
+
+
+def saved_theme() -> str:
+    with suppress(OSError, ValueError):
+        return _path("theme").read_text(encoding="utf-8-sig").strip()
+    return ""
+
+
+def save_theme(name: str) -> None:
+    """Raises OSError."""
+    _path("theme").parent.mkdir(parents=True, exist_ok=True)
+    _path("theme").write_text(f"{name}\n", encoding="utf-8")
+
+
+def keymap() -> dict[str, str]:
+    """From `keys.toml`, where a line such as `pause = "p"` gives an action other keys."""
+    path = _path("keys.toml")
+    try:
+        given = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError) as error:
+        raise InputError(f"can't read {path}: {error}") from None
+    remapped = {}
+    for name, keys in given.items():
+        if (action := name.lower().replace("_", "-")) not in KEY_NAMES:
+            nearest = "".join(
+                f"did you mean {n}? " for n in get_close_matches(action, KEY_NAMES, 1)
+            )
+            raise InputError(f"{path}: no action is called {name!r}; {nearest}`?` lists the names")
+        remapped[action] = ",".join(
+            _key(key, path) for key in (keys if type(keys) is list else [keys])
+        )
+    return remapped
+
+
+def _key(typed: object, path: Path) -> str:
+    key = str(typed) if len(str(typed)) == 1 else str(typed).lower()
+    key = _SPELLINGS.get(key, key)
+    last = key.rpartition("+")[2]
+    if (
+        len(key) == 1
+        or key == "comma"
+        or last in _NAMED_KEYS
+        or (len(last) == 1 and "," not in key)
+    ):
+        return key
+    raise InputError(f'{path}: {typed!r} is not a key; write "p", "ctrl+p", "f2" or a list of them')

@@ -1,0 +1,105 @@
+"""Which of a run's episodes are listed, and in what order."""
+
+from collections.abc import Hashable, Sequence
+from time import monotonic
+
+from vf_engine.analysis import filters
+from vf_engine.analysis.fields import Field, Scope, field, needs_facts, sorted_rows
+from vf_engine.analysis.filters import Term
+from vf_engine.analysis.numbers import mean
+from vf_engine.errors import InputError
+from vf_engine.store.rows import Row
+
+_CHEAP_SECONDS = 0.005
+_REST = 9
+"""A list that is dear to make rests this many times its cost before the run changes it again."""
+
+
+class Selection:
+    def __init__(self) -> None:
+        self.text = ""
+        self.terms: list[Term] = []
+        """The last ones that made sense, while `text` is being typed."""
+        self.problem: str | None = None
+        self.sort: str | None = None
+        self.descending = True
+        self.sort_value: Field | None = None
+        self.rows: Sequence[Row] = ()
+        self.reward: float | None = None
+        """Of the rows that a filter left."""
+        self.version = 0
+        self.is_stale = False
+        self._asked: Hashable = None
+        self._seen: Hashable = None
+        self._began = self._rests_until = 0.0
+
+    @property
+    def needs_facts(self) -> bool:
+        try:
+            terms = filters.parse(self.text)
+        except InputError:
+            terms = self.terms
+        sorts = self.sort not in (None, "status") and needs_facts(self.sort or "")
+        return sorts or any(term.needs_facts for term in terms)
+
+    def narrow(self, text: str) -> None:
+        """The new terms take the place of any on the same names."""
+        added = filters.parse(text)
+        self.drop(*(term.name for term in added))
+        self.text = f"{self.text} {filters.spelled(added)}".strip()
+
+    def drop(self, *names: str) -> None:
+        self.text = filters.spelled(term for term in self.terms if term.name not in names)
+
+    def value_of(self, name: str) -> str | None:
+        chosen = (t.value for t in self.terms if (t.name, t.sign, t.negated) == (name, ":", False))
+        return next(chosen, None)
+
+    def refresh(self, scope: Scope, has_facts: bool, is_loading: bool) -> None:
+        store, began = scope.store, monotonic()
+        asked = self.text, self.sort, self.descending, scope.notes.version, has_facts
+        ticks = store.is_live and bool(self.terms or self.sort)
+        seen = store.order_version, store.is_live, is_loading, ticks and int(scope.now)
+        self.is_stale = (asked, seen) != (self._asked, self._seen)
+        if not self.is_stale or (asked == self._asked and began < self._rests_until):
+            return
+        self._asked, self._seen, self.is_stale = asked, seen, False
+        self.version, self._began = self.version + 1, began
+        if self.needs_facts and not has_facts:
+            return
+        rows: Sequence[Row] = store.rows
+        if store.is_live and not is_loading:
+            # Running, longest first; then ended, latest first; then queued.
+            rows = [*store.running.values(), *reversed(store.done.values()), *store.queued.values()]
+        self.rows = self._sorted(self._filtered(rows, scope), scope)
+        self.rest()
+
+    def rest(self) -> None:
+        """Call it again after more work on the new rows, so that this is counted too."""
+        cost = monotonic() - self._began
+        self._rests_until = self._began + _REST * cost * (cost > _CHEAP_SECONDS)
+
+    def _filtered(self, rows: Sequence[Row], scope: Scope) -> Sequence[Row]:
+        try:
+            terms = filters.parse(self.text)
+            rows, self.terms, self.problem = filters.select(rows, terms, scope), terms, None
+        except InputError as error:
+            self.problem = str(error)
+            try:
+                rows = filters.select(rows, self.terms, scope)
+            except InputError:
+                self.terms = []
+        if self.terms:
+            self.reward = mean([score for row in rows if (score := row.score) is not None])
+        return rows
+
+    def _sorted(self, rows: Sequence[Row], scope: Scope) -> Sequence[Row]:
+        try:
+            self.sort_value = (
+                field(self.sort, scope) if self.sort and self.sort != "status" else None
+            )
+        except InputError:
+            self.sort = self.sort_value = None
+        return (
+            sorted_rows(rows, self.sort, scope, descending=self.descending) if self.sort else rows
+        )

@@ -1,0 +1,23 @@
+"""Where two transcripts stop being the same."""
+
+from itertools import zip_longest
+
+from vf_tui.text.blocks import Block
+
+DIVERGENCE = "divergence"
+
+
+def mark_divergence(left: list[Block], right: list[Block]) -> list[list[Block]]:
+    """Both pages, each with a rule before its first message that the other doesn't have."""
+    said = [[block for block in page if block.message is not None] for page in (left, right)]
+    pairs = zip_longest(*said)
+    first = next(((a, b) for a, b in pairs if not (a and b and a.text() == b.text())), None)
+    words = "≠ they differ from here" if first else "= every message is the same"
+    pages = []
+    for page, block in zip((left, right), first or (None, None), strict=True):
+        place = page.index(block) if block else len(page) - 1
+        if block:
+            block.folded = False
+        rule = Block(DIVERGENCE, [(words, "warn" if first else "ok")], rule=True)
+        pages.append([*page[:place], rule, *page[place:]])
+    return pages

@@ -1,0 +1,243 @@
+"""The overview's sections. A line may lead to the episodes that it counts."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from vf_engine.analysis.filters import Term
+from vf_engine.analysis.numbers import PASS_MARK
+from vf_engine.analysis.overview import PERCENTILES
+from vf_engine.jsonio import Json
+from vf_tui.text.format import (
+    UNKNOWN,
+    clock,
+    compact,
+    counted,
+    duration,
+    interval_text,
+    money,
+    score,
+)
+from vf_tui.text.lines import Line, Span, plain, sized
+from vf_tui.text.safe import clean_line
+
+_EIGHTHS = " ▏▎▍▌▋▊▉"
+_MOST_LINES = 15
+
+
+class Choice(NamedTuple):
+    filter: str
+    sort: str | None = None
+    descending: bool = True
+
+
+Entry = tuple[Line, Choice | None]
+Section = tuple[str, str, list[Entry]]
+"""A title, a remark and lines."""
+
+
+def overview_sections(figures: Json, width: int) -> list[Section]:
+    page, total = _Page(width), figures["outcomes"][0]["count"]
+    if not total:
+        return [("Overview", "no episode here has finished", [])]
+    stops = figures["stops"]
+    sections = [
+        page.reward(figures),
+        page.passes(figures),
+        *map(page.series, figures["over_time"]),
+        page.measures(figures["measures"], "reward", "Reward parts"),
+        page.measures(figures["measures"], "metric", "Metrics"),
+        ("Outcomes", counted(total, "episode"), page.counts(figures["outcomes"][1:], total)),
+        ("Stops", "of each final trace", page.counts(stops, sum(stop["count"] for stop in stops))),
+        ("Failures", "by cause", page.causes(figures["causes"])),
+        (
+            "Errors",
+            "episodes that met one, recovered or not",
+            page.counts(figures["errors"], total),
+        ),
+        page.spend(figures["spend"]),
+        page.spreads(figures),
+        page.phases(figures["measures"]),
+    ]
+    return [section for section in sections if section[2]]
+
+
+def overview_text(figures: Json) -> str:
+    return "\n\n".join(
+        "\n".join(
+            clean_line(text).rstrip()
+            for text in (title + f" · {remark}" * bool(remark), *(plain(line) for line, _ in lines))
+        )
+        for title, remark, lines in overview_sections(figures, 90)
+    )
+
+
+class _Page:
+    def __init__(self, width: int) -> None:
+        self._width = width
+        self._label_cells = max(14, min(34, width - 52))
+        self._bar_cells = max(6, min(40, width - self._label_cells - 24))
+
+    def _label(self, text: str) -> Line:
+        return [("  ", ""), *sized([(text, "")], self._label_cells)]
+
+    def _bar(self, share: float, ink: str = "live") -> Span:
+        whole, part = divmod(round(max(0.0, min(1.0, share)) * self._bar_cells * 8), 8)
+        drawn = ("█" * whole + _EIGHTHS[part]).strip() or "▏" * (share > 0)
+        return f" {drawn:<{self._bar_cells}}", ink
+
+    def _row(self, label: str, cells: list[str], ink: str = "") -> Line:
+        return [*self._label(label), ("".join(f" {cell:>9}" for cell in cells), ink)]
+
+    def reward(self, figures: Json) -> Section:
+        reward, bins = figures["reward"], figures["histogram"]
+        if not bins:
+            return "Reward", "", [([("  No episode here was scored.", "dim")], None)]
+        tallest = max(each["count"] for each in bins)
+        interval = f", 95% {interval_text(reward['interval'])}" * bool(reward["interval"])
+        over = f"{reward['scored']:,} scored, of {counted(reward['tasks'], 'task')}"
+        lines: list[Entry] = []
+        for each in bins:
+            label = " to ".join(dict.fromkeys(score(each[end]) for end in ("low", "high")))
+            share = f" {each['count']:>7,} {each['count'] / reward['scored']:>4.0%}"
+            line = [*self._label(label), self._bar(each["count"] / tallest), (share, "")]
+            lines.append((line, Choice(each["filter"])))
+        return f"Reward {score(reward['mean'])}{interval}", over, lines
+
+    def passes(self, figures: Json) -> Section:
+        lines: list[Entry] = [
+            (
+                self._row(
+                    f"k = {k['k']}", [score(k["pass"]), score(k["pass_all"]), f"{k['groups']:,}"]
+                ),
+                None,
+            )
+            for k in figures["pass_at_k"]
+        ]
+        if not lines:
+            return "", "", []
+        groups = figures["groups"]
+        verdicts = [
+            {"name": f"{verdict} tasks", "count": count, "filter": f"group:{verdict}"}
+            for verdict, count in groups.items()
+            if count and verdict != "single"
+        ]
+        titles = self._row("", ["pass@k", "all@k", "tasks"], "dim"), None
+        counts = self.counts(verdicts, sum(groups.values()))
+        return "Passes", f"a reward of {PASS_MARK} or more", [titles, *lines, *counts]
+
+    def series(self, chart: Json) -> Section:
+        means = [point["mean"] for point in chart["points"]]
+        low, high = min(0.0, *means), max(1.0, *means)
+        by_step = chart["axis"] == "step"
+        shown: Callable[[float], str] = str if by_step else clock
+        if not by_step and chart["points"][-1]["high"] < 60:
+            shown = duration
+        lines: list[Entry] = []
+        for point in chart["points"]:
+            label = " to ".join(dict.fromkeys(shown(point[end]) for end in ("low", "high")))
+            line = [
+                *self._label("step " * by_step + label),
+                self._bar((point["mean"] - low) / (high - low)),
+                (f" {score(point['mean']):>7}", ""),
+                (f" of {point['scored']:,}", "dim"),
+            ]
+            lines.append((line, Choice(point["filter"])))
+        if by_step:
+            return f"Reward by step: {chart['env']}, {chart['kind']}", "", lines
+        return "Reward over time", "by when episodes ended", lines * (len(lines) > 1)
+
+    def measures(self, measures: list[Json], kind: str, title: str) -> Section:
+        chosen = sorted((m for m in measures if m["kind"] == kind), key=lambda m: m["agent"])
+        names_agent = len({each["agent"] for each in measures}) > 1
+        lines: list[Entry] = [
+            (
+                self._row(
+                    f"{each['agent']} " * names_agent + (each["name"] or "(all parts)"),
+                    [*(score(each[key]) for key in ("mean", "min", "max")), f"{each['count']:,}"],
+                ),
+                Choice(f"status:ok {Term(each['field'])}", each["field"], kind == "metric"),
+            )
+            for each in chosen
+            if each["name"] or names_agent
+        ]
+        titles = self._row("", ["mean", "min", "max", "traces"], "dim"), None
+        return title, "of the episodes that succeeded", [titles, *lines] * bool(lines)
+
+    def counts(self, entries: list[Json], total: int) -> list[Entry]:
+        lines: list[Entry] = []
+        for each in entries[:_MOST_LINES]:
+            if (count := each["count"]) is None:
+                lines.append(([*self._label(each["name"]), (" not recorded", "dim")], None))
+                continue
+            figures = f" {count:>7,} {count / total:>4.0%}", "" if count else "dim"
+            line = [*self._label(each["name"]), self._bar(count / total, "accent"), figures]
+            lines.append((line, Choice(each["filter"])))
+        return lines + _rest(entries)
+
+    def causes(self, causes: list[Json]) -> list[Entry]:
+        lines: list[Entry] = [
+            (
+                sized([(f"  {each['count']:>6,}  ", ""), (each["name"], "bad")], self._width),
+                Choice(each["filter"]),
+            )
+            for each in causes[:_MOST_LINES]
+        ]
+        return lines + _rest(causes)
+
+    def spend(self, spend: Json) -> Section:
+        if spend["input_tokens"] is None:
+            return "Spend", "", [([("  No usage is recorded.", "dim")], None)]
+
+        def cells(tokens: int | None, cost: float | None) -> list[str]:
+            shown = UNKNOWN if tokens is None else "~" * spend["estimated"] + compact(tokens)
+            return [shown, UNKNOWN if cost is None else money(cost)]
+
+        total = spend["input_tokens"] + spend["output_tokens"]
+        wasted = cells(spend["wasted_tokens"], spend["wasted_cost"])
+        lines: list[Entry] = [
+            (self._row("", ["tokens", "cost"], "dim"), None),
+            (self._row("in all", cells(total, spend["cost"])), Choice("tokens", "tokens")),
+            (self._row("  input", cells(spend["input_tokens"], None)[:1]), None),
+            (self._row("  output", cells(spend["output_tokens"], None)[:1]), None),
+            (self._row("wasted on retries", wasted), Choice("wasted", "wasted")),
+        ]
+        return "Spend", "", lines
+
+    def spreads(self, figures: Json) -> Section:
+        kinds: dict[str, tuple[str, Callable[[float], str]]] = {
+            "ttft": ("first token", duration),
+            "latency": ("a call", duration),
+            "time": ("an episode", duration),
+            "turns": ("turns", compact),
+            "tokens": ("tokens", compact),
+        }
+        lines: list[Entry] = [(self._row("", [*PERCENTILES], "dim"), None)]
+        for name, (label, shown) in kinds.items():
+            if cuts := figures[name]:
+                slowest = Choice(f"{name}>={cuts['p90'] * (1 - 1e-9):.10g}", name)
+                lines.append((self._row(label, [shown(cuts[cut]) for cut in PERCENTILES]), slowest))
+            else:
+                lines.append(([*self._label(label), (" not recorded", "dim")], None))
+        return "Time and length", "enter lists the top tenth", lines
+
+    def phases(self, measures: list[Json]) -> Section:
+        phases = [each for each in measures if each["kind"] == "phase"]
+        names_agent = len({each["agent"] for each in phases}) > 1
+        longest = max((each["mean"] for each in phases), default=0) or 1
+        lines: list[Entry] = [
+            (
+                [
+                    *self._label(f"{each['agent']} " * names_agent + each["name"]),
+                    self._bar(each["mean"] / longest),
+                    (f" {duration(each['mean']):>7}", ""),
+                ],
+                Choice(str(Term(each["field"])), each["field"]),
+            )
+            for each in phases
+        ]
+        return "Time by phase", "the mean of a trace", lines
+
+
+def _rest(entries: list[Json]) -> list[Entry]:
+    more = len(entries) - _MOST_LINES
+    return [([(f"  … and {more:,} more", "dim")], None)] if more > 0 else []
