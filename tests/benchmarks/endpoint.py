@@ -11,6 +11,7 @@ _HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encodin
 _FAULT = b"HTTP/1.1 %d No\r\nRetry-After: 0\r\nContent-Length: 2\r\n\r\n{}"
 _LENGTH = re.compile(rb"content-length: *(\d+)", re.IGNORECASE)
 _END = b"0\r\n\r\n"
+USAGE = {"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120}
 CELL = "await asyncio.gather(rlm('left', n=1), rlm('right', n=2))"
 
 
@@ -26,8 +27,7 @@ def _frame(data):
 
 
 def ending(finish):
-    usage = {"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120}
-    return chunk(finish=finish, usage=usage) + _frame("[DONE]") + _END
+    return chunk(finish=finish, usage=USAGE) + _frame("[DONE]") + _END
 
 
 def cell(code):
@@ -39,6 +39,19 @@ def cell(code):
 
 WORD = chunk({"content": "word "})
 REPLY = _HEAD + WORD * 20 + ending("stop")
+
+
+def whole_reply():
+    """For a peer that doesn't ask for a stream."""
+    message = {"role": "assistant", "content": "word " * 20}
+    head = {"id": "chatcmpl-1", "object": "chat.completion", "created": 1, "model": "m"}
+    choices = [{"index": 0, "message": message, "finish_reason": "stop"}]
+    body = json.dumps({**head, "choices": choices, "usage": USAGE}).encode()
+    head = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n"
+    return head % len(body) + body
+
+
+WHOLE_REPLY = whole_reply()
 
 
 class Connection(asyncio.Protocol):
@@ -60,6 +73,8 @@ class Connection(asyncio.Protocol):
         write, model = self.transport.write, body[:40]
         if not body:
             write(_FAULT % 404)
+        elif body.rfind(b'"stream":true') < 0:
+            write(WHOLE_REPLY)
         elif b'"faulty"' in model and self.faults.random() < 0.2:
             fault = self.faults.choice([429, 500, 503, None])
             write(_FAULT % fault if fault else _HEAD + WORD * 5)

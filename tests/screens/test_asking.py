@@ -197,7 +197,7 @@ def test_a_request_is_resent_only_when_agreed_and_the_run_is_untouched(
     before = run.all_bytes
 
     async def script(ui):
-        await ui.type("2", "E", " oops", "enter")
+        await ui.type("2", "E", "oops", "enter")
         assert "expected key=value" in ui.text
         await ui.type(*["backspace"] * 4, "model=big temperature=null a.b=2", "enter")
         assert server.host in ui.text and "$MY_KEY" in ui.text and len(server.bodies) == 1

@@ -85,9 +85,9 @@ def write(path, *records, append=False):
     return path
 
 
-def compress(path):
+def compress(path, frame_bytes=700):
     """As prime-rl seals a chunk."""
-    with pyzstd.SeekableZstdFile(f"{path}.zst", "w", max_frame_content_size=700) as packed:
+    with pyzstd.SeekableZstdFile(f"{path}.zst", "w", max_frame_content_size=frame_bytes) as packed:
         packed.write(path.read_bytes())
     path.unlink()
 

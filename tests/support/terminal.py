@@ -21,7 +21,7 @@ os.execv(sys.argv[1], sys.argv[1:])
 
 
 class Terminal:
-    def __init__(self, *arguments, size=(80, 24)):
+    def __init__(self, *arguments, size=(80, 24), program=COMMAND):
         self._master, self._slave = pty.openpty()
         fcntl.ioctl(self._slave, termios.TIOCSWINSZ, struct.pack("4H", size[1], size[0], 0, 0))
         self._modes = termios.tcgetattr(self._slave)
@@ -32,7 +32,7 @@ class Terminal:
             name: value for name, value in os.environ.items() if name not in ("COLUMNS", "LINES")
         }
         self.process = subprocess.Popen(
-            [sys.executable, "-c", _BECOME_FOREGROUND, COMMAND, *map(str, arguments)],
+            [sys.executable, "-c", _BECOME_FOREGROUND, program, *map(str, arguments)],
             stdin=self._slave,
             stdout=self._slave,
             stderr=self._slave,

@@ -95,7 +95,7 @@ class Comparison:
     def __init__(self, a: Side, b: Side) -> None:
         self.a, self.b = a, b
         self.pairs: list[Pair] = []
-        """Regressions first."""
+        """Regressions and then improvements, the largest first."""
         self.unscored = self.only_a = self.only_b = 0
         self.interval: Interval | None = None
 
@@ -116,7 +116,7 @@ class Comparison:
             yield
         shared = len(self.pairs) + self.unscored
         self.only_a, self.only_b = len(left) - shared, len(right) - shared
-        self.pairs.sort(key=lambda pair: pair.delta)
+        self.pairs.sort(key=lambda pair: (pair.delta >= 0, -abs(pair.delta)))
         yield
         self.interval = clustered_interval([(pair.delta,) for pair in self.pairs])
 

@@ -31,43 +31,34 @@ def _value(text: str) -> Any:
         return {"None": None, "True": True, "False": False}.get(text, text)
 
 
-def _editable(body: Json) -> Json:
-    return {"model": body.get("model"), **sampling_keys(body)}
-
-
 def settings_line(body: Json) -> str:
-    """The model and the sampling, as `key=value` words that `edited` reads back."""
-
-    def word(value: Any) -> str:
-        is_plain = isinstance(value, str) and value.isprintable() and _value(value) == value
-        return shlex.quote(value if is_plain else json.dumps(value, separators=(",", ":")))
-
-    return " ".join(f"{shlex.quote(key)}={word(value)}" for key, value in _editable(body).items())
+    """The model and the sampling, as the `key=value` words that `edited` reads."""
+    return " ".join(
+        f"{key}={value if isinstance(value, str) else json.dumps(value, separators=(',', ':'))}"
+        for key, value in {"model": body.get("model"), **sampling_keys(body)}.items()
+    )
 
 
 def edited(body: Json, line: str) -> Json:
-    """A key that the line leaves out, or sets to null, is not sent. Raises InputError."""
+    """A key that is set to null is not sent. Raises InputError."""
     try:
         words = [word.partition("=") for word in shlex.split(line)]
     except ValueError:
         raise InputError("a quote is not closed") from None
     if stray := [key for key, equals, _ in words if not (key and equals)]:
         raise InputError(f"expected key=value, not {stray[0]!r}")
-    given = {key: value if key == "model" else _value(value) for key, _, value in words}
-    if not given.get("model"):
-        raise InputError("model= is needed")
-    old, new = _editable(body), deepcopy(body)
-    for key in {**old, **given}:
-        if old.get(key) == given.get(key):
-            continue
-        *parents, name = key.split(".")
+    new = deepcopy(body)
+    for key, _, text in words:
+        *parents, name = key.lstrip("-").removeprefix("sampling.").replace("-", "_").split(".")
         table = new
         for parent in parents:
             if not isinstance(table := table.setdefault(parent, {}), dict):
                 raise InputError(f"{parent} is not a table")
-        table[name] = given.get(key)
+        table[name] = text if key == "model" else _value(text)
         if table[name] is None:
             del table[name]
+    if not new.get("model"):
+        raise InputError("it needs a model, as in model=NAME")
     return new
 
 

@@ -44,12 +44,16 @@ def watch(reader: RunReader) -> RunStore:
     return watched.store
 
 
+def spare_the_collector() -> None:
+    """A full collection would stall the screen."""
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 1000)
+
+
 def _show(first_screen: Callable[[], MainScreen]) -> str | None:
     """Until the user leaves; then say where the run that they were watching stands."""
     app = VfApp(first_screen, keymap())
-    # A full collection would stall the screen.
-    gc.freeze()
-    gc.set_threshold(20_000, 20, 1000)
+    spare_the_collector()
     result = app.run()
     if app.return_code:
         sys.exit(FAILED)

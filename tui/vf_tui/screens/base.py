@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from textual.message import Message
 from textual.screen import Screen
+from textual.widgets import Input
 
 from vf_tui.keys import bind, shown_keys
 from vf_tui.screens.help import HelpScreen
@@ -37,6 +38,10 @@ class MainScreen(Screen[None], inherit_bindings=False):
     def on_screen_resume(self) -> None:
         self.post_message(MainScreen.Shown())
 
+    def on_descendant_focus(self) -> None:
+        for bar in self.query(ButtonBar):
+            bar.redraw()
+
     def advance(self) -> None:
         """Read what is new, briefly, and repaint."""
 
@@ -53,6 +58,9 @@ class MainScreen(Screen[None], inherit_bindings=False):
         return ButtonBar(self._footer_buttons)
 
     def _footer_buttons(self, width: int) -> list[Button]:
+        if isinstance(self.focused, Input):
+            typing = (("enter", "done"), ("esc", "clear"))
+            return [Button([(f" {k}", "key"), (f" {word} ", "dim")], "none") for k, word in typing]
         keys: dict[str, str] = {}
         own = set()
         for key, active in self.active_bindings.items():

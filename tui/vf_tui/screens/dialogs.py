@@ -5,10 +5,13 @@ from collections.abc import Callable
 from textual import on
 from textual.app import ComposeResult
 from textual.containers import Vertical
+from textual.content import Content
 from textual.screen import ModalScreen
+from textual.widgets import Static
 
 from vf_engine.errors import InputError
 from vf_tui.text.lines import Line, sized
+from vf_tui.text.safe import clean
 from vf_tui.widgets.input_bar import InputBar
 from vf_tui.widgets.row_list import RowList
 
@@ -21,6 +24,7 @@ class _Dialog(ModalScreen[str | None]):
     AUTO_FOCUS = "Input"
     DEFAULT_CSS = """
     _Dialog { align: center middle; }
+    _Dialog #above { padding: 0 1 1 1; }
     _Dialog > Vertical {
         width: 78; max-width: 100%; height: auto; max-height: 90%;
         border: round $primary; background: $background;
@@ -30,16 +34,24 @@ class _Dialog(ModalScreen[str | None]):
 
 class Entry(_Dialog):
     def __init__(
-        self, label: str, text: str, hint: str, check: Callable[[str], object] = str
+        self,
+        label: str,
+        text: str,
+        hint: str,
+        check: Callable[[str], object] = str,
+        above: str = "",
     ) -> None:
         """`check` raises InputError for text that won't do."""
         super().__init__()
         self._check = check
+        self._above = above
         self._hint = hint
         self._bar = InputBar(label, "", lambda _: self._remark(), text=text)
 
     def compose(self) -> ComposeResult:
-        yield Vertical(self._bar)
+        with Vertical():
+            yield from [Static(Content(clean(self._above)), id="above")] if self._above else ()
+            yield self._bar
 
     def on_mount(self) -> None:
         self._bar.edit()

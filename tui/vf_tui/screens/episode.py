@@ -104,9 +104,6 @@ class EpisodeScreen(MarkingScreen):
     def on_mount(self) -> None:
         self.tick()
 
-    def on_descendant_focus(self) -> None:
-        self._bars[-1].redraw()
-
     def _title(self, width: int) -> list[Line]:
         watched, row = self.watched, self.row
         return [episode_title(watched.store, row, watched.notes.of(row), watched.now, width)]

@@ -101,15 +101,12 @@ class MonitorScreen(MarkingScreen, NarrowingScreen):
     def focus_list(self) -> None:
         self.set_focus(self.episodes)
 
-    def on_descendant_focus(self) -> None:
-        self._bars[-1].redraw()
-
     def hints(self) -> Iterator[Hint]:
         yield "choose", "open"
-        yield from (("complete", "complete"), ("filter", "filter"), ("sort", "sort"))
+        yield "training_step(-1)|training_step(1)", "step"
+        yield from (("filter", "filter"), ("sort", "sort"))
         yield from (("search", "search"), ("tasks", "tasks"), ("overview", "overview"))
         yield "app.quit", "quit"
-        yield "training_step(-1)|training_step(1)", "step"
         yield from self.steering_hints()
         yield from (("back", "back"), ("training_kind", "train/eval"), ("log", "log"))
         yield from (("export", "export"), ("star", "star"), ("siblings", "side by side"))

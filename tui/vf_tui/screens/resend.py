@@ -1,6 +1,7 @@
 """Sending a recorded request again with other settings, and the two replies side by side."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from textual.app import App
@@ -20,7 +21,7 @@ from vf_tui.text.blocks import Block, note
 from vf_tui.text.format import usage_text
 from vf_tui.views.message_blocks import reply_blocks
 
-_HINT = "key=value · a key that is taken out is not sent · the run is not changed"
+_HINT = "such as: temperature=0 model=NAME top_p=null · empty sends it as it was"
 
 
 def offer_resend(app: App[Any], detail: EpisodeDetail, spec: AgentSpec, request: Request) -> None:
@@ -31,7 +32,10 @@ def offer_resend(app: App[Any], detail: EpisodeDetail, spec: AgentSpec, request:
         if line is None:
             return
         new = edited(body, line)
-        facts = [f"Send {request.label} to {spec.host}, for {new['model']}? That may cost money."]
+        facts = [
+            f"Send {request.label} to {spec.host}? It may cost money.",
+            f"Model: {new['model']}",
+        ]
         facts += ["The body is rebuilt, and may differ from the original."] * (not request.is_exact)
         if unsaved := [name for name, variable in spec.headers.items() if variable is None]:
             facts.append(f"These headers were not saved, and are not sent: {', '.join(unsaved)}.")
@@ -49,8 +53,9 @@ def offer_resend(app: App[Any], detail: EpisodeDetail, spec: AgentSpec, request:
                 old = _recorded(detail, request, settings_line(body))
                 app.push_screen(ResendScreen(request.label, old, resend, settings_line(new)))
 
-    entry = Entry("resend", settings_line(body), _HINT, lambda line: edited(body, line))
-    app.push_screen(entry, confirm)
+    above = f"Send {request.label} again. The run is not changed. It went out with:\n"
+    above += settings_line(body)[:600]
+    app.push_screen(Entry("change", "", _HINT, partial(edited, body), above), confirm)
 
 
 def _recorded(detail: EpisodeDetail, request: Request, settings: str) -> list[Block]:

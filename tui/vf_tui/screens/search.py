@@ -36,7 +36,6 @@ class SearchScreen(RunScreen):
         super().__init__(watched)
         self._bar = InputBar("search", "a regular expression, over every message", self._remark)
         self._list: RowList[Hit] = RowList(hit_line)
-        self._footer = self.footer()
         self._hits: list[Hit] = []
         self._episodes: set[Row] = set()
         self._pattern: Pattern | None = None
@@ -44,17 +43,13 @@ class SearchScreen(RunScreen):
         self._search: Iterator[None] | None = None
 
     def compose(self) -> ComposeResult:
-        yield from (self._bar, self._list, self._footer)
-
-    def on_descendant_focus(self) -> None:
-        self._footer.redraw()
+        yield from (self._bar, self._list, self.footer())
 
     def hints(self) -> Iterator[Hint]:
         yield from (
             ("choose", "open"),
             ("edit", "pattern"),
             ("dismiss", "back"),
-            ("cancel", "back"),
         )
 
     def _remark(self, _width: int) -> Line:

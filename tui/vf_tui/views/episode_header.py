@@ -33,17 +33,19 @@ def episode_title(store: RunStore, row: Row, mark: Note | None, now: float, widt
 def tab_buttons(current: str, row: Row, width: int) -> list[Button]:
     counts = {"context": ("⇲", row.tally.compactions), "retries": ("↻", row.tally.retries)}
 
-    def button(key: int, tab: str, letters: int) -> Button:
-        name = tab.title() if tab == current else tab.title()[:letters]
+    def button(key: int, tab: str, name: str, gap: str | None) -> Button:
         mark, times = counts.get(tab, ("", 0))
-        count = f" {mark}{times}" if times else ""
+        count = f"{gap}{mark}{times}" if times and gap is not None else ""
         line: Line = [(f" {key}", "key"), (f" {name}", "dim"), (f"{count} ", "warn")]
-        return Button(
-            [(f" {key} {name}{count} ", "tab")] if tab == current else line, f"tab('{tab}')"
-        )
+        shown: Line = [(f" {key} {name}{count} ", "tab")]
+        return Button(shown if tab == current else line, f"tab('{tab}')")
 
-    for letters in (10, 4, 3, 0):
-        buttons = [button(key, tab, letters) for key, tab in enumerate(TABS, 1)]
+    full = [tab.title() for tab in TABS]
+    short = [name.replace("Timeline", "Time") for name in full]
+    looks = [(full, " "), (short, " "), (short, ""), (short, None)]
+    looks += [([n if n.lower() == current else n[:cut] for n in full], "") for cut in (3, 0)]
+    for names, gap in looks:
+        buttons = [button(n + 1, tab, names[n], gap) for n, tab in enumerate(TABS)]
         if sum(width_of(each.line) for each in buttons) <= width:
             break
     return buttons

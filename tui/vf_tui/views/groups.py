@@ -55,7 +55,8 @@ class GroupTable:
         if row.score is None:
             return row_mark(row) if row.status != "ok" else (UNKNOWN, "dim")
         low, high = self._range
-        level = max(0, min(7, round(7 * (row.score - low) / (high - low))))
+        # Short of the top of the cell, so that one row does not run into the next.
+        level = max(0, min(5, round(5 * (row.score - low) / (high - low))))
         return LEVELS[level], "ok" if row.score >= PASS_MARK else "dim"
 
     def line(self, group: Group, _width: int) -> Line:

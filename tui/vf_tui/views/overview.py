@@ -20,7 +20,6 @@ from vf_tui.text.format import (
 from vf_tui.text.lines import Line, Span, plain, sized
 from vf_tui.text.safe import clean_line
 
-_EIGHTHS = " ▏▎▍▌▋▊▉"
 _MOST_LINES = 15
 
 
@@ -81,8 +80,8 @@ class _Page:
         return [("  ", ""), *sized([(text, "")], self._label_cells)]
 
     def _bar(self, share: float, ink: str = "live") -> Span:
-        whole, part = divmod(round(max(0.0, min(1.0, share)) * self._bar_cells * 8), 8)
-        drawn = ("█" * whole + _EIGHTHS[part]).strip() or "▏" * (share > 0)
+        whole, half = divmod(round(max(0.0, min(1.0, share)) * self._bar_cells * 2), 2)
+        drawn = "━" * whole + "╸" * half or "╸" * (share > 0)
         return f" {drawn:<{self._bar_cells}}", ink
 
     def _row(self, label: str, cells: list[str], ink: str = "") -> Line:

@@ -9,15 +9,15 @@ from vf_engine.analysis.timeline import Kind, Lane, lanes_of
 from vf_engine.store.episode import EpisodeDetail
 from vf_tui.text.blocks import Block, Drawn, fixed, heading, note
 from vf_tui.text.format import duration
-from vf_tui.text.lines import Line, Span, joined, sized
+from vf_tui.text.lines import Line, Span, sized, width_of
 from vf_tui.text.painter import Painter
 from vf_tui.views.places import Place, place_name, thread_mark, trace_name
 
 _LOOKS: dict[Kind, tuple[Span, str]] = {
-    "waiting": (("░", "live"), "first token"),
-    "model": (("█", "live"), "model"),
-    "tool": (("▄", "ok"), "tools"),
-    "compaction": (("▒", "accent"), "compaction"),
+    "waiting": (("▂", "live"), "first token"),
+    "model": (("▆", "live"), "model"),
+    "tool": (("━", "ok"), "tools"),
+    "compaction": (("▄", "accent"), "compaction"),
     "failed": (("✗", "bad"), "failed calls"),
     "backoff": (("╌", "warn"), "backoff"),
     "setup": (("·", "dim"), "setup"),
@@ -40,12 +40,7 @@ def timeline_blocks(detail: EpisodeDetail, now: float | None) -> list[Block]:
     seconds: dict[Kind, float] = defaultdict(float)
     for _, span in spans:
         seconds[span.kind] += span.end - span.start
-    legend = joined(
-        [mark, (f"\xa0{words}\xa0".replace(" ", "\xa0"), "dim"), (duration(seconds[kind]), "")]
-        for kind, (mark, words) in _LOOKS.items()
-        if kind in seconds
-    )
-    blocks.append(Block("legend", body=fixed([legend])))
+    blocks.append(Block("legend", body=Drawn(partial(_legend, seconds))))
     if any(trace.is_observed for trace in detail.traces.values()) and "tool" in seconds:
         blocks.append(
             Block(
@@ -67,6 +62,16 @@ def timeline_blocks(detail: EpisodeDetail, now: float | None) -> list[Block]:
         opens = lane.thread and Place(lane.thread, span.request)
         blocks.append(Block(("step", rank), body=fixed([line]), gap=False, opens=opens))
     return blocks
+
+
+def _legend(seconds: dict[Kind, float], _painter: Painter, width: int) -> list[Line]:
+    lines: list[Line] = [[]]
+    for kind, (mark, words) in _LOOKS.items():
+        if kind in seconds:
+            entry: Line = [mark, (f" {words} ", "dim"), (f"{duration(seconds[kind])}   ", "")]
+            lines += [[]] if width_of(lines[-1] + entry) > width else []
+            lines[-1] += entry
+    return lines
 
 
 def _name_cells(width: int) -> int:

@@ -8,7 +8,7 @@ from textual import on
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.message import Message
-from textual.widgets import Input
+from textual.widgets import Input, Label
 
 from vf_tui.keys import bind
 from vf_tui.text.lines import Line
@@ -26,6 +26,7 @@ class InputBar(Vertical):
     DEFAULT_CSS = """
     InputBar { height: 2; }
     InputBar Horizontal { height: 1; }
+    InputBar Label { padding: 0 1; color: $primary; text-style: bold; }
     InputBar Input, InputBar Input:focus {
         width: 1fr; padding: 0; background: $background; background-tint: $background 0%;
     }
@@ -52,8 +53,7 @@ class InputBar(Vertical):
         text: str = "",
     ) -> None:
         super().__init__()
-        self._label = Bar(lambda _: [[(f" {label} ", "key")]])
-        self._label.styles.width = len(label) + 2
+        self._label = Label(label, markup=False)
         self._input = Input(clean_line(text), placeholder, compact=True, select_on_focus=False)
         self._input.cursor_blink = False
         self._remark = Bar(lambda width: [[(" ", ""), *remark(width - 2)]])

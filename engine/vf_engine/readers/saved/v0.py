@@ -196,4 +196,6 @@ def _outcome(record: Json, timing: Json) -> Outcome:
             outcome.phases[phase] = seconds
         elif ms := number(timing.get(f"{name}_ms", record.get(f"{name}_ms"))):
             outcome.phases[phase] = ms / 1000
+    if not outcome.phases and (ms := number(timing.get("total_ms", record.get("total_ms")))):
+        outcome.phases["total"] = ms / 1000
     return outcome
