@@ -1,6 +1,8 @@
 """Opening runs: the browser, a large run of each format, and every command."""
 
+import fcntl
 import os
+import shutil
 import time
 from contextlib import chdir
 from pathlib import Path
@@ -88,6 +90,12 @@ def _large_runs(bench):
 def formats(bench):
     for name, folder, count in _large_runs(bench):
         yield f"{count:,} episodes: {name}", _said(*_opened(folder, count))
+    # Without its last line, and with its lock held, the run counts as live.
+    journal = Path(shutil.copy(f"{folder}/events.jsonl", "live.jsonl"))
+    os.truncate(journal, journal.stat().st_size - 2)
+    with journal.open() as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        yield "  reattaching to it while live", _said(*_opened(journal, count))
 
 
 def commands(bench):

@@ -26,7 +26,7 @@ def episodes(bench):
 def _old_verifiers(bench, count, turns, at_once):
     settings = json.dumps({"count": count, "turns": turns})
     flags = ["-n", count, "-r", 1, "-c", at_once, "-a", settings, "-m", "m", "-s", "-o", "old"]
-    flags += ["-b", bench.url, "-k", "DUMMY_KEY", "--disable-tui", "--disable-env-server"]
+    flags += ["-b", bench.url, "-k", "DUMMY_KEY", "--disable-tui"]
     variables = {"PYTHONPATH": str(HERE / "peers"), "DUMMY_KEY": "dummy"}
     seconds, _ = measure(["old_workload", *flags], peer("verifiers-0.1.14", "vf-eval"), **variables)
     results = max(Path("old").rglob("results.jsonl"), key=os.path.getmtime)

@@ -3,15 +3,13 @@
 import tomllib
 from contextlib import suppress
 from difflib import get_close_matches
+from importlib import import_module
 from pathlib import Path
 
 from platformdirs import user_config_path
-from textual.keys import Keys
 
 from vf_engine.errors import InputError
-from vf_tui.keys import KEY_NAMES
 
-_NAMED_KEYS = {key.value for key in Keys}
 _SPELLINGS = {
     "esc": "escape",
     "pgup": "pageup",
@@ -46,6 +44,10 @@ def keymap() -> dict[str, str]:
         return {}
     except (OSError, ValueError) as error:
         raise InputError(f"can't read {path}: {error}") from None
+    # Each screen names its actions as it is imported.
+    import_module("vf_tui.screens.browser")
+    from vf_tui.keys import KEY_NAMES
+
     remapped = {}
     for name, keys in given.items():
         if (action := name.lower().replace("_", "-")) not in KEY_NAMES:
@@ -60,13 +62,15 @@ def keymap() -> dict[str, str]:
 
 
 def _key(typed: object, path: Path) -> str:
+    from textual.keys import Keys
+
     key = str(typed) if len(str(typed)) == 1 else str(typed).lower()
     key = _SPELLINGS.get(key, key)
     last = key.rpartition("+")[2]
     if (
         len(key) == 1
         or key == "comma"
-        or last in _NAMED_KEYS
+        or last in {each.value for each in Keys}
         or (len(last) == 1 and "," not in key)
     ):
         return key

@@ -120,7 +120,9 @@ def measured(name: str, scope: Scope) -> Callable[[Row], list[float]]:
 
     def values(row: Row) -> list[float]:
         facts = row.facts
-        return [facts.values[place] for place in places.get(facts.shape, ())] if facts else []
+        if facts is None or not (found := places.get(facts.shape)):
+            return []
+        return [facts.values[found[0]]] if len(found) == 1 else [facts.values[n] for n in found]
 
     return values
 
@@ -136,7 +138,7 @@ def field(name: str, scope: Scope) -> Field:
     if name.lower() in FIELDS:
         return FIELDS[name.lower()][1](scope)
     values = measured(name, scope)
-    return lambda row: mean(values(row))
+    return lambda row: found[0] if len(found := values(row)) == 1 else mean(found)
 
 
 def sorted_rows(rows: Sequence[Row], name: str, scope: Scope, *, descending: bool) -> list[Row]:

@@ -19,6 +19,8 @@ class Group(Struct, eq=False, gc=False):
     rows: list[Row]
     rewards: list[float]
     """Of those that succeeded and were scored."""
+    verdict: Verdict = "single"
+    """With no variance, a group gives training no gradient."""
 
     @property
     def mean(self) -> float | None:
@@ -31,15 +33,6 @@ class Group(Struct, eq=False, gc=False):
             return None
         centre = fsum(self.rewards) / size
         return sqrt(fsum([(each - centre) * (each - centre) for each in self.rewards]) / size)
-
-    @property
-    def verdict(self) -> Verdict:
-        """With no variance, a group gives training no gradient."""
-        if len(self.rewards) < 2:
-            return "single"
-        if max(self.rewards) - min(self.rewards) > _ROUNDING:
-            return "mixed"
-        return "all-pass" if self.rewards[0] >= PASS_MARK else "all-fail"
 
     def advantage(self, row: Row) -> float | None:
         """Its reward less the group's mean."""
@@ -62,11 +55,16 @@ def groups_of(rows: Iterable[Row], *, across_steps: bool = False) -> list[Group]
         key: Hashable = row.task
         if row.cohort:
             key = (row.task, *row.cohort[:2]) if across_steps else row.group or (key, row.cohort)
+        reward = row.reward if row.status == "ok" else None
         if (group := groups.get(key)) is None:
-            group = groups[key] = Group([], [])
+            groups[key] = Group([row], [] if reward is None else [reward])
+            continue
         group.rows.append(row)
-        if row.status == "ok" and row.reward is not None:
-            group.rewards.append(row.reward)
+        if reward is not None:
+            if group.rewards and group.verdict != "mixed":
+                flat: Verdict = "all-pass" if reward >= PASS_MARK else "all-fail"
+                group.verdict = "mixed" if abs(reward - group.rewards[0]) > _ROUNDING else flat
+            group.rewards.append(reward)
     return [*groups.values()]
 
 

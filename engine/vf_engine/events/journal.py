@@ -9,7 +9,7 @@ import msgspec
 from vf_engine import jsonio
 from vf_engine.events.types import Event
 
-READ_BYTES = 1 << 19
+READ_BYTES = 1 << 17
 
 _decoder: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
 

@@ -34,7 +34,8 @@ class Harness(ABC, Generic[HarnessConfigT]):
     @property
     def compaction(self) -> CompactionConfig | None:
         """None when compaction is off."""
-        config = self.config.compaction or CompactionConfig(enabled=self.COMPACTS_BY_DEFAULT)
+        if (config := self.config.compaction) is None:
+            return CompactionConfig() if self.COMPACTS_BY_DEFAULT else None
         return config if config.enabled else None
 
     def prepare_prompt(

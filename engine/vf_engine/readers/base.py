@@ -62,6 +62,8 @@ class RunReader(ABC):
         self.store = store
         self.is_caught_up = False
         self.damage: list[Damage] = []
+        self.measured = 0.0
+        """How far `measure` has got, from 0 to 1."""
 
     @property
     def shown(self) -> str:

@@ -5,38 +5,49 @@ import subprocess
 import sys
 
 from vf_engine import jsonio
-from vf_engine.config.base import typed
-from vf_engine.config.flags import parse_arguments
 from vf_engine.errors import InputError
 from vf_engine.jsonio import Json
 from vf_tui.cli.status import FAILED, FINISHED, run_status
+from vf_tui.preferences import keymap
 
 
 def launch(arguments: list[str], *, demo: bool) -> int:
-    settings = parse_arguments(arguments)
-    wants_screen = typed(settings.get("rich", True)) not in (False, None)
-    if (
-        wants_screen
-        and sys.stdout.isatty()
-        and sys.stdin.isatty()
-        and not typed(settings.get("dry_run"))
-    ):
-        return _under_monitor(settings, demo)
+    # Started before it is known to be wanted, so that it loads while the flags are read.
+    process = _start_process() if sys.stdout.isatty() and sys.stdin.isatty() else None
+    wants_screen = False
+    try:
+        from vf_engine.config.base import typed
+        from vf_engine.config.flags import parse_arguments
+
+        settings = parse_arguments(arguments)
+        if process and typed(settings.get("rich", True)) not in (False, None):
+            # A run must not start for a monitor that can't.
+            keymap()
+            wants_screen = not typed(settings.get("dry_run"))
+    finally:
+        if process and not wants_screen:
+            process.kill()
+            process.communicate()
+    if process and wants_screen:
+        return _under_monitor(process, settings, demo)
     from vf_tui.cli.run_process import run_plainly
 
     return run_plainly(settings, demo)
 
 
-def _under_monitor(settings: Json, demo: bool) -> int:
-    # Its own session, so that a closed terminal doesn't reach it. The settings go by pipe,
-    # because a header's value on a command line could be read by anyone, for hours.
-    process = subprocess.Popen(
-        [sys.executable, "-P", "-m", "vf_tui.cli.run_process"],
+def _start_process() -> subprocess.Popen[bytes]:
+    """In its own session, so that a closed terminal doesn't reach it. The settings go by pipe,
+    because a header's value on a command line could be read by anyone, for hours."""
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", "vf_tui.cli.background"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
         start_new_session=True,
     )
+
+
+def _under_monitor(process: subprocess.Popen[bytes], settings: Json, demo: bool) -> int:
     assert process.stdin is not None and process.stdout is not None
     try:
         with process.stdin:

@@ -1,4 +1,4 @@
-"""The process that plays a run. As a script, it is the one that the monitor starts."""
+"""Playing a run in this process, with plain output or for a monitor."""
 
 import contextlib
 import json
@@ -50,7 +50,7 @@ def run_plainly(settings: Json, demo: bool) -> int:
     return status
 
 
-def _run_for_monitor() -> int:
+def run_for_monitor() -> int:
     settings, demo = pickle.load(sys.stdin.buffer)
     capture = OutputCapture()
     report = _printer(capture.stdout)
@@ -127,7 +127,3 @@ def _play(
     capture.close()
     exit_after(run.plan.cleanup_seconds, status)
     return status
-
-
-if __name__ == "__main__":
-    sys.exit(_run_for_monitor())

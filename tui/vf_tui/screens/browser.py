@@ -105,8 +105,7 @@ class BrowserScreen(MainScreen):
         return self._catalog.is_loading
 
     def advance(self) -> None:
-        top = self.runs.scroll_offset.y
-        in_view = self.runs.items[top : top + self.runs.size.height]
+        in_view = self.runs.in_view
         self._catalog.work(SLICE_SECONDS, [item for item in in_view if isinstance(item, Listing)])
         if self._catalog.version != self._version or not self.runs.items:
             self._list()

@@ -42,6 +42,8 @@ class EpisodeScreen(MarkingScreen):
         bind("l,right", "right", "Unfold, or go to the tab"),
         bind("left_square_bracket", "turn(-1)", "Previous turn", name="previous-turn"),
         bind("right_square_bracket", "turn(1)", "Next turn", name="next-turn"),
+        bind("left_curly_bracket", "edge_turn(0)", "First turn", name="first-turn"),
+        bind("right_curly_bracket", "edge_turn(-1)", "Last turn", name="last-turn"),
         bind("a", "agent", "Next agent"),
         bind("c", "compaction", "Next compaction"),
         bind("n", "episode(1)", "Next episode; while finding, next match", name="next-episode"),
@@ -294,6 +296,10 @@ class EpisodeScreen(MarkingScreen):
             current = self._request if self.tab == "request" else self.place.request
             index = current.index + step if current else 0 if step > 0 else len(requests) - 1
             self._select(Place(self.place.thread, requests[max(0, min(index, len(requests) - 1))]))
+
+    def action_edge_turn(self, index: int) -> None:
+        if self.place and (requests := self.place.thread.requests):
+            self._select(Place(self.place.thread, requests[index]))
 
     def action_agent(self) -> None:
         if self.place:

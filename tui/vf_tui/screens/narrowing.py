@@ -9,6 +9,7 @@ from vf_tui.screens.base import RunScreen
 from vf_tui.screens.dialogs import Picker
 from vf_tui.text.format import score
 from vf_tui.text.lines import Line, fitting
+from vf_tui.views.run_header import measuring_words
 from vf_tui.watched import Watched
 from vf_tui.widgets.input_bar import InputBar
 
@@ -48,7 +49,7 @@ class NarrowingScreen(RunScreen):
     def _remark(self, width: int) -> Line:
         watched, selection = self.watched, self.watched.selection
         if selection.needs_facts and not watched.has_facts:
-            return [("reading every episode's scores…", "dim")]
+            return [(measuring_words(watched.reader), "dim")]
         options = self._options if self.filter_bar.is_editing else []
         if selection.problem and not options:
             return [(selection.problem, "bad")]

@@ -17,7 +17,7 @@ from vf_tui.screens.sharing import copy
 from vf_tui.text import bodies
 from vf_tui.text.blocks import Block, fixed, heading, note
 from vf_tui.views.overview import Choice, overview_sections, overview_text
-from vf_tui.views.run_header import title_line
+from vf_tui.views.run_header import measuring_words, title_line
 from vf_tui.watched import SLICE_SECONDS, Watched
 from vf_tui.widgets.bars import Bar
 from vf_tui.widgets.page_view import PageView
@@ -55,7 +55,6 @@ class OverviewScreen(NarrowingScreen):
         yield from (self._title, self.filter_bar, self._view, self.footer())
 
     def on_mount(self) -> None:
-        self._view.show([note("reading", "Reading every episode's scores…")])
         self.filter_changed()
 
     def on_resize(self) -> None:
@@ -85,6 +84,8 @@ class OverviewScreen(NarrowingScreen):
 
     def tick(self) -> None:
         self.watched.select()
+        if not self._figures:
+            self._view.show([note("reading", measuring_words(self.watched.reader))])
         self.filter_bar.redraw()
         self._title.redraw()
 

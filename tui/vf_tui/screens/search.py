@@ -75,7 +75,7 @@ class SearchScreen(RunScreen):
                 self._search = None
         except (InputError, OSError) as error:
             self._problem, self._search = str(error), None
-        self._list.grow()
+        self._list.refresh()
         self._bar.redraw()
 
     def _searching(self, pattern: Pattern) -> Iterator[None]:

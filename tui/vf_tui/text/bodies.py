@@ -3,9 +3,6 @@
 import re
 from collections.abc import Sequence
 
-from markdown_it import MarkdownIt
-from rich.markdown import Markdown
-from rich.syntax import Syntax
 from rich.table import Table
 
 from vf_tui.text.blocks import Body, Prose, Run, prose, rendered
@@ -48,6 +45,9 @@ def json_body(text: str) -> Body:
 def markdown(text: str) -> Body:
     if len(text) > MAX_STYLED_CHARS:
         return prose(text)
+    # Only when asked for, like Syntax below: together they are a tenth of the start-up.
+    from markdown_it import MarkdownIt
+    from rich.markdown import Markdown
 
     def make(painter: Painter) -> Markdown:
         document = Markdown("", code_theme=painter.code_theme, hyperlinks=False)
@@ -62,6 +62,8 @@ def markdown(text: str) -> Body:
 def code(text: str) -> Body:
     if len(text) > MAX_STYLED_CHARS:
         return prose(text)
+    from rich.syntax import Syntax
+
     return rendered(
         lambda painter: Syntax(clean(text), "python", theme=painter.code_theme, word_wrap=True),
         text.count("\n") + 1,

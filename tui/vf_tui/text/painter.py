@@ -80,14 +80,14 @@ class Painter:
     def has_ink(self, line: Line, ink: str) -> bool:
         return any(text and self._style(own) == self._inks[ink] for text, own in line)
 
-    def strip(self, line: Line, width: int, paper: str = "paper") -> Strip:
-        """Most lines are the same from frame to frame, and a strip caches its own rendering."""
-        key = (*line, width, paper)
+    def strip(self, line: Line, width: int, paper: str = "paper", edge: str = "") -> Strip:
+        """Most lines are the same from frame to frame, and a strip caches its own rendering.
+        `edge` is a scrollbar's cell, at the right."""
+        key = (*line, width, paper, edge)
         if (strip := self._strips.get(key)) is None:
             base = self._papers[paper]
-            segments = [
-                Segment(text, base + self._style(ink)) for text, ink in sized(line, width) if text
-            ]
+            spans = [*sized(line, max(0, width - len(edge))), (edge, "faint")]
+            segments = [Segment(text, base + self._style(ink)) for text, ink in spans if text]
             strip = self._strips[key] = Strip(segments, width)
         return strip
 

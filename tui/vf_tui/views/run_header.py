@@ -30,6 +30,10 @@ def title_line(reader: RunReader, title: str, width: int) -> Line:
     return spread([(f" {title} ", "strong"), (run, "dim")], state, width)
 
 
+def measuring_words(reader: RunReader) -> str:
+    return f"Reading every episode's scores… {reader.measured:.0%}"
+
+
 def _hosts(store: RunStore) -> str:
     return ", ".join(dict.fromkeys(s.host for s in store.started.agents.values() if s.host))
 

@@ -14,7 +14,7 @@ from textual.widget import Widget
 from vf_engine.analysis.patterns import Pattern
 from vf_tui.keys import MOVEMENT, bind
 from vf_tui.text.blocks import Block
-from vf_tui.text.lines import Line, sized
+from vf_tui.text.lines import Line
 from vf_tui.text.painter import painter_of
 from vf_tui.widgets.finding import find
 from vf_tui.widgets.page import GAP, Page, Position
@@ -150,9 +150,9 @@ class PageView(Widget, can_focus=True):
         position = visible[y]
         is_cursor = position == self._cursor and has_focus
         row = self.page.rows(position.block, position.line)[position.row]
-        line: Line = [("▌" if is_cursor else " ", "live"), *sized(row, width - 2)]
-        line.append(("▐" if y in self._thumb else " ", "faint"))
-        return painter.strip(line, width, "resting" if is_cursor else "paper")
+        line: Line = [("▌" if is_cursor else " ", "live"), *row]
+        edge = "▐" if y in self._thumb else " "
+        return painter.strip(line, width, "resting" if is_cursor else "paper", edge)
 
     def _go(self, position: Position, *, follow: bool = False) -> None:
         self._cursor, self.is_following = position, follow

@@ -5,28 +5,24 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from textual import events
-from textual.geometry import Region, Size
+from textual.geometry import Region
 from textual.message import Message
-from textual.scroll_view import ScrollView
 from textual.strip import Strip
+from textual.widget import Widget
 
 from vf_tui.keys import MOVEMENT, bind
 from vf_tui.text.lines import Line
 from vf_tui.text.painter import painter_of
 
 ItemT = TypeVar("ItemT")
+_WHEEL_ROWS = 3
 
 
-class RowList(ScrollView, Generic[ItemT], can_focus=True, inherit_bindings=False):
+class RowList(Widget, Generic[ItemT], can_focus=True):
+    """It scrolls by itself, since scrolling a ScrollView costs a layout and so a second frame."""
+
     ALLOW_SELECT = False
     BINDINGS = [*MOVEMENT, bind("enter", "choose", "Open")]
-    DEFAULT_CSS = """
-    RowList {
-        overflow: hidden scroll;
-        scrollbar-size-vertical: 1;
-        background: transparent;
-    }
-    """
 
     @dataclass
     class Moved(Message):
@@ -42,69 +38,62 @@ class RowList(ScrollView, Generic[ItemT], can_focus=True, inherit_bindings=False
         self.empty = empty
         self.items: Sequence[ItemT] = ()
         self.index = 0
+        self._top = 0
 
     @property
     def item(self) -> ItemT | None:
         return self.items[self.index] if self.items else None
 
     @property
-    def row_width(self) -> int:
-        """Less the cursor's mark."""
-        return max(0, self.scrollable_content_region.width - 1)
+    def in_view(self) -> Sequence[ItemT]:
+        return self.items[self._top : self._top + self.size.height]
 
     def show(self, items: Sequence[ItemT], selected: ItemT | None) -> None:
         """The cursor goes to `selected`, which keeps its place on screen where it can."""
-        row_on_screen = self.index - self.scroll_offset.y
-        was_visible = 0 <= row_on_screen < self.size.height
-        same_item = selected == self.item
+        row_on_screen, is_same = self.index - self._top, selected == self.item
         self.items = items
         try:
             self.index = 0 if selected is None else items.index(selected)
         except ValueError:
             self.index = max(0, min(self.index, len(items) - 1))
-        self.virtual_size = Size(0, len(items))
-        if not same_item and selected is not None:
-            self._reveal()
-        elif was_visible and self.index >= self.scroll_offset.y + self.size.height:
-            self.scroll_to(y=self.index - row_on_screen, animate=False, immediate=True)
-        elif was_visible:
-            self._reveal()
-        self.refresh()
-
-    def grow(self) -> None:
-        """Its items have been added to."""
-        self.virtual_size = Size(0, len(self.items))
+        if is_same and self.index >= self._top + self.size.height:
+            self._top = self.index - row_on_screen
         self.refresh()
 
     def go_to(self, index: int) -> None:
         self.index = max(0, min(index, len(self.items) - 1))
-        self._reveal()
         self.refresh()
         self.post_message(self.Moved())
 
-    def _reveal(self) -> None:
-        self.scroll_to_region(
-            Region(0, self.index, 1, 1), animate=False, immediate=True, x_axis=False
-        )
-
-    def on_resize(self) -> None:
-        self._reveal()
-
     def render_lines(self, crop: Region) -> list[Strip]:
+        (width, height), count = self.size, len(self.items)
+        last_top = max(0, count - height)
+        self._top = max(0, min(self._top, self.index, last_top), self.index - height + 1)
+        size = max(1, height * height // count) if last_top else 0
+        start = self._top * (height - size) // last_top if last_top else 0
         # Looked up once for the frame, not for each line.
-        self._frame = painter_of(self.app), self.row_width, self.scroll_offset.y, self.has_focus
+        self._frame = painter_of(self.app), width, range(start, start + size), self.has_focus
         return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
-        painter, width, top, has_focus = self._frame
-        index = top + y
+        painter, width, thumb, has_focus = self._frame
+        index = self._top + y
         if index >= len(self.items):
-            return painter.strip([(f" {self.empty}", "dim")] if index == 0 else [], width + 1)
-        line = self._draw(self.items[index], width)
-        if index != self.index:
-            return painter.strip([(" ", ""), *line], width + 1)
-        mark = ("▌", "live" if has_focus else "faint")
-        return painter.strip([mark, *line], width + 1, "cursor" if has_focus else "resting")
+            return painter.strip([(f" {self.empty}", "dim")] if index == 0 else [], width)
+        line, is_cursor = self._draw(self.items[index], max(0, width - 2)), index == self.index
+        mark = ("▌" if is_cursor else " ", "live" if has_focus else "faint")
+        paper = "paper" if not is_cursor else "cursor" if has_focus else "resting"
+        return painter.strip([mark, *line], width, paper, "▐" if y in thumb else " ")
+
+    def on_mouse_scroll_down(self) -> None:
+        self._wheel(_WHEEL_ROWS)
+
+    def on_mouse_scroll_up(self) -> None:
+        self._wheel(-_WHEEL_ROWS)
+
+    def _wheel(self, rows: int) -> None:
+        self._top += rows
+        self.action_move(rows)
 
     def action_move(self, rows: int) -> None:
         self.go_to(self.index + rows)
@@ -123,7 +112,9 @@ class RowList(ScrollView, Generic[ItemT], can_focus=True, inherit_bindings=False
             self.post_message(self.Chosen())
 
     def on_click(self, event: events.Click) -> None:
-        index = self.scroll_offset.y + event.y
+        index, (width, height) = self._top + event.y, self.size
+        if event.x >= width - 1 and len(self.items) > height:
+            index = event.y * (len(self.items) - 1) // max(1, height - 1)
         if index < len(self.items):
             self.go_to(index)
             if event.chain == 2:

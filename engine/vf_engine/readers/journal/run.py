@@ -50,9 +50,11 @@ class JournalRun(RunReader):
         return before != (self._fold.offset, store.is_alive, self.is_caught_up)
 
     def measure(self, seconds: float = math.inf) -> bool:
+        is_done = True
         with suppress(OSError):
-            return run_for(seconds, self._measuring.steps(self._fold.offset))
-        return True
+            is_done = run_for(seconds, self._measuring.steps(self._fold.offset))
+        self.measured = self._measuring.offset / max(1, self._fold.offset)
+        return is_done
 
     def episode(self, row: Row) -> EpisodeReader:
         return JournalEpisode(self.folder.journal, row, observed=bool(self.store.started.engine))

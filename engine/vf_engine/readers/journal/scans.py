@@ -24,6 +24,10 @@ class Measuring:
         self._sheets: dict[int, FactSheet] = {}
         self._ended: dict[int, Tally] = {}
 
+    @property
+    def offset(self) -> int:
+        return self._reader.offset
+
     def steps(self, end: int) -> Iterator[None]:
         if self._reader.offset >= end:
             return

@@ -10,7 +10,8 @@ from typing import IO, cast
 
 MAX_RECORD_BYTES = 256 << 20
 TOO_LONG = f"it is over the limit of {MAX_RECORD_BYTES >> 20} MB for one record"
-BLOCK_BYTES = 1 << 20
+BLOCK_BYTES = 1 << 17
+"""Small enough to stay in the processor's cache between being read and being parsed."""
 _SAMPLE_BYTES = 1024
 _ZSTD, _GZIP = b"\x28\xb5\x2f\xfd", b"\x1f\x8b"
 _SEEK_TABLE = b"\xb1\xea\x92\x8f"

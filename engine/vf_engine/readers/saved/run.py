@@ -216,6 +216,7 @@ class SavedRun(RunReader):
         while rows := store.rows[self._measured : min(len(store.done), self._measured + 64)]:
             self._give_facts(rows)
             self._measured += len(rows)
+            self.measured = self._measured / len(store.done)
             yield
         self._give_facts([row for row in store.running.values() if row.facts is None])
 
