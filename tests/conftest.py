@@ -6,7 +6,7 @@ import pytest
 
 from support import recordings, runs
 from support.server import Server
-from vf_engine.runner import retries
+from vf_engine.rollouts import retries
 
 REAL_HOME = os.path.expanduser("~")
 

@@ -55,10 +55,10 @@ from vf_engine.errors import (
     ToolsetError,
 )
 from vf_engine.events.records import Error, Reward, Usage
-from vf_engine.harnesses.base import Harness
 from vf_engine.harnesses.chat import ChatHarness
 from vf_engine.harnesses.rlm.harness import RLMHarness
-from vf_engine.runner.agents import Agent, Agents, Interaction, Segment
+from vf_engine.rollouts.agents import Agent, Agents, Interaction, Segment
+from vf_engine.rollouts.harness import Harness
 from vf_engine.runner.run import Run
 
 # Other names that verifiers has for the same things.

@@ -1,15 +1,16 @@
 """Choosing the engine for a run: our own, or verifiers for a taskset that is written on it."""
 
-from vf_engine.config import loading, plugins
 from vf_engine.config.run import RunConfig
 from vf_engine.jsonio import Json
+from vf_engine.loading.classes import is_written_on_verifiers
+from vf_engine.loading.settings import load_native_config, named_taskset
 from vf_engine.runner.plan import OtherEngineConfig
 
 
 def load_config(settings: Json) -> RunConfig | OtherEngineConfig:
     """`settings` has the shape of a TOML config. Raises InputError."""
-    if plugins.is_written_on_verifiers(loading.named_taskset(settings)):
+    if is_written_on_verifiers(named_taskset(settings)):
         from vf_engine.bridge.config import load_bridged_config
 
         return load_bridged_config(settings)
-    return loading.load_native_config(settings)
+    return load_native_config(settings)

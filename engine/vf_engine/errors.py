@@ -6,6 +6,9 @@ from contextlib import contextmanager
 
 from vf_engine.events.records import Error
 
+INTERRUPTED = 130
+"""The exit status of a process that was told to stop."""
+
 
 class InputError(Exception):
     """Something that the user typed or saved can't be used. The message says what to change."""

@@ -1,8 +1,11 @@
 """`vf-tui` as a process: its output and its exit statuses."""
 
 import json
+import re
 import subprocess
 import sys
+from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
 
@@ -162,6 +165,23 @@ def test_output_piped_into_head_ends_quietly(play):
         f"'{COMMAND}' show '{path}' --json | head -n 1", shell=True, capture_output=True
     )
     assert (done.stderr, json.loads(done.stdout)["id"]) == (b"", "t0r0")
+
+
+LAYERS = {
+    "vf_engine": "jsonio loose events errors config store readers analysis authoring client "
+    "rollouts harnesses envs loading demo runner bridge engines api",
+    "vf_tui": "text keys themes selection watched preferences plain widgets views screens app cli",
+}
+
+
+@pytest.mark.parametrize("package", LAYERS)
+def test_each_part_imports_only_those_before_it(package):
+    """Imports inside functions, and those for type checking, are not counted."""
+    order, root = LAYERS[package].split(), Path(find_spec(package).origin).parent
+    for path in root.rglob("[a-z]*.py"):
+        part = path.relative_to(root).parts[0].removesuffix(".py")
+        used = re.findall(rf"^from {package}\.(\w+)", path.read_text("utf-8"), re.MULTILINE)
+        assert all(order.index(other) <= order.index(part) for other in used), path
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 from support.server import call, in_turn, refuse
 from vf_engine.config.retries import RetryConfig
 from vf_engine.events.records import Error
-from vf_engine.runner.retries import RetryBudgets, backoff
+from vf_engine.rollouts.retries import RetryBudgets, backoff
 
 A, B = Error("TaskError", "first"), Error("ProviderError", "busy now", 503)
 

@@ -9,9 +9,10 @@ from vf_engine.authoring.episode import Episode
 from vf_engine.authoring.task import AnyTask
 from vf_engine.authoring.taskset import Taskset
 from vf_engine.config.env import EnvConfig
+from vf_engine.config.importing import required_class, taskset_module
 
 if TYPE_CHECKING:
-    from vf_engine.runner.agents import Agents
+    from vf_engine.rollouts.agents import Agents
 
 EnvConfigT = TypeVar("EnvConfigT", bound=EnvConfig, default=EnvConfig)
 
@@ -21,10 +22,11 @@ class Env(ABC, Generic[EnvConfigT]):
 
     def __init__(self, config: EnvConfigT) -> None:
         # The loader imports this module to recognise envs.
-        from vf_engine.config.plugins import taskset_class
 
         self.config = config
-        self.taskset: Taskset[Any, Any] = taskset_class(config.taskset.id)(config.taskset)
+        self.taskset: Taskset[Any, Any] = required_class(
+            taskset_module(config.taskset.id), Taskset
+        )(config.taskset)
 
     async def start(self) -> None:
         """Once, before any episode."""

@@ -13,7 +13,7 @@ from vf_engine.config.hiding import public_url
 from vf_engine.events import types as ev
 from vf_engine.events.records import Error, Usage, Wire
 from vf_engine.jsonio import Json
-from vf_engine.runner.recorder import EpisodeRecorder
+from vf_engine.rollouts.recorder import EpisodeRecorder
 from vf_engine.store.messages import text_of, tool_calls_of
 
 CUT_OFF = Error("Cancelled", "the call was cut off before it finished")

@@ -13,17 +13,17 @@ from verifiers.v1.utils import loaders
 
 from vf_engine.bridge.plan import BridgedPlan
 from vf_engine.client.endpoint import PRIME_KEY, is_prime
-from vf_engine.config import plugins
 from vf_engine.config.base import typed
 from vf_engine.config.hiding import HIDDEN, refuse_hidden, without_secrets
+from vf_engine.config.importing import loading, ships_with_verifiers, taskset_module
 from vf_engine.config.layers import explicit, overlay
-from vf_engine.config.loading import named_taskset, table_at
 from vf_engine.config.run import RunOptions
 from vf_engine.config.sampling import SamplingConfig
 from vf_engine.config.validation import validated
 from vf_engine.errors import InputError
 from vf_engine.events.records import Source
 from vf_engine.jsonio import Json
+from vf_engine.loading.settings import named_taskset, table_at
 from vf_engine.runner.plan import OtherEngineConfig, Plan
 
 _ONLY_OURS = ("max_cost", "max_run_tokens", "call_retries", "rich", "resume", "dry_run", "clean")
@@ -56,7 +56,7 @@ def load_bridged_config(settings: Json) -> BridgedConfig:
     options = {key: value for key, value in settings.items() if key in RunOptions.model_fields}
     config = validated(BridgedConfig, {**options, "run": run})
     config._taskset_id = named_taskset(settings)
-    with plugins.loading(config._taskset_id, str):
+    with loading(config._taskset_id, str):
         env, given = _env(table_at(settings, "env"), _importable(config._taskset_id))
         rest = {key: value for key, value in settings.items() if key not in _ONLY_OURS}
         rest = typed({"push": False, **rest, "env": None}, EvalConfig)
@@ -77,9 +77,9 @@ def load_bridged_config(settings: Json) -> BridgedConfig:
 
 def _importable(taskset_id: str) -> str:
     """verifiers imports a taskset by name, here and in the processes of its tool servers."""
-    if plugins.ships_with_verifiers(taskset_id):
+    if ships_with_verifiers(taskset_id):
         return taskset_id
-    module = plugins.taskset_module(taskset_id)
+    module = taskset_module(taskset_id)
     file = Path(module.__file__ or "")
     home = file.parents[file.name == "__init__.py"]
     if "site-packages" not in home.parts:

@@ -28,8 +28,8 @@ from vf_engine.jsonio import Json
 from vf_engine.loose import table
 from vf_engine.readers.saved.records import error_of
 from vf_engine.readers.saved.v1_rows import summarise
+from vf_engine.rollouts.recorder import EpisodeRecorder
 from vf_engine.runner.episodes import CANCELLED
-from vf_engine.runner.recorder import EpisodeRecorder
 from vf_engine.runner.verifiers_rows import run_fields
 
 AnyEpisode: TypeAlias = vf.Episode[Any, Any, Any]

@@ -20,14 +20,14 @@ from verifiers.v1.utils.loaders import load_environment
 from vf_engine.bridge.episodes import BridgedPlayer, Stage
 from vf_engine.bridge.tap import tapped
 from vf_engine.config.hiding import header_secrets, is_secret_name, public_url, url_secrets
-from vf_engine.config.plugins import loading
+from vf_engine.config.importing import loading
 from vf_engine.config.sampling import merge_sampling
 from vf_engine.events.records import AgentSpec, Source
 from vf_engine.events.types import RunStarted
 from vf_engine.jsonio import Json
+from vf_engine.rollouts.recorder import EpisodeRecorder, RunServices
+from vf_engine.rollouts.secrets import Scrubber
 from vf_engine.runner.plan import Plan, Player, selected_tasks, task_identity
-from vf_engine.runner.recorder import EpisodeRecorder, RunServices
-from vf_engine.runner.secrets import Scrubber
 
 
 class BridgedPlan(Plan):

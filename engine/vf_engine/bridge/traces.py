@@ -20,7 +20,7 @@ from vf_engine.jsonio import Json
 from vf_engine.readers.saved import v1
 from vf_engine.readers.saved.messages import chat_message
 from vf_engine.readers.saved.records import error_of, usage_of
-from vf_engine.runner.recorder import EpisodeRecorder
+from vf_engine.rollouts.recorder import EpisodeRecorder
 from vf_engine.store.messages import tool_calls_of
 from vf_engine.store.sampling import sampling_keys
 

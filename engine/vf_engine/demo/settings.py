@@ -1,7 +1,7 @@
 """The demo's settings, under whatever the user adds."""
 
+from vf_engine.config.importing import DEMO_TASKSET
 from vf_engine.config.layers import overlay
-from vf_engine.config.plugins import DEMO_TASKSET
 from vf_engine.demo.endpoint import MODEL, ScriptedEndpoint
 from vf_engine.jsonio import Json
 

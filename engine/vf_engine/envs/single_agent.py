@@ -4,7 +4,7 @@ from vf_engine.authoring.env import Env
 from vf_engine.authoring.task import AnyTask
 from vf_engine.config.agent import AgentConfig
 from vf_engine.config.env import EnvConfig
-from vf_engine.runner.agents import Agents
+from vf_engine.rollouts.agents import Agents
 
 __all__ = ["SingleAgentEnv"]
 

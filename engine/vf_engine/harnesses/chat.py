@@ -3,13 +3,13 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from vf_engine.harnesses.base import Harness, HarnessConfigT, Session
 from vf_engine.harnesses.loop import ToolLoop
 from vf_engine.harnesses.mcp_servers import mcp_tools
 from vf_engine.harnesses.threshold import arm_compaction
-from vf_engine.runner.conversation import Conversation
-from vf_engine.runner.rollout import Rollout
-from vf_engine.runner.tools import Toolbox
+from vf_engine.rollouts.conversation import Conversation
+from vf_engine.rollouts.harness import Harness, HarnessConfigT, Session
+from vf_engine.rollouts.rollout import Rollout
+from vf_engine.rollouts.tools import Toolbox
 
 __all__ = ["ChatHarness"]
 

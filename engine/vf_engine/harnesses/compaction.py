@@ -7,10 +7,10 @@ from vf_engine.authoring.trace import ParentLink
 from vf_engine.events.records import CompactionPolicy, Limit
 from vf_engine.events.types import CompactionFinished, CompactionStarted, SummaryJudged, Trigger
 from vf_engine.harnesses.shrinking import estimate, shrink
-from vf_engine.runner.conversation import Conversation, Entry
-from vf_engine.runner.exchange import ContextOverflow
-from vf_engine.runner.requests import Turn, request
-from vf_engine.runner.tools import Toolbox
+from vf_engine.rollouts.conversation import Conversation, Entry
+from vf_engine.rollouts.exchange import ContextOverflow
+from vf_engine.rollouts.requests import Turn, request
+from vf_engine.rollouts.tools import Toolbox
 
 SUMMARY_PROMPT = """\
 This conversation is about to be erased to make room. Write a handoff summary that lets you \

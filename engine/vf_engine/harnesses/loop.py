@@ -4,10 +4,10 @@ from vf_engine.authoring.messages import Messages, SystemMessage
 from vf_engine.authoring.trace import ParentLink
 from vf_engine.events.records import CompactionPolicy
 from vf_engine.harnesses.compaction import CompactionFailed, Compactor
-from vf_engine.runner.conversation import Conversation
-from vf_engine.runner.exchange import ContextOverflow
-from vf_engine.runner.requests import Turn, request
-from vf_engine.runner.tools import Toolbox
+from vf_engine.rollouts.conversation import Conversation
+from vf_engine.rollouts.exchange import ContextOverflow
+from vf_engine.rollouts.requests import Turn, request
+from vf_engine.rollouts.tools import Toolbox
 
 
 class ToolLoop:

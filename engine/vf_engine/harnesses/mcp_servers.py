@@ -10,7 +10,7 @@ from vf_engine.authoring.messages import ImageUrlContentPart, ImageUrlSource, To
 from vf_engine.config.harness import McpServerConfig
 from vf_engine.errors import InputError, ToolsetError, boundary, leaf_cause
 from vf_engine.jsonio import Json
-from vf_engine.runner.tools import BoundTool, ToolFailure
+from vf_engine.rollouts.tools import BoundTool, ToolFailure
 
 if TYPE_CHECKING:
     from mcp import Client

@@ -1,8 +1,8 @@
 """Shortening a history so that the request to summarise it fits the model's context."""
 
 from vf_engine.authoring.messages import content_text
-from vf_engine.runner.clipping import cut_middle
-from vf_engine.runner.conversation import BYTES_PER_TOKEN, Conversation, Entry
+from vf_engine.rollouts.clipping import cut_middle
+from vf_engine.rollouts.conversation import BYTES_PER_TOKEN, Conversation, Entry
 
 SMALLEST_CUT_TOKENS = 64
 _NOTICE_TOKENS = 45

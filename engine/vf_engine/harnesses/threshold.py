@@ -5,7 +5,7 @@ import random
 from vf_engine.config.harness import CompactionConfig
 from vf_engine.events.records import CompactionPolicy
 from vf_engine.events.types import CompactionArmed
-from vf_engine.runner.rollout import Rollout
+from vf_engine.rollouts.rollout import Rollout
 
 RESERVE_TOKENS = 16_384
 """Left free below the model's window. A small window keeps half."""

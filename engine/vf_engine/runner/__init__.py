@@ -1,1 +1,1 @@
-"""Playing a run: its episodes, their agents, and each agent's rollouts."""
+"""A whole run: its plan, its episodes, its folder and its steering."""

@@ -19,11 +19,11 @@ from vf_engine.events.types import (
     RunStarted,
 )
 from vf_engine.jsonio import Json
-from vf_engine.runner.agents import Agents, Attempt, agent_gate
-from vf_engine.runner.recorder import EpisodeRecorder
-from vf_engine.runner.retries import RetryBudgets, failure_errors
-from vf_engine.runner.rollout import describe_task
-from vf_engine.runner.seats import Seat
+from vf_engine.rollouts.agents import Agents, Attempt, agent_gate
+from vf_engine.rollouts.recorder import EpisodeRecorder
+from vf_engine.rollouts.retries import RetryBudgets, failure_errors
+from vf_engine.rollouts.rollout import describe_task
+from vf_engine.rollouts.seats import Seat
 from vf_engine.runner.verifiers_rows import episode_row
 from vf_engine.store.rows import ERROR_CHARS
 

@@ -6,20 +6,21 @@ from contextlib import asynccontextmanager
 
 from vf_engine.authoring.hooks import call
 from vf_engine.authoring.task import AnyTask, Task
-from vf_engine.config.plugins import env_class, loading
+from vf_engine.config.importing import loading
 from vf_engine.config.run import RunConfig
-from vf_engine.config.saving import default_run_name, resolved_settings
 from vf_engine.errors import InputError
 from vf_engine.events.types import RunStarted
 from vf_engine.harnesses.mcp_servers import require_sdk
+from vf_engine.loading.classes import env_class
+from vf_engine.loading.saving import default_run_name, resolved_settings
+from vf_engine.rollouts.recorder import EpisodeRecorder, RunServices
+from vf_engine.rollouts.rollout import container_need, describe_task
+from vf_engine.rollouts.scoring import task_hooks
+from vf_engine.rollouts.secrets import Scrubber
+from vf_engine.rollouts.tools import bind_tools
 from vf_engine.runner.episodes import EpisodePlayer
 from vf_engine.runner.plan import OtherEngineConfig, Plan, Player, selected_tasks, task_identity
-from vf_engine.runner.recorder import EpisodeRecorder, RunServices
-from vf_engine.runner.rollout import container_need, describe_task
-from vf_engine.runner.scoring import task_hooks
-from vf_engine.runner.seats import resolve_seats
-from vf_engine.runner.secrets import Scrubber
-from vf_engine.runner.tools import bind_tools
+from vf_engine.runner.seating import resolve_seats
 
 logger = logging.getLogger(__name__)
 

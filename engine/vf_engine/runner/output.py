@@ -16,7 +16,7 @@ from vf_engine.events.journal import encode_events
 from vf_engine.events.types import Event
 from vf_engine.jsonio import Json
 from vf_engine.readers.opening import named_run
-from vf_engine.runner.secrets import Scrubber
+from vf_engine.rollouts.secrets import Scrubber
 
 _ROW_ID = re.compile(rb'\{"id": ?"([^"]+)"')
 _LOCK_TRIES = 20

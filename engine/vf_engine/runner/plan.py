@@ -15,8 +15,8 @@ from vf_engine.errors import InputError
 from vf_engine.events.records import AgentSpec
 from vf_engine.events.types import EpisodeFinished, RunStarted
 from vf_engine.jsonio import Json
-from vf_engine.runner.recorder import EpisodeRecorder, RunServices
-from vf_engine.runner.secrets import Scrubber
+from vf_engine.rollouts.recorder import EpisodeRecorder, RunServices
+from vf_engine.rollouts.secrets import Scrubber
 
 
 class Player(Protocol):

@@ -13,13 +13,13 @@ from typing import Any
 
 import uvloop
 
+from vf_engine.errors import INTERRUPTED
 from vf_engine.runner.run import Run
 
 HURRIED_CLEANUP_SECONDS = 1.0
 """After a second signal."""
 UNATTENDED_CLEANUP_SECONDS = 60.0
 """After a command or a fault, when no one is waiting at a prompt."""
-INTERRUPTED = 130
 _MOST_OPEN_FILES = (1 << 20, 10_240)
 """The second is macOS's ceiling, whatever it reports."""
 

@@ -11,20 +11,20 @@ from typing import Literal
 from msgspec.structs import replace
 
 from vf_engine.authoring.trace import new_id
-from vf_engine.config.plugins import blame, loading
+from vf_engine.config.importing import blame, loading
 from vf_engine.config.run import RunConfig
 from vf_engine.errors import InputError
 from vf_engine.events import types as ev
 from vf_engine.events.bus import Bus
 from vf_engine.events.folder import RunFolder
 from vf_engine.readers.journal.run import JournalRun
+from vf_engine.rollouts.gate import Gate
+from vf_engine.rollouts.health import EndpointHealth
+from vf_engine.rollouts.recorder import RunServices
 from vf_engine.runner.budget import Budget
-from vf_engine.runner.gate import Gate
-from vf_engine.runner.health import EndpointHealth
 from vf_engine.runner.native import make_plan
 from vf_engine.runner.output import RunWriter
 from vf_engine.runner.plan import OtherEngineConfig
-from vf_engine.runner.recorder import RunServices
 from vf_engine.runner.resuming import check_same_results, planned_tasks
 from vf_engine.runner.scheduler import Scheduler
 from vf_engine.runner.socket import ViewerSocket

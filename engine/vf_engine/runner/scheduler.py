@@ -8,11 +8,11 @@ from functools import partial
 from time import time
 from typing import Any
 
-from vf_engine.config.plugins import blame
+from vf_engine.config.importing import blame
 from vf_engine.events.types import EpisodeRequeued
 from vf_engine.jsonio import Json
+from vf_engine.rollouts.recorder import EpisodeRecorder, RunServices
 from vf_engine.runner.plan import Plan, Player
-from vf_engine.runner.recorder import EpisodeRecorder, RunServices
 from vf_engine.store.run import RunStore
 
 logger = logging.getLogger(__name__)

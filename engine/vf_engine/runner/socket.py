@@ -12,7 +12,7 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 from vf_engine import jsonio
 from vf_engine.events import live
 from vf_engine.events.bus import Bus, TokenWatcher
-from vf_engine.runner.secrets import Scrubber
+from vf_engine.rollouts.secrets import Scrubber
 from vf_engine.runner.steering import Steering
 
 TOKEN_SECONDS = 0.05

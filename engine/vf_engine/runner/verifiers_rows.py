@@ -7,7 +7,7 @@ from vf_engine.authoring.episode import Episode
 from vf_engine.authoring.trace import AnyTrace, MessageNode, ModelCall, TraceTask
 from vf_engine.events.types import RunStarted
 from vf_engine.jsonio import Json
-from vf_engine.runner.seats import Seat
+from vf_engine.rollouts.seats import Seat
 
 _KNOWN_FINISHES = ("stop", "length", "tool_calls")
 _WRITER = {"version": "0.4.0"}

@@ -4,16 +4,15 @@ import os
 import sys
 from typing import NoReturn
 
+from vf_engine.errors import INTERRUPTED, InputError
 from vf_tui.cli.startup import start_quickly
-from vf_tui.cli.status import BAD_INPUT, INTERRUPTED
+from vf_tui.cli.status import BAD_INPUT
 from vf_tui.cli.usage import RUN_HELP, parse
 from vf_tui.text.safe import clean
 
 
 def main() -> NoReturn:
     start_quickly()
-    from vf_engine.errors import InputError
-
     try:
         status = _dispatch(sys.argv[1:])
         sys.stdout.flush()

@@ -9,10 +9,11 @@ import traceback
 from collections.abc import Callable
 
 from vf_engine.config.base import typed
-from vf_engine.config.plugins import blame
+from vf_engine.config.importing import blame
 from vf_engine.engines import load_config
 from vf_engine.errors import InputError
 from vf_engine.jsonio import Json
+from vf_engine.rollouts.secrets import Scrubber
 from vf_engine.runner.log import OutputCapture
 from vf_engine.runner.native import make_plan
 from vf_engine.runner.process import (
@@ -22,7 +23,6 @@ from vf_engine.runner.process import (
 )
 from vf_engine.runner.resuming import resumed_settings
 from vf_engine.runner.run import Run
-from vf_engine.runner.secrets import Scrubber
 from vf_tui.cli.output import read_run
 from vf_tui.cli.progress import report_progress
 from vf_tui.cli.status import BAD_INPUT, FAILED, FINISHED, run_status

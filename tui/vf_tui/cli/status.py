@@ -2,13 +2,14 @@
 
 from typing import TYPE_CHECKING
 
+from vf_engine.errors import INTERRUPTED
+
 if TYPE_CHECKING:
     from vf_engine.store.run import RunStore
 
 FINISHED = 0
 FAILED = NO_MATCH = 1
 BAD_INPUT = 2
-INTERRUPTED = 130
 
 
 def run_status(store: "RunStore") -> int:

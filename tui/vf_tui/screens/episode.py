@@ -2,22 +2,18 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from msgspec.structs import replace
 from textual import on
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 
-from vf_engine import jsonio
-from vf_engine.analysis.curl import curl_command
 from vf_engine.analysis.patterns import Pattern
-from vf_engine.events.records import AgentSpec
 from vf_engine.store.episode import EpisodeDetail, Request
 from vf_engine.store.rows import Row
 from vf_tui.keys import bind
 from vf_tui.screens.base import Hint
-from vf_tui.screens.marking import MarkingScreen
-from vf_tui.screens.sharing import copy, save, tell
-from vf_tui.text.lines import Line, plain
+from vf_tui.screens.episode_sharing import EpisodeSharing
+from vf_tui.screens.sharing import tell
+from vf_tui.text.lines import Line
 from vf_tui.views.episode_header import episode_title, tab_buttons
 from vf_tui.views.places import Place, latest_place, main_place, place_at
 from vf_tui.views.tabs import TABS, TABS_WITH_TREE, EpisodePages
@@ -30,7 +26,7 @@ from vf_tui.widgets.page_view import PageView
 from vf_tui.widgets.row_list import RowList
 
 
-class EpisodeScreen(MarkingScreen):
+class EpisodeScreen(EpisodeSharing):
     BINDINGS = [
         bind("escape", "back", "Back"),
         *(
@@ -50,13 +46,8 @@ class EpisodeScreen(MarkingScreen):
         bind("p", "episode(-1)", "Previous episode", name="previous-episode"),
         bind("slash", "find", "Find in the tab"),
         bind("N", "previous_match", "Previous match"),
-        bind("E", "resend", "Send the request again, with other settings"),
         bind("m", "markdown", "Markdown and code highlighting on or off"),
         bind("t", "tree", "Show or hide the tree"),
-        bind("y", "copy", "Copy the block"),
-        bind("Y", "copy_all", "Copy the whole tab; on Request, the body as JSON"),
-        bind("C", "copy_curl", "Copy the request as a curl command"),
-        bind("w", "save", "Save the block, and its images, to a file"),
     ]
     AUTO_FOCUS = "PageView"
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (76, "-medium"), (120, "-wide")]
@@ -88,10 +79,10 @@ class EpisodeScreen(MarkingScreen):
 
     def _load(self, row: Row) -> None:
         self.row = row
-        self._detail: EpisodeDetail = self.watched.episode(row).detail
-        self._tree = EpisodeTree(self._detail)
-        self._pages = EpisodePages(self.watched.store, row, self._detail)
-        self.place: Place | None = None
+        self.detail = self.watched.episode(row).detail
+        self._tree = EpisodeTree(self.detail)
+        self._pages = EpisodePages(self.watched.store, row, self.detail)
+        self.place = None
         self._follows_work = row.status in ("queued", "running")
         """Until the user moves, the selection goes wherever the episode is at work."""
         self._came_from: tuple[str, object] | None = None
@@ -118,7 +109,7 @@ class EpisodeScreen(MarkingScreen):
         self._sought, self._follows_work = (pattern, message), False
 
     def _go_to_match(self, pattern: Pattern, message: int) -> None:
-        if holder := self._detail.holder(message):
+        if holder := self.detail.holder(message):
             self._select(Place(*holder))
         if block := next((b for b in self.view.page.blocks if b.message == message), None):
             self.view.reveal(block.key)
@@ -152,13 +143,13 @@ class EpisodeScreen(MarkingScreen):
 
     def tick(self) -> None:
         episode = self.watched.episode(self.row)
-        if episode.detail is not self._detail:
+        if episode.detail is not self.detail:
             self._take(episode.detail)
         if self._follows_work:
-            self.place = latest_place(self._detail)
+            self.place = latest_place(self.detail)
         elif self.place is None and episode.is_caught_up:
-            self.place = main_place(self._detail)
-        if self._tree_version != self._detail.version:
+            self.place = main_place(self.detail)
+        if self._tree_version != self.detail.version:
             self._update_tree()
         self.tree_list.display = self._wants_tree and self.tab in TABS_WITH_TREE
         state = self._styled, episode.is_caught_up, self.watched.now
@@ -177,13 +168,13 @@ class EpisodeScreen(MarkingScreen):
 
     def _take(self, detail: EpisodeDetail) -> None:
         """The same episode, read again."""
-        self._detail, self._tree_version = detail, -1
+        self.detail, self._tree_version = detail, -1
         self._tree.detail = detail
         self._pages.replace(detail)
         self.place = self.place and place_at(detail, self.place.address)
 
     def _update_tree(self) -> None:
-        self._tree_version = self._detail.version
+        self._tree_version = self.detail.version
         subject = self.place and (self.place.request or self.place.thread)
         nodes = self._tree.nodes()
         shown = {node.subject for node in nodes}
@@ -209,10 +200,6 @@ class EpisodeScreen(MarkingScreen):
             self._update_tree()
         self.tick()
         self._reveal_turn()
-
-    @property
-    def _request(self) -> Request | None:
-        return self._pages.request_at(self.place)
 
     @on(RowList.Moved)
     def _tree_moved(self) -> None:
@@ -293,7 +280,7 @@ class EpisodeScreen(MarkingScreen):
 
     def action_turn(self, step: int) -> None:
         if self.place and (requests := self.place.thread.requests):
-            current = self._request if self.tab == "request" else self.place.request
+            current = self.request if self.tab == "request" else self.place.request
             index = current.index + step if current else 0 if step > 0 else len(requests) - 1
             self._select(Place(self.place.thread, requests[max(0, min(index, len(requests) - 1))]))
 
@@ -303,7 +290,7 @@ class EpisodeScreen(MarkingScreen):
 
     def action_agent(self) -> None:
         if self.place:
-            traces = list(self._detail.traces.values())
+            traces = list(self.detail.traces.values())
             self._select(
                 Place(traces[(traces.index(self.place.thread.trace) + 1) % len(traces)].root)
             )
@@ -342,52 +329,3 @@ class EpisodeScreen(MarkingScreen):
         self._wants_tree = not self._wants_tree
         self.view.focus()
         self.tick()
-
-    def action_copy(self) -> None:
-        if block := self.view.block:
-            copy(self.app, block.text(), "the block")
-
-    def action_copy_all(self) -> None:
-        if self.tab == "request" and self._request:
-            copy(self.app, jsonio.pretty(self._detail.body(self._request)), "the request as JSON")
-            return
-        parts = (
-            (plain(block.head or []), block.text() if block.body else "")
-            for block in self.view.page.blocks
-        )
-        copy(
-            self.app,
-            "\n\n".join("\n".join(filter(None, part)) for part in parts),
-            f"the {self.tab} tab",
-        )
-
-    def _sendable(self) -> tuple[AgentSpec, Request] | None:
-        if request := self._request:
-            spec = self.watched.store.spec_of(request.thread.trace)
-            if spec.url and request.has_prompt:
-                return replace(
-                    spec, url=request.event.wire.url
-                ) if request.event.wire else spec, request
-        tell(self.app, "No request is recorded here with its URL and its messages.", failed=True)
-        return None
-
-    def action_copy_curl(self) -> None:
-        if found := self._sendable():
-            spec, request = found
-            copy(
-                self.app, curl_command(spec, self._detail.body(request)), f"{request.label} as curl"
-            )
-
-    def action_resend(self) -> None:
-        if found := self._sendable():
-            # Only now, since it brings the HTTP client with it.
-            from vf_tui.screens.resend import offer_resend
-
-            offer_resend(self.app, self._detail, *found)
-
-    def action_save(self) -> None:
-        if block := self.view.block:
-            suffix = {"curl": ".sh", "body": ".json", "overview": ".json"}.get(
-                str(block.key), ".txt"
-            )
-            save(self.app, f"{self.row.id}-{self.tab}", block.text(), suffix, block.images)

@@ -13,8 +13,8 @@ from vf_engine.authoring.toolset import Toolset
 from vf_engine.config.env import ToolsetConfig
 from vf_engine.harnesses.rlm.kernel import HostFunction
 from vf_engine.harnesses.rlm.monty_kernel import SCRATCH
-from vf_engine.runner.rollout import Rollout
-from vf_engine.runner.tools import Toolbox, ToolFailure
+from vf_engine.rollouts.rollout import Rollout
+from vf_engine.rollouts.tools import Toolbox, ToolFailure
 
 _PYTHON_TYPES = {
     "string": "str",

@@ -8,12 +8,12 @@ from typing_extensions import TypeVar
 from vf_engine.authoring.hooks import call
 from vf_engine.config.harness import RLMHarnessConfig
 from vf_engine.errors import TaskError, boundary
-from vf_engine.harnesses.base import Harness, Session
 from vf_engine.harnesses.mcp_servers import mcp_tools
 from vf_engine.harnesses.threshold import arm_compaction
-from vf_engine.runner.conversation import Conversation
-from vf_engine.runner.rollout import Rollout
-from vf_engine.runner.tools import Toolbox, bind_tools
+from vf_engine.rollouts.conversation import Conversation
+from vf_engine.rollouts.harness import Harness, Session
+from vf_engine.rollouts.rollout import Rollout
+from vf_engine.rollouts.tools import Toolbox, bind_tools
 
 __all__ = ["RLMHarness"]
 

@@ -16,10 +16,10 @@ from vf_engine.harnesses.rlm.kernel import (
     StartKernel,
 )
 from vf_engine.jsonio import Json
-from vf_engine.runner.clipping import ClippedOutput
-from vf_engine.runner.deadline import Deadline
-from vf_engine.runner.stops import Stopped
-from vf_engine.runner.tools import BoundTool, ToolFailure
+from vf_engine.rollouts.clipping import ClippedOutput
+from vf_engine.rollouts.deadline import Deadline
+from vf_engine.rollouts.stops import Stopped
+from vf_engine.rollouts.tools import BoundTool, ToolFailure
 
 _LAST_SECONDS = 0.5
 """What a cell has left once its rollout has stopped."""

@@ -19,10 +19,10 @@ from vf_engine.harnesses.rlm.kernel import KernelSetup, StartKernel
 from vf_engine.harnesses.rlm.notebook import Notebook
 from vf_engine.harnesses.rlm.prompt import system_prompt
 from vf_engine.jsonio import Json
-from vf_engine.runner.conversation import Conversation
-from vf_engine.runner.rollout import Rollout
-from vf_engine.runner.stops import Stopped
-from vf_engine.runner.tools import Toolbox
+from vf_engine.rollouts.conversation import Conversation
+from vf_engine.rollouts.rollout import Rollout
+from vf_engine.rollouts.stops import Stopped
+from vf_engine.rollouts.tools import Toolbox
 
 _KERNELS: dict[str, StartKernel] = {"monty": monty_kernel.start, "subprocess": process_kernel.start}
 

@@ -10,11 +10,11 @@ from msgspec.structs import replace
 from vf_engine.events import types
 from vf_engine.events.bus import Bus
 from vf_engine.events.records import Tally
-from vf_engine.runner.deadline import Deadline
-from vf_engine.runner.gate import Gate
-from vf_engine.runner.health import EndpointHealth
-from vf_engine.runner.secrets import Scrubber
-from vf_engine.runner.tools import BoundTool
+from vf_engine.rollouts.deadline import Deadline
+from vf_engine.rollouts.gate import Gate
+from vf_engine.rollouts.health import EndpointHealth
+from vf_engine.rollouts.secrets import Scrubber
+from vf_engine.rollouts.tools import BoundTool
 
 NUMBERS_PER_PLAY = 10**9
 """A re-run numbers its traces, requests and messages from its own multiple of this."""

@@ -11,7 +11,7 @@ from vf_engine.authoring.messages import Messages
 from vf_engine.config.harness import CompactionConfig, HarnessConfig
 
 if TYPE_CHECKING:
-    from vf_engine.runner.rollout import Rollout
+    from vf_engine.rollouts.rollout import Rollout
 
 HarnessConfigT = TypeVar("HarnessConfigT", bound=HarnessConfig, default=HarnessConfig)
 

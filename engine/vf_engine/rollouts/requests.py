@@ -8,13 +8,13 @@ from vf_engine.events.records import Usage
 from vf_engine.events.splice import splice
 from vf_engine.events.types import Purpose, RequestPrepared
 from vf_engine.jsonio import Json
-from vf_engine.runner.conversation import Conversation, Entry
-from vf_engine.runner.exchange import Exchange
-from vf_engine.runner.preparing import prepare
-from vf_engine.runner.stops import Stopped
+from vf_engine.rollouts.conversation import Conversation, Entry
+from vf_engine.rollouts.exchange import Exchange
+from vf_engine.rollouts.preparing import prepare
+from vf_engine.rollouts.stops import Stopped
 
 if TYPE_CHECKING:
-    from vf_engine.runner.tools import Toolbox
+    from vf_engine.rollouts.tools import Toolbox
 
 
 @dataclass(slots=True)

@@ -27,11 +27,11 @@ from vf_engine.errors import ToolsetError, describe, leaf_cause
 from vf_engine.events.records import Error
 from vf_engine.events.types import ToolFinished, ToolStarted
 from vf_engine.jsonio import Json
-from vf_engine.runner.clipping import cut_middle
-from vf_engine.runner.conversation import BYTES_PER_TOKEN, Conversation
+from vf_engine.rollouts.clipping import cut_middle
+from vf_engine.rollouts.conversation import BYTES_PER_TOKEN, Conversation
 
 if TYPE_CHECKING:
-    from vf_engine.runner.rollout import Rollout
+    from vf_engine.rollouts.rollout import Rollout
 
 
 class ToolFailure(Exception):

@@ -3,7 +3,6 @@
 from typing import Any
 
 from vf_engine.authoring.generics import declared_type
-from vf_engine.config import plugins
 from vf_engine.config.agent import AgentConfig
 from vf_engine.config.env import EnvConfig, TasksetConfig
 from vf_engine.config.harness import HarnessConfig
@@ -14,6 +13,7 @@ from vf_engine.config.sampling import SamplingConfig
 from vf_engine.config.validation import flag, validated
 from vf_engine.errors import InputError
 from vf_engine.jsonio import Json
+from vf_engine.loading.classes import default_harness_id, env_class, harness_class, taskset_class
 
 
 def named_taskset(settings: Json) -> str:
@@ -29,8 +29,8 @@ def load_native_config(settings: Json) -> RunConfig:
     env = table_at(settings, "env")
     taskset = table_at(env, "taskset", "env")
     taskset_id, env_id = named_taskset(settings), str(env.get("id") or "")
-    taskset_type = declared_type(plugins.taskset_class(taskset_id), TasksetConfig)
-    env_type = declared_type(plugins.env_class(env_id, taskset_id), EnvConfig)
+    taskset_type = declared_type(taskset_class(taskset_id), TasksetConfig)
+    env_type = declared_type(env_class(env_id, taskset_id), EnvConfig)
     defaults = env_type.agent_defaults()
     if not defaults:
         raise InputError(
@@ -76,10 +76,10 @@ def _agent(name: str, default: AgentConfig, given: Json, taskset_id: str) -> Age
     authored = explicit(default)
     # The author's sampling stays a layer of its own, so that each key's source is known.
     authored.pop("sampling", None)
-    default_harness = plugins.default_harness_id(taskset_id)
+    default_harness = default_harness_id(taskset_id)
     if (pinned := default.harness) and "id" not in pinned.model_fields_set and pinned.id:
         # An id that its class only inherited yields to the taskset's own harness of that kind.
-        own_type = declared_type(plugins.harness_class(default_harness), HarnessConfig)
+        own_type = declared_type(harness_class(default_harness), HarnessConfig)
         if issubclass(own_type, type(pinned)):
             authored["harness"]["id"] = default_harness
     compaction = table_at(given, "harness", *path).get("compaction")
@@ -89,7 +89,7 @@ def _agent(name: str, default: AgentConfig, given: Json, taskset_id: str) -> Age
     settings = overlay(authored, given)
     harness = table_at(settings, "harness", *path)
     harness_id = str(harness.get("id") or default_harness)
-    harness_type = declared_type(plugins.harness_class(harness_id), HarnessConfig)
+    harness_type = declared_type(harness_class(harness_id), HarnessConfig)
     settings["harness"] = validated(harness_type, {**harness, "id": harness_id}, *path, "harness")
     agent = validated(type(default), settings, *path)
     own = agent.sampling.layer() if agent.sampling else {}

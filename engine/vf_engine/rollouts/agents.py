@@ -13,10 +13,10 @@ from vf_engine.authoring.trace import AnyTrace
 from vf_engine.errors import leaf_cause
 from vf_engine.events.records import Error
 from vf_engine.events.types import PhaseStarted, TraceStarted
-from vf_engine.runner.recorder import EpisodeRecorder
-from vf_engine.runner.retries import RetryBudgets, failure_errors
-from vf_engine.runner.rollout import Rollout, describe_task
-from vf_engine.runner.seats import Seat
+from vf_engine.rollouts.recorder import EpisodeRecorder
+from vf_engine.rollouts.retries import RetryBudgets, failure_errors
+from vf_engine.rollouts.rollout import Rollout, describe_task
+from vf_engine.rollouts.seats import Seat
 
 OnTrace = Callable[[AnyTrace], None]
 

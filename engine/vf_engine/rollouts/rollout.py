@@ -18,12 +18,12 @@ from vf_engine.config.base import needs_verifiers
 from vf_engine.errors import HarnessError, TaskError, ToolsetError, boundary, leaf_cause
 from vf_engine.events.records import NATURAL_STOPS, Limit, Outcome
 from vf_engine.events.types import PhaseStarted, TraceFinished
-from vf_engine.harnesses.base import Session
-from vf_engine.runner.recorder import EpisodeRecorder
-from vf_engine.runner.scoring import score
-from vf_engine.runner.seats import Seat
-from vf_engine.runner.stops import Stopped, Stops
-from vf_engine.runner.tools import BoundTool, bind_tools
+from vf_engine.rollouts.harness import Session
+from vf_engine.rollouts.recorder import EpisodeRecorder
+from vf_engine.rollouts.scoring import score
+from vf_engine.rollouts.seats import Seat
+from vf_engine.rollouts.stops import Stopped, Stops
+from vf_engine.rollouts.tools import BoundTool, bind_tools
 
 _PHASES = ("setup", "agent", "finalize", "scoring")
 

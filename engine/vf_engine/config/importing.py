@@ -1,4 +1,4 @@
-"""Finding the taskset, env and harness classes that ids name."""
+"""Importing the modules that ids name, with errors that say what to change."""
 
 import importlib
 import importlib.util
@@ -9,52 +9,26 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any
 
-from vf_engine.authoring.env import Env
-from vf_engine.authoring.taskset import Taskset
 from vf_engine.config.base import needs_verifiers
 from vf_engine.errors import InputError, leaf_cause
-from vf_engine.harnesses.base import Harness
-
-T = TypeVar("T")
 
 DEMO_TASKSET = "ledger-audit"
-_TASKSETS = {DEMO_TASKSET: "vf_engine.demo.ledger_audit"}
-_ENVS = {
-    "single-agent": "vf_engine.envs.single_agent",
-    "best-of-n": "vf_engine.envs.best_of_n",
-    "user-sim": "vf_engine.envs.user_sim",
-    "judge": "vf_engine.envs.judge",
-}
-_HARNESSES = {"null": "vf_engine.harnesses.chat", "rlm": "vf_engine.harnesses.rlm.harness"}
+BUILT_IN_TASKSETS = {DEMO_TASKSET: "vf_engine.demo.ledger_audit"}
 _VERIFIERS_PLUGINS = {
     *("bash", "browser_use", "claude_code", "codex", "hermes_agent", "kimi_code", "openclaw"),
     *("mini_swe_agent", "pi", "prime_agent", "terminus_2"),
     *("agentic_judge", "shared_agentic_judge", "isolated_verifier"),
 }
 _VERIFIERS_TASKSETS = {"harbor", "nemo_gym", "openenv", "textarena"}
-_INSTALL = (
+HOW_TO_INSTALL = (
     "install it beside vf-tui with: pip install 'verifiers==0.4.0' uv (the `verifiers` extra)"
 )
 
 
 def ships_with_verifiers(taskset_id: str) -> bool:
     return taskset_id.replace("-", "_").lower() in _VERIFIERS_TASKSETS
-
-
-def is_written_on_verifiers(taskset_id: str) -> bool:
-    if ships_with_verifiers(taskset_id):
-        if importlib.util.find_spec("verifiers") is None:
-            raise InputError(f"{taskset_id} comes with verifiers, which is missing; {_INSTALL}")
-        return True
-    module = taskset_module(taskset_id)
-    exports = (getattr(module, name, None) for name in getattr(module, "__all__", ()))
-    return not _exported(module, Taskset) and any(
-        ancestor.__module__.startswith("verifiers.v1") and ancestor.__name__ == "Taskset"
-        for item in exports
-        for ancestor in getattr(item, "__mro__", ())
-    )
 
 
 @contextmanager
@@ -68,32 +42,11 @@ def loading(taskset_id: str, hide: Callable[[str], str]) -> Iterator[None]:
         raise InputError(hide(f"{taskset_id} failed to load: {blame(error)}")) from error
 
 
-def taskset_class(taskset_id: str) -> type[Taskset[Any, Any]]:
-    found: type[Taskset[Any, Any]] = _required(taskset_module(taskset_id), Taskset)
-    return found
-
-
-def env_class(env_id: str, taskset_id: str) -> type[Env[Any]]:
-    own = None if env_id else _exported(taskset_module(taskset_id), Env)
-    found: type[Env[Any]] = own or _required(_plugin(env_id or "single-agent", "env", _ENVS), Env)
-    return found
-
-
-def default_harness_id(taskset_id: str) -> str:
-    return taskset_id if _exported(taskset_module(taskset_id), Harness) else "null"
-
-
-def harness_class(harness_id: str) -> type[Harness[Any]]:
-    module = _plugin(_TASKSETS.get(harness_id, harness_id), "harness", _HARNESSES)
-    found: type[Harness[Any]] = _required(module, Harness)
-    return found
-
-
 @cache
 def plugged_function(path: str) -> Any:
     """`module:function`, `module.function` or `file.py:function`."""
     module, _, name = path.rpartition(":" if ":" in path else ".")
-    function = getattr(_plugin(module, "module", {}), name, None) if module else None
+    function = getattr(import_plugin(module, "module", {}), name, None) if module else None
     if not callable(function):
         raise InputError(f"{path!r} names no function; write module:function or file.py:function")
     return function
@@ -101,10 +54,12 @@ def plugged_function(path: str) -> Any:
 
 def taskset_module(taskset_id: str) -> ModuleType:
     is_task_file = taskset_id.lower().endswith(".jsonl")
-    return _plugin("vf_engine.envs.task_file" if is_task_file else taskset_id, "taskset", _TASKSETS)
+    return import_plugin(
+        "vf_engine.envs.task_file" if is_task_file else taskset_id, "taskset", BUILT_IN_TASKSETS
+    )
 
 
-def _plugin(plugin_id: str, kind: str, built_in: dict[str, str]) -> ModuleType:
+def import_plugin(plugin_id: str, kind: str, built_in: dict[str, str]) -> ModuleType:
     if plugin_id.endswith(".py"):
         path = Path(plugin_id).expanduser().resolve()
         if not path.is_file():
@@ -121,7 +76,7 @@ def _plugin(plugin_id: str, kind: str, built_in: dict[str, str]) -> ModuleType:
         missing = error.name if isinstance(error, ModuleNotFoundError) else None
         if f"{missing}.".startswith("verifiers.") and not sys.modules.get("verifiers"):
             raise InputError(
-                f"{plugin_id} is written on verifiers, which is missing; {_INSTALL}"
+                f"{plugin_id} is written on verifiers, which is missing; {HOW_TO_INSTALL}"
             ) from error
         if path or (name and not f"{name}.".startswith(f"{missing}.")):
             raise InputError(f"{kind} {plugin_id} failed to import: {blame(error)}") from error
@@ -166,7 +121,7 @@ def blame(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}{place}"
 
 
-def _exported(module: ModuleType, base: type) -> Any:
+def exported_class(module: ModuleType, base: type) -> Any:
     exports = (getattr(module, name, None) for name in getattr(module, "__all__", ()))
     found = [item for item in exports if isinstance(item, type) and issubclass(item, base)]
     if len(found) > 1:
@@ -175,8 +130,8 @@ def _exported(module: ModuleType, base: type) -> Any:
     return found[0] if found else None
 
 
-def _required(module: ModuleType, base: type) -> Any:
-    if found := _exported(module, base):
+def required_class(module: ModuleType, base: type) -> Any:
+    if found := exported_class(module, base):
         return found
     if hasattr(module, "load_environment"):
         raise InputError(

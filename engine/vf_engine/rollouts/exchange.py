@@ -13,8 +13,8 @@ from vf_engine.events.body import request_body
 from vf_engine.events.records import Error, Usage
 from vf_engine.events.types import CallFinished, CallStarted, PhaseStarted, ReplyStarted
 from vf_engine.jsonio import Json
-from vf_engine.runner.conversation import Conversation, Entry
-from vf_engine.runner.retries import Decision, backoff
+from vf_engine.rollouts.conversation import Conversation, Entry
+from vf_engine.rollouts.retries import Decision, backoff
 
 _CUT_OFF = Error("Cancelled", "the call was cut off before it finished")
 

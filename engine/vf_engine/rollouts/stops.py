@@ -9,10 +9,10 @@ from vf_engine.authoring.messages import Request, Response
 from vf_engine.authoring.trace import Trace
 from vf_engine.errors import TaskError, boundary
 from vf_engine.events.records import Limit
-from vf_engine.runner.scoring import task_hooks
+from vf_engine.rollouts.scoring import task_hooks
 
 if TYPE_CHECKING:
-    from vf_engine.runner.rollout import Rollout
+    from vf_engine.rollouts.rollout import Rollout
 
 
 class Stopped(Exception):

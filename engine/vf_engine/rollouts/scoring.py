@@ -8,10 +8,10 @@ from vf_engine.authoring.hooks import Hook, Mark, call_all, mark_of, marked
 from vf_engine.authoring.runtime import Runtime
 from vf_engine.authoring.task import AnyTask
 from vf_engine.authoring.trace import AnyTrace, checked_reward
-from vf_engine.config.plugins import plugged_function
+from vf_engine.config.importing import plugged_function
 from vf_engine.config.validation import flag
 from vf_engine.errors import HarnessError, InputError, TaskError, boundary
-from vf_engine.harnesses.base import Harness
+from vf_engine.rollouts.harness import Harness
 
 
 def task_hooks(task: AnyTask, kind: Literal["reward", "metric", "stop"]) -> list[Hook]:

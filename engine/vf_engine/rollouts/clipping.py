@@ -1,6 +1,6 @@
 """Cutting long output in the middle."""
 
-from vf_engine.runner.conversation import BYTES_PER_TOKEN
+from vf_engine.rollouts.conversation import BYTES_PER_TOKEN
 
 
 class ClippedOutput:

@@ -7,8 +7,8 @@ from vf_engine.authoring.hooks import call, unbound
 from vf_engine.authoring.messages import Message, as_messages, to_wire
 from vf_engine.errors import HarnessError, boundary
 from vf_engine.events.types import PhaseStarted
-from vf_engine.harnesses.base import Harness
-from vf_engine.runner.conversation import Conversation, Entry
+from vf_engine.rollouts.conversation import Conversation, Entry
+from vf_engine.rollouts.harness import Harness
 
 
 async def prepare(conversation: Conversation, entries: list[Entry]) -> list[Entry]:

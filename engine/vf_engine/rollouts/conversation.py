@@ -15,7 +15,7 @@ from vf_engine.events.types import MessageAdded, Purpose
 from vf_engine.jsonio import Json
 
 if TYPE_CHECKING:
-    from vf_engine.runner.rollout import Rollout
+    from vf_engine.rollouts.rollout import Rollout
 
 BYTES_PER_TOKEN = 4
 IMAGE_TOKENS = 1000

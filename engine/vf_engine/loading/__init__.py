@@ -1,0 +1,1 @@
+"""From raw settings to a config, with the classes that its ids name."""

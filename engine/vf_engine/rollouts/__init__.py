@@ -1,0 +1,1 @@
+"""One agent at work: its conversation, tools, requests, stops and scoring."""
