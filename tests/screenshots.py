@@ -1,17 +1,20 @@
-"""Redraws `screenshots/` from the real app, on a real run of the demo."""
+"""Redraws `screenshots/` from the real app, on a run of the demo and on made-up saved runs."""
 
 import asyncio
 import contextlib
+import os
 import re
 import tempfile
 from pathlib import Path
 
 from support.recordings import Replay, record_demo, settle
-from support.scenes import SCENES, browser_app, set_up
+from support.scenes import SCENES, browser_app, saved_app, set_up, set_up_saved
 
 FOLDER = Path(__file__).absolute().parents[1] / "screenshots"
 SIZE = (116, 32)
 NAMES = ("monitor-live", "transcript", "request", "sampling", "context", "retries", "score")
+NAMES += ("timeline", "search", "overview")
+SAVED_NAMES = ("tasks", "side-by-side", "compare", "training")
 
 
 async def draw(name, events, folder):
@@ -32,6 +35,13 @@ async def draw_browser(events):
         replay.close()
 
 
+async def draw_saved(name):
+    app = saved_app(name)
+    async with app.run_test(size=SIZE) as pilot:
+        await set_up_saved(pilot, name)
+        save(app, name)
+
+
 def save(app, name):
     # Without its web font, the picture fetches nothing when it is shown.
     picture = re.sub(r"@font-face \{.*?\}", "", app.export_screenshot(simplify=True), flags=re.S)
@@ -40,7 +50,11 @@ def save(app, name):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        # Whatever theme the user has chosen, the pictures have the default.
+        os.environ["XDG_CONFIG_HOME"] = scratch
         demo = record_demo("recorded")
         asyncio.run(draw_browser(demo))
         for scene in NAMES:
             asyncio.run(draw(scene, demo, Path(scratch)))
+        for scene in SAVED_NAMES:
+            asyncio.run(draw_saved(scene))

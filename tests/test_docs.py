@@ -1,14 +1,17 @@
 """The manual's examples run, and its links lead somewhere."""
 
+import asyncio
 import re
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
 
-from support.runs import Saved, command
-from support.server import call, cell, tool_results, user_text
+from support.runs import Saved, build_run, command
+from support.server import after, call, cell, tool_results, user_text
+from vf_engine.events.types import CallStarted
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -46,7 +49,38 @@ def test_an_example_env(server, name, reward):
 
 def test_the_library_example(server):
     output = subprocess.check_output([sys.executable, "evaluate.py", server.url], text=True)
-    assert output.startswith("1.0 ")
+    assert output.startswith("ok 1.0\nok 1.0\n1.0 ")
+
+
+def test_leaving_the_events_early_stops_the_run(server):
+    server.answer = lambda body: after(threading.Event(), "never")
+    run = build_run("shelf.py", "--client.base-url", server.url)
+
+    async def main():
+        async with run.events() as events:
+            async for event in events:
+                if isinstance(event, CallStarted):
+                    break
+
+    asyncio.run(main())
+    summary = Saved(run.folder.path).summary
+    assert (summary["status"], summary["cancelled"]) == ("interrupted", 2)
+
+
+def test_init_writes_an_env_that_runs_at_once(server):
+    assert "vf-tui run @ my_env.toml" in command("init", "my-env").stdout
+    assert command("run", "@", "my_env.toml", "--run.name", "first").returncode == 0
+    summary = Saved("outputs/first").summary
+    assert (summary["scored"], summary["reward"], summary["scripted"]) == (12, 0.5, True)
+    server.answer = lambda body: "enots"
+    command("run", "@", "my_env.toml", "--client.base-url", server.url, "--run.name", "real")
+    assert (len(server.bodies), Saved("outputs/real").summary["scripted"]) == (12, False)
+    for name, cause in (
+        ("my-env", "already exists"),
+        ("json", "would hide"),
+        ("../x", "can't name"),
+    ):
+        assert cause in command("init", name).stderr
 
 
 @pytest.mark.parametrize("text", examples("toml"), ids=lambda text: text.split("\n")[0])

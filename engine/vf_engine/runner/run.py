@@ -3,8 +3,8 @@
 import asyncio
 import logging
 import os
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import aclosing, asynccontextmanager, suppress
 from time import time
 from typing import Literal
 
@@ -129,6 +129,19 @@ class Run:
 
     def _give_up(self, fault: str) -> None:
         self.stop(fault, is_fault=True)
+
+    @asynccontextmanager
+    async def events(self) -> AsyncIterator[AsyncIterator[ev.Event]]:
+        """Plays the run, and gives each event once it is on disk. Leaving early stops the run."""
+        batches = self.bus.subscribe()
+        playing = asyncio.create_task(self.execute())
+        try:
+            async with batches, aclosing(e async for batch in batches for e in batch) as events:
+                yield events
+        finally:
+            if self.store.ended is None:
+                self.stop("stopped by its caller")
+            await playing
 
     async def execute(self) -> RunStore:
         delivery = asyncio.create_task(self.bus.deliver())
