@@ -1,5 +1,6 @@
 """Reading values that their writer may have left out, or given another type."""
 
+from contextlib import suppress
 from math import isfinite
 from typing import Any
 
@@ -22,10 +23,13 @@ def text(value: Any) -> str:
 def number(value: Any) -> float | None:
     if type(value) is float:
         return value if isfinite(value) else None
+    if type(value) is str:
+        with suppress(ValueError):
+            return number(float(value))
     return float(value) if isinstance(value, int) and abs(value) < 1e300 else None
 
 
 def whole(value: Any) -> int | None:
     if type(value) is int:
         return value
-    return int(value) if type(value) is float and isfinite(value) else None
+    return None if (amount := number(value)) is None else int(amount)

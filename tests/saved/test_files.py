@@ -54,6 +54,7 @@ def test_one_bad_line_costs_only_itself(make):
         ),
         (b'{"trace_id": "a", "info": {}}\n', "index or annotation"),
         ('{"reward": 1}\n'.encode("utf-16"), "UTF-16"),
+        (b'{"reward": 1}\r{"reward": 0}\r', "CR alone"),
         (b"a,b\n1,2\n", "not JSON lines"),
         (b"\x89PNG\r\n\0\0", "binary"),
         (b'{"reward": 1, "a": ' + b"[" * 100_000 + b"\n", "nested more than 200"),

@@ -78,6 +78,15 @@ def test_strings_json_in_strings_and_missing_messages():
     assert (fourth["calls"], [row.tally.turns for row in run.store.rows]) == ([], [1, 1, 1, 0])
 
 
+def test_numbers_that_a_table_saved_as_text_or_with_a_point():
+    assert saved(v0_row("7", "0.5"), v0_row(7.0, 1)).summary["reward"] == 0.75
+    assert [row.id for row in Saved("run").store.rows] == ["t7r0", "t7r1"]
+    text = json.dumps(v1_episode(v1_trace(3, 0.5)))
+    for kind in (str, float):
+        run = saved(json.loads(text, parse_int=kind, parse_float=kind))
+        assert (run.episode["task"], run.summary["reward"], len(run.trace["calls"])) == (3, 0.5, 1)
+
+
 def test_tasks_with_no_number_are_grouped_by_name_or_prompt():
     rows = [v0_row(task, example_id=None) for task in (7, 8, 7)]
     assert [row.id for row in saved(*rows).store.rows] == ["t0r0", "t1r0", "t0r1"]

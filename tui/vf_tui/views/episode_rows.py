@@ -6,12 +6,15 @@ from functools import partial
 
 from vf_engine.store.rows import Cohort, Row
 from vf_tui.text.format import UNKNOWN, clock, duration, score, tally_tokens
-from vf_tui.text.lines import Line, Span, sized
+from vf_tui.text.lines import Line, Span, sized, width_of
 from vf_tui.views.activity import row_mark, row_state
+from vf_tui.views.prompts import Prompts
 from vf_tui.watched import Watched
 
 _NARROWEST_STATE = 32
 _GAUGE_CELLS = 4
+_QUICK_BYTES = 1 << 18
+"""A longer saved record is not read just to show its prompt."""
 _SECONDS = ("idle", "ended", "latency", "ttft")
 
 
@@ -81,6 +84,7 @@ def cohort_label(cohort: Cohort) -> str:
 class EpisodeTable:
     def __init__(self, watched: Watched) -> None:
         self._watched = watched
+        self._prompts = Prompts(watched.reader)
         self._state: Hashable = None
         self._layout_made: tuple[int, int, list[Column]] = 0, 0, []
         self._task_cells = (0, 4)
@@ -147,7 +151,12 @@ class EpisodeTable:
         marks: Line = []
         if mark := watched.notes.of(row):
             marks = [("★ " * mark.starred, "warn"), (f"✎ {mark.text} " * bool(mark.text), "accent")]
-        line += sized([*marks, *row_state(watched.store, row, now, state)], state)
+        said = [*marks, *row_state(watched.store, row, now, state)]
+        is_quick = watched.store.started.format or row.last_byte - row.first_byte < _QUICK_BYTES
+        if state >= 2 * _NARROWEST_STATE and row.status == "ok" and is_quick:
+            cells = max(_NARROWEST_STATE - 8, width_of(said) + 2)
+            said = [*sized(said, cells), (self._prompts.of(row), "dim")]
+        line += sized(said, state)
         for column in columns if row.status != "queued" else ():
             text, ink = column.cell(row, now)
             line.append((f" {text:>{column.width}}", ink))

@@ -1,5 +1,6 @@
 """Telling a file's format from what it holds."""
 
+from io import BytesIO
 from itertools import islice
 from pathlib import Path
 from typing import Literal
@@ -50,7 +51,7 @@ def sniff(path: Path) -> tuple[Format, bytes] | None:
             lines = (
                 line
                 for block in blocks(file, _FIRST_BYTES)
-                for line in ([None] if isinstance(block, int) else block.splitlines(True))
+                for line in ([None] if isinstance(block, int) else BytesIO(block))
                 if line is None or line.removeprefix(b"\xef\xbb\xbf").strip()
             )
             for line in islice(lines, _LINES_TRIED):
@@ -72,6 +73,8 @@ def _judge(line: bytes) -> tuple[Format, bytes] | str:
     except RecursionError:
         return f"can't be read: {TOO_DEEP}"
     except ValueError:
+        if b"}\r{" in line:
+            return "ends its lines with CR alone; save it with LF or CRLF"
         if line.lstrip().startswith(b"[") or line.strip() == b"{":
             return "is one JSON document, not JSON lines: results have one record on each line"
         is_torn = line.startswith(b'{"') and not line.endswith(b"\n")

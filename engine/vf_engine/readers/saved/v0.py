@@ -52,7 +52,7 @@ class _Line(Struct, gc=False):
     env_name: Any = None
 
 
-_lines = msgspec.json.Decoder(_Line)
+_lines = msgspec.json.Decoder(_Line, strict=False)
 
 
 def summarise(data: bytes | memoryview) -> Summary:
@@ -90,7 +90,8 @@ def summarise(data: bytes | memoryview) -> Summary:
         row.seconds = line.total_ms / 1000
     task = line.id if line.example_id is None else line.example_id
     if type(task) is not int:
-        task = (hash(bytes(line.prompt)),) if task is None else whole(task) or text(task)
+        task = (hash(bytes(line.prompt)),) if task is None else text(task).removesuffix(".0")
+        task = int(task) if type(task) is str and task.isdecimal() else task
     env = line.env_name and text(line.env_name)
     return Summary(row, task, env, records_stops=line.is_truncated is not None)
 

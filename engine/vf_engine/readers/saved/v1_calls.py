@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from vf_engine.events import types as ev
 from vf_engine.events.records import UNTIMED, Link
 from vf_engine.jsonio import Json
-from vf_engine.loose import number, table, tables, text
+from vf_engine.loose import number, table, tables, text, whole
 from vf_engine.readers.saved.config import flat_sampling
 from vf_engine.readers.saved.messages import chat_message, chat_tools
 from vf_engine.readers.saved.records import error_of, moment, usage_of
@@ -22,8 +22,8 @@ class _Request:
 
 
 def _parent(nodes: list[Json], position: int) -> int | None:
-    parent = nodes[position].get("parent")
-    return parent if type(parent) is int and 0 <= parent < position else None
+    parent = whole(nodes[position].get("parent"))
+    return parent if parent is not None and 0 <= parent < position else None
 
 
 def _pending_parent(nodes: list[Json], pending: list[Json]) -> int | None:
@@ -61,7 +61,7 @@ def _requests(trace: Json, nodes: list[Json]) -> list[_Request]:
         if (request := unanswered.pop(key, None)) is None:
             requests.append(request := _Request())
         request.calls.append(call)
-        if type(node := call.get("node")) is int and 0 <= node < len(nodes):
+        if (node := whole(call.get("node"))) is not None and 0 <= node < len(nodes):
             request.node = node
         elif call.get("error"):
             unanswered[key] = request

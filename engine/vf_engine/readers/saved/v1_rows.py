@@ -92,7 +92,7 @@ class _Line(_Trace, gc=False):
     group: Any = None
 
 
-_lines = msgspec.json.Decoder(_Line)
+_lines = msgspec.json.Decoder(_Line, strict=False)
 
 
 def summarise(data: bytes | memoryview) -> Summary:
@@ -140,7 +140,7 @@ def summarise(data: bytes | memoryview) -> Summary:
 def _placed(row: Row, line: _Line, traces: list[_Trace], data: bytes | memoryview) -> Summary:
     task = line.task or (traces[0].task if traces else None) or _Task()
     index = task.data.idx if task.data else task.idx
-    if type(index) is not int:
+    if type(index) is not int and (index := whole(index)) is None:
         index = text(task.key) or (hash(text(v1.task_data(v1.parse(bytes(data))))),)
     env = line.env if type(line.env) is str else table(line.env).get("name")
     summary = Summary(row, index, text(env or table(line.env).get("id")) or None)
