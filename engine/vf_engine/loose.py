@@ -1,11 +1,13 @@
 """Reading values that their writer may have left out, or given another type."""
 
 from contextlib import suppress
-from math import isfinite
 from typing import Any
 
 from vf_engine import jsonio
 from vf_engine.jsonio import Json
+
+LARGEST = 1e100
+"""Past this a number counts as infinite, so that sums and squares can't overflow."""
 
 
 def table(value: Any) -> Json:
@@ -22,11 +24,11 @@ def text(value: Any) -> str:
 
 def number(value: Any) -> float | None:
     if type(value) is float:
-        return value if isfinite(value) else None
+        return value if -LARGEST < value < LARGEST else None
     if type(value) is str:
         with suppress(ValueError):
             return number(float(value))
-    return float(value) if isinstance(value, int) and abs(value) < 1e300 else None
+    return float(value) if isinstance(value, int) and abs(value) < LARGEST else None
 
 
 def whole(value: Any) -> int | None:

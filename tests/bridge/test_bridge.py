@@ -2,11 +2,13 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import threading
 from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
 
@@ -120,6 +122,19 @@ def test_links_give_sub_agents_and_summaries_and_a_judge_is_captured(bridge, ser
     assert (judged["agent"], judged["calls"][0]["request"]) == ("vf.Judge", judge.bodies[0])
     assert judged["calls"][0]["reply"]["content"] == "yes"
     assert (saved.summary["reward"], saved.summary["stops"]) == (1, {"agent_completed": 1})
+
+
+def test_a_judges_key_is_hidden_and_a_nan_reward_fails(bridge, new_server, monkeypatch):
+    monkeypatch.setenv("JUDGE_KEY", key := "sk-judge-0123456")
+    (judge := new_server()).answer = lambda body: refuse(401, f"{key} is wrong")
+    saved = bridge(*SCRIPT, "chat", "--env.taskset.task.judge-url", judge.url, status=1)
+    assert "is wrong" in saved.store.rows[0].error
+    files = [path for path in Path("outputs/run").rglob("*") if path.is_file()]
+    assert [path.name for path in files if key.encode() in path.read_bytes()] == []
+    shutil.rmtree("outputs/run")
+    saved = bridge(*SCRIPT, "chat", "--env.taskset.task.scale", "+nan", status=1)
+    assert "reward 'said' is nan" in saved.store.rows[0].error
+    assert saved.traces[0]["ok"] is False
 
 
 def named(kind, **fields):

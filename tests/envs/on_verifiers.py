@@ -15,6 +15,7 @@ class WordData(vf.TaskData):
 
 class WordConfig(vf.TaskConfig):
     judge_url: str | None = None
+    scale: str = "1"
 
 
 class Word(vf.Task[WordData, vf.State, WordConfig]):
@@ -23,7 +24,7 @@ class Word(vf.Task[WordData, vf.State, WordConfig]):
         if url := self.config.judge_url:
             config = vf.JudgeConfig(base_url=url, api_key_var="JUDGE_KEY", model="judge")
             await vf.Judge(config).complete("Is it right?", trace=trace, temperature=0.1)
-        return float(self.data.answer in trace.last_reply)
+        return (self.data.answer in trace.last_reply) * float(self.config.scale)
 
 
 class WordsConfig(vf.TasksetConfig):

@@ -8,6 +8,7 @@ import pytest
 from support.recordings import START
 from support.runs import Saved, command
 from support.saved import said, v0_row, v1_episode, v1_trace, write
+from vf_engine.analysis.groups import groups_of
 
 FUNCTION = {"name": "add", "arguments": '{"a": 1}'}
 ERROR = {"type": "ProviderError", "message": "no", "status_code": 429}
@@ -244,3 +245,61 @@ def test_no_header_value_or_key_is_shown():
         shown = [run.reader.settings(), run.reader.raw(run.store.rows[0]), run.episodes]
         assert "hunter2" not in json.dumps(shown) + str(run.store.started)
         assert run.reader.settings()["env_args"]["max_tokens"] == 3
+
+
+def test_a_secret_from_the_config_is_hidden_where_an_error_echoes_it():
+    config = {"env_args": {"serper_key": "abc123abc123abc", "answer_key": "final_answer_column"}}
+    config["client"] = {"headers": {"X-Auth": "Bearer team-0123456789"}}
+    message = "x" * 280 + " team-0123456789 and abc123abc123abc"
+    error = {"type": "ProviderError", "message": message}
+    for record in (v0_row(error=message), v1_episode(v1_trace(ok=False, errors=[error]))):
+        run = saved(record, **config)
+        shown = json.dumps([run.reader.settings(), run.reader.raw(run.store.rows[0]), run.episodes])
+        assert "team-" not in shown and "abc123" not in shown and "final_answer_column" in shown
+
+
+def test_ids_that_contradict_the_rows_are_overruled():
+    def rows(tasks):
+        made = [v0_row(task, float(task == 0), id=place // 2) for place, task in enumerate(tasks)]
+        return [{key: v for key, v in row.items() if key != "example_id"} for row in made]
+
+    cycled = saved(*rows([0, 1, 2, 0, 1, 2]))
+    assert [row.task for row in cycled.store.rows] == [0, 1, 2, 0, 1, 2]
+    assert "inferred" in cycled.summary["caveat"]
+    for tasks in ([0, 0, 1, 1, 2, 2], [0, 1, 2, 3, 4, 5]):
+        run = saved(*rows(tasks))
+        assert [row.task for row in run.store.rows] == [0, 0, 1, 1, 2, 2]
+        assert run.summary["caveat"] is None
+
+
+def test_tasks_that_only_share_an_index_stay_apart():
+    mixed = saved(*map(v0_row, (0, "abc", -1, 1, "abc", 1)))
+    assert [len(group.rows) for group in groups_of(mixed.store.rows)] == [1, 2, 1, 2]
+    joined = saved(*(v1_episode(v1_trace(), env={"id": env}) for env in ("a", "a", "b")))
+    assert [len(group.rows) for group in groups_of(joined.store.rows)] == [2, 1]
+    assert joined.summary["env"] == "a, b"
+
+
+def test_a_cause_keeps_its_status_and_its_exception():
+    run = saved(v0_row(error='ModelError() -> BadRequestError("Error code: 400 - {}")'), v0_row())
+    assert command("ls", "run", "--where", "error:400", "--json").stdout.count("\n") == 1
+    assert "doesn't record retries" in command("ls", "run", "--where=-retried").stderr
+    stderr = 'harness exited 1: ne 7, in f\n  File "a.py", line 2\nTypeError: no timeout\nmore'
+    run = saved(v1_trace(ok=False, errors=[{"type": "HarnessError", "message": stderr}]))
+    assert run.store.rows[0].error == "HarnessError: harness exited 1: TypeError: no timeout"
+
+
+def test_what_is_missing_dropped_or_absurd_is_no_number():
+    run = saved({"id": 0, "reward": 1e308, "token_usage": {"input_tokens": 5}})
+    assert (run.summary["reward"], run.summary["output_tokens"]) == (None, None)
+    assert [run.episodes[0][key] for key in ("turns", "retries")] == [None, None]
+    (episode,) = saved(v1_trace(dropped="too stale")).episodes
+    (trace,) = episode["attempts"][0]["traces"]
+    assert (episode["reward"], trace["reward"], trace["stop"]) == (None, None, "dropped: too stale")
+
+
+def test_a_config_that_is_written_after_the_rows_is_taken_up():
+    reader = saved(v0_row()).reader
+    write("run/metadata.json", {"env": "quiz", "num_examples": 1, "rollouts_per_example": 1})
+    reader.catch_up()
+    assert (reader.store.started.env, reader.store.status) == ("quiz", "finished")

@@ -2,12 +2,13 @@
 
 import json
 import os
+import time
 from pathlib import Path
 
 import pytest
 from platformdirs import user_config_path
 
-from support.recordings import monitor_app
+from support.recordings import START, monitor_app
 from support.runs import Saved, command
 from support.saved import delta_file, said, training_episode, v0_row, v1_trace, write
 from support.scenes import LIVE, saved_app
@@ -235,14 +236,14 @@ def test_stars_notes_and_an_export_of_what_is_listed(replay, drive):
 def test_keys_are_remapped_and_the_theme_is_kept(replay, drive):
     replay()
     (folder := user_config_path("vf-tui")).mkdir(parents=True)
-    (folder / "keys.toml").write_bytes(b'\xef\xbb\xbfOverview = ["w", "F2"]\r\ndown = ";"\r\n')
+    (folder / "keys.toml").write_bytes(b'\xef\xbb\xbfOverview = ["w", "F2"]\r\ndown = "Z"\r\n')
 
     def app():
         return VfApp(lambda: MonitorScreen(Watched(Saved("outputs/demo").reader)), keymap())
 
     async def script(ui):
         assert "w overview" in ui.lines[-1]
-        await ui.type("o", ";")
+        await ui.type("o", "Z")
         assert " 1·0 " in ui.cursor_line
         await ui.type("f2")
         assert "Overview" in ui.lines[0]
@@ -254,3 +255,41 @@ def test_keys_are_remapped_and_the_theme_is_kept(replay, drive):
     (folder / "keys.toml").write_text('overveiw = "w"')
     with pytest.raises(InputError, match="did you mean overview"):
         keymap()
+    (folder / "keys.toml").write_text('tasks = "j"')
+    with pytest.raises(InputError, match="tasks and down would share the key j"):
+        keymap()
+    (folder / "keys.toml").write_text('tasks = "j"\ndown = "Z"')
+    assert keymap() == {"tasks": "j", "down": "Z"}
+
+
+def test_side_by_side_follows_a_live_run_and_waits_to_call_a_difference(drive):
+    first, second = (delta_file("run/monitors/file/traces", v1_trace(id=name)) for name in "ab")
+    for file, reply in ((first, "yes"), (second, None)):
+        nodes = [{"message": said("user", "question 0")}]
+        nodes += [{"parent": 0, "message": said("assistant", reply), "sampled": True}] * bool(reply)
+        write(file, {"nodes": nodes}, append=True)
+    stream = write("run/monitors/file/traces/stream/00000.jsonl")
+
+    async def script(ui):
+        await ui.type("c")
+        assert "the same so far" in ui.text and "differ" not in ui.text
+        for name, reply in (("a", "yes"), ("b", "never")):
+            nodes = [(None, said("user", "question 0")), (0, said("assistant", reply))]
+            write(stream, training_episode(0, 1.0, 2, nodes=nodes, id=name), append=True)
+        await ui.see("never")
+        await ui.see("they differ from here")
+
+    drive(monitor_app(open_run(Path("run")), lambda: START + 12), script)
+
+
+def test_time_spent_idle_does_not_hold_the_lists_back(drive, monkeypatch):
+    path = write("run/results.jsonl", v0_row(0))
+
+    async def script(ui):
+        for module in ("vf_tui.selection", "vf_tui.screens.groups"):
+            monkeypatch.setattr(f"{module}.monotonic", lambda: time.monotonic() + 3600)
+        await ui.type("t")
+        write(path, v0_row(1), append=True)
+        await ui.see("2 tasks")
+
+    drive(monitor_app(open_run(path), lambda: START), script)

@@ -1,11 +1,13 @@
 """The whole command, in a real terminal."""
 
+import re
 import threading
 from pathlib import Path
 
 import pytest
 
 from support.runs import Saved, command, saved_when, write_env, write_tasks
+from support.saved import v0_row, write
 from support.server import Raw, delta
 from support.terminal import Terminal
 
@@ -105,3 +107,19 @@ def test_with_no_runs_the_browser_offers_the_demo_which_says_it_is_scripted(term
     window.type("d")
     window.see("SCRIPTED ENDPOINT")
     window.see("solver generating")
+
+
+def test_keys_in_one_burst_reach_the_input_or_dialog_that_the_first_one_opens(streaming):
+    window, _, _ = streaming
+    window.type("/running\rAlooks stuck\r")
+    window.see("1 of 1")
+    saved_when(RUN, lambda _: "looks stuck" in command("ls", RUN).stdout)
+    window.type("qd")
+    assert window.exit_status() == 0
+
+
+def test_no_color_sends_no_colour(terminal, monkeypatch):
+    monkeypatch.setenv("NO_COLOR", "1")
+    window = terminal(write("run/results.jsonl", v0_row()))
+    window.see("answer 0")
+    assert not re.search(rb"[\[;][34]8;[25];", window.output)

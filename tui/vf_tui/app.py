@@ -1,14 +1,16 @@
 """The application: it sets the screens' pace, and decides how to leave."""
 
+import os
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
-from textual.app import App, SystemCommand
+from textual.app import SystemCommand
 from textual.screen import Screen
 from textual.timer import Timer
 
 from vf_engine.events.live import Command
+from vf_tui.key_order import OrderedKeysApp
 from vf_tui.keys import shown_keys
 from vf_tui.preferences import save_theme, saved_theme
 from vf_tui.screens.base import MainScreen, RunScreen
@@ -21,7 +23,7 @@ from vf_tui.watched import Watched
 LOADING_BEAT_SECONDS = 0.002
 
 
-class VfApp(App[str]):
+class VfApp(OrderedKeysApp):
     TITLE = "vf-tui"
     CSS = """
     Screen { background: $background; }
@@ -37,7 +39,8 @@ class VfApp(App[str]):
     def __init__(
         self, first_screen: Callable[[], MainScreen], keys: dict[str, str] | None = None
     ) -> None:
-        super().__init__()
+        # Otherwise Textual answers NO_COLOR with shades of grey.
+        super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
         self._first_screen = first_screen
         self._next_beat: Timer | None = None
         self.left_run: Watched | None = None
@@ -94,6 +97,10 @@ class VfApp(App[str]):
         yield SystemCommand(
             "Change the theme", "vf-dark, vf-light and others", self.action_change_theme
         )
+
+    def action_help_quit(self) -> None:
+        """Textual's own answer to ^c, once `quit` has other keys."""
+        self.call_later(self.action_quit)
 
     async def action_quit(self) -> None:
         runs = (s.watched for s in reversed(self.screen_stack) if isinstance(s, RunScreen))

@@ -4,6 +4,7 @@ import tomllib
 from contextlib import suppress
 from difflib import get_close_matches
 from importlib import import_module
+from itertools import product
 from pathlib import Path
 
 from platformdirs import user_config_path
@@ -56,9 +57,35 @@ def keymap() -> dict[str, str]:
             )
             raise InputError(f"{path}: no action is called {name!r}; {nearest}`?` lists the names")
         remapped[action] = ",".join(
-            _key(key, path) for key in (keys if type(keys) is list else [keys])
+            _key(key, path) for key in (keys if keys and type(keys) is list else [keys])
         )
+    _refuse_clashes(remapped, path)
     return remapped
+
+
+def _refuse_clashes(remapped: dict[str, str], path: Path) -> None:
+    from textual.binding import Binding
+
+    from vf_tui.screens.base import MainScreen
+    from vf_tui.widgets.page_view import PageView
+    from vf_tui.widgets.row_list import RowList
+
+    def names(keys: str) -> set[str]:
+        return {binding.key for binding in Binding.make_bindings([(keys, "")])}
+
+    screens: list[type] = [MainScreen]
+    for screen in screens:
+        screens += screen.__subclasses__()
+        owners = (*screen.__mro__, RowList, PageView)
+        bound = [b for owner in owners for b in vars(owner).get("BINDINGS", ()) if b.id]
+        for mine, other in product([b for b in bound if b.id in remapped], bound):
+            # Some actions share a key already, since they are never offered together.
+            taken = names(remapped.get(other.id, other.key)) & names(remapped[mine.id])
+            if mine.id != other.id and (clash := taken - (names(mine.key) & names(other.key))):
+                raise InputError(
+                    f"{path}: {mine.id} and {other.id} would share the key {min(clash)}; "
+                    f"give one of them another"
+                )
 
 
 def _key(typed: object, path: Path) -> str:

@@ -31,7 +31,7 @@ class Selection:
         self.is_stale = False
         self._asked: Hashable = None
         self._seen: Hashable = None
-        self._began = self._rests_until = 0.0
+        self._rests_until = 0.0
 
     @property
     def needs_facts(self) -> bool:
@@ -64,7 +64,7 @@ class Selection:
         if not self.is_stale or (asked == self._asked and began < self._rests_until):
             return
         self._asked, self._seen, self.is_stale = asked, seen, False
-        self.version, self._began = self.version + 1, began
+        self.version, self._rests_until = self.version + 1, began
         if self.needs_facts and not has_facts:
             return
         rows: Sequence[Row] = store.rows
@@ -72,12 +72,12 @@ class Selection:
             # Running, longest first; then ended, latest first; then queued.
             rows = [*store.running.values(), *reversed(store.done.values()), *store.queued.values()]
         self.rows = self._sorted(self._filtered(rows, scope), scope)
-        self.rest()
+        self.rest(began)
 
-    def rest(self) -> None:
-        """Call it again after more work on the new rows, so that this is counted too."""
-        cost = monotonic() - self._began
-        self._rests_until = self._began + _REST * cost * (cost > _CHEAP_SECONDS)
+    def rest(self, began: float) -> None:
+        """After work on the rows that began then."""
+        cost = monotonic() - began
+        self._rests_until = max(began, self._rests_until) + _REST * cost * (cost > _CHEAP_SECONDS)
 
     def _filtered(self, rows: Sequence[Row], scope: Scope) -> Sequence[Row]:
         try:

@@ -122,11 +122,13 @@ class Comparison:
 
     def report(self) -> Json:
         deltas = [pair.delta for pair in self.pairs]
+        rows = (row for pair in self.pairs for row in (*pair.a.rows, *pair.b.rows))
         return {
             "paired": len(self.pairs),
             "reward_a": mean([pair.value_a for pair in self.pairs]),
             "reward_b": mean([pair.value_b for pair in self.pairs]),
-            "delta": mean(deltas),
+            "delta": (delta := mean(deltas)) and round(delta, 12),
+            "across_steps": len({row.cohort.step for row in rows if row.cohort}) > 1,
             "interval": self.interval,
             "improved": sum([delta > 0 for delta in deltas]),
             "regressed": sum([delta < 0 for delta in deltas]),

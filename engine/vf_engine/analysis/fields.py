@@ -68,7 +68,10 @@ FIELDS: dict[str, tuple[str, Callable[[Scope], Field]]] = {
     "idle": ("seconds since its last activity", lambda s: lambda row: row.idle(s.now)),
     "time": ("seconds it took, or has taken", lambda s: lambda row: row.age(s.now)),
     "reward": ("its reward", lambda _: lambda row: row.reward),
-    "turns": ("model turns", lambda _: lambda row: row.tally.turns),
+    "turns": (
+        "model turns",
+        lambda s: _unless("turns" in s.store.unrecorded, lambda row: row.tally.turns),
+    ),
     "tokens": ("input and output", lambda _: lambda row: row.tally.tokens or None),
     "cost": ("dollars", lambda _: lambda row: row.tally.cost),
     "retries": (

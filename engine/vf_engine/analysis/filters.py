@@ -44,6 +44,7 @@ _FLAGS: dict[str, Callable[[Scope], Test]] = {
     "starred": lambda scope: scope.notes.is_starred,
     "noted": lambda scope: scope.notes.text,
 }
+_TOPICS = {"retried": "retries", "truncated": "truncation", "compacted": "compactions"}
 _KEYS = ("status", "stop", "agent", "error", "cause", "group", "env", "kind", "note", "id")
 
 
@@ -110,6 +111,13 @@ def select(rows: Sequence[Row], terms: Iterable[Term], scope: Scope) -> Sequence
         test = _test(term, scope)
         rows = [row for row in rows if not test(row)] if term.negated else [*filter(test, rows)]
     return rows
+
+
+def blind_spot(terms: Iterable[Term], scope: Scope) -> str | None:
+    """Why an empty result may say nothing about the run."""
+    topics = (_TOPICS.get(term.name.lower()) for term in terms)
+    topic = next((topic for topic in topics if topic in scope.store.unrecorded), None)
+    return topic and f"this run's format doesn't record {topic}"
 
 
 def _test(term: Term, scope: Scope) -> Test:

@@ -28,6 +28,7 @@ def summary_report(store: RunStore) -> Json:
         "status": store.status,
         "status_inferred_from": store.status_basis,
         "reason": store.reason,
+        "caveat": store.caveat,
         "planned": store.planned,
         "episodes": totals.episodes,
         "failed": totals.failed,
@@ -39,21 +40,21 @@ def summary_report(store: RunStore) -> Json:
         "retried": recorded("retries", totals.retried),
         "compactions": recorded("compactions", totals.compactions),
         "stops": dict((+totals.stops).most_common()),
-        "input_tokens": spent.input_tokens if spent.tokens else None,
-        "output_tokens": spent.output_tokens if spent.tokens else None,
-        "tokens_estimated": spent.estimated,
+        "input_tokens": spent.input_tokens or None,
+        "output_tokens": spent.output_tokens or None,
+        "tokens_estimated": spent.estimated and spent.tokens > 0,
         "cost": spent.cost,
     }
 
 
-def row_report(row: Row) -> Json:
+def row_report(store: RunStore, row: Row) -> Json:
     return {
         "id": row.id,
         "task": row.task,
         "rollout": row.rollout,
         "status": row.status,
         "reward": row.reward,
-        "turns": row.tally.turns,
+        "turns": None if "turns" in store.unrecorded else row.tally.turns,
         "tokens": row.tally.tokens or None,
         "cost": row.tally.cost,
         "seconds": row.seconds,
@@ -65,7 +66,7 @@ def row_report(row: Row) -> Json:
 
 def episode_report(store: RunStore, row: Row, detail: EpisodeDetail) -> Json:
     return {
-        **row_report(row),
+        **row_report(store, row),
         "task_data": detail.attempts[-1].start.task if detail.attempts else None,
         "attempts": [
             {
@@ -82,7 +83,9 @@ def episode_report(store: RunStore, row: Row, detail: EpisodeDetail) -> Json:
             }
             for lane in lanes_of(detail, None)
         ],
-        "retries": [
+        "retries": None
+        if "retries" in store.unrecorded
+        else [
             {
                 "level": retry.level,
                 "cause": _error(retry.cause),
@@ -94,13 +97,13 @@ def episode_report(store: RunStore, row: Row, detail: EpisodeDetail) -> Json:
     }
 
 
-def chat_report(row: Row, detail: EpisodeDetail) -> Json:
+def chat_report(store: RunStore, row: Row, detail: EpisodeDetail) -> Json:
     """The last conversation of the agent that counts, and then of each other final agent."""
     main = detail.main_trace
     others = [t for t in detail.traces.values() if t is not main and not t.is_abandoned]
     return {
         **(_conversation(detail, main) if main else {"messages": []}),
-        **row_report(row),
+        **row_report(store, row),
         "other_agents": [_conversation(detail, trace) for trace in others],
     }
 
@@ -151,7 +154,9 @@ def _trace(store: RunStore, detail: EpisodeDetail, trace: Trace) -> Json:
             if key.value is not None
         },
         "compaction_threshold": trace.policy and trace.policy.threshold,
-        "compactions": [
+        "compactions": None
+        if "compactions" in store.unrecorded
+        else [
             {
                 "accepted": request.verdict.rejection is None,
                 "summary": summary_text(detail, request),

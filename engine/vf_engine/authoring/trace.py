@@ -19,6 +19,7 @@ from vf_engine.authoring.task import DataT
 from vf_engine.config.agent import AgentConfig
 from vf_engine.errors import describe, stop_condition
 from vf_engine.events.records import TRUNCATING_STOPS, Error, Reward, Usage
+from vf_engine.loose import LARGEST
 
 
 @dataclass(slots=True)
@@ -215,7 +216,7 @@ class Trace(Generic[DataT, StateT]):
         self.rewards[name] = checked_reward(name, value, weight)
 
     def record_metric(self, name: str, value: float | None) -> None:
-        known = value is not None and math.isfinite(value := float(value))
+        known = value is not None and abs(value := float(value)) < LARGEST
         self.metrics[name] = value if known else None
 
     def record_metrics(self, values: Mapping[str, float]) -> None:
@@ -241,7 +242,7 @@ def checked_reward(name: str, value: Any, weight: float) -> Reward:
         score = float(value)
     except (TypeError, ValueError):
         score = math.nan
-    if not math.isfinite(score * weight):
+    if not abs(score * weight) < LARGEST:
         raise ValueError(f"reward {name!r} is {value!r:.80}, not a finite number")
     return Reward(score, float(weight))
 

@@ -21,11 +21,12 @@ from vf_engine import jsonio
 from vf_engine.bridge.calls import CUT_OFF, OpenCall
 from vf_engine.bridge.traces import AnyTrace, TraceWatcher, side_call
 from vf_engine.client.dialects import route_of
-from vf_engine.config.hiding import without_secrets
+from vf_engine.config.hiding import header_secrets, is_secret_name, url_secrets, without_secrets
+from vf_engine.config.scrubber import SHORTEST_IN_TRANSCRIPTS
 from vf_engine.events import types as ev
 from vf_engine.events.records import AgentSpec, Error
 from vf_engine.jsonio import Json
-from vf_engine.loose import table
+from vf_engine.loose import number, table
 from vf_engine.readers.saved.records import error_of
 from vf_engine.readers.saved.v1_rows import summarise
 from vf_engine.rollouts.recorder import EpisodeRecorder
@@ -45,6 +46,16 @@ def _is_served_here(port: int | None) -> bool:
         connection.status == psutil.CONN_LISTEN and connection.laddr.port == port
         for connection in psutil.Process().net_connections("tcp")
     )
+
+
+def _fail_unscored(episode: AnyEpisode) -> None:
+    """verifiers lets a reward of NaN pass as a success, and saves it as null."""
+    for trace in episode.traces:
+        for name, part in trace.rewards.items():
+            if trace.ok and part and number(float(part.score * part.weight)) is None:
+                message = f"reward {name!r} is {part.score}, not a finite number"
+                trace.errors.append(vf.Error(type="TaskError", message=message))
+                trace.ok = episode.ok = False
 
 
 class Stage:
@@ -85,7 +96,10 @@ class Stage:
         if (player := _playing.get()) is None or "verifiers.v1.interception.server" in callers:
             return None
         name = "vf.Judge" if "verifiers.v1.judge" in callers else "direct call"
-        return await player.side_call(name, url, body)
+        keys = {
+            header: value for header, value in request.headers.items() if is_secret_name(header)
+        }
+        return await player.side_call(name, url, body, [*header_secrets(keys), *url_secrets(url)])
 
 
 class BridgedPlayer:
@@ -150,6 +164,7 @@ class BridgedPlayer:
             episode = await self._stage.run_attempt(
                 self._task, context, on_trace=minted, on_discard=discarded
             )
+            _fail_unscored(episode)
             return episode
         finally:
             self._end_attempt(episode)
@@ -202,7 +217,11 @@ class BridgedPlayer:
         self._ended = ev.AttemptFinished(recorder.episode, time(), ok, own, cause, revised)
         recorder.emit(self._ended)
 
-    async def side_call(self, name: str, url: str, body: Json) -> OpenCall | None:
+    async def side_call(self, name: str, url: str, body: Json, keys: list[str]) -> OpenCall | None:
+        """The env's own code chose the `keys`, so no config names them."""
+        self._recorder.run.scrubber.learn(
+            key for key in keys if len(key) >= SHORTEST_IN_TRANSCRIPTS
+        )
         await self._recorder.wait_out_pause()
         if self._ended:
             return None

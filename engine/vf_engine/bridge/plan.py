@@ -9,7 +9,6 @@ from importlib.metadata import version
 from typing import Any
 
 import verifiers.v1 as vf
-from pydantic import SecretStr
 from verifiers.v1.clients import ModelContext
 from verifiers.v1.clients.base import join_url
 from verifiers.v1.configs.cli.eval import EvalConfig, default_run_name
@@ -22,11 +21,11 @@ from vf_engine.bridge.tap import tapped
 from vf_engine.config.hiding import header_secrets, is_secret_name, public_url, url_secrets
 from vf_engine.config.importing import loading
 from vf_engine.config.sampling import merge_sampling
+from vf_engine.config.scrubber import Scrubber
 from vf_engine.events.records import AgentSpec, Source
 from vf_engine.events.types import RunStarted
 from vf_engine.jsonio import Json
 from vf_engine.rollouts.recorder import EpisodeRecorder, RunServices
-from vf_engine.rollouts.secrets import Scrubber
 from vf_engine.runner.plan import Plan, Player, selected_tasks, task_identity
 
 
@@ -42,7 +41,7 @@ class BridgedPlan(Plan):
         self.default_name = default_run_name(config.env, config.model)
         self.specs = {name: _spec(config, name, own) for name, own in layers.items()}
         public = self.env_id, config.run.name or "", *(spec.model for spec in self.specs.values())
-        self.scrubber = Scrubber(map(SecretStr, _secrets(config)), public)
+        self.scrubber = Scrubber(_secrets(config), public)
         with loading(config.env.taskset.id, self.scrubber.error):
             self._env = load_environment(config.env)
             selection = self._env.taskset.select(config.select)

@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit, urlunsplit
@@ -12,10 +13,13 @@ HIDDEN = "<hidden-by-vf-tui>"
 _PUBLIC_HEADERS = {"accept", "content-type", "user-agent", "http-referer", "x-title"}
 _SECRET_NAME = re.compile("key|token|secret|passw|credential|auth|header|_pat$", re.IGNORECASE)
 _HOLDS_A_SECRET = re.compile(
-    r"((api|access|private|secret)[-_]?key|secret|password|authorization|headers|_pat"
+    r"((api|access|private|secret)[-_]?keys?|secrets?|password|authorization|headers|_pat"
     r"|(^|(?<!os)(?<!pad)(?<!stop)[-_])token)$",
     re.IGNORECASE,
 )
+_MAY_HOLD_A_KEY = re.compile("[-_]keys?$", re.IGNORECASE)
+_KEY = re.compile(r"(?=.*\d)\S{12,}")
+"""`serper_key` holds one, while `answer_key` holds a column's name."""
 _PUBLIC_QUERY = {"api-version"}
 
 
@@ -92,12 +96,29 @@ def masked(settings: Any, key: str = "") -> Any:
         return without_secrets([masked(item, key) for item in settings], key)
     if isinstance(settings, str) and settings and _HOLDS_A_SECRET.search(key):
         return HIDDEN
+    if isinstance(settings, str) and _MAY_HOLD_A_KEY.search(key) and _KEY.fullmatch(settings):
+        return HIDDEN
     if isinstance(settings, str) and settings.startswith(("http://", "https://")):
         try:
             return public_url(settings)
         except ValueError:
             return HIDDEN
     return settings
+
+
+def secrets_in(settings: Any, key: str = "") -> Iterator[str]:
+    """The values that `masked` hides."""
+    if isinstance(settings, dict):
+        if key.endswith("headers"):
+            yield from header_secrets({name: str(value) for name, value in settings.items()})
+        else:
+            for name, value in settings.items():
+                yield from secrets_in(value, str(name))
+    elif isinstance(settings, list):
+        for item in settings:
+            yield from secrets_in(item, key)
+    elif isinstance(settings, str) and (shown := masked(settings, key)) != settings:
+        yield from [settings] if shown == HIDDEN else url_secrets(settings)
 
 
 def _hidden_variable(name: str, value: str) -> str:

@@ -191,7 +191,7 @@ class Tally(Struct, omit_defaults=True, gc=False):
     input_tokens: int = 0
     output_tokens: int = 0
     estimated: bool = False
-    """Some call reported no usage, so the token counts include an estimate."""
+    """Some call reported no usage, so the token counts include an estimate, or leave it out."""
     cost: float | None = None
     retries: int = 0
     compactions: int = 0

@@ -7,6 +7,7 @@ from pathlib import Path
 from time import monotonic
 from typing import NamedTuple
 
+from vf_engine.config.scrubber import Scrubber
 from vf_engine.events import live
 from vf_engine.events.folder import shown_path
 from vf_engine.jsonio import Json
@@ -62,6 +63,8 @@ class RunReader(ABC):
         self.store = store
         self.is_caught_up = False
         self.damage: list[Damage] = []
+        self.scrubber = Scrubber()
+        """For text that its writer didn't scrub."""
         self.measured = 0.0
         """How far `measure` has got, from 0 to 1."""
 

@@ -7,13 +7,13 @@ from itertools import count
 
 from msgspec.structs import replace
 
+from vf_engine.config.scrubber import Scrubber
 from vf_engine.events import types
 from vf_engine.events.bus import Bus
 from vf_engine.events.records import Tally
 from vf_engine.rollouts.deadline import Deadline
 from vf_engine.rollouts.gate import Gate
 from vf_engine.rollouts.health import EndpointHealth
-from vf_engine.rollouts.secrets import Scrubber
 from vf_engine.rollouts.tools import BoundTool
 
 NUMBERS_PER_PLAY = 10**9

@@ -9,7 +9,7 @@ from collections import deque
 from pathlib import Path
 from typing import BinaryIO
 
-from vf_engine.rollouts.secrets import Scrubber
+from vf_engine.config.scrubber import Scrubber
 
 _END = b"\0vf-tui: end of log\0\n"
 _EARLY_LINES = 10_000

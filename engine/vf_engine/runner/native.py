@@ -8,6 +8,7 @@ from vf_engine.authoring.hooks import call
 from vf_engine.authoring.task import AnyTask, Task
 from vf_engine.config.importing import loading
 from vf_engine.config.run import RunConfig
+from vf_engine.config.scrubber import Scrubber
 from vf_engine.errors import InputError
 from vf_engine.events.types import RunStarted
 from vf_engine.harnesses.mcp_servers import require_sdk
@@ -16,7 +17,6 @@ from vf_engine.loading.saving import default_run_name, resolved_settings
 from vf_engine.rollouts.recorder import EpisodeRecorder, RunServices
 from vf_engine.rollouts.rollout import container_need, describe_task
 from vf_engine.rollouts.scoring import task_hooks
-from vf_engine.rollouts.secrets import Scrubber
 from vf_engine.rollouts.tools import bind_tools
 from vf_engine.runner.episodes import EpisodePlayer
 from vf_engine.runner.plan import OtherEngineConfig, Plan, Player, selected_tasks, task_identity
@@ -37,7 +37,7 @@ class NativePlan(Plan):
         with loading(taskset_id, lambda message: self.scrubber.error(message)):
             seats = self.seats = resolve_seats(config)
             self.scrubber = Scrubber(
-                (secret for seat in seats.values() for secret in seat.secrets),
+                (secret.get_secret_value() for seat in seats.values() for secret in seat.secrets),
                 (self.env_id, config.run.name or "", *(seat.model for seat in seats.values())),
             )
             if any(seat.harness.config.mcp_servers for seat in seats.values()):

@@ -10,13 +10,13 @@ from io import FileIO
 from pathlib import Path
 
 from vf_engine import jsonio
+from vf_engine.config.scrubber import Scrubber
 from vf_engine.errors import InputError
 from vf_engine.events.folder import RunFolder
 from vf_engine.events.journal import encode_events
 from vf_engine.events.types import Event
 from vf_engine.jsonio import Json
 from vf_engine.readers.opening import named_run
-from vf_engine.rollouts.secrets import Scrubber
 
 _ROW_ID = re.compile(rb'\{"id": ?"([^"]+)"')
 _LOCK_TRIES = 20

@@ -10,9 +10,9 @@ from anyio.abc import SocketStream
 from anyio.streams.buffered import BufferedByteReceiveStream
 
 from vf_engine import jsonio
+from vf_engine.config.scrubber import Scrubber
 from vf_engine.events import live
 from vf_engine.events.bus import Bus, TokenWatcher
-from vf_engine.rollouts.secrets import Scrubber
 from vf_engine.runner.steering import Steering
 
 TOKEN_SECONDS = 0.05

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from vf_engine.events import types as ev
-from vf_engine.events.records import Outcome, Tally, Usage
+from vf_engine.events.records import Error, Outcome, Tally, Usage
 
 
 class Measure(NamedTuple):
@@ -72,15 +72,15 @@ class FactSheet:
                 self._abandon(event.replaces)
         elif type(event) is ev.TraceFinished:
             self._outcomes[event.trace] = event.outcome
-            self._errors.update(error.type for error in event.outcome.errors)
+            self._note(*event.outcome.errors)
         elif type(event) is ev.AttemptFinished:
-            self._errors.update(error.type for error in event.errors)
+            self._note(*event.errors)
             self._outcomes |= {n: new for n, new in event.revised.items() if n in self._outcomes}
         elif type(event) is ev.AttemptStarted:
             for trace in self._agents:
                 self._abandon(trace)
         elif type(event) is ev.RetryDecided:
-            self._errors.add(event.cause.type)
+            self._note(event.cause)
 
     def set_aside(self, earlier: Facts | None, spent: Tally | None) -> None:
         """The episode runs again, so all that it had spent was wasted."""
@@ -96,7 +96,7 @@ class FactSheet:
     def _call_finished(self, event: ev.CallFinished) -> None:
         started, replied = self._started.pop(event.request), self._replied.pop(event.request, None)
         if event.error:
-            self._errors.update(map(str, filter(None, (event.error.type, event.error.status_code))))
+            self._note(event.error)
             self._wasted += [event.usage] if event.usage else []
             return
         if event.usage:
@@ -106,6 +106,9 @@ class FactSheet:
             self._latencies.append(event.time - started)
         if replied is not None:
             self._first_tokens.append(replied - started)
+
+    def _note(self, *errors: Error) -> None:
+        self._errors.update(str(name) for e in errors for name in (e.type, e.status_code) if name)
 
     def facts(self) -> Facts:
         measures: list[tuple[Literal["reward", "metric", "phase"], str, str]] = []

@@ -15,7 +15,7 @@ from vf_engine.store.rows import NOTHING_SPENT, Cohort, Row
 from vf_engine.store.totals import Totals
 
 RunStatus = Literal["running", "paused", "finished", "interrupted", "unknown"]
-Topic = Literal["retries", "compactions", "truncation", "stops", "waste"]
+Topic = Literal["retries", "compactions", "truncation", "stops", "turns", "waste"]
 RATE_SECONDS = 30
 
 
@@ -51,6 +51,8 @@ class RunStore:
         """Of a training run. Each maps to itself, so that its rows can share it."""
         self.unrecorded: set[Topic] = set()
         """What the run's format doesn't hold, and must not be shown as 0."""
+        self.caveat: str | None = None
+        """Where the reader had to overrule the run's files."""
         self.last_time = started.time
         self.order_version = 0
         """Rises whenever a row changes status."""

@@ -34,6 +34,8 @@ def selected(
         terms = filters.parse(" ".join(where or ()))
         if measured or any(term.needs_facts for term in terms):
             reader.measure(math.inf)
+        if blind_spot := filters.blind_spot(terms, scope):
+            warn(f"--where: {blind_spot}")
         return filters.select(store.rows, terms, scope), scope
     except InputError as error:
         raise InputError(f"--where: {error}") from None
@@ -86,19 +88,22 @@ def ls(options: Namespace) -> int:
     elif options.json:
         for row in rows:
             marks = {"starred": scope.notes.is_starred(row), "note": scope.notes.text(row) or None}
-            write_json(row_report(row) | marks)
+            write_json(row_report(reader.store, row) | marks)
     else:
         write(f"{'id':<12} {'status':<9} {'reward':>7}  state")
         for row in rows:
             state = plain(row_state(reader.store, row, scope.now))
-            state += (
-                f" · {row.cohort.env} {row.cohort.kind} step {row.cohort.step}"
-                if row.cohort
-                else ""
-            )
+            state += _cohort_words(row)
             state += " ★" * scope.notes.is_starred(row) + f" {scope.notes.text(row)}".rstrip()
             write(f"{row.id:<12} {row.status:<9} {score(row.reward):>7}  {clean_line(state)}")
     return FINISHED
+
+
+def _cohort_words(row: Row) -> str:
+    if row.cohort is None:
+        return ""
+    env, kind, step = row.cohort
+    return f" · {env} {kind}" + f" step {step}" * (step is not None)
 
 
 def _list_groups(rows: Sequence[Row], scope: Scope, as_json: bool) -> None:
@@ -112,7 +117,8 @@ def _list_groups(rows: Sequence[Row], scope: Scope, as_json: bool) -> None:
         else:
             figures = f"{group.verdict:<9} {score(group.mean):>7} {score(group.spread):>7}"
             advantages = " ".join(signed(group.advantage(row)) for row in group.rows)
-            write(f"{group.rows[0].task:<8} {figures}  {advantages}")
+            first = group.rows[0]
+            write(clean_line(f"{first.task:<8} {figures}  {advantages}{_cohort_words(first)}"))
 
 
 def grep(options: Namespace) -> int:

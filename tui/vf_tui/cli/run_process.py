@@ -10,10 +10,10 @@ from collections.abc import Callable
 
 from vf_engine.config.base import typed
 from vf_engine.config.importing import blame
+from vf_engine.config.scrubber import Scrubber
 from vf_engine.engines import load_config
 from vf_engine.errors import InputError
 from vf_engine.jsonio import Json
-from vf_engine.rollouts.secrets import Scrubber
 from vf_engine.runner.log import OutputCapture
 from vf_engine.runner.native import make_plan
 from vf_engine.runner.process import (

@@ -29,7 +29,7 @@ def export(reader: RunReader, rows: Sequence[Row], scope: Scope, format: str) ->
         if format == "md":
             yield clean(episode_markdown(reader.store, row, detail, scope.notes.text(row))) + "\n"
         else:
-            yield json.dumps(chat_report(row, detail)) + "\n"
+            yield json.dumps(chat_report(reader.store, row, detail)) + "\n"
 
 
 def _text(cell: str) -> str:

@@ -25,14 +25,17 @@ def summary_text(store: RunStore, place: str, now: float | None = None) -> str:
     reason = f": {store.reason}" if store.reason else ""
     reason += f" (inferred: {store.status_basis})" * bool(store.status_basis)
     elapsed = store.elapsed(now or store.last_time)
+    flying = "in flight" if store.is_live else "last seen in flight"
     kinds = f"{totals.failed:,} failed"
     kinds += f", {totals.truncated:,} truncated" * ("truncation" not in store.unrecorded)
     kinds += f", {totals.retried:,} retried" * ("retries" not in store.unrecorded)
-    kinds += f"; {len(store.running):,} in flight" * bool(store.running)
+    kinds += f"; {len(store.running):,} {flying}" * bool(store.running)
     planned = "" if store.planned is None else f" of {store.planned:,}"
     kinds += f"; {store.cancelled:,} cancelled" * bool(store.cancelled)
     about = "~" * spent.estimated
-    tokens = f"{about}{compact(spent.input_tokens)} in, {about}{compact(spent.output_tokens)} out"
+    sent, got = (
+        about + compact(n) if n else UNKNOWN for n in (spent.input_tokens, spent.output_tokens)
+    )
     rows = {
         "run": target_text(store),
         "folder": place,
@@ -42,8 +45,9 @@ def summary_text(store: RunStore, place: str, now: float | None = None) -> str:
         "stops": ", ".join(f"{stop} {times:,}" for stop, times in (+totals.stops).most_common())
         or UNKNOWN,
         "compactions": f"{totals.compactions:,}" * bool(totals.compactions),
-        "tokens": tokens if spent.tokens else UNKNOWN,
+        "tokens": f"{sent} in, {got} out" if spent.tokens else UNKNOWN,
         "cost": "" if spent.cost is None else money(spent.cost),
+        "note": store.caveat,
         "not saved": ", ".join(sorted(store.unrecorded - {"waste"})),
     }
     return "\n".join(f"{name:<12}{value}" for name, value in rows.items() if value)

@@ -178,7 +178,8 @@ class BrowserScreen(MainScreen):
         if len(runs) == 1:
             runs = [*dict.fromkeys([*runs, *self._under(item)])]
         elif item and not runs:
-            of_env = self._under(item if isinstance(item, Group) else Group(item.env))
+            of_env = self._under(item)
+            of_env = of_env if len(of_env) > 1 else self._under(Group(item.env))
             runs = sorted(of_env, key=lambda run: run.modified)
         if len(opened := [*self._opened(runs)]) < 2:
             tell(self.app, "Mark two or more runs with space, and then compare them.")

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from time import monotonic
 from typing import Any
 
 from textual import on
@@ -88,9 +89,9 @@ class GroupsScreen(NarrowingScreen):
 
     def tick(self) -> None:
         if (selection := self.watched.select()).version != self._version:
-            self._version = selection.version
+            self._version, began = selection.version, monotonic()
             self._regroup()
-            selection.rest()
+            selection.rest(began)
         self.filter_bar.redraw()
         for bar in self._bars:
             bar.redraw()

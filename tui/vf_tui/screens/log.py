@@ -72,7 +72,8 @@ class LogScreen(RunScreen):
                 reader.offset = size - SHOWN_BYTES
                 self._blocks = [note("earlier", "Earlier lines are only in the file.")]
             for data in reader.blocks():
-                text = without_colours(data.decode(errors="replace")).removesuffix("\n")
+                shown = self.watched.reader.scrubber.lines(data)
+                text = without_colours(shown.decode(errors="replace")).removesuffix("\n")
                 self._blocks.append(Block(reader.offset, body=prose(text), gap=False))
         return reader.offset != before
 

@@ -3,7 +3,7 @@
 from textual import on
 
 from vf_engine.analysis.fields import FIELDS
-from vf_engine.analysis.filters import completions
+from vf_engine.analysis.filters import blind_spot, completions
 from vf_tui.keys import bind
 from vf_tui.screens.base import RunScreen
 from vf_tui.screens.dialogs import Picker
@@ -60,6 +60,7 @@ class NarrowingScreen(RunScreen):
                 [(count, ""), (f" · reward {score(selection.reward)}", "dim")]
                 * bool(selection.terms),
             ),
+            (1, [(spot, "warn")] if (spot := blind_spot(selection.terms, watched.scope)) else []),
             (1, [("tab ", "key"), ("  ".join(options)[: width - 8], "dim")] if options else []),
             (2, [("esc clears it", "dim")] if not options else []),
         ]

@@ -23,6 +23,8 @@ from vf_tui.watched import SLICE_SECONDS, Watched
 from vf_tui.widgets.bars import Bar
 from vf_tui.widgets.page_view import PageView
 
+FOLLOWING_SECONDS = 0.5
+
 
 class TwoPages(MainScreen):
     BINDINGS = [
@@ -77,6 +79,10 @@ class Rollouts:
         self.index = (self.index + direction) % len(self.rows)
         self.episode = self.watched.reader.episode(self.rows[self.index])
 
+    @property
+    def is_running(self) -> bool:
+        return self.watched.store.is_live and self.episode.row.status in ("queued", "running")
+
     def title(self, width: int) -> Line:
         row = self.episode.row
         name: Line = [(" ", ""), row_mark(row), (f" {row_label(row)} ", "strong")]
@@ -107,6 +113,7 @@ class SideBySideScreen(TwoPages):
     def __init__(self, left: Rollouts, right: Rollouts) -> None:
         super().__init__(left.title, right.title)
         self._sides = left, right
+        self._were_running = [False, False]
         self._is_shown = False
 
     @classmethod
@@ -124,18 +131,28 @@ class SideBySideScreen(TwoPages):
     def is_busy(self) -> bool:
         return not self._is_shown
 
+    @property
+    def beat_seconds(self) -> float:
+        return FOLLOWING_SECONDS if any(self._were_running) else super().beat_seconds
+
     def advance(self) -> None:
-        if self._is_shown:
+        for watched in {side.watched for side in self._sides}:
+            watched.advance()
+        running = [side.is_running for side in self._sides]
+        if self._is_shown and not any((*running, *self._were_running)):
             return
         for side in self._sides:
             side.episode.catch_up(SLICE_SECONDS / 2)
-        if all(side.episode.is_caught_up for side in self._sides):
-            self._is_shown = True
-            pages = mark_divergence(*(side.blocks() for side in self._sides))
-            for view, title, blocks in zip(self.views, self.titles, pages, strict=True):
+        if not all(side.episode.is_caught_up for side in self._sides):
+            return
+        is_new, self._is_shown, self._were_running = not self._is_shown, True, running
+        pages = mark_divergence(self._sides[0].blocks(), self._sides[1].blocks(), running)
+        for view, title, blocks in zip(self.views, self.titles, pages, strict=True):
+            if is_new:
                 view.page.folds.clear()
-                view.show(blocks, fresh=True)
-                title.redraw()
+            view.show(blocks, fresh=is_new)
+            title.redraw()
+        if is_new:
             self.action_divergence()
 
     def _reload(self) -> None:

@@ -21,7 +21,8 @@ _GROUP = "Steering a live run"
 def steer(app: App[Any], watched: Watched, command: Command) -> None:
     def send() -> None:
         answer = watched.reader.command(command)
-        said = answer.message[0].upper() + answer.message[1:]
+        first, space, rest = answer.message.partition(" ")
+        said = (first.capitalize() if first.isalpha() else first) + space + rest
         app.call_from_thread(tell, app, said, failed=not answer.ok)
 
     app.run_worker(send, thread=True, exit_on_error=False)

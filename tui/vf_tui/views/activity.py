@@ -17,6 +17,7 @@ _DOING = {
     "generating": "generating",
     "working": "working",
     "backoff": "retrying",
+    "failed": "after a failed call",
     "finalize": "finalizing",
     "scoring": "scoring",
 }
@@ -41,6 +42,8 @@ def row_mark(row: Row) -> Span:
 def row_state(store: RunStore, row: Row, now: float, width: int = 0) -> Line:
     """With `width` to spare, a reply that is streaming shows its latest words."""
     if row.progress and (doing := row.progress.now):
+        if not store.is_live:
+            return [(f"last seen {_what(doing)}", "dim")]
         line = _activity(doing, now, len(store.started.agents) > 1, width)
         room = min(_TAIL_CHARS, width - sum(len(text) for text, _ in line) - 2)
         if doing.kind == "generating" and doing.request is not None and room > 8:
@@ -61,6 +64,14 @@ def row_state(store: RunStore, row: Row, now: float, width: int = 0) -> Line:
     return [(", ".join(dict.fromkeys(row.stops)) or "ok", "dim")]
 
 
+def _what(doing: Activity) -> str:
+    if doing.kind == "tool":
+        return f"in tool {doing.detail}"
+    if doing.kind == "env":
+        return f"in Env.{doing.detail}"
+    return "summarising" if doing.summarising and doing.kind == "generating" else _DOING[doing.kind]
+
+
 def _activity(doing: Activity, now: float, names_agent: bool, width: int) -> Line:
     who = (doing.agent if names_agent else "") + (f"›sub {doing.thread}" if doing.thread else "")
     line: Line = [(f"{who} ", "strong")] if who else []
@@ -74,19 +85,9 @@ def _activity(doing: Activity, now: float, names_agent: bool, width: int) -> Lin
     if doing.kind == "failed":
         failed = f"call failed {clock(now - doing.since)} ago"
         return [*line, (failed, "warn"), (f" {doing.detail}", "dim")]
-    if doing.kind == "tool":
-        what = f"in tool {doing.detail}"
-    elif doing.kind == "env":
-        what = f"in Env.{doing.detail}"
-    else:
-        what = (
-            "summarising"
-            if doing.summarising and doing.kind == "generating"
-            else _DOING[doing.kind]
-        )
     age = now - doing.since
     since = (f" {clock(age)}", "warn" if age >= SLOW_SECONDS else "dim")
-    line.append((what, ""))
+    line.append((_what(doing), ""))
     # How long it has been at it is what tells a stuck episode, so that is never the part cut.
     room = width - len(since[0])
     return [*(sized(line, room) if 0 < room < width_of(line) else line), since]

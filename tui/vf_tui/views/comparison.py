@@ -43,7 +43,7 @@ def comparison_lines(report: Json, readers: Sequence[RunReader], metric: str) ->
         [(f"{label} ", "key"), (f"{score(report[key]):>6}  ", "strong"), (reader.shown, "")]
         for label, key, reader in zip("AB", ("reward_a", "reward_b"), readers, strict=True)
     ]
-    verdict = "too few tasks for an interval"
+    verdict = "too few tasks for an interval" if report["paired"] else "no task is scored in both"
     if interval:
         is_clear = interval[0] > 0 or interval[1] < 0
         verdict = f"95% {interval_text(interval, signed)}, " + (
@@ -63,6 +63,7 @@ def comparison_lines(report: Json, readers: Sequence[RunReader], metric: str) ->
     parts += [
         [(f"{report[key]:,} {words}", ink)] for key, (words, ink) in counts.items() if report[key]
     ]
+    parts += [[("every step is averaged; filter on step for one", "warn")]] * report["across_steps"]
     same: list[Line] = [[("No saved setting differs.", "dim")]]
     return [*lines, joined(parts), *(setting_lines(report["settings"]) or same)]
 

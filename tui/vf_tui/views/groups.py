@@ -84,7 +84,7 @@ def group_preview(store: RunStore, group: Group | None, now: float) -> list[Bloc
                 row_mark(row),
                 (f" {row_label(row):<9}{score(row.score):>7} ", ""),
                 (f"{signed(advantage):>9}", ink),
-                (f" {row.tally.turns:>5} {tally_tokens(row.tally):>6}  ", ""),
+                (f" {row.tally.turns or UNKNOWN:>5} {tally_tokens(row.tally):>6}  ", ""),
                 *sized(row_state(store, row, now), 32),
             ]
         )

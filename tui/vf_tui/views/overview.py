@@ -32,6 +32,7 @@ class Choice(NamedTuple):
 Entry = tuple[Line, Choice | None]
 Section = tuple[str, str, list[Entry]]
 """A title, a remark and lines."""
+_KEY_HINT = "enter lists the top tenth"
 
 
 def overview_sections(figures: Json, width: int) -> list[Section]:
@@ -64,7 +65,10 @@ def overview_text(figures: Json) -> str:
     return "\n\n".join(
         "\n".join(
             clean_line(text).rstrip()
-            for text in (title + f" · {remark}" * bool(remark), *(plain(line) for line, _ in lines))
+            for text in (
+                title + f" · {remark}" * (remark not in ("", _KEY_HINT)),
+                *(plain(line) for line, _ in lines),
+            )
         )
         for title, remark, lines in overview_sections(figures, 90)
     )
@@ -217,7 +221,7 @@ class _Page:
                 lines.append((self._row(label, [shown(cuts[cut]) for cut in PERCENTILES]), slowest))
             else:
                 lines.append(([*self._label(label), (" not recorded", "dim")], None))
-        return "Time and length", "enter lists the top tenth", lines
+        return "Time and length", _KEY_HINT, lines
 
     def phases(self, measures: list[Json]) -> Section:
         phases = [each for each in measures if each["kind"] == "phase"]

@@ -96,6 +96,8 @@ def _overview(request: Request, spec: AgentSpec, body: Json) -> Block:
                 [
                     (f"✗ {end.error}", "bad")
                     if end.error
+                    else ("✂ length", "warn")
+                    if end.finish_reason == "length"
                     else (f"✓ {end.finish_reason or 'answered'}", "ok")
                 ]
             )

@@ -26,6 +26,7 @@ def title_line(reader: RunReader, title: str, width: int) -> Line:
     store = reader.store
     badge: Line = [(" SCRIPTED ", "badge"), (" ", "")] * store.started.scripted
     state: Line = [*badge, (f"{store.status} ", STATUS_INKS.get(store.status, "dim"))]
+    state.append(("(inferred) " * bool(store.status_basis), "dim"))
     run = f"{store.started.env} · {store.started.models or store.started.name}"
     return spread([(f" {title} ", "strong"), (run, "dim")], state, width)
 
@@ -89,8 +90,9 @@ def _progress(store: RunStore, now: float, width: int) -> Line:
     if is_scheduled := store.is_live and planned == len(store.rows):
         parts.append((1, [("eta ", "dim"), (clock(store.seconds_left(now)), "")]))
     if is_scheduled or store.running:
+        flying = "in flight" if store.is_live else "last seen in flight"
         limit = f"/{store.concurrency:,}" if store.concurrency else ""
-        parts.append((3, [(f"{len(store.running):,}", ""), (f"{limit} in flight", "dim")]))
+        parts.append((3, [(f"{len(store.running):,}", ""), (f"{limit} {flying}", "dim")]))
     if rate is not None:
         parts.append((2, [(about + compact(rate), ""), (" tok/s", "dim")]))
     if spent.tokens:
@@ -149,6 +151,8 @@ def _stops(reader: RunReader, width: int) -> Line:
         first = reader.damage[0]
         where = f"line {first.line} of {first.file.name}: {first.why}"
         return [(f"{counted(len(reader.damage), 'line')} skipped, from {where}", "bad")]
+    if store.caveat:
+        return [(store.caveat, "warn")]
     stops = (+store.totals.stops).most_common()
     if not stops:
         return [

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from vf_engine.config.hiding import masked
+from vf_engine.config.hiding import masked, secrets_in
 from vf_engine.events.records import AgentSpec
 from vf_engine.jsonio import Json, dotted
 from vf_engine.loose import table, text, whole
@@ -40,14 +40,28 @@ class SavedConfig:
 
     def __init__(self, folder: Path | None) -> None:
         self.settings: Json = {}
-        for path in (folder / name for name in CONFIG_FILES) if folder else ():
+        self.secrets: list[str] = []
+        self._folder = folder
+        self._stamp = self._files()
+        for path, _ in self._stamp:
             with suppress(OSError, ValueError, RecursionError), path.open("rb") as file:
                 data = file.read(_MAX_BYTES)
                 is_toml = path.suffix == ".toml"
                 settings = tomllib.loads(data.decode("utf-8-sig")) if is_toml else load(data)
                 check_nesting(settings)
-                self.settings = masked(settings)
+                self.settings, self.secrets = masked(settings), [*secrets_in(settings)]
                 break
+
+    def _files(self) -> list[tuple[Path, int]]:
+        found = []
+        for path in (self._folder / name for name in CONFIG_FILES) if self._folder else ():
+            with suppress(OSError):
+                found.append((path, path.stat().st_mtime_ns))
+        return found
+
+    def latest(self) -> "SavedConfig":
+        """verifiers 0.1 writes it only after the rows."""
+        return self if self._files() == self._stamp else SavedConfig(self._folder)
 
     @property
     def env(self) -> str:

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from vf_engine.config.hiding import secrets_in
 from vf_engine.errors import InputError
 from vf_engine.events import types as ev
 from vf_engine.readers.base import RunReader, run_for
@@ -19,6 +20,7 @@ from vf_engine.readers.saved.results import UNREADABLE, Results
 from vf_engine.readers.saved.sniffing import sniff
 from vf_engine.readers.saved.store import SavedStore
 from vf_engine.readers.saved.summary import Summary
+from vf_engine.readers.saved.v0_ids import REGROUPED
 from vf_engine.store.rows import Row
 
 QUIET_SECONDS = 600
@@ -40,7 +42,9 @@ class FollowedFiles(RunReader):
         self._is_delta = found is not None and found[0] == "delta"
         live = layout.path if self._is_delta else layout.stream and layout.stream / "live"
         self._live = LiveRollouts(live) if live else None
+        self._secrets: list[str] = []
         super().__init__(layout.path, SavedStore(self._start(), self._config.planned))
+        self.scrubber.learn(self._secrets)
         self._files: list[Results] = []
         self._poll: Iterator[None] | None = None
         self._next_poll = 0.0
@@ -53,15 +57,20 @@ class FollowedFiles(RunReader):
         parent = layout.folder.absolute().parent.name
         env = config.env or (parent.partition("--")[0] if "--" in parent else "")
         started = ev.RunStarted(0, 0.0, "", layout.name, env, {"agent": config.run_spec()}, None)
+        self._secrets, self._has_first_record = [*config.secrets], False
         first = None if self._is_delta else next(layout.parts(), None)
-        with suppress(InputError, *UNREADABLE):
+        with suppress(InputError, OSError, *UNREADABLE):
             if first and (line := (results := Results(first)).identify()):
                 started.engine = results.format.NAME
                 started.env = env or results.summarise(line).env or ""
-                events = results.format.events(results.format.parse(line), 0, config)
+                record, self._has_first_record = results.format.parse(line), True
+                for trace in v1.traces_of(record):
+                    self._secrets += secrets_in(trace.get("agent"))
+                events = results.format.events(record, 0, config)
                 traces = [event for event in events if isinstance(event, ev.TraceStarted)]
                 started.agents = {t.agent: t.spec for t in traces if t.spec} or started.agents
-        started.env = started.env or layout.folder.absolute().name
+        named = layout.folder.absolute() if layout.owns_its_folder else layout.path
+        started.env = started.env or named.name
         started.engine = started.engine or "verifiers"
         return (
             started if layout.file and not self._is_delta else replace(started, engine="prime-rl")
@@ -87,6 +96,10 @@ class FollowedFiles(RunReader):
 
     def _read_what_is_new(self) -> Iterator[None]:
         store, landed = self.store, len(self.store.done)
+        if (config := self._config.latest()) is not self._config or not self._has_first_record:
+            self._config = config
+            store.describe(self._start(), config.planned)
+            self.scrubber.learn(self._secrets)
         try:
             known = {results.file.path for results in self._files}
             for part in () if self._is_delta else self._layout.parts():
@@ -111,17 +124,26 @@ class FollowedFiles(RunReader):
     def _read(self, index: int, results: Results) -> Iterator[None]:
         store = self.store
         try:
-            for summaries in results.new_rows(self.damage):
+            for summaries in results.new_rows(self.damage, self.scrubber):
                 if summaries:
                     if results.format is v0 and not store.done:
-                        store.unrecorded |= {"retries", "compactions", "truncation", "stops"}
+                        store.unrecorded |= {
+                            "retries",
+                            "compactions",
+                            "truncation",
+                            "stops",
+                            "turns",
+                        }
+                        store.caveat = REGROUPED if results.period else None
                     if results.format is v1:
-                        store.unrecorded -= {"retries", "compactions"}
+                        store.unrecorded -= {"retries", "compactions", "turns"}
                     store.lift()
                     for summary in summaries:
                         self._land(summary, index, results)
                     if any(summary.records_stops for summary in summaries):
                         store.unrecorded -= {"truncation", "stops"}
+                    if any(summary.row.tally.turns for summary in summaries):
+                        store.unrecorded.discard("turns")
                     self._show_flights()
                 yield
         except FileNotFoundError:

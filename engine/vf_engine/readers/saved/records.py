@@ -1,6 +1,7 @@
 """Loading a saved line, and the small records inside it."""
 
 import json
+import re
 from typing import Any
 
 import msgspec
@@ -8,10 +9,12 @@ import msgspec
 from vf_engine.events.records import UNTIMED, Error, Usage
 from vf_engine.jsonio import Json
 from vf_engine.loose import number, table, text, whole
+from vf_engine.store.rows import ERROR_CHARS
 
 MAX_NESTING = 200
 TOO_DEEP = f"it is nested more than {MAX_NESTING} levels deep"
 _JSON_IN_STRINGS = ("prompt", "completion", "metrics", "timing", "info", "token_usage")
+_RAISED = re.compile(r"^[\w.]+(Error|Exception|Exit)\b.*", re.MULTILINE)
 _any_value: msgspec.json.Decoder[Any] = msgspec.json.Decoder()
 
 
@@ -75,6 +78,14 @@ def error_of(saved: Any) -> Error:
         whole(saved.get("status_code")),
         text(saved.get("traceback")) or None,
     )
+
+
+def brief(error: Error) -> str:
+    """For a row. A harness's stderr is saved by its tail, and its exception is the news."""
+    head, _, rest = error.message.partition(": ")
+    if '\n  File "' in rest and (raised := _RAISED.search(rest)):
+        error = Error(error.type, f"{head}: {raised[0]}", error.status_code)
+    return str(error)[:ERROR_CHARS]
 
 
 def usage_of(saved: Any) -> Usage | None:

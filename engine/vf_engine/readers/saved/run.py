@@ -13,6 +13,7 @@ import platformdirs
 
 from vf_engine import jsonio
 from vf_engine.config.hiding import masked
+from vf_engine.config.scrubber import Scrubber
 from vf_engine.jsonio import Json
 from vf_engine.loose import table, text
 from vf_engine.readers.base import EpisodeReader, Said, Sieve, run_for
@@ -39,7 +40,7 @@ class SavedRun(FollowedFiles):
                 file: IO[bytes] | None = None
                 for row in some:
                     if row in flights:
-                        yield row, v1, flights[row].record
+                        yield row, v1, self.scrubber.values(flights[row].record)
                         continue
                     if not (self._holds(row) and row.plays):
                         yield row, v1, "This episode is no longer in the run's files."
@@ -48,7 +49,8 @@ class SavedRun(FollowedFiles):
                     try:
                         file = file or stack.enter_context(opened(results.file.current))
                         file.seek(row.first_byte)
-                        record = results.format.parse(file.read(row.last_byte - row.first_byte))
+                        line = self.scrubber.lines(file.read(row.last_byte - row.first_byte))
+                        record = results.format.parse(line)
                     except (OSError, *UNREADABLE) as error:
                         yield row, v1, f"It can't be opened: {why_unreadable(error)}."
                     else:
@@ -96,9 +98,10 @@ class SavedRun(FollowedFiles):
     def messages(self, sieve: Sieve) -> Iterator[Said | None]:
         for results in list(self._files):
             with suppress(OSError):
-                yield from _file_messages(results, sieve)
+                yield from _file_messages(results, sieve, self.scrubber)
         for flight in list(self._live.flights.values()) if self._live else ():
-            yield from (Said(flight.row, *said) for said in v1.messages(flight.record))
+            record = self.scrubber.values(flight.record)
+            yield from (Said(flight.row, *said) for said in v1.messages(record))
 
     def tasks(self, rows: Sequence[Row]) -> Iterator[Json | None]:
         for _, format, record in self._records(rows):
@@ -125,7 +128,8 @@ class SavedRun(FollowedFiles):
             return record if isinstance(record, str) else _without_secrets(record)
         with opened(self._files[row.file].file.current) as file:
             file.seek(row.first_byte)
-            return _without_secrets(load(file.read(row.last_byte - row.first_byte)))
+            line = self.scrubber.lines(file.read(row.last_byte - row.first_byte))
+        return _without_secrets(load(line))
 
     def settings(self) -> Json:
         return self._config.settings
@@ -141,7 +145,7 @@ def _without_secrets(record: Json) -> Json:
     return record | hidden
 
 
-def _file_messages(results: Results, sieve: Sieve) -> Iterator[Said | None]:
+def _file_messages(results: Results, sieve: Sieve, scrubber: Scrubber) -> Iterator[Said | None]:
     rows, offset = results.rows, 0
     with opened(results.file.current) as file:
         for block in blocks(file):
@@ -152,7 +156,9 @@ def _file_messages(results: Results, sieve: Sieve) -> Iterator[Said | None]:
                 found = bisect_right(rows, offset + place, key=lambda row: row.first_byte)
                 if found and offset + place < (row := rows[found - 1]).last_byte:
                     with suppress(*UNREADABLE):
-                        line = block[row.first_byte - offset : row.last_byte - offset]
+                        line = scrubber.lines(
+                            block[row.first_byte - offset : row.last_byte - offset]
+                        )
                         for said in results.format.messages(results.format.parse(line)):
                             yield Said(row, *said)
             offset += len(block)

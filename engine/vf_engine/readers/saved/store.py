@@ -22,6 +22,15 @@ class SavedStore(RunStore):
         self._first_time: float | None = None
         self._rollouts: Counter[int] = Counter()
         self._task_numbers: dict[Hashable, int] = {}
+        """Of the tasks that have no index of their own, or whose index one of those has taken."""
+        self._given: set[int] = set()
+        self._next_number = 0
+        self._first_env: str | None = None
+
+    def describe(self, started: RunStarted, expected: int | None) -> None:
+        if (started, expected) != (self.started, self.expected) and not self.cohorts:
+            self.started, self.expected = started, expected
+            self.order_version += 1
 
     def clear(self) -> None:
         """Screens hold on to the store, so it starts again in place."""
@@ -66,16 +75,35 @@ class SavedStore(RunStore):
         elapsed = self.elapsed(now)
         return self.spent.output_tokens / elapsed if elapsed and self.spent.output_tokens else None
 
+    def _number_of(self, task: Hashable) -> int:
+        if type(task) is int and task >= 0 and task not in self._given:
+            if task >= self._next_number:
+                self._next_number = task + 1
+            return task
+        if task not in self._task_numbers:
+            self._task_numbers[task] = self._next_number
+            self._given.add(self._next_number)
+            self._next_number += 1
+        return self._task_numbers[task]
+
+    def _cohort(self, env: str, kind: str, step: int | None) -> Cohort:
+        return self.cohorts.setdefault(cohort := Cohort(env, kind, step), cohort)
+
     def _place(self, summary: Summary, part: Part) -> Row:
-        row, task = summary.row, summary.task
-        if type(task) is not int or task < 0:
-            task = self._task_numbers.setdefault(task, len(self._task_numbers))
+        row, task = summary.row, self._number_of(summary.task)
         row.number, row.task, row.rollout = len(self.rows), task, self._rollouts.get(task, 0)
         if summary.step is not None or summary.kind or part.step is not None:
             step = summary.step if part.step is None else part.step
-            env = summary.env or part.env or self.started.env
-            cohort = Cohort(env, part.kind or summary.kind or "train", step)
-            row.cohort = self.cohorts.setdefault(cohort, cohort)
+            env = summary.env or part.env or summary.label or self.started.env
+            row.cohort = self._cohort(env, part.kind or summary.kind or "train", step)
+        elif summary.env:
+            # The evals of several envs, in one file, share their indexes and not their tasks.
+            self._first_env = self._first_env or summary.env
+            if summary.env != self._first_env and not self.cohorts:
+                for earlier in self.rows:
+                    earlier.cohort = self._cohort(self._first_env, "eval", None)
+            if self.cohorts:
+                row.cohort = self._cohort(summary.env, "eval", None)
         self.rows.append(row)
         if row.started:
             self._first_time = min(row.started, self._first_time or row.started)

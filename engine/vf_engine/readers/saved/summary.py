@@ -17,3 +17,5 @@ class Summary(Struct, gc=False):
     step: int | None = None
     trace_ids: tuple[str, ...] = ()
     records_stops: bool = True
+    label: str | None = None
+    """A v0 row's `task`, in which prime-rl keeps its env's name."""

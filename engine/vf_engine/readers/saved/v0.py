@@ -13,12 +13,14 @@ from vf_engine.jsonio import Json
 from vf_engine.loose import number, table, tables, text, whole
 from vf_engine.readers.saved.config import SavedConfig
 from vf_engine.readers.saved.messages import chat_message, chat_tools
-from vf_engine.readers.saved.records import cleaned, load, moment
+from vf_engine.readers.saved.records import brief, cleaned, load, moment
 from vf_engine.readers.saved.summary import Summary
-from vf_engine.store.rows import ERROR_CHARS, Row
+from vf_engine.store.rows import Row
 
 NAME = "verifiers 0.1"
 _EXCEPTION = re.compile(r"(\w+)\((.*)\)", re.DOTALL)
+_STATUS = re.compile(r"Error code: (\d{3})\b")
+"""As the openai client words it."""
 _NOT_METRICS = {
     *("id", "example_id", "prompt", "completion", "answer", "task", "info", "reward", "error"),
     *("generation_ms", "scoring_ms", "total_ms", "timing", "metrics", "oai_tools", "tool_defs"),
@@ -32,7 +34,7 @@ class _Turn(Struct, gc=False):
 
 
 class _Timing(Struct, gc=False):
-    start_time: float | None = None
+    start_time: Any = None
     total: float | None = None
     total_ms: float | None = None
 
@@ -50,6 +52,7 @@ class _Line(Struct, gc=False):
     timing: _Timing | None = None
     total_ms: float | None = None
     env_name: Any = None
+    task: Any = None
 
 
 _lines = msgspec.json.Decoder(_Line, strict=False)
@@ -76,14 +79,17 @@ def summarise(data: bytes | memoryview) -> Summary:
     if type(usage := line.token_usage) is dict:
         row.tally.input_tokens = whole(usage.get("input_tokens")) or 0
         row.tally.output_tokens = whole(usage.get("output_tokens")) or 0
+        row.tally.estimated = [usage.get("input_tokens"), usage.get("output_tokens")].count(
+            None
+        ) == 1
     if line.error:
-        row.status, row.error = "failed", str(_error(line.error))[:ERROR_CHARS]
+        row.status, row.error = "failed", brief(_error(line.error))
     if line.stop_condition:
         row.stops = (text(line.stop_condition),)
     if line.is_truncated:
         row.truncated = True
     if timing := line.timing:
-        row.started = timing.start_time or None
+        row.started = number(timing.start_time) or None
         row.seconds = timing.total or (timing.total_ms / 1000 if timing.total_ms else None)
         row.finished = row.started + row.seconds if row.started and row.seconds else None
     elif line.total_ms:
@@ -93,16 +99,21 @@ def summarise(data: bytes | memoryview) -> Summary:
         task = (hash(bytes(line.prompt)),) if task is None else text(task).removesuffix(".0")
         task = int(task) if type(task) is str and task.isdecimal() else task
     env = line.env_name and text(line.env_name)
-    return Summary(row, task, env, records_stops=line.is_truncated is not None)
+    label = line.task if type(line.task) is str and line.task != "default" else None
+    return Summary(row, task, env, records_stops=line.is_truncated is not None, label=label)
 
 
 def _error(saved: Any) -> Error:
     if type(saved) is dict:
         chain = text(saved.get("error_chain_repr") or saved.get("error_chain_str"))
         kind = text(saved.get("error") or saved.get("type")) or "Error"
-        return Error(kind, text(saved.get("message")) or chain)
-    match = _EXCEPTION.fullmatch(text(saved).strip())
-    return Error(match[1], match[2]) if match else Error("Error", text(saved))
+        error = Error(kind, text(saved.get("message")) or chain)
+    else:
+        match = _EXCEPTION.fullmatch(text(saved).strip())
+        error = Error(match[1], match[2]) if match else Error("Error", text(saved))
+    if status := _STATUS.search(text(saved)):
+        error.status_code = int(status[1])
+    return error
 
 
 def parse(line: bytes) -> Json:

@@ -22,9 +22,10 @@ from vf_engine.readers.saved.records import error_of, load, moment
 from vf_engine.readers.saved.v1_calls import NUMBERS_PER_TRACE, call_events, message_events
 
 NAME = "verifiers v1"
+DROPPED = "dropped"
 PHASES = ("boot", "setup", "agent", "finalize", "scoring")
 _ENV_ERRORS = ("EnvError", "TimeoutError", "Cancelled")
-_KEPT_AS_INFO = ("dropped", "request_rewrites", "response_rewrites", "extra_usage")
+_KEPT_AS_INFO = ("request_rewrites", "response_rewrites", "extra_usage")
 
 
 class _Node(TypedDict, total=False):
@@ -226,6 +227,10 @@ def outcome_of(trace: Json) -> Outcome:
     replies = [call for call in tables(trace.get("calls")) if not call.get("error")]
     replies = replies or [node for node in tables(trace.get("nodes")) if node.get("sampled")]
     rewards = table(trace.get("rewards"))
+    if reason := trace.get("dropped"):
+        # It counts in no mean, so its scores are kept only to be read.
+        trace, rewards = trace | {"info": table(trace.get("info")) | {"rewards": rewards}}, {}
+        stop = f"{DROPPED}: {text(reason)}"
     return Outcome(
         ok,
         stop or None,

@@ -10,9 +10,9 @@ from vf_engine.events.records import TRUNCATING_STOPS, Tally, episode_reward
 from vf_engine.loose import number, table, text, whole
 from vf_engine.readers.saved import v1
 from vf_engine.readers.saved.config import SavedConfig
-from vf_engine.readers.saved.records import cleaned, error_of
+from vf_engine.readers.saved.records import brief, cleaned, error_of
 from vf_engine.readers.saved.summary import Summary
-from vf_engine.store.rows import ERROR_CHARS, Row
+from vf_engine.store.rows import Row
 from vf_engine.store.weaving import fold_episode
 
 _NO_CONFIG = SavedConfig(None)
@@ -84,6 +84,7 @@ class _Trace(Struct, gc=False):
     timing: _Timing | None = None
     run: Any = None
     dropped: Any = None
+    is_timeout: Any = None
 
 
 class _Line(_Trace, gc=False):
@@ -119,6 +120,8 @@ def summarise(data: bytes | memoryview) -> Summary:
         may_have_compacted |= _count_nodes(row, trace)
         _count_calls(row, trace)
         _count_time(row, trace.timing)
+        if trace.dropped:
+            row.stops += (v1.DROPPED,)
     row.reward = episode_reward(rewards)
     if line.traces is not None:
         is_ok = v1.is_ok(line.ok, line.errors or row.status == "failed")
@@ -131,7 +134,9 @@ def summarise(data: bytes | memoryview) -> Summary:
         if (error := error_of(cause)).type == "Cancelled":
             row.status, row.reward = "cancelled", None
         else:
-            row.error = str(error)[:ERROR_CHARS]
+            row.error = brief(error)
+    elif row.status == "failed" and (line.is_timeout or any(t.is_timeout for t in traces)):
+        row.error = "it timed out"
     if may_have_compacted:
         row.tally.compactions = _compactions(bytes(data))
     return _placed(row, line, traces, data)
@@ -183,6 +188,8 @@ def _count_calls(row: Row, trace: _Trace) -> None:
         finish = finish if has_failed else call.finish_reason
         if call.usage:
             _spend(tally, call.usage)
+        elif not has_failed:
+            tally.estimated = True
     for node in () if trace.calls else trace.nodes or ():
         finish = node.finish_reason if node.sampled else finish
         if node.usage:

@@ -1,10 +1,8 @@
-"""Keeping keys and header values out of everything that a run writes."""
+"""Keeping keys and header values out of everything that a run writes, or a viewer shows."""
 
 import os
 from collections.abc import Iterable
 from typing import Any
-
-from pydantic import SecretStr
 
 from vf_engine import jsonio
 from vf_engine.config.hiding import HIDDEN
@@ -17,17 +15,30 @@ SHORTEST_UNUSED_KEY = 20
 
 
 class Scrubber:
-    def __init__(self, secrets: Iterable[SecretStr] = (), public: Iterable[str] = ()) -> None:
+    def __init__(self, secrets: Iterable[str] = (), public: Iterable[str] = ()) -> None:
         """A header may only repeat something `public`, such as the model's name."""
-        values = {secret.get_secret_value() for secret in secrets}
+        values = {*secrets}
         # An env may use, and print, keys that the run itself never sends.
         values |= {
             value.strip()
             for name, value in os.environ.items()
-            if name.endswith(("API_KEY", "_TOKEN")) and len(value) >= SHORTEST_UNUSED_KEY
+            if name.endswith(("API_KEY", "_KEY", "_TOKEN", "_SECRET"))
+            and len(value) >= SHORTEST_UNUSED_KEY
         }
-        names = "\n".join(public)
-        kept = [v for v in values if len(v) >= SHORTEST_IN_DIAGNOSTICS and v not in names]
+        self._public = "\n".join(public)
+        self._values: set[str] = set()
+        self._forms: list[bytes] = []
+        self._long: list[str] = []
+        self._long_in_json: list[bytes] = []
+        self.learn(values)
+
+    def learn(self, secrets: Iterable[str]) -> None:
+        if not (new := {*secrets} - self._values):
+            return
+        self._values |= new
+        kept = [
+            v for v in self._values if len(v) >= SHORTEST_IN_DIAGNOSTICS and v not in self._public
+        ]
         kept.sort(key=len, reverse=True)
         self._forms = [form for v in kept for form in {v.encode(), jsonio.dumps(v)[1:-1]}]
         self._long = [value for value in kept if len(value) >= SHORTEST_IN_TRANSCRIPTS]
@@ -35,12 +46,18 @@ class Scrubber:
 
     def records(self, lines: bytes) -> bytes:
         """JSON lines. Only strings change, so a secret that reads as a number breaks nothing."""
-        if not self._is_in(lines):
+        if not self.is_in(lines):
             return lines
         return b"\n".join(
-            jsonio.dumps(self.values(jsonio.loads(line))) if self._is_in(line) else line
+            jsonio.dumps(self.values(jsonio.loads(line))) if self.is_in(line) else line
             for line in lines.split(b"\n")
         )
+
+    def lines(self, data: bytes) -> bytes:
+        """Another program's JSON lines, which may not parse."""
+        for form in self._long_in_json:
+            data = data.replace(form, HIDDEN.encode())
+        return data
 
     def values(self, value: Any) -> Any:
         if isinstance(value, str):
@@ -65,5 +82,5 @@ class Scrubber:
         error.traceback = error.traceback and self.error(error.traceback)
         return error
 
-    def _is_in(self, data: bytes) -> bool:
+    def is_in(self, data: bytes) -> bool:
         return any(form in data for form in self._long_in_json)
