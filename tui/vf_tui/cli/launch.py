@@ -1,14 +1,17 @@
 """`run` and `demo`: in this process with plain output, or in one of their own under the monitor."""
 
+import json
+import os
 import pickle
 import subprocess
 import sys
+from typing import Any
 
-from vf_engine import jsonio
 from vf_engine.errors import InputError
-from vf_engine.jsonio import Json
 from vf_tui.cli.status import FAILED, FINISHED, run_status
-from vf_tui.preferences import keymap
+
+_MONITOR_NICENESS = 5
+"""Where cores are short, the run comes before its monitor."""
 
 
 def launch(arguments: list[str], *, demo: bool) -> int:
@@ -18,6 +21,7 @@ def launch(arguments: list[str], *, demo: bool) -> int:
     try:
         from vf_engine.config.base import typed
         from vf_engine.config.flags import parse_arguments
+        from vf_tui.preferences import keymap
 
         settings = parse_arguments(arguments)
         if process and typed(settings.get("rich", True)) not in (False, None):
@@ -47,12 +51,13 @@ def _start_process() -> subprocess.Popen[bytes]:
     )
 
 
-def _under_monitor(process: subprocess.Popen[bytes], settings: Json, demo: bool) -> int:
+def _under_monitor(process: subprocess.Popen[bytes], settings: dict[str, Any], demo: bool) -> int:
     assert process.stdin is not None and process.stdout is not None
     try:
         with process.stdin:
             pickle.dump((settings, demo), process.stdin)
         print("Loading the environment…", end="", file=sys.stderr, flush=True)
+        os.nice(_MONITOR_NICENESS)
         # Textual loads while the run's process loads the env.
         from vf_engine.readers.opening import open_run
         from vf_tui.cli.viewer import watch
@@ -70,7 +75,7 @@ def _under_monitor(process: subprocess.Popen[bytes], settings: Json, demo: bool)
             file=sys.stderr,
         )
         return FAILED
-    report = jsonio.loads(line)
+    report = json.loads(line)
     if "error" in report:
         process.wait()
         raise InputError(report["error"])
