@@ -45,6 +45,8 @@ class Driver:
 
     async def press(self, keys):
         await self.pilot.press(*keys.split())
+        while self.app._follower and self.app.is_running and not self.app._exit:
+            await asyncio.sleep(0.005)
         await self.pilot.pause()
 
     async def type(self, *parts):

@@ -89,7 +89,7 @@ async def settle(pilot):
     while True:
         await pilot.pause()
         pilot.app.beat()
-        if not pilot.app.main_screen.is_busy:
+        if not (pilot.app.main_screen.is_busy or pilot.app._follower):
             return await pilot.pause()
 
 

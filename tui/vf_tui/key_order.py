@@ -59,7 +59,7 @@ class OrderedKeysApp(App[str]):
             self._giving_up.stop()
         if follower.screen is not self.screen:
             self._follow(_LAPS)
-        elif follower.laps > 1 and self._held:
+        elif follower.laps > 1:
             self._follow(follower.laps - 1)
         else:
             await self._release()
