@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from support.recordings import settle
+from support.recordings import monitor_app, settle
 from support.scenes import SAVED_SCENES, SCENES, saved_app, set_up, set_up_saved
 
 
@@ -44,3 +44,19 @@ def test_log(snap_compare, replay, size):
 def test_saved_scene(snap_compare, name, size):
     before = partial(set_up_saved, name=name)
     assert snap_compare(saved_app(name), terminal_size=size, run_before=before)
+
+
+@pytest.mark.parametrize("size", [(80, 24), (150, 40)], ids=["narrow", "wide"])
+def test_resent(snap_compare, play, server, size):
+    run = play("--sampling.temperature", 1)
+    server.answer = lambda body: "A calmer reply."
+
+    async def resend(pilot):
+        for keys in ("2", "E", "temperature=0", ["enter"], "y"):
+            await settle(pilot)
+            await pilot.press(*keys)
+        await settle(pilot)
+        await pilot.app.workers.wait_for_complete()
+        await settle(pilot)
+
+    assert snap_compare(monitor_app(run.reader), terminal_size=size, run_before=resend)
