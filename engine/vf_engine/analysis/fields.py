@@ -52,7 +52,7 @@ def spellings(measure: Measure) -> list[str]:
 
 
 def _unless(is_unrecorded: bool, field: Field) -> Field:
-    return (lambda _: None) if is_unrecorded else field
+    return unknown if is_unrecorded else field
 
 
 def _context(row: Row) -> float | None:
@@ -144,6 +144,18 @@ def field(name: str, scope: Scope) -> Field:
     return lambda row: found[0] if len(found := values(row)) == 1 else mean(found)
 
 
+def field_if_any(name: str, scope: Scope) -> Field:
+    """For runs that are compared, of which some may have no such measure."""
+    try:
+        return field(name, scope)
+    except InputError:
+        return unknown
+
+
+def unknown(_row: Row) -> None:
+    return None
+
+
 def sorted_rows(rows: Sequence[Row], name: str, scope: Scope, *, descending: bool) -> list[Row]:
     """Those with no value come last, either way. Raises InputError."""
     if name == "status":
@@ -153,5 +165,5 @@ def sorted_rows(rows: Sequence[Row], name: str, scope: Scope, *, descending: boo
     values = [*map(field(name, scope), rows)]
     known = [place for place, value in enumerate(values) if value is not None]
     known.sort(key=values.__getitem__, reverse=descending)  # type: ignore[arg-type]
-    unknown = [row for row, value in zip(rows, values, strict=True) if value is None]
-    return [rows[place] for place in known] + unknown
+    rest = [row for row, value in zip(rows, values, strict=True) if value is None]
+    return [rows[place] for place in known] + rest

@@ -14,6 +14,12 @@ SHORTEST_IN_TRANSCRIPTS = 12
 SHORTEST_UNUSED_KEY = 20
 
 
+def _hidden(data: bytes, forms: list[bytes]) -> bytes:
+    for form in forms:
+        data = data.replace(form, HIDDEN.encode())
+    return data
+
+
 class Scrubber:
     def __init__(self, secrets: Iterable[str] = (), public: Iterable[str] = ()) -> None:
         """A header may only repeat something `public`, such as the model's name."""
@@ -22,8 +28,7 @@ class Scrubber:
         values |= {
             value.strip()
             for name, value in os.environ.items()
-            if name.endswith(("API_KEY", "_KEY", "_TOKEN", "_SECRET"))
-            and len(value) >= SHORTEST_UNUSED_KEY
+            if name.endswith(("_KEY", "_TOKEN", "_SECRET")) and len(value) >= SHORTEST_UNUSED_KEY
         }
         self._public = "\n".join(public)
         self._values: set[str] = set()
@@ -55,9 +60,7 @@ class Scrubber:
 
     def lines(self, data: bytes) -> bytes:
         """Another program's JSON lines, which may not parse."""
-        for form in self._long_in_json:
-            data = data.replace(form, HIDDEN.encode())
-        return data
+        return _hidden(data, self._long_in_json)
 
     def values(self, value: Any) -> Any:
         if isinstance(value, str):
@@ -70,9 +73,7 @@ class Scrubber:
         return value
 
     def log(self, data: bytes) -> bytes:
-        for form in self._forms:
-            data = data.replace(form, HIDDEN.encode())
-        return data
+        return _hidden(data, self._forms)
 
     def error(self, message: str) -> str:
         return self.log(message.encode(errors="backslashreplace")).decode()

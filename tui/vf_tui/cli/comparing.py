@@ -2,11 +2,9 @@
 
 import math
 from argparse import Namespace
-from contextlib import suppress
 
 from vf_engine.analysis.comparison import Comparison, Side, standing, varying_settings
-from vf_engine.analysis.fields import Field, field, needs_facts
-from vf_engine.errors import InputError
+from vf_engine.analysis.fields import field, field_if_any, needs_facts, unknown
 from vf_engine.readers.base import run_for
 from vf_tui.cli.commands import selected
 from vf_tui.cli.output import read_run, write, write_json
@@ -21,18 +19,15 @@ _CHANGES_SHOWN = 20
 def compare_runs(options: Namespace) -> int:
     readers, name = [read_run(path) for path in (options.path, *options.others)], options.metric
     chosen = [selected(each, options.where, measured=needs_facts(name)) for each in readers]
-    metrics: list[Field] = []
-    for _, scope in chosen:
-        metrics.append(_nothing)
-        with suppress(InputError):
-            metrics[-1] = field(name, scope)
-    if all(metric is _nothing for metric in metrics):
+    metrics = [field_if_any(name, scope) for _, scope in chosen]
+    if all(metric is unknown for metric in metrics):
         field(name, chosen[0][1])
     lines: list[Line]
     if len(readers) > 2:
         runs = [*map(standing, readers, (rows for rows, _ in chosen), metrics)]
-        report = {"runs": runs, "settings": varying_settings(readers)}
-        lines = RunTable(readers, runs, varying_settings(readers), name).lines()
+        settings = varying_settings(readers)
+        report = {"runs": runs, "settings": settings}
+        lines = RunTable(readers, runs, settings, name).lines()
     else:
         sides = [Side(reader, rows) for reader, (rows, _) in zip(readers, chosen, strict=True)]
         comparison = Comparison(*sides)
@@ -54,7 +49,3 @@ def compare_runs(options: Namespace) -> int:
     else:
         write("\n".join(clean_line(plain(line)).rstrip() for line in lines))
     return FINISHED
-
-
-def _nothing(_row: object) -> None:
-    """For a run that has no such metric."""

@@ -1,14 +1,12 @@
 """Runs compared: two task by task, or many in a table."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 
 from textual import on
 from textual.app import ComposeResult
 
 from vf_engine.analysis.comparison import Comparison, Pair, Side, standing, varying_settings
-from vf_engine.analysis.fields import FIELDS, Field, field, needs_facts
-from vf_engine.errors import InputError
+from vf_engine.analysis.fields import FIELDS, Field, field_if_any, needs_facts
 from vf_engine.jsonio import Json
 from vf_engine.readers.base import run_for
 from vf_tui.keys import bind
@@ -66,9 +64,7 @@ class _Comparing(MainScreen):
             run.has_facts = True
 
     def metric_of(self, run: Watched) -> Field:
-        with suppress(InputError):
-            return field(self.metric, run.scope)
-        return lambda _: None
+        return field_if_any(self.metric, run.scope)
 
     @property
     def is_busy(self) -> bool:

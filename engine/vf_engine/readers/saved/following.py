@@ -49,7 +49,6 @@ class FollowedFiles(RunReader):
         self._poll: Iterator[None] | None = None
         self._next_poll = 0.0
         self._grew_at = -math.inf
-        self._has_loaded = False
         self._measured = 0
 
     def _start(self) -> ev.RunStarted:
@@ -82,11 +81,10 @@ class FollowedFiles(RunReader):
         if self._poll is None and (began >= self._next_poll or seconds == math.inf):
             self._poll = self._read_what_is_new()
         if self._poll is not None and run_for(seconds, self._poll):
-            self._poll, self._has_loaded = None, True
+            self._poll, self.is_caught_up = None, True
             cost = time.monotonic() - began
             wait = min(_LONGEST_POLL_SECONDS, cost / _POLLING_SHARE) * (cost > _FREE_POLL_SECONDS)
             self._next_poll = time.monotonic() + (min(wait, 0.5) if store.is_live else wait)
-        self.is_caught_up = self._has_loaded
         in_flight = self._live is not None and time.time() - self._live.touched < QUIET_SECONDS
         store.is_growing = in_flight or time.monotonic() - self._grew_at < QUIET_SECONDS
         return before != (store.order_version, store.status, self.is_caught_up, len(self.damage))
@@ -110,11 +108,11 @@ class FollowedFiles(RunReader):
         except Replaced:
             store.clear()
             self.damage.clear()
-            self._files, self._measured, self._has_loaded = [], 0, False
+            self._files, self._measured, self.is_caught_up = [], 0, False
             self.note_growth()
             yield from self._read_what_is_new()
             return
-        if self._has_loaded and len(store.done) > landed:
+        if self.is_caught_up and len(store.done) > landed:
             self.note_growth()
         if self._live and self._live.catch_up():
             self._show_flights()
