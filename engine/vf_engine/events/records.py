@@ -195,6 +195,8 @@ class Tally(Struct, omit_defaults=True, gc=False):
     cost: float | None = None
     retries: int = 0
     compactions: int = 0
+    inferred_compactions: int = 0
+    """Those of `compactions` that no harness declared, and that were read from the branches."""
 
     @property
     def tokens(self) -> int:
@@ -214,5 +216,6 @@ class Tally(Struct, omit_defaults=True, gc=False):
         self.estimated |= other.estimated
         self.retries += times * other.retries
         self.compactions += times * other.compactions
+        self.inferred_compactions += times * other.inferred_compactions
         if other.cost is not None:
             self.cost = (self.cost or 0.0) + times * other.cost

@@ -41,10 +41,14 @@ class RunServices:
 
 
 class EpisodeRecorder:
-    def __init__(self, run: RunServices, episode: int, earlier: Tally, plays: int) -> None:
+    def __init__(
+        self, run: RunServices, episode: int, rollout: int, earlier: Tally, plays: int
+    ) -> None:
         """`earlier` is what the episode spent in the `plays` times that it has run before."""
         self.run = run
         self.episode = episode
+        self.rollout = rollout
+        """Which of its task's rollouts the episode is, from 0."""
         self.tally = replace(earlier)
         self.trace_numbers = count(plays * NUMBERS_PER_PLAY)
         self.request_numbers = count(plays * NUMBERS_PER_PLAY)

@@ -98,7 +98,7 @@ class Scheduler:
 
     def _player(self, number: int) -> Player | None:
         row = self._store.rows[number]
-        recorder = EpisodeRecorder(self._services, number, row.tally, row.plays)
+        recorder = EpisodeRecorder(self._services, number, row.rollout, row.tally, row.plays)
         try:
             return self._plan.player(self._tasks[row.task], row.id, recorder)
         except Exception as error:
