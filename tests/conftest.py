@@ -6,7 +6,7 @@ import pytest
 
 from support import recordings, runs
 from support.server import Server
-from vf_engine.rollouts import retries
+from vf_engine.calls import backoff
 
 REAL_HOME = os.path.expanduser("~")
 
@@ -28,7 +28,7 @@ def real_home():
 
 @pytest.fixture
 def quick_backoff(monkeypatch):
-    monkeypatch.setattr(retries, "_jitter", SimpleNamespace(uniform=lambda low, high: 0.001))
+    monkeypatch.setattr(backoff, "_jitter", SimpleNamespace(uniform=lambda low, high: 0.001))
 
 
 @pytest.fixture

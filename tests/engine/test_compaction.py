@@ -154,7 +154,22 @@ def test_running_out_of_attempts_truncates_and_still_scores(play, server):
         0,
         0,
     )
-    assert f"{COMPACTION}.max-attempts" in trace["stop_explained"]
+    assert "every summary was rejected" in trace["stop_explained"]
+
+
+@pytest.mark.parametrize(
+    ("summary", "flags", "advice"),
+    [
+        (Say(""), (), f"{COMPACTION}.max-attempts, now 2"),
+        (Say("So", finish="length"), ("--sampling.max-tokens", 9), "--sampling.max-tokens, now 9"),
+        (Say("So", finish="length"), (), "the server's own token limit"),
+    ],
+    ids=["empty", "cut off by max_tokens", "cut off by the server"],
+)
+def test_a_failed_compaction_names_its_real_cause(play, server, summary, flags, advice):
+    server.answer = model([call("read", tokens=2000)], [summary] * 2)
+    trace = play(AT, 1000, f"{COMPACTION}.max-attempts", 2, *flags, env=READER).trace
+    assert advice in trace["stop_explained"]
 
 
 def test_a_threshold_below_the_irreducible_prompt_stops_and_says_so(play, server):

@@ -102,8 +102,10 @@ def test_the_first_stop_wins_and_comes_before_the_tool(play, server, answer, fla
 
 
 def test_a_rollout_timeout_is_a_stop_that_is_still_scored(play, server):
-    server.answer = lambda body: after(threading.Event(), "never")
-    trace = play("--env.agent.timeout.rollout", 0.2).trace
+    server.answer = lambda body: (
+        after(threading.Event(), "never") if body["messages"][1:] else call("f")
+    )
+    trace = play("--env.agent.timeout.rollout", 3).trace
     assert (trace["stop"], trace["reward"], trace["truncated"]) == ("agent_timeout", 1, False)
     assert "--env.agent.timeout.rollout" in trace["stop_explained"]
 

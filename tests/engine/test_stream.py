@@ -7,16 +7,22 @@ import openai
 import pytest
 
 from support.server import DONE, Say, delta, event, usage_event
-from vf_engine.client.faults import CallFailure, retry_after_seconds
-from vf_engine.client.stream import ReplyBuilder
+from vf_engine.authoring.messages import AssistantMessage
+from vf_engine.client.dialects.chat import ChatReply
+from vf_engine.client.faults import CallFailure
+from vf_engine.client.waits import retry_after_seconds
 
 
 def assemble(pieces):
-    reply = ReplyBuilder()
+    reply = ChatReply()
     for piece in pieces:
         reply.feed(piece)
     reply.finish()
     return reply
+
+
+def message_of(reply):
+    return AssistantMessage.model_validate(reply.message())
 
 
 def fragment(index, id=None, name=None, arguments=None):
@@ -38,7 +44,7 @@ def test_any_split_of_a_stream_gives_the_same_message():
         stream = b"".join(lines).replace(b"\n", rng.choice([b"\n", b"\r\n", b"\r"]))
         cuts = sorted(rng.sample(range(len(stream)), rng.choice([1, 20, len(stream)])))
         reply = assemble(stream[a:b] for a, b in zip([0, *cuts], [*cuts, len(stream)], strict=True))
-        message = reply.message()
+        message = message_of(reply)
         assert message.content == "".join(words)
         assert [(c.id, c.name, c.arguments) for c in message.tool_calls] == [("a", "f", '{"x":1}')]
         assert (reply.finish_reason, reply.usage.total_tokens) == ("tool_calls", 7)
@@ -60,23 +66,23 @@ def test_it_agrees_with_the_openai_sdk(server, play):
 
 def test_two_calls_at_one_index_are_two_calls():
     pieces = [fragment(0, "a", "f", "{"), fragment(0, "a", "f", "}"), fragment(0, "b", "g", "{}")]
-    calls = assemble([*pieces, delta("tool_calls")]).message().tool_calls
+    calls = message_of(assemble([*pieces, delta("tool_calls")])).tool_calls
     assert [(c.id, c.name, c.arguments) for c in calls] == [("a", "f", "{}"), ("b", "g", "{}")]
 
 
 def test_calls_with_no_id_or_the_same_id_get_ids_of_their_own():
     pieces = [fragment(0, None, "f"), fragment(1, "x", "f"), fragment(2, "x", "f"), delta("stop")]
-    assert len({call.id for call in assemble(pieces).message().tool_calls}) == 3
+    assert len({call.id for call in message_of(assemble(pieces)).tool_calls}) == 3
 
 
 def test_halves_of_a_character_in_two_chunks_are_joined():
     pieces = [delta(content="\ud83d"), delta(content="\ude00 \ud800"), delta("stop")]
-    assert assemble(pieces).message().content == "😀 \ud800"
+    assert message_of(assemble(pieces)).content == "😀 \ud800"
 
 
 def test_an_event_may_span_several_data_lines():
     stream = b'data: {"choices": [{"delta": {"content": "a"},\ndata: "finish_reason": "stop"}]}\n\n'
-    assert assemble([stream]).message().content == "a"
+    assert message_of(assemble([stream])).content == "a"
 
 
 def test_a_chunk_that_cant_be_read_fails_the_call_rather_than_losing_text():
@@ -115,6 +121,17 @@ def test_usage_keeps_cached_and_reasoning_tokens_and_cost():
         (413, "Request too large on tokens per minute (TPM): Limit 6000", False),
         (429, "You exceeded your current quota", False),
         (400, "max_tokens is too large: 99999. This model's maximum context length is 8192", False),
+        (
+            400,
+            "'max_tokens' or 'max_completion_tokens' is too large: 4096. This model's maximum "
+            "context length is 8192 tokens and your request has 5000 input tokens",
+            True,
+        ),
+        (400, "Input length (9 tokens) exceeds the maximum allowed length (8 tokens).", True),
+        (400, "Requested token count exceeds the model's maximum context length.", True),
+        (400, "input length and `max_tokens` exceed context limit: 188240 + 21333 > 200000", True),
+        (400, "the input length exceeds the context length", True),
+        (400, "Prompt contains 9 tokens, too large for model with 8 maximum context length", True),
         (500, "Internal server error", False),
     ],
 )

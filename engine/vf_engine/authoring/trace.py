@@ -18,7 +18,7 @@ from vf_engine.authoring.state import StateT
 from vf_engine.authoring.task import DataT
 from vf_engine.config.agent import AgentConfig
 from vf_engine.errors import describe, stop_condition
-from vf_engine.events.records import TRUNCATING_STOPS, Error, Reward, Usage
+from vf_engine.events.records import CUT_OFF_FINISHES, TRUNCATING_STOPS, Error, Reward, Usage
 from vf_engine.loose import LARGEST
 
 
@@ -157,7 +157,7 @@ class Trace(Generic[DataT, StateT]):
     def is_truncated(self) -> bool:
         last = next((call for call in reversed(self.calls) if call.error is None), None)
         return self.stop_condition in TRUNCATING_STOPS or (
-            last is not None and last.finish_reason == "length"
+            last is not None and last.finish_reason in CUT_OFF_FINISHES
         )
 
     def _leaves(self) -> list[int]:

@@ -1,22 +1,29 @@
 """Recording the requests of one trace that verifiers plays, each message and item once."""
 
+import asyncio
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from hashlib import blake2b
 from time import time
 from typing import Any
 
+import anyio
+import httpx
+
 from vf_engine import jsonio
-from vf_engine.client.dialects import ROUTES, message_so_far, reply_for, route_of
-from vf_engine.client.faults import MESSAGE_CHARS, CallFailure
+from vf_engine.bridge.tap import Send, overheard
+from vf_engine.calls.call import Call, CallResult
+from vf_engine.calls.remarks import PromptSize, remarks_on, words_in
+from vf_engine.calls.request import ModelRequest
+from vf_engine.client.dialects import CHAT, dialect_of
+from vf_engine.client.faults import CallFailure, status_failure
 from vf_engine.config.hiding import public_url
 from vf_engine.events import types as ev
-from vf_engine.events.records import Error, Usage, Wire
+from vf_engine.events.records import Usage, Wire
 from vf_engine.jsonio import Json
 from vf_engine.rollouts.recorder import EpisodeRecorder
 from vf_engine.store.messages import text_of, tool_calls_of
 
-CUT_OFF = Error("Cancelled", "the call was cut off before it finished")
 _RULE = "the harness sent the same body again"
 
 
@@ -32,12 +39,17 @@ def _likeness(message: Json) -> bytes:
 
 
 class CallLog:
-    def __init__(self, recorder: EpisodeRecorder) -> None:
+    def __init__(self, recorder: EpisodeRecorder, agent: str | None) -> None:
+        """The env's own calls have no agent."""
         self.recorder = recorder
         self.trace = next(recorder.trace_numbers)
+        self.counted_tokens: dict[int, int] = {}
+        """By the number of each reply, what the server counted for its prompt."""
+        self._agent = agent
         self._numbers: dict[tuple[str, int | None, bytes], int] = {}
         self._settings: Json | None = None
-        self._failed: dict[bytes, OpenCall] = {}
+        self._requests: dict[bytes, ObservedRequest] = {}
+        """The latest with each body."""
 
     def emit(self, kind: Callable[..., ev.Event], *fields: Any) -> None:
         self.recorder.emit(kind(self.recorder.episode, time(), self.trace, *fields))
@@ -50,78 +62,148 @@ class CallLog:
             self.emit(kind, self._numbers[key], value, parent)
         return self._numbers[key]
 
-    def chain(self, kind: Any, values: Iterable[Any]) -> int | None:
-        tip = None
+    def _chain(self, kind: Any, values: Iterable[Any]) -> list[int]:
+        numbers: list[int] = []
         for value in values:
-            tip = self.add(kind, value, tip)
-        return tip
+            numbers.append(self.add(kind, value, numbers[-1] if numbers else None))
+        return numbers
 
-    def begin(self, url: str | None, body: Json, messages: list[Json]) -> "OpenCall":
+    def begin(self, url: str | None, body: Json, messages: list[Json]) -> "ObservedRequest":
         """With no URL, the body was not captured, and holds only settings."""
-        digest = _digest([url, body])
-        if url and (failed := self._failed.pop(digest, None)) and failed.error:
-            count, wait = failed.index + 1, time() - failed.finished
-            facts = failed.error, _RULE, count, None, wait, self.trace, failed.request
-            self.recorder.emit(
-                ev.RetryDecided(self.recorder.episode, failed.finished, "call", *facts)
-            )
-            return OpenCall(self, url, digest, failed.request, count, failed.tip)
+        encoded = jsonio.dumps(body)
+        digest = blake2b(encoded, digest_size=16).digest()
+        if url and (earlier := self._requests.get(digest)) and earlier.note_if_retried():
+            return earlier
+        dialect = dialect_of(url or "") or CHAT
         wire = Wire(public_url(url)) if url else None
-        if wire and type(body.get(field := ROUTES[route_of(wire.url) or ""])) is list:
-            wire.field, wire.tip = field, self.chain(ev.ItemAdded, body[field])
-            body = {**body, field: None}
-        request, tip = next(self.recorder.request_numbers), self.chain(ev.MessageAdded, messages)
-        self.emit(ev.RequestObserved, request, tip, None if body == self._settings else body, wire)
+        if wire and type(body.get(key := dialect.conversation_key)) is list:
+            items = self._chain(ev.ItemAdded, body[key])
+            wire.field, wire.tip = key, items[-1] if items else None
+            body = {**body, key: None}
+        number = next(self.recorder.request_numbers)
+        prompt = self._chain(ev.MessageAdded, messages)
+        tip = prompt[-1] if prompt else None
+        self.emit(ev.RequestObserved, number, tip, None if body == self._settings else body, wire)
         self._settings = body
-        return OpenCall(self, url or "", digest, request, 0, tip)
+        last_reply = next((n for n in reversed(prompt) if n in self.counted_tokens), -1)
+        words = sum(map(words_in, messages))
+        request = self._requests[digest] = ObservedRequest(
+            self,
+            ModelRequest(self.recorder, self.trace, number, self._agent, dialect, body),
+            tip,
+            PromptSize(len(encoded), lambda: words, self.counted_tokens.get(last_reply)),
+        )
+        return request
 
-    def note_failure(self, digest: bytes, call: "OpenCall") -> None:
-        self._failed[digest] = call
 
-
-class OpenCall:
-    """One HTTP attempt. It listens on the tap."""
+class ObservedRequest:
+    """A request that another program makes, and its latest call, which it listens to."""
 
     def __init__(
-        self, log: CallLog, url: str, digest: bytes, request: int, index: int, tip: int | None
+        self, log: CallLog, request: ModelRequest, tip: int | None, size: PromptSize
     ) -> None:
-        self._log, self._digest = log, digest
-        self.request, self.index, self.tip = request, index, tip
-        self.reply = reply_for(url)
-        self.error: Error | None = None
-        self.finished = 0.0
-        self.is_unreachable = False
-        self.on_end: Callable[[int | None, BaseException | None], None] | None = None
-        self.first_bytes = b""
-        self._key = log.recorder.episode, request, index
-        log.recorder.run.bus.streaming[self._key] = self.reply.text
-        log.emit(ev.CallStarted, request)
+        self._log = log
+        self._request = request
+        self._tip = tip
+        self._size = size
+        self.number = request.number
+        self.call: Call | None = None
+        self.failure: CallFailure | None = None
+        """What we saw go wrong with the latest call, which says more than verifiers records."""
+        self.on_end: Callable[[], None] = lambda: None
+        self._refusal: httpx.Response | None = None
+        self._relaying = anyio.CancelScope()
+
+    def note_if_retried(self) -> bool:
+        """A body that is sent again after a failure is the same request."""
+        failed = self.call
+        if failed is None or failed.error is None or failed.finished is None:
+            return False
+        wait, count = time() - failed.finished, self._request.calls
+        self._request.record_retry(failed, _RULE, number=count, budget=None, wait=wait)
+        return True
+
+    async def relay(self, sent: httpx.Request, send: Send) -> httpx.Response:
+        """Its sender retries other faults. Only the run knows when a busy server has room."""
+
+        async def attempt(call: Call) -> httpx.Response:
+            self.call, self.failure = call, None
+            try:
+                response = await send(sent)
+                if response.status_code == 200:
+                    return overheard(response, self)
+                body = await response.aread()
+            except BaseException as error:
+                self.ended(error)
+                raise
+            self._refusal = response
+            self.failure = status_failure(response.status_code, body, response.headers)
+            if self.failure.is_busy and self._request.agent is not None:
+                self.finish(None, None, self.failure)
+                raise self.failure
+            self.on_end()
+            return response
+
+        with anyio.CancelScope() as self._relaying:
+            try:
+                return await self._request.send(attempt)
+            except CallFailure:
+                assert self._refusal is not None
+                return self._refusal
+        raise httpx.ConnectError("the episode ended before this call could start")
+
+    def cut_off(self) -> None:
+        """Its trace has ended, so nothing more of it may be recorded."""
+        self.on_end = lambda: None
+        if self.call is None or self.call.finished is not None:
+            self._relaying.cancel()
+        self.finish(None, None, asyncio.CancelledError())
 
     def heard(self, data: bytes) -> None:
-        had_started = self.reply.started
-        self.first_bytes = self.first_bytes or data[:MESSAGE_CHARS]
-        # Whether the reply is sound is for verifiers to say.
+        assert self.call is not None
+        # Whether a reply can be read is for its sender to say.
         with suppress(CallFailure):
-            self.reply.feed(data)
-        if self.reply.started and not (had_started or self.finished):
-            self._log.emit(ev.ReplyStarted, self.request)
+            self.call.feed(data)
+        if self.call.reply.was_abandoned and self._request.agent is not None:
+            # verifiers would score the fragment as a whole answer.
+            reason = self.call.finish_reason
+            self.failure = CallFailure(f"the endpoint gave up, with finish reason {reason!r}")
+            raise httpx.ReadError(str(self.failure))
 
-    def ended(self, status: int | None, error: BaseException | None) -> None:
-        self.is_unreachable = type(error).__name__ == "ConnectError"
-        if self.on_end and not self.finished:
-            self.on_end(status, error)
+    def ended(self, error: BaseException | None) -> None:
+        assert self.call is not None
+        if error is not None and self.failure is None:
+            said, unreachable = (
+                f"{type(error).__name__}: {error}",
+                type(error) is httpx.ConnectError,
+            )
+            self.failure = CallFailure(said, 503, unreachable=unreachable)
+        elif error is None:
+            try:
+                self.call.reply.finish()
+            except CallFailure as failure:
+                self.failure = failure
+        self.on_end()
 
     def finish(
-        self, message: Json | None, reason: str | None, usage: Usage | None, error: Error | None
+        self, message: Json | None, usage: Usage | None, failure: BaseException | None
     ) -> None:
-        log = self._log
-        self.finished = time()
-        del log.recorder.run.bus.streaming[self._key]
-        if message is None and self.reply.started:
-            message = message_so_far(self.reply.text)
-        reply = message and log.add(ev.MessageAdded, message, self.tip, is_new=True)
-        if error:
-            self.error = log.recorder.run.scrubber.hide_in(error)
-            error.message = error.message[:MESSAGE_CHARS]
-            log.note_failure(self._digest, self)
-        log.emit(ev.CallFinished, self.request, reply, reason, usage, False, self.error)
+        """`usage` is what the sender read, which leaves out some of what providers bill."""
+        call = self.call
+        if call is None or call.finished is not None:
+            return
+        if message is None and call.reply.started:
+            message = call.reply.message_so_far()
+        result = CallResult(usage=call.reply.usage or usage)
+        if message is not None:
+            result.reply = self._log.add(ev.MessageAdded, message, self._tip, is_new=True)
+        if failure is None:
+            settings = self._request.settings
+            result.remarks = remarks_on(settings, call.finish_reason, result.usage, self._size)
+            if result.usage is not None and result.reply is not None:
+                self._log.counted_tokens[result.reply] = result.usage.input_tokens
+        call.finish(result, failure)
+
+    def begin_unseen(self) -> None:
+        """For a call that was made without passing here, and is recorded once it has ended."""
+        self.call = self._request.start_unadmitted()

@@ -18,9 +18,10 @@ from verifiers.v1.clients import ModelContext
 from verifiers.v1.clients.client import SESSION_ID_HEADER
 
 from vf_engine import jsonio
-from vf_engine.bridge.calls import CUT_OFF, OpenCall
-from vf_engine.bridge.traces import AnyTrace, TraceWatcher, side_call
-from vf_engine.client.dialects import route_of
+from vf_engine.bridge.tap import Send
+from vf_engine.bridge.traces import AnyTrace, SideCall, TraceWatcher
+from vf_engine.calls.seeds import Seeds
+from vf_engine.client.dialects import dialect_of
 from vf_engine.config.hiding import header_secrets, is_secret_name, url_secrets, without_secrets
 from vf_engine.config.scrubber import SHORTEST_IN_TRANSCRIPTS
 from vf_engine.events import types as ev
@@ -49,13 +50,28 @@ def _is_served_here(port: int | None) -> bool:
 
 
 def _fail_unscored(episode: AnyEpisode) -> None:
-    """verifiers lets a reward of NaN pass as a success, and saves it as null."""
+    """verifiers lets some traces pass as successes that have no true reward."""
     for trace in episode.traces:
-        for name, part in trace.rewards.items():
-            if trace.ok and part and number(float(part.score * part.weight)) is None:
-                message = f"reward {name!r} is {part.score}, not a finite number"
-                trace.errors.append(vf.Error(type="TaskError", message=message))
-                trace.ok = episode.ok = False
+        if trace.ok and (error := _why_unscored(trace)):
+            trace.errors.append(error)
+            trace.rewards = dict.fromkeys(trace.rewards)
+            trace.ok = episode.ok = False
+
+
+def _why_unscored(trace: AnyTrace) -> vf.Error | None:
+    if trace.stop_condition == "scoring_timeout":
+        return vf.Error(type="TimeoutError", message="scoring ran past its timeout")
+    if all(call.error for call in trace.calls):
+        if trace.is_timeout:
+            message = f"it timed out ({trace.stop_condition}) before the model had replied once"
+            return vf.Error(type="TimeoutError", message=message)
+        if trace.calls:
+            return trace.calls[-1].error
+    for name, part in trace.rewards.items():
+        if part and number(float(part.score * part.weight)) is None:
+            message = f"reward {name!r} is {part.score}, not a finite number"
+            return vf.Error(type="TaskError", message=message)
+    return None
 
 
 class Stage:
@@ -75,9 +91,9 @@ class Stage:
         assert player is not None
         return await player.attempt(context, hooks.get("on_trace"), hooks.get("on_discard"))
 
-    async def intercept(self, request: httpx.Request) -> OpenCall | None:
+    async def intercept(self, request: httpx.Request, send: Send) -> httpx.Response | None:
         url = str(request.url)
-        if request.method != "POST" or route_of(url) is None:
+        if request.method != "POST" or dialect_of(url) is None:
             return None
         body: Json = {}
         with suppress(ValueError, httpx.RequestNotRead):
@@ -86,7 +102,7 @@ class Stage:
             return None
         if session := request.headers.get(SESSION_ID_HEADER):
             watcher = self.watchers.get(session)
-            return await watcher.intercept(url, body) if watcher else None
+            return await watcher.intercept(request, body, send) if watcher else None
         if request.url.host == "127.0.0.1" and _is_served_here(request.url.port):
             return None
         callers = {
@@ -99,7 +115,8 @@ class Stage:
         keys = {
             header: value for header, value in request.headers.items() if is_secret_name(header)
         }
-        return await player.side_call(name, url, body, [*header_secrets(keys), *url_secrets(url)])
+        call = player.side_call(name, url, body, [*header_secrets(keys), *url_secrets(url)])
+        return await call.request.relay(request, send) if call else None
 
 
 class BridgedPlayer:
@@ -110,7 +127,8 @@ class BridgedPlayer:
         self.cancelled = False
         self._episode: AnyEpisode | None = None
         self._watchers: list[TraceWatcher] = []
-        self._side_calls: list[OpenCall] = []
+        self._side_calls: list[SideCall] = []
+        self._seeds = Seeds(recorder.rollout)
         self._discarded: list[TraceWatcher] = []
         self._retries: dict[int, int] = {}
         """For each trace, how many came before it in its agent's run."""
@@ -145,6 +163,7 @@ class BridgedPlayer:
         if self._ended:
             self._retried("episode", self._ended.cause, self._attempts, self._ended.time, None)
         self._attempts += 1
+        self._seeds = Seeds(recorder.rollout)
         self._watchers, self._discarded, self._ended, episode = [], [], None, None
         recorder.emit(ev.AttemptStarted(recorder.episode, time(), self._data, self._task.key))
         recorder.emit(ev.EnvHookStarted(recorder.episode, time(), "run"))
@@ -179,12 +198,17 @@ class BridgedPlayer:
             cause = next(iter(earlier.outcome().errors), None)
             self._retried("agent", cause, count, earlier.finished, earlier.number)
         data = trace.task.data.model_dump(mode="json", exclude_none=True)
+        spec = self._stage.specs[trace.agent.name]
+        sampling = {key.key: key.value for key in spec.sampling}
         watcher = TraceWatcher(
             trace,
             self._recorder,
-            self._stage.specs[trace.agent.name],
+            spec,
             earlier.number if earlier else None,
             None if data == self._data else data,
+            earlier.seed
+            if earlier
+            else self._seeds.take(sampling, trace.agent.name, trace.task.key),
         )
         self._retries[watcher.number] = count
         self._watchers.append(watcher)
@@ -195,13 +219,13 @@ class BridgedPlayer:
     ) -> None:
         """verifiers' decision is seen only once the next attempt begins."""
         rule = "--env.retries" if level == "episode" else "the agent's retries"
-        facts = cause or CUT_OFF, f"{rule}, applied by verifiers", count, None, time() - since
+        facts = cause or CANCELLED, f"{rule}, applied by verifiers", count, None, time() - since
         self._recorder.emit(ev.RetryDecided(self._recorder.episode, since, level, *facts, trace))
 
     def _end_attempt(self, episode: AnyEpisode | None) -> None:
         recorder, revised = self._recorder, {}
         for call in self._side_calls:
-            call.ended(None, asyncio.CancelledError("the episode ended"))
+            call.close()
         self._side_calls.clear()
         causes = []
         for watcher in self._watchers:
@@ -217,15 +241,14 @@ class BridgedPlayer:
         self._ended = ev.AttemptFinished(recorder.episode, time(), ok, own, cause, revised)
         recorder.emit(self._ended)
 
-    async def side_call(self, name: str, url: str, body: Json, keys: list[str]) -> OpenCall | None:
+    def side_call(self, name: str, url: str, body: Json, keys: list[str]) -> SideCall | None:
         """The env's own code chose the `keys`, so no config names them."""
         self._recorder.run.scrubber.learn(
             key for key in keys if len(key) >= SHORTEST_IN_TRANSCRIPTS
         )
-        await self._recorder.wait_out_pause()
         if self._ended:
             return None
-        self._side_calls.append(side_call(self._recorder, name, url, body))
+        self._side_calls.append(SideCall(self._recorder, name, url, body))
         return self._side_calls[-1]
 
     def finish(self, run: ev.RunStarted) -> tuple[ev.EpisodeFinished, Json]:

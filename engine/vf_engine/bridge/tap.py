@@ -10,12 +10,16 @@ from typing import Any, Protocol
 
 import httpx
 
+Send = Callable[[httpx.Request], Awaitable[httpx.Response]]
+"""Sends a request as httpx would have, and returns before its body is read."""
+Interceptor = Callable[[httpx.Request, Send], Awaitable[httpx.Response | None]]
+"""Returns None for a request that is not a model call."""
+
 
 class Listener(Protocol):
     def heard(self, data: bytes) -> None: ...
 
-    def ended(self, status: int | None, error: BaseException | None) -> None:
-        """The status is None where no response came."""
+    def ended(self, error: BaseException | None) -> None: ...
 
 
 class _Overheard(httpx.AsyncByteStream):
@@ -34,34 +38,34 @@ class _Overheard(httpx.AsyncByteStream):
             raise
 
     async def aclose(self) -> None:
-        self._listener.ended(self._response.status_code, self._error)
+        self._listener.ended(self._error)
         await self._response.aclose()
 
 
+def overheard(response: httpx.Response, listener: Listener) -> httpx.Response:
+    # The bytes that pass through are already decoded.
+    headers = [pair for pair in response.headers.raw if pair[0].lower() != b"content-encoding"]
+    return httpx.Response(
+        response.status_code,
+        headers=headers,
+        stream=_Overheard(response, listener),
+        request=response.request,
+        extensions=response.extensions,
+    )
+
+
 @contextmanager
-def tapped(intercept: Callable[[httpx.Request], Awaitable[Listener | None]]) -> Iterator[None]:
-    """`intercept` may hold a request back, and returns None for one that is not a model call."""
+def tapped(intercept: Interceptor) -> Iterator[None]:
     original = httpx.AsyncClient.send
 
     async def send(
         client: httpx.AsyncClient, request: httpx.Request, *, stream: bool = False, **options: Any
     ) -> httpx.Response:
-        if (listener := await intercept(request)) is None:
-            return await original(client, request, stream=stream, **options)
-        try:
-            real = await original(client, request, stream=True, **options)
-        except BaseException as error:
-            listener.ended(None, error)
-            raise
-        # The bytes that pass through are already decoded.
-        headers = [pair for pair in real.headers.raw if pair[0].lower() != b"content-encoding"]
-        response = httpx.Response(
-            real.status_code,
-            headers=headers,
-            stream=_Overheard(real, listener),
-            request=request,
-            extensions=real.extensions,
+        response = await intercept(
+            request, lambda request: original(client, request, stream=True, **options)
         )
+        if response is None:
+            return await original(client, request, stream=stream, **options)
         if not stream:
             try:
                 await response.aread()

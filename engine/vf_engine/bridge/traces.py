@@ -5,24 +5,26 @@ from contextlib import suppress
 from time import time
 from typing import Any, TypeAlias
 
+import httpx
 import verifiers.v1 as vf
 from msgspec.structs import replace
 from verifiers.v1.dialects import DIALECTS
 
 from vf_engine import jsonio
-from vf_engine.bridge.calls import CUT_OFF, CallLog, OpenCall
-from vf_engine.client.dialects import message_so_far, route_of
-from vf_engine.client.faults import CallFailure, status_failure
+from vf_engine.bridge.calls import CallLog, ObservedRequest
+from vf_engine.bridge.tap import Send
+from vf_engine.client.dialects import dialect_of
+from vf_engine.client.faults import CallFailure
 from vf_engine.config.hiding import public_url
 from vf_engine.events import types as ev
-from vf_engine.events.records import AgentSpec, Error, Link, Outcome, SamplingKey
+from vf_engine.events.records import AgentSpec, Link, Outcome, SamplingKey
 from vf_engine.jsonio import Json
 from vf_engine.readers.saved import v1
 from vf_engine.readers.saved.messages import chat_message
-from vf_engine.readers.saved.records import error_of, usage_of
+from vf_engine.readers.saved.records import usage_of
 from vf_engine.rollouts.recorder import EpisodeRecorder
 from vf_engine.store.messages import tool_calls_of
-from vf_engine.store.sampling import sampling_keys
+from vf_engine.store.sampling import sampling_keys, with_seed
 
 AnyTrace: TypeAlias = vf.Trace[Any, Any, Any]
 _OUTCOME_FIELDS = {
@@ -33,10 +35,18 @@ _OUTCOME_FIELDS = {
 
 def _conversation(url: str, body: Json) -> list[Json]:
     """As verifiers itself reads it, whichever the dialect."""
-    dialect = next(each for each in DIALECTS if route_of(each.upstream_path) == route_of(url))
+    dialect = next(each for each in DIALECTS if dialect_of(each.upstream_path) is dialect_of(url))
     with suppress(ValueError, LookupError, TypeError, AttributeError):
         return [chat_message(each.model_dump()) for each in dialect.parse_request(body).messages]
     return []
+
+
+def _with_body(sent: httpx.Request, body: Json) -> httpx.Request:
+    headers = [pair for pair in sent.headers.raw if pair[0].lower() != b"content-length"]
+    content = jsonio.dumps(body)
+    return httpx.Request(
+        sent.method, sent.url, headers=headers, content=content, extensions=sent.extensions
+    )
 
 
 class TraceWatcher:
@@ -47,40 +57,41 @@ class TraceWatcher:
         spec: AgentSpec,
         replaces: int | None,
         task: Json | None,
+        seed: int | None,
     ) -> None:
+        self.seed = seed
         self.trace = trace
         self.reported: Outcome | None = None
         self.finished = 0.0
-        self._log = log = CallLog(recorder)
+        self._log = log = CallLog(recorder, trace.agent.name)
         self.number = log.trace
-        self._health = recorder.run.health[trace.agent.name]
-        self._open: dict[object, OpenCall] = {}
+        self._open: dict[object, ObservedRequest] = {}
         """By the asyncio task that made it, which is also the one that will record it."""
         self._calls_seen = 0
         self._requests: dict[int, int] = {}
         """By the node of their reply."""
         self._phase = ""
-        spec = replace(spec, model=trace.agent.config.model or spec.model)
+        spec = with_seed(replace(spec, model=trace.agent.config.model or spec.model), seed)
+        if seed is not None:
+            # verifiers makes this config anew for each episode, and samples with it.
+            setattr(trace.agent.config.sampling, "seed", seed)  # noqa: B010
         agent = trace.agent
         log.emit(ev.TraceStarted, trace.id, agent.name, agent.trainable, replaces, task, spec)
         if spec.compacts and agent.config.harness:
             log.emit(ev.CompactionArmed, v1.policy_of(agent.config.harness.model_dump()))
         trace.watch(self._changed)
 
-    async def intercept(self, url: str, body: Json) -> OpenCall | None:
-        run = self._log.recorder.run
-        await run.bus.drain()
-        if self._health.is_in_doubt:
-            await self._health.settled()
-        if not run.gate.is_open:
-            self._log.emit(ev.PhaseStarted, "paused")
-            await self._log.recorder.wait_out_pause()
+    async def intercept(self, sent: httpx.Request, body: Json, send: Send) -> httpx.Response | None:
         if self.reported:
             return None
-        call = self._log.begin(url, body, _conversation(url, body))
-        self._open[asyncio.current_task()] = call
-        self._health.call_started()
-        return call
+        if self.seed is not None and body.get("seed", self.seed) != self.seed:
+            # Runs of one agent in one episode share that config.
+            body = {**body, "seed": self.seed}
+            sent = _with_body(sent, body)
+        url = str(sent.url)
+        request = self._log.begin(url, body, _conversation(url, body))
+        self._open[asyncio.current_task()] = request
+        return await request.relay(sent, send)
 
     def _changed(self, trace: AnyTrace) -> None:
         if self.reported:
@@ -94,25 +105,30 @@ class TraceWatcher:
         self._phase = phase
 
     def _call_recorded(self, record: vf.ModelCall) -> None:
-        error = error_of(record.error.model_dump()) if record.error else None
-        if call := self._open.pop(asyncio.current_task(), None):
-            failure = None
-            if error:
-                status = error.status_code or 502
-                failure = CallFailure(error.message, status, unreachable=call.is_unreachable)
-            self._health.call_ended(failure)
-        else:
-            call = self._rebuilt(record)
+        request = self._open.pop(asyncio.current_task(), None) or self._rebuilt(record)
+        if request.call is None:
+            # It was given up while it waited to start.
+            return
+        if self.seed is not None and getattr(record.sampling, "seed", None) is not None:
+            setattr(record.sampling, "seed", self.seed)  # noqa: B010
+        failure: BaseException | None = None
+        if record.error and record.error.type == "CancelledError":
+            failure = asyncio.CancelledError()
+        elif record.error:
+            status = record.error.status_code or 502
+            failure = request.failure or CallFailure(record.error.message, status)
         reply = None
         if record.node is not None:
             reply = chat_message(self.trace.nodes[record.node].message.model_dump())
-            self._requests[record.node] = call.request
+            self._requests[record.node] = request.number
+        if record.finish_reason:
+            request.call.reply.finish_reason = record.finish_reason
         usage = usage_of(record.usage.model_dump()) if record.usage else None
-        call.finish(reply, record.finish_reason or call.reply.finish_reason, usage, error)
+        request.finish(reply, usage, failure)
         for tool in tool_calls_of(reply)[:1] if reply else ():
             self._log.emit(ev.ToolStarted, tool.id, tool.name)
 
-    def _rebuilt(self, record: vf.ModelCall) -> OpenCall:
+    def _rebuilt(self, record: vf.ModelCall) -> ObservedRequest:
         """For a call that didn't pass the tap as a conversation, such as the train client's."""
         nodes, messages = self.trace.nodes, []
         node = None if record.node is None else nodes[record.node].parent
@@ -120,7 +136,9 @@ class TraceWatcher:
             messages.append(chat_message(nodes[node].message.model_dump()))
             node = nodes[node].parent
         sampling = record.sampling.model_dump(exclude_none=True) if record.sampling else {}
-        return self._log.begin(None, {"model": record.model, **sampling}, messages[::-1])
+        request = self._log.begin(None, {"model": record.model, **sampling}, messages[::-1])
+        request.begin_unseen()
+        return request
 
     @property
     def has_ended(self) -> bool:
@@ -141,9 +159,8 @@ class TraceWatcher:
     def finish(self) -> None:
         if self.reported:
             return
-        for call in self._open.values():
-            self._health.call_ended(asyncio.CancelledError())
-            call.finish(None, None, None, replace(CUT_OFF))
+        for open_request in self._open.values():
+            open_request.cut_off()
         self._open.clear()
         requests = self._requests
         links = [
@@ -158,29 +175,35 @@ class TraceWatcher:
         self._log.emit(ev.TraceFinished, self.reported)
 
 
-def side_call(recorder: EpisodeRecorder, name: str, url: str, body: Json) -> OpenCall:
+class SideCall:
     """A call that the env's own code makes, as vf.Judge does, is a trace of one call."""
-    log = CallLog(recorder)
-    keys = [
-        SamplingKey(k, {}, None, v, "set by its caller") for k, v in sampling_keys(body).items()
-    ]
-    spec = AgentSpec(str(body.get("model")), public_url(url), "none", keys)
-    log.emit(ev.TraceStarted, "", name, False, None, None, spec)
-    call = log.begin(url, body, _conversation(url, body))
 
-    def ended(status: int | None, failure: BaseException | None) -> None:
-        try:
-            if failure is not None:
-                raise CallFailure(f"{type(failure).__name__}: {failure}", 503)
-            if status != 200:
-                raise status_failure(status or 502, call.first_bytes, None)
-            call.reply.finish()
-            error = None
-        except CallFailure as refusal:
-            error = Error("ProviderError", str(refusal), refusal.status_code)
-        reply = None if error else message_so_far(call.reply.text)
-        call.finish(reply, call.reply.finish_reason, call.reply.usage, error)
-        log.emit(ev.TraceFinished, Outcome(not error, None, errors=[error] if error else []))
+    def __init__(self, recorder: EpisodeRecorder, name: str, url: str, body: Json) -> None:
+        self._log = log = CallLog(recorder, agent=None)
+        keys = [
+            SamplingKey(key, {}, None, value, "set by its caller")
+            for key, value in sampling_keys(body).items()
+        ]
+        spec = AgentSpec(str(body.get("model")), public_url(url), "none", keys)
+        log.emit(ev.TraceStarted, "", name, False, None, None, spec)
+        self.request = log.begin(url, body, _conversation(url, body))
+        self.request.on_end = self._ended
+        self._is_over = False
 
-    call.on_end = ended
-    return call
+    def _ended(self) -> None:
+        request = self.request
+        assert request.call is not None
+        reply = None if request.failure else request.call.reply.message_so_far()
+        request.finish(reply, None, request.failure)
+        self.close()
+
+    def close(self) -> None:
+        if self._is_over:
+            return
+        self._is_over = True
+        self.request.cut_off()
+        call = self.request.call
+        errors = [call.error] if call and call.error else []
+        self._log.emit(
+            ev.TraceFinished, Outcome(call is not None and not errors, None, errors=errors)
+        )

@@ -1,31 +1,42 @@
 """Sending a request body and streaming its reply. Nothing here retries."""
 
 import asyncio
-import urllib.request
-from collections.abc import Callable
+from typing import Protocol
 
 import aiohttp
 import httpx
-from httpx_aiohttp import AiohttpTransport
 
 from vf_engine import jsonio
-from vf_engine.client.dialects import EventReply
+from vf_engine.client.dialects import CHAT
+from vf_engine.client.dialects.base import Dialect
 from vf_engine.client.endpoint import Endpoint
-from vf_engine.client.faults import CallFailure, retry_after_seconds, status_failure
-from vf_engine.client.stream import ReplyBuilder
+from vf_engine.client.faults import CallFailure, status_failure
+from vf_engine.client.transport import Transport
 from vf_engine.jsonio import Json
+from vf_engine.loose import table
 
-ROUTE = "/chat/completions"
+ROUTE = CHAT.route
 _ERROR_BODY_BYTES = 1 << 16
-_WINDOW_FIELDS = ("max_model_len", "context_length", "context_window", "max_context_length")
+_WINDOW_FIELDS = (
+    *("max_model_len", "context_length", "context_window", "max_context_length"),
+    *("max_input_tokens", "n_ctx"),
+)
 _LISTING_TRIES = 2
 _LISTING_SECONDS = 10
 
 
+class ReplySink(Protocol):
+    @property
+    def finish_reason(self) -> str | None: ...
+
+    def feed(self, data: bytes) -> None: ...
+
+
 class ChatClient:
-    def __init__(self, endpoint: Endpoint, route: str = ROUTE) -> None:
+    def __init__(self, endpoint: Endpoint, dialect: Dialect = CHAT) -> None:
+        """Raises InputError."""
         self.endpoint = endpoint
-        self._url = httpx.URL(endpoint.url(route))
+        self._url = httpx.URL(endpoint.url(dialect.route))
         self._host = self._url.netloc.decode()
         self._headers = httpx.Headers(
             {
@@ -38,32 +49,20 @@ class ChatClient:
         self._extensions = {"timeout": endpoint.timeout.model_dump()}
         self._cards: list[Json] | None = None
         self._listing = asyncio.Lock()
-        # The transport alone, with no client above it, follows no redirect and keeps no cookie,
-        # so a key can't be led to another host. The run's concurrency is the only limit.
-        self._transport = AiohttpTransport(
-            verify=self._url.scheme == "https",
-            limits=httpx.Limits(max_connections=None, keepalive_expiry=4.0),
-            proxy=_proxy(self._url),
-        )
+        self._transport = Transport(self._url)
 
-    async def stream(
-        self, body: bytes, reply: ReplyBuilder | EventReply, started: Callable[[], None]
-    ) -> None:
-        """Fill `reply`, calling `started` at its first token. Raises CallFailure."""
+    async def answer(self, body: bytes, reply: ReplySink) -> None:
+        """Feed `reply` with the response to `body`. Raises CallFailure."""
         request = httpx.Request(
             "POST", self._url, headers=self._headers, content=body, extensions=self._extensions
         )
         response = None
         try:
-            response = await self._transport.handle_async_request(request)
+            response = await self._transport.send(request)
             if response.status_code != 200:
-                raise await _refusal(response)
-            waiting = True
+                raise await refusal(response)
             async for data in response.aiter_bytes():
                 reply.feed(data)
-                if waiting and reply.started:
-                    waiting = False
-                    started()
         except (httpx.RequestError, aiohttp.ClientError, OSError) as error:
             # What follows a finish reason is only usage and `[DONE]`.
             if reply.finish_reason is None:
@@ -71,7 +70,6 @@ class ChatClient:
         finally:
             if response is not None:
                 await response.aclose()
-        reply.finish()
 
     def _broken(self, error: Exception, *, answered: bool) -> CallFailure:
         timeouts = f"{self.endpoint.flag}.timeout"
@@ -91,10 +89,12 @@ class ChatClient:
         async with self._listing:
             if self._cards is None:
                 self._cards = await self._list_models()
-        for card in self._cards:
-            if card.get("id") == model:
-                sizes = (card.get(field) for field in _WINDOW_FIELDS)
-                return next((size for size in sizes if type(size) is int and size > 0), None)
+        named = [card for card in self._cards if card.get("id") == model]
+        # llama.cpp and SGLang serve their one model under any name.
+        for card in self._cards if len(self._cards) == 1 else named:
+            fields = table(card.get("meta")) | card
+            sizes = (fields.get(field) for field in _WINDOW_FIELDS)
+            return next((size for size in sizes if type(size) is int and size > 0), None)
         return None
 
     async def _list_models(self) -> list[Json]:
@@ -103,7 +103,7 @@ class ChatClient:
             await asyncio.sleep(attempt / 2)
             try:
                 async with asyncio.timeout(_LISTING_SECONDS):
-                    response = await self._transport.handle_async_request(request)
+                    response = await self._transport.send(request)
                     body = await response.aread()
                 if not CallFailure("", response.status_code).is_transient:
                     return [card for card in jsonio.loads(body)["data"] if isinstance(card, dict)]
@@ -114,10 +114,10 @@ class ChatClient:
         return []
 
     async def close(self) -> None:
-        await self._transport.aclose()
+        await self._transport.close()
 
 
-async def _refusal(response: httpx.Response) -> CallFailure:
+async def refusal(response: httpx.Response) -> CallFailure:
     if response.is_redirect:
         target = response.headers.get("location", "").partition("?")[0]
         return CallFailure(f"redirected to {target}, which is not followed", response.status_code)
@@ -126,13 +126,4 @@ async def _refusal(response: httpx.Response) -> CallFailure:
         body += data
         if len(body) > _ERROR_BODY_BYTES:
             break
-    wait = retry_after_seconds(response.headers.get("retry-after"))
-    return status_failure(response.status_code, body, wait)
-
-
-def _proxy(url: httpx.URL) -> httpx.Proxy | None:
-    if url.host in ("localhost", "127.0.0.1", "::1") or urllib.request.proxy_bypass(url.host):
-        return None
-    proxies = urllib.request.getproxies()
-    address = proxies.get(url.scheme) or proxies.get("all")
-    return httpx.Proxy(address if "://" in address else f"http://{address}") if address else None
+    return status_failure(response.status_code, body, response.headers)

@@ -2,7 +2,6 @@
 
 import json
 import shlex
-from collections.abc import Callable
 from copy import deepcopy
 from typing import Any
 
@@ -10,18 +9,15 @@ from pydantic import SecretStr, ValidationError
 
 from vf_engine import jsonio
 from vf_engine.client.chat import ChatClient
-from vf_engine.client.dialects import EventReply, reply_for, route_of
+from vf_engine.client.dialects import dialect_of
 from vf_engine.client.endpoint import resolve_endpoint
 from vf_engine.client.faults import CallFailure
-from vf_engine.client.stream import ReplyBuilder
 from vf_engine.config.client import ClientConfig
 from vf_engine.config.hiding import HIDDEN
 from vf_engine.errors import InputError
 from vf_engine.events.records import AgentSpec
 from vf_engine.jsonio import Json
 from vf_engine.store.sampling import sampling_keys
-
-_ANTHROPIC_VERSION = "2023-06-01"
 
 
 def _value(text: str) -> Any:
@@ -65,12 +61,12 @@ def edited(body: Json, line: str) -> Json:
 class Resend:
     def __init__(self, spec: AgentSpec, body: Json, *, with_keys: bool) -> None:
         """Raises InputError."""
-        if (route := route_of(spec.url)) is None or HIDDEN in spec.url:
+        if (dialect := dialect_of(spec.url)) is None or HIDDEN in spec.url:
             raise InputError("the request's URL is not recorded in full")
         variables = {name: var for name, var in spec.headers.items() if var and with_keys}
         try:
             config = ClientConfig(
-                base_url="".join(spec.url.rsplit(route, 1)),
+                base_url="".join(spec.url.rsplit(dialect.route, 1)),
                 api_key_var=spec.key_var if with_keys else None,
                 headers_from_env=variables,
             )
@@ -79,20 +75,20 @@ class Resend:
         endpoint = resolve_endpoint(config)
         if not (with_keys and spec.key_var):
             endpoint.headers.pop("authorization", None)
-        if route == "/messages":
-            endpoint.headers["anthropic-version"] = SecretStr(_ANTHROPIC_VERSION)
-            if bearer := endpoint.headers.get("authorization"):
-                key = bearer.get_secret_value().removeprefix("Bearer ")
-                endpoint.headers["x-api-key"] = SecretStr(key)
-        self._client = ChatClient(endpoint, route)
+        bearer = endpoint.headers.get("authorization")
+        key = bearer.get_secret_value().removeprefix("Bearer ") if bearer else None
+        for name, value in dialect.key_headers(key).items():
+            endpoint.headers[name] = SecretStr(value)
+        self._client = ChatClient(endpoint, dialect)
         self._body = jsonio.dumps(body)
-        self.reply: ReplyBuilder | EventReply = reply_for(spec.url)
+        self.reply = dialect.new_reply()
         self.failure: str | None = None
         self.is_done = False
 
-    async def send(self, started: Callable[[], None] = lambda: None) -> None:
+    async def send(self) -> None:
         try:
-            await self._client.stream(self._body, self.reply, started)
+            await self._client.answer(self._body, self.reply)
+            self.reply.finish()
         except CallFailure as failure:
             self.failure = f"{failure.status_code}: {failure}"
             for secret in self._client.endpoint.secrets:

@@ -14,6 +14,14 @@ UNTIMED = nan
 """A time that a saved run doesn't hold. A journal never has one."""
 TOKEN_LIMITS = ("max_tokens", "max_completion_tokens")
 """Two spellings of one setting."""
+NORMAL_FINISHES = frozenset(
+    {"stop", "tool_calls", "function_call", "eos", "eos_token"}
+    | {"end_turn", "stop_sequence", "tool_use", "completed"}
+)
+CUT_OFF_FINISHES = frozenset(
+    {"length", "model_length", "max_tokens", "max_output_tokens", "model_context_window_exceeded"}
+)
+"""Providers' finish reasons for a reply that ran out of tokens."""
 NATURAL_STOPS = ("agent_completed", "user_closed")
 TRUNCATING_STOPS = frozenset(
     {"max_turns", "max_input_tokens", "max_output_tokens", "max_total_tokens", "compaction_failed"}
@@ -197,6 +205,10 @@ class Tally(Struct, omit_defaults=True, gc=False):
     compactions: int = 0
     inferred_compactions: int = 0
     """Those of `compactions` that no harness declared, and that were read from the branches."""
+    refused: int = 0
+    """Calls that a busy server turned away."""
+    remarks: tuple[str, ...] = ()
+    """Each way in which a server didn't do as it was asked, once."""
 
     @property
     def tokens(self) -> int:
@@ -209,6 +221,9 @@ class Tally(Struct, omit_defaults=True, gc=False):
         if usage.cost is not None:
             self.cost = (self.cost or 0.0) + usage.cost
 
+    def remark(self, remarks: tuple[str, ...]) -> None:
+        self.remarks += tuple(remark for remark in remarks if remark not in self.remarks)
+
     def add(self, other: "Tally", times: int = 1) -> None:
         self.turns += times * other.turns
         self.input_tokens += times * other.input_tokens
@@ -217,5 +232,8 @@ class Tally(Struct, omit_defaults=True, gc=False):
         self.retries += times * other.retries
         self.compactions += times * other.compactions
         self.inferred_compactions += times * other.inferred_compactions
+        self.refused += times * other.refused
+        if other.remarks:
+            self.remark(other.remarks)
         if other.cost is not None:
             self.cost = (self.cost or 0.0) + times * other.cost

@@ -20,7 +20,7 @@ from vf_engine.events.records import (
     Wire,
 )
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Splice = list[int | tuple[int, int]]
 """A list of message numbers. A pair stands for that slice of the thread's previous request."""
@@ -72,6 +72,14 @@ class RunSteered(_Event, tag="run_steered"):
     concurrency: int | None
     reason: str | None = None
     """Why it paused by itself."""
+
+
+class CallsLimited(_Event, tag="calls_limited"):
+    """A busy server made the run slow down, or let it speed up again."""
+
+    time: float
+    limits: dict[str, int]
+    """Calls at once, for each agent that has a limit now."""
 
 
 class RunFinished(_Event, tag="run_finished"):
@@ -155,10 +163,12 @@ class TraceStarted(TraceEvent, tag="trace_started"):
     spec: AgentSpec | None = None
     """Set for an observed trace: one that another program played. Its threads, tools and
     compactions have no events of their own, and are worked out when it is read."""
+    seed: int | None = None
+    """What it samples with in place of its agent's seed."""
 
 
 class PhaseStarted(TraceEvent, tag="phase_started"):
-    phase: Literal["preparing", "paused", "idle", "working", "finalize", "scoring"]
+    phase: Literal["preparing", "paused", "throttled", "idle", "working", "finalize", "scoring"]
     thread: int = 0
 
 
@@ -226,6 +236,10 @@ class CallFinished(TraceEvent, tag="call_finished"):
     error: Error | None = None
     raw_arguments: dict[str, str] = {}
     """By tool call id, arguments as the model wrote them, where they can't be sent back so."""
+    remarks: tuple[str, ...] = ()
+    """Ways in which the server didn't do as it was asked."""
+    is_refused: bool = False
+    """The server was busy."""
 
 
 class ToolStarted(TraceEvent, tag="tool_started"):
@@ -292,6 +306,7 @@ Event = (
     RunStarted
     | EpisodesPlanned
     | RunSteered
+    | CallsLimited
     | RunFinished
     | AttemptStarted
     | EnvHookStarted
@@ -340,6 +355,9 @@ def count(tally: Tally, event: Event | EpisodeEvent) -> None:
         tally.turns += event.error is None
         if event.usage is not None:
             tally.spend(event.usage, event.estimated)
+        tally.refused += event.is_refused
+        if event.remarks:
+            tally.remark(event.remarks)
     elif type(event) is RetryDecided:
         tally.retries += event.wait is not None
     elif type(event) is CompactionFinished:

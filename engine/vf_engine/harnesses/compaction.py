@@ -4,7 +4,8 @@ from itertools import takewhile
 
 from vf_engine.authoring.messages import UserMessage
 from vf_engine.authoring.trace import ParentLink
-from vf_engine.events.records import CompactionPolicy, Limit
+from vf_engine.config.validation import flag
+from vf_engine.events.records import CUT_OFF_FINISHES, TOKEN_LIMITS, CompactionPolicy, Limit
 from vf_engine.events.types import CompactionFinished, CompactionStarted, SummaryJudged, Trigger
 from vf_engine.harnesses.shrinking import estimate, shrink
 from vf_engine.rollouts.conversation import Conversation, Entry
@@ -70,7 +71,7 @@ class Compactor:
                     raise self._failure("max_compactions", self._cycles, reason) from None
             await self._compact("overflow")
         if self._cycles and self._last is None:
-            self._floor = turn.usage.input_tokens
+            self._floor = turn.context.input_tokens
         self._last = turn
         return turn
 
@@ -82,7 +83,7 @@ class Compactor:
         """The last call's context, cached tokens included, and what has been added since."""
         assert self._last is not None
         entries = self._conversation.entries
-        return self._last.usage.total_tokens + estimate(entries[self._last.length :])
+        return self._last.context.total_tokens + estimate(entries[self._last.length :])
 
     def _failure(self, setting: str | None, value: int | None, reason: str) -> CompactionFailed:
         flag = setting and self._rollout.seat.flag("harness", "compaction", setting)
@@ -154,7 +155,24 @@ class Compactor:
         if shrinks > MAX_SHRINKS:
             raise self._failure(None, None, "even a shortened history overflowed the context")
         reason = f"every summary was rejected, the last because {rejection}"
+        if turn.finish_reason in CUT_OFF_FINISHES:
+            raise CompactionFailed(self._what_cut_off(turn, reason))
         raise self._failure("max_attempts", attempts, reason)
+
+    def _what_cut_off(self, summary: Turn, reason: str) -> Limit:
+        """More attempts would only be cut off again."""
+        seat = self._rollout.seat
+        key = next((key for key in seat.sampling.keys if key.key in TOKEN_LIMITS), None)
+        window = self._policy.window
+        filled_the_window = window is not None and summary.usage.total_tokens >= window - 1
+        if key and key.value and not filled_the_window:
+            setting = ("sampling", key.key)
+            named = flag(*setting) if key.source == "run" else seat.flag(*setting)
+            return Limit(named, key.value, reason=f"{reason} at the token limit")
+        reason += ", by the model's window or the server's own token limit"
+        if (threshold := self._policy.threshold) is None:
+            return Limit(None, None, reason=reason)
+        return self._failure("summarize_at_tokens", threshold, reason).limit
 
 
 def _text(turn: Turn) -> str:
@@ -164,6 +182,6 @@ def _text(turn: Turn) -> str:
 def _rejection(turn: Turn) -> str | None:
     if turn.message.tool_calls:
         return "it called a tool"
-    if turn.finish_reason in ("length", "content_filter"):
+    if turn.finish_reason in (*CUT_OFF_FINISHES, "content_filter"):
         return f"it was cut off ({turn.finish_reason})"
     return None if _text(turn) else "it was empty"

@@ -2,6 +2,7 @@
 
 from vf_engine.authoring.messages import Messages, SystemMessage
 from vf_engine.authoring.trace import ParentLink
+from vf_engine.errors import ProviderError
 from vf_engine.events.records import CompactionPolicy
 from vf_engine.harnesses.compaction import CompactionFailed, Compactor
 from vf_engine.rollouts.conversation import Conversation
@@ -33,8 +34,11 @@ class ToolLoop:
         rollout = self.conversation.rollout
         try:
             await self.answer(messages)
-        except ContextOverflow:
+        except ContextOverflow as overflow:
             rollout.trace.stop("context_overflow")
+            if not rollout.trace.num_turns:
+                # With no reply there is nothing to score.
+                raise ProviderError(str(overflow), status_code=overflow.status_code) from None
         except CompactionFailed as failure:
             rollout.stop_at("compaction_failed", failure.limit)
 

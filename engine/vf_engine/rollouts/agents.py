@@ -4,12 +4,14 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from dataclasses import dataclass, field
+from time import time
 from typing import Any
 
 from vf_engine.authoring.episode import Episode
 from vf_engine.authoring.messages import Messages, UserMessage, as_messages, content_text
 from vf_engine.authoring.task import AnyTask
 from vf_engine.authoring.trace import AnyTrace
+from vf_engine.calls.seeds import Seeds
 from vf_engine.errors import leaf_cause
 from vf_engine.events.records import Error
 from vf_engine.events.types import PhaseStarted, TraceStarted
@@ -34,6 +36,9 @@ class Attempt:
     workers: set[asyncio.Task[Any]] = field(default_factory=set)
     """The asyncio tasks that are inside `Agent.run`."""
     over: bool = False
+
+    def __post_init__(self) -> None:
+        self.seeds = Seeds(self.recorder.rollout)
 
 
 def agent_gate(limit: int | None) -> AbstractAsyncContextManager[Any]:
@@ -147,7 +152,7 @@ class Agent:
             trace.errors[:0] = history
             if decision is None or decision.wait is None:
                 return trace
-            history, abandoned = trace.errors, rollout.number
+            history, abandoned = trace.errors, rollout
             await asyncio.sleep(decision.wait)
 
     @asynccontextmanager
@@ -177,19 +182,35 @@ class Agent:
             await rollout.abort()
 
     def _new_rollout(
-        self, task: AnyTask, on_trace: OnTrace | None, replaces: int | None
+        self, task: AnyTask, on_trace: OnTrace | None, replaces: Rollout | None
     ) -> Rollout:
         attempt = self._attempt
         if attempt.over:
             raise RuntimeError("this episode has ended; await every agent inside Env.run")
-        is_seed = task is attempt.task and task.data is attempt.episode.task.data
-        described = attempt.episode.task if is_seed else describe_task(task)
+        is_episodes_own = task is attempt.task and task.data is attempt.episode.task.data
+        described = attempt.episode.task if is_episodes_own else describe_task(task)
         shared = attempt.recorder.run.shared_tools if isinstance(task, type(attempt.task)) else []
-        rollout = Rollout(self._seat, task, described, attempt.recorder, self.trainable, shared)
+        seat = self._seat
+        seed = (
+            replaces.seed
+            if replaces
+            else attempt.seeds.take(seat.sampling.sent, seat.name, described.key)
+        )
+        rollout = Rollout(seat, task, described, attempt.recorder, self.trainable, shared, seed)
         attempt.rollouts.append(rollout)
-        own_task = None if is_seed else described.record
-        rollout.emit(
-            TraceStarted, rollout.trace.id, self._seat.name, self.trainable, replaces, own_task
+        own_task = None if is_episodes_own else described.record
+        attempt.recorder.emit(
+            TraceStarted(
+                episode=attempt.recorder.episode,
+                time=time(),
+                trace=rollout.number,
+                id=rollout.trace.id,
+                agent=seat.name,
+                trainable=self.trainable,
+                replaces=replaces.number if replaces else None,
+                task=own_task,
+                seed=seed,
+            )
         )
         if on_trace is not None:
             on_trace(rollout.trace)

@@ -2,6 +2,7 @@
 
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass
+from functools import cached_property
 from time import time
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,7 @@ import msgspec
 from vf_engine import jsonio
 from vf_engine.authoring.messages import Message, content_text, to_wire
 from vf_engine.authoring.trace import MessageNode, ParentLink
+from vf_engine.calls.remarks import words_in
 from vf_engine.events.records import Usage
 from vf_engine.events.types import MessageAdded, Purpose
 from vf_engine.jsonio import Json
@@ -21,13 +23,19 @@ BYTES_PER_TOKEN = 4
 IMAGE_TOKENS = 1000
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False)
 class Entry:
     """A message, encoded and recorded once however often it is sent."""
 
     message: Message
     number: int
     encoded: msgspec.Raw
+    counted_prompt: int | None = None
+    """Of a reply, the tokens that the server counted in its prompt."""
+
+    @cached_property
+    def words(self) -> int:
+        return words_in(to_wire(self.message))
 
     @property
     def estimated_tokens(self) -> int:
@@ -73,6 +81,11 @@ class Conversation:
     def add(self, message: Message) -> Entry:
         self.entries.append(entry := self.record(message))
         return entry
+
+    def counted_prefix(self, prompt: list[Entry]) -> int | None:
+        """What the server counted for the last prompt, if this one only adds to it."""
+        last = self._committed
+        return last[-1].counted_prompt if last and prompt[: len(last)] == last else None
 
     def commit(self, entries: list[Entry], usage: Usage | None, purpose: Purpose = "turn") -> int:
         """Put `entries` in the graph, forking where they leave the last committed path. With

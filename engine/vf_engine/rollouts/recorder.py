@@ -1,19 +1,19 @@
 """What one episode's rollouts report through, and what they share with the whole run."""
 
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from itertools import count
 
 from msgspec.structs import replace
 
+from vf_engine.calls.admission import Admission
 from vf_engine.config.scrubber import Scrubber
 from vf_engine.events import types
 from vf_engine.events.bus import Bus
 from vf_engine.events.records import Tally
 from vf_engine.rollouts.deadline import Deadline
 from vf_engine.rollouts.gate import Gate
-from vf_engine.rollouts.health import EndpointHealth
 from vf_engine.rollouts.tools import BoundTool
 
 NUMBERS_PER_PLAY = 10**9
@@ -33,8 +33,7 @@ class RunServices:
     scrubber: Scrubber
     call_retries: int
     gate: Gate
-    health: dict[str, EndpointHealth]
-    """By agent."""
+    admission: Admission
     call_finished: Callable[[types.CallFinished], None]
     shared_tools: list[BoundTool] = field(default_factory=list)
     """The taskset's own, which every rollout of its tasks gets."""
@@ -70,9 +69,10 @@ class EpisodeRecorder:
             self.deadlines = [*(kept for kept in self.deadlines if kept.is_ticking), deadline]
         return deadline
 
-    async def wait_out_pause(self) -> None:
-        """A pause is the user's doing, so no timeout counts it."""
+    @contextmanager
+    def timeouts_held(self) -> Iterator[None]:
+        """A pause, or a wait for a busy server, is not the episode's doing."""
         with ExitStack() as holds:
             for deadline in self.deadlines:
                 holds.enter_context(deadline.held())
-            await self.run.gate.wait(self.episode)
+            yield

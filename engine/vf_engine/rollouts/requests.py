@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from vf_engine.authoring.messages import AssistantMessage, Request, Response, ToolMessage
+from vf_engine.calls.remarks import CUT_THE_PROMPT
 from vf_engine.events.records import Usage
 from vf_engine.events.splice import splice
 from vf_engine.events.types import Purpose, RequestPrepared
@@ -28,6 +29,8 @@ class Turn:
     usage: Usage
     """The provider's, else an estimate."""
     node: int
+    context: Usage
+    """The conversation's size: `usage`, or our estimate where the server cut the prompt."""
 
 
 async def request(
@@ -75,7 +78,7 @@ async def _prepare_and_send(
         except Stopped:
             conversation.commit(prompt, None)
             raise
-    settings = rollout.seat.settings
+    settings = rollout.settings
     if toolbox.wire:
         settings = {**settings, "tools": toolbox.wire}
         rollout.trace.tools = toolbox.definitions
@@ -83,12 +86,15 @@ async def _prepare_and_send(
             settings["tool_choice"] = "none"
     number = _announce(conversation, entries, prompt, settings, purpose)
     exchange = Exchange(conversation, number, prompt, settings, toolbox.estimated_tokens)
-    reply, call, usage = await exchange.complete()
-    assert reply.message.role == "assistant"
+    reply, call, result = await exchange.complete()
+    usage = context = result.usage
+    assert reply.message.role == "assistant" and usage and context
+    if CUT_THE_PROMPT in result.remarks:
+        context = max(usage, exchange.estimate(reply), key=lambda each: each.total_tokens)
     entries = [*prompt, reply]
     call.node = conversation.commit(entries, usage, purpose)
-    rollout.figures.peak_context = max(rollout.figures.peak_context, usage.total_tokens)
-    return Turn(entries, len(entries), reply.message, call.finish_reason, usage, call.node)
+    rollout.figures.peak_context = max(rollout.figures.peak_context, context.total_tokens)
+    return Turn(entries, len(entries), reply.message, call.finish_reason, usage, call.node, context)
 
 
 def _as_request(entries: list[Entry], toolbox: "Toolbox") -> Request:

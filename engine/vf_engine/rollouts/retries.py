@@ -1,27 +1,14 @@
 """Deciding whether to try again, and how long to wait."""
 
-import random
 from collections.abc import Iterable
 from dataclasses import dataclass
 from time import time
 
 from vf_engine.authoring.trace import AnyTrace
+from vf_engine.calls.backoff import backoff
 from vf_engine.config.retries import RetryConfig
 from vf_engine.events.records import Error
 from vf_engine.events.types import RetryDecided, RetryLevel
-
-MAX_BACKOFF_SECONDS = 30.0
-# Its own generator, so that retries never disturb an env that seeds the global one.
-_jitter = random.Random()
-
-
-def backoff(retries_so_far: int, retry_after: float | None = None) -> float:
-    if retry_after is not None:
-        # Never early, and spread out so that the waiting calls don't all return together.
-        return retry_after + _jitter.uniform(0, min(1.0, 0.1 * retry_after + 0.05))
-    return min(0.5 * 2.0 ** min(retries_so_far, 10), MAX_BACKOFF_SECONDS) * _jitter.uniform(
-        0.5, 1.5
-    )
 
 
 def failure_errors(own: list[Error], traces: Iterable[AnyTrace]) -> list[Error]:
@@ -38,11 +25,18 @@ class Decision:
     budget: int
     wait: float | None
 
-    def event(
-        self, episode: int, level: RetryLevel, trace: int | None = None, request: int | None = None
-    ) -> RetryDecided:
-        facts = (self.cause, self.rule, self.number, self.budget, self.wait)
-        return RetryDecided(episode, time(), level, *facts, trace, request)
+    def event(self, episode: int, level: RetryLevel, trace: int | None = None) -> RetryDecided:
+        return RetryDecided(
+            episode=episode,
+            time=time(),
+            level=level,
+            cause=self.cause,
+            rule=self.rule,
+            number=self.number,
+            budget=self.budget,
+            wait=self.wait,
+            trace=trace,
+        )
 
 
 class RetryBudgets:

@@ -85,8 +85,14 @@ class Rollout:
         recorder: EpisodeRecorder,
         trainable: bool,
         tools: list[BoundTool],
+        seed: int | None,
     ) -> None:
         self.seat = seat
+        self.seed = seed
+        own = {} if seed is None else {"seed": seed}
+        self.sampling = seat.sampling.sent | own
+        self.settings = seat.settings | own
+        """Every key of a request's body but its messages and tools."""
         self.task = task
         self.recorder = recorder
         self.number = next(recorder.trace_numbers)
@@ -239,7 +245,13 @@ class Rollout:
             self.trace.is_timeout = True
             if self.trace.stop_condition in NATURAL_STOPS:
                 self.trace.stop_condition = None
-            self.stop_at(f"{name}_timeout", Limit(self.seat.flag("timeout", setting), limit))
+            flag = self.seat.flag("timeout", setting)
+            self.stop_at(f"{name}_timeout", Limit(flag, limit))
+            # Left out of the mean as unscored, these would make a run look better than it is.
+            if name == "scoring":
+                self.fail(TimeoutError(f"scoring took longer than {limit:g}s ({flag})"))
+            elif name != "finalize" and not self.trace.num_turns:
+                self.fail(TimeoutError(f"the model gave no reply within {limit:g}s ({flag})"))
         except Exception as error:
             self.fail(leaf_cause(error))
         finally:

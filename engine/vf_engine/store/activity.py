@@ -10,6 +10,7 @@ Kind = Literal[
     "env",
     "preparing",
     "paused",
+    "throttled",
     "waiting",
     "generating",
     "tool",

@@ -40,6 +40,17 @@ def saved_sampling(sent: Json, run: Json | None, own: Json) -> list[SamplingKey]
     return keys
 
 
+def with_seed(spec: AgentSpec, seed: int | None) -> AgentSpec:
+    """With the seed that one trace was sampled with, in place of the one that was set."""
+    keys = []
+    for key in spec.sampling:
+        if key.key == "seed" and seed is not None:
+            note = f"{key.value} + {seed - key.value}, so that rollouts differ"
+            key = replace(key, value=seed, note=note)
+        keys.append(key)
+    return replace(spec, sampling=keys)
+
+
 def as_sent(spec: AgentSpec, settings: Json, wire: Wire) -> AgentSpec:
     """With the URL and keys of a captured request, which a harness may have added to."""
     planned = {_IN_CHAT.get(key.key, key.key): key for key in spec.sampling}

@@ -1,6 +1,12 @@
 """Why a trace stopped, in plain words."""
 
-from vf_engine.events.records import TOKEN_LIMITS, AgentSpec, Limit
+from vf_engine.events.records import (
+    CUT_OFF_FINISHES,
+    NORMAL_FINISHES,
+    TOKEN_LIMITS,
+    AgentSpec,
+    Limit,
+)
 from vf_engine.store.episode import Trace
 
 _UNITS = {
@@ -29,14 +35,16 @@ def explain_stop(trace: Trace, spec: AgentSpec | None) -> str:
         said = _cut_reply(trace, spec, said if stop != "agent_completed" else "") or said
     elif stop == "context_overflow":
         said = "The prompt no longer fit the model's context."
-        if trace.policy is None:
+        if trace.policy is None and outcome.ok:
             said += f" {_flag(trace, 'harness.compaction')} true would summarise and go on."
     elif error and stop.endswith("error"):
         return f"It failed with {error}"
     else:
         said = _PLAIN.get(stop) or f"The task's stop condition `{stop}` was met."
         said = _cut_reply(trace, spec, said if stop != "agent_completed" else "") or said
-    return f"{said} Then it failed with {error}" if error else said
+    # A timeout's error only says the same again.
+    is_news = error is not None and not (limit and error.type == "TimeoutError")
+    return f"{said} Then it failed with {error}" if is_news else said
 
 
 def _observed_stop(stop: str) -> str:
@@ -70,9 +78,9 @@ def _limit_reached(stop: str, limit: Limit) -> str:
 def _cut_reply(trace: Trace, spec: AgentSpec | None, before: str) -> str | None:
     results = [result for request in trace.requests if (result := request.result)]
     reason = results[-1].finish_reason if results else "stop"
-    if reason in ("stop", "tool_calls", None):
+    if reason is None or reason in NORMAL_FINISHES:
         return None
-    if reason != "length":
+    if reason not in CUT_OFF_FINISHES:
         return f"{before} Its last reply ended on the finish reason `{reason}`.".strip()
     limits = [
         key

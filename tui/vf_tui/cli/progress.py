@@ -8,7 +8,7 @@ import anyio
 from vf_engine.events import types as ev
 from vf_engine.runner.run import Run
 from vf_engine.store.run import RunStore
-from vf_tui.plain.run import reward_text, target_text
+from vf_tui.plain.run import busy_words, reward_text, target_text
 from vf_tui.text.format import clock
 
 LINE_SECONDS = 5
@@ -50,4 +50,7 @@ async def _report_regularly(store: RunStore, say: Callable[[str], None]) -> None
         if store.status == "running":
             done = f"{totals.episodes:,}/{len(store.rows):,}"
             elapsed = clock(store.elapsed(time.time()))
-            say(f"{elapsed}  {done} · reward {reward_text(totals)} · failed {totals.failed:,}")
+            busy = f" · {words}" if (words := busy_words(store)) else ""
+            say(
+                f"{elapsed}  {done} · reward {reward_text(totals)} · failed {totals.failed:,}{busy}"
+            )

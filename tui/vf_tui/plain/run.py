@@ -2,7 +2,7 @@
 
 from vf_engine.store.run import RunStore
 from vf_engine.store.totals import Totals
-from vf_tui.text.format import UNKNOWN, clock, compact, money, score
+from vf_tui.text.format import UNKNOWN, clock, compact, counted, money, score
 
 
 def target_text(store: RunStore) -> str:
@@ -18,6 +18,32 @@ def target_text(store: RunStore) -> str:
 def reward_text(totals: Totals) -> str:
     counting = f"; {score(totals.reward_with_failed)} counting the {totals.failed:,} failed"
     return f"{score(totals.reward)} ({totals.scored:,} scored{counting * bool(totals.failed)})"
+
+
+def busy_words(store: RunStore) -> str:
+    """How far a busy server has slowed the run. Empty if it never refused a call."""
+    spent = store.spent
+    if not spent.refused:
+        return ""
+    share = spent.refused / (spent.refused + spent.turns)
+    refused = f"{share:.0%} refused" if share >= 0.01 else "<1% refused"
+    if not (store.call_limits and store.is_live):
+        return refused
+    return f"limit {min(store.call_limits.values()):,}, {refused}"
+
+
+def remark_words(totals: Totals) -> list[str]:
+    return [
+        f"{remark} in {counted(episodes, 'episode')}"
+        for remark, episodes in (+totals.remarks).most_common()
+    ]
+
+
+def _compactions(totals: Totals) -> str:
+    if not totals.compactions:
+        return ""
+    inferred = f" ({totals.inferred_compactions:,} inferred)" if totals.inferred_compactions else ""
+    return f"{totals.compactions:,}{inferred}"
 
 
 def summary_text(store: RunStore, place: str, now: float | None = None) -> str:
@@ -44,9 +70,11 @@ def summary_text(store: RunStore, place: str, now: float | None = None) -> str:
         "reward": reward_text(totals),
         "stops": ", ".join(f"{stop} {times:,}" for stop, times in (+totals.stops).most_common())
         or UNKNOWN,
-        "compactions": f"{totals.compactions:,}" * bool(totals.compactions),
+        "compactions": _compactions(totals),
         "tokens": f"{sent} in, {got} out" if spent.tokens else UNKNOWN,
         "cost": "" if spent.cost is None else money(spent.cost),
+        "calls": busy_words(store),
+        "server": "; ".join(remark_words(totals)),
         "note": store.caveat,
         "not saved": ", ".join(sorted(store.unrecorded - {"waste"})),
     }

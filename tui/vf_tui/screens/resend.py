@@ -6,7 +6,6 @@ from typing import Any
 
 from textual.app import App
 
-from vf_engine.client.dialects import message_so_far
 from vf_engine.client.resending import Resend, edited, settings_line
 from vf_engine.errors import InputError
 from vf_engine.events.records import AgentSpec
@@ -102,5 +101,5 @@ class ResendScreen(TwoPages):
         else:
             usage = f" · {usage_text(reply.usage, False)}" if reply.usage else ""
             end = note("end", f"✓ {reply.finish_reason}{usage}")
-        said = reply_blocks(message_so_far(reply.text)) if reply.started else []
+        said = reply_blocks(reply.message_so_far()) if reply.started else []
         self.views[1].show([note("settings", self._settings), *said, end])

@@ -13,6 +13,7 @@ _DOING = {
     "setup": "setting up",
     "preparing": "preparing the prompt",
     "paused": "held by the pause",
+    "throttled": "waiting for the server to have room",
     "waiting": "waiting for first token",
     "generating": "generating",
     "working": "working",
@@ -59,6 +60,8 @@ def row_state(store: RunStore, row: Row, now: float, width: int = 0) -> Line:
         return [(row.status, "dim")]
     if unusual := [stop for stop in row.stops if stop not in NATURAL_STOPS]:
         return [(", ".join(dict.fromkeys(unusual)), "warn" if row.truncated else "")]
+    if row.tally.remarks:
+        return [("; ".join(row.tally.remarks), "warn")]
     if row.truncated:
         return [("reply cut off (length)", "warn")]
     return [(", ".join(dict.fromkeys(row.stops)) or "ok", "dim")]
@@ -75,9 +78,10 @@ def _what(doing: Activity) -> str:
 def _activity(doing: Activity, now: float, names_agent: bool, width: int) -> Line:
     who = (doing.agent if names_agent else "") + (f"›sub {doing.thread}" if doing.thread else "")
     line: Line = [(f"{who} ", "strong")] if who else []
-    if doing.retry and doing.retry.wait is not None and doing.retry.budget is not None:
-        retry = doing.retry
-        left = max(0, ceil(retry.time + doing.retry.wait - now))
+    retry = doing.retry
+    # Another program's retry, which has no budget, is heard of only once its wait is over.
+    if retry and retry.wait is not None and (retry.budget or now < retry.time + retry.wait):
+        left = max(0, ceil(retry.time + retry.wait - now))
         level = "" if retry.level == "call" else f"{retry.level} "
         cause = retry.cause.status_code or retry.cause.type
         said = f"{level}retry {retry_count(retry)} in {left}s: {cause}"

@@ -8,7 +8,7 @@ import msgspec
 from vf_engine import jsonio
 from vf_engine.analysis.curl import curl_command
 from vf_engine.analysis.diffs import MessageChange, line_changes, message_changes, setting_changes
-from vf_engine.events.records import AgentSpec
+from vf_engine.events.records import CUT_OFF_FINISHES, AgentSpec
 from vf_engine.jsonio import Json
 from vf_engine.store.episode import EpisodeDetail, Request
 from vf_engine.store.messages import image_label, images_of
@@ -96,8 +96,8 @@ def _overview(request: Request, spec: AgentSpec, body: Json) -> Block:
                 [
                     (f"✗ {end.error}", "bad")
                     if end.error
-                    else ("✂ length", "warn")
-                    if end.finish_reason == "length"
+                    else (f"✂ {end.finish_reason}", "warn")
+                    if end.finish_reason in CUT_OFF_FINISHES
                     else (f"✓ {end.finish_reason or 'answered'}", "ok")
                 ]
             )
@@ -108,6 +108,7 @@ def _overview(request: Request, spec: AgentSpec, body: Json) -> Block:
             facts.append([(usage_text(end.usage, end.estimated), "dim")])
         facts.append([(retry_words(call.retry), "warn")] if call.retry else [])
         lines.append([(f"call {number} ", "dim"), *joined(facts)])
+        lines += [[(f"⚠ {remark}", "warn")] for remark in (end.remarks if end else ())]
     title: Line = [(place_name(Place(request.thread, request)), "key")]
     return Block("overview", title, fixed(lines), source=partial(jsonio.pretty, body))
 

@@ -3,6 +3,7 @@
 from vf_engine.readers.base import RunReader
 from vf_engine.store.run import RunStore, Topic
 from vf_engine.store.totals import Totals
+from vf_tui.plain.run import busy_words, remark_words
 from vf_tui.text.format import clock, compact, counted, money, score, tally_tokens
 from vf_tui.text.lines import LEVELS, Line, fitting, spread, width_of
 
@@ -93,6 +94,8 @@ def _progress(store: RunStore, now: float, width: int) -> Line:
         flying = "in flight" if store.is_live else "last seen in flight"
         limit = f"/{store.concurrency:,}" if store.concurrency else ""
         parts.append((3, [(f"{len(store.running):,}", ""), (f"{limit} {flying}", "dim")]))
+    if slowed := busy_words(store):
+        parts.append((0, [(slowed, "warn")]))
     if rate is not None:
         parts.append((2, [(about + compact(rate), ""), (" tok/s", "dim")]))
     if spent.tokens:
@@ -123,11 +126,14 @@ def _counts(totals: Totals, unrecorded: set[Topic]) -> list[tuple[int, Line]]:
     def count(name: str, number: int, ink: str) -> Line:
         return [(f"{name} ", "dim"), (f"{number:,}", ink if number else "dim")]
 
+    compacted = count("compacted", totals.compacted, "")
+    if totals.inferred_compactions:
+        compacted.append((" (inferred)", "dim"))
     return [
         (1, count("failed", totals.failed, "bad")),
         (2, count("truncated", totals.truncated, "warn") * ("truncation" not in unrecorded)),
         (3, count("retried", totals.retried, "warn") * ("retries" not in unrecorded)),
-        (4, count("compacted", totals.compacted, "") if totals.compacted else []),
+        (4, compacted if totals.compacted else []),
     ]
 
 
@@ -153,6 +159,8 @@ def _stops(reader: RunReader, width: int) -> Line:
         return [(f"{counted(len(reader.damage), 'line')} skipped, from {where}", "bad")]
     if store.caveat:
         return [(store.caveat, "warn")]
+    if remarks := remark_words(store.totals):
+        return fitting([(rank, [(said, "warn")]) for rank, said in enumerate(remarks)], width)
     stops = (+store.totals.stops).most_common()
     if not stops:
         return [

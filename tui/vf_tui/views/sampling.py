@@ -15,6 +15,7 @@ _LEGEND = (
     "run is --sampling.*, env default is the env's own AgentConfig, and agent is "
     "--env.<agent>.sampling.*. A later layer wins, and null removes a key."
 )
+_SEEDS = "Rollout k of a task sends seed + k, so that its rollouts differ."
 _SAVED_LEGEND = (
     "This is what the run saved, which is not the request itself. verifiers saves the env's "
     "default and the user's setting for an agent as one, shown here as its own."
@@ -34,6 +35,8 @@ def sampling_blocks(agents: dict[str, AgentSpec], *, is_saved: bool) -> list[Blo
     said = "recorded" if is_saved else "sent, so the server's own defaults apply"
     if not any(spec.sampling for spec in agents.values()):
         blocks.append(note("none", f"No sampling key is {said}."))
+    if not is_saved and any(key.key == "seed" for spec in agents.values() for key in spec.sampling):
+        blocks.append(note("seed", _SEEDS))
     return [*blocks, note("legend", _SAVED_LEGEND if is_saved else _LEGEND)]
 
 

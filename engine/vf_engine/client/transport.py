@@ -1,0 +1,109 @@
+"""HTTP connections to one endpoint."""
+
+import os
+import ssl
+import urllib.request
+from contextvars import ContextVar
+from dataclasses import dataclass
+from time import monotonic
+from typing import Any
+from weakref import WeakSet
+
+import aiohttp
+import httpx
+from aiohttp.connector import Connection
+from httpx_aiohttp import AiohttpTransport
+
+from vf_engine.errors import InputError
+
+_KEEPALIVE_SECONDS = 4.0
+"""Just under the five that uvicorn, Node and llama.cpp allow an idle connection."""
+_STALE_SECONDS = 5.0
+"""A connection that breaks later than this was alive, and its server was at work."""
+
+
+@dataclass(slots=True)
+class _ConnectionUse:
+    must_be_new: bool
+    was_reused: bool = False
+
+
+_use: ContextVar[_ConnectionUse] = ContextVar("connection_use")
+
+
+class _Connector(aiohttp.TCPConnector):
+    """Tells each request whether its connection came from the pool."""
+
+    def __init__(self, tls: ssl.SSLContext | bool) -> None:
+        # The run's concurrency is the only limit.
+        super().__init__(limit=0, keepalive_timeout=_KEEPALIVE_SECONDS, ssl=tls)
+        self._used: WeakSet[Any] = WeakSet()
+
+    async def connect(self, *arguments: Any, **options: Any) -> Connection:
+        use = _use.get()
+        connection = await super().connect(*arguments, **options)
+        while use.must_be_new and connection.protocol in self._used:
+            connection.close()
+            connection = await super().connect(*arguments, **options)
+        use.was_reused = connection.protocol in self._used
+        self._used.add(connection.protocol)
+        return connection
+
+
+class Transport:
+    """It follows no redirect and keeps no cookie, so a key can't be led to another host."""
+
+    def __init__(self, url: httpx.URL) -> None:
+        """Raises InputError."""
+        proxy = _proxy(url)
+        needs_tls = url.scheme == "https" or (proxy is not None and proxy.url.scheme == "https")
+        tls = tls_context() if needs_tls else True
+        self._transport = AiohttpTransport(
+            # The connector verifies. This only spares loading the certificates twice.
+            verify=False,
+            proxy=proxy,
+            client=lambda: aiohttp.ClientSession(
+                connector=_Connector(tls), cookie_jar=aiohttp.DummyCookieJar()
+            ),
+        )
+
+    async def send(self, request: httpx.Request) -> httpx.Response:
+        """A server may close a pooled connection just as it is taken, as llama.cpp does after
+        each stream. It never saw that request, which goes again on a new connection."""
+        _use.set(use := _ConnectionUse(must_be_new=False))
+        started = monotonic()
+        try:
+            return await self._transport.handle_async_request(request)
+        except httpx.ConnectError:
+            if not use.was_reused or monotonic() - started > _STALE_SECONDS:
+                raise
+        use.must_be_new = True
+        return await self._transport.handle_async_request(request)
+
+    async def close(self) -> None:
+        await self._transport.aclose()
+
+
+def tls_context() -> ssl.SSLContext:
+    """Raises InputError."""
+    try:
+        return httpx.create_ssl_context()
+    except OSError as error:
+        named = os.environ.get("SSL_CERT_FILE")
+        where = f"$SSL_CERT_FILE names {named}, which" if named else "the list of certificates"
+        raise InputError(f"{where} can't be read: {error.strerror}") from None
+
+
+def _proxy(url: httpx.URL) -> httpx.Proxy | None:
+    if url.host in ("localhost", "127.0.0.1", "::1") or urllib.request.proxy_bypass(url.host):
+        return None
+    proxies = urllib.request.getproxies()
+    scheme = url.scheme if proxies.get(url.scheme) else "all"
+    if not (address := proxies.get(scheme)):
+        return None
+    if address.lower().startswith("socks"):
+        raise InputError(
+            f"${scheme.upper()}_PROXY names a SOCKS proxy, and only HTTP proxies can be used; "
+            f"set {url.scheme.upper()}_PROXY to one, or add {url.host} to NO_PROXY"
+        )
+    return httpx.Proxy(address if "://" in address else f"http://{address}")
