@@ -55,6 +55,10 @@ class Selection:
         chosen = (t.value for t in self.terms if (t.name, t.sign, t.negated) == (name, ":", False))
         return next(chosen, None)
 
+    def forget_rows(self) -> None:
+        """They were of a run that is gone."""
+        self.rows, self.reward, self._asked = (), None, None
+
     def refresh(self, scope: Scope, has_facts: bool, is_loading: bool) -> None:
         store, began = scope.store, monotonic()
         asked = self.text, self.sort, self.descending, scope.notes.version, has_facts

@@ -28,6 +28,7 @@ class Watched:
         self._is_measuring = False
         self._episode: EpisodeReader | None = None
         self._has_loaded = False
+        self._restarts = reader.restarts
 
     @property
     def store(self) -> RunStore:
@@ -54,6 +55,8 @@ class Watched:
         """Returns whether there may be something new to draw."""
         reader, was_loading = self.reader, self.is_loading
         changed = reader.catch_up(SLICE_SECONDS)
+        if reader.restarts != self._restarts:
+            self._forget_old_run()
         self._has_loaded |= reader.is_caught_up
         changed |= reader.take_tokens()
         if self.wants_facts and self._has_loaded:
@@ -63,6 +66,14 @@ class Watched:
         if self._episode is not None:
             self._episode.catch_up(SLICE_SECONDS)
         return changed or was_loading or self.store.is_live or self.selection.is_stale
+
+    def _forget_old_run(self) -> None:
+        """The filter and the order are the user's, and stay."""
+        self._restarts = self.reader.restarts
+        self.notes = Notes(self.reader)
+        self.selection.forget_rows()
+        self._episode = None
+        self.has_facts = self._has_loaded = False
 
     def select(self) -> Selection:
         """The selection, brought up to date."""

@@ -1,5 +1,6 @@
 """The files of a run."""
 
+import errno
 import fcntl
 import shlex
 from contextlib import suppress
@@ -11,6 +12,13 @@ _LAUNCH_DIRECTORY = Path.cwd()
 
 
 JOURNAL = "events.jsonl"
+
+
+class RunReplacedError(OSError):
+    """The path no longer leads to the run that was being read."""
+
+    def __init__(self) -> None:
+        super().__init__(errno.ESTALE, "the run was deleted or replaced")
 
 
 def shown_path(path: Path) -> str:

@@ -67,6 +67,8 @@ class RunReader(ABC):
         """For text that its writer didn't scrub."""
         self.measured = 0.0
         """How far `measure` has got, from 0 to 1."""
+        self.restarts = 0
+        """Rises when the run is deleted or replaced. Rows from before are then of no run."""
 
     @property
     def shown(self) -> str:

@@ -112,11 +112,21 @@ class Catalog:
             for location in self._under(root):
                 if location and (path := Listing(location).path.resolve()) not in found:
                     found.add(path)
-                    self._note(self.listings.setdefault(path, Listing(location)))
+                    self._note(self._listing(path, location))
                 yield
         for path in self.listings.keys() - found:
             self._unread.pop(self.listings.pop(path), None)
             self.version += 1
+
+    def _listing(self, path: Path, location: Location) -> Listing:
+        """A new one where a run of another kind has taken the folder."""
+        known = self.listings.get(path)
+        if known and type(known.location) is type(location):
+            return known
+        if known:
+            self._unread.pop(known, None)
+        self.listings[path] = Listing(location)
+        return self.listings[path]
 
     def _under(self, root: Path) -> Iterator[Location | None]:
         if root.is_file():
@@ -157,17 +167,20 @@ class Catalog:
                 self.version += 1
         except (InputError, OSError) as error:
             listing.problem, listing.status = str(error), "unknown"
+            if listing.reader is None:
+                listing.totals = None
             self.version += 1
 
     def _read(self, listing: Listing, seconds: float) -> None:
         reader = listing.reader
         assert reader is not None
-        env = listing.env
+        env, model = listing.env, listing.model
         reader.catch_up(seconds)
         listing.seconds_read += seconds
         if reader.is_caught_up:
             store = reader.store
-            self.version += listing.is_live != store.is_live or env != store.started.env
+            has_moved = (env, model) != (store.started.env, store.started.models)
+            self.version += listing.is_live != store.is_live or has_moved
             listing.started, listing.status = store.started, store.status
             listing.planned, listing.totals = store.planned, store.totals
             listing.unrecorded = store.unrecorded

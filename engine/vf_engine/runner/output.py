@@ -3,9 +3,9 @@
 import errno
 import fcntl
 import os
-import re
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from io import FileIO
 from pathlib import Path
 
@@ -14,13 +14,20 @@ from vf_engine.config.scrubber import Scrubber
 from vf_engine.errors import InputError
 from vf_engine.events.folder import RunFolder
 from vf_engine.events.journal import encode_events
-from vf_engine.events.types import Event
+from vf_engine.events.records import Tally
+from vf_engine.events.types import EpisodeFinished, Event
 from vf_engine.jsonio import Json
+from vf_engine.readers.journal.unplayed import is_unplayed
 from vf_engine.readers.opening import named_run
+from vf_engine.runner.saved_rows import SavedRows, stamped, with_tally
+from vf_engine.store.rows import Row
 
-_ROW_ID = re.compile(rb'\{"id": ?"([^"]+)"')
 _LOCK_TRIES = 20
 """A viewer holds the lock for an instant to see whether the run is alive."""
+
+
+def still_running(folder: RunFolder) -> InputError:
+    return InputError(f"{folder.path} is still running; watch it, or stop it with `vf-tui ctl`")
 
 
 class RunWriter:
@@ -30,29 +37,47 @@ class RunWriter:
         self._folder = folder
         self._scrubber = scrubber
         self._rows: list[bytes] = []
+        self._saved = SavedRows(folder.traces)
+        if resume and not folder.path.exists():
+            raise InputError(f"{folder.path} does not exist")
         try:
-            self._journal = self._reopen() if resume else self._create()
+            is_begun = resume and folder.journal.exists()
+            self._journal = self._reopen() if is_begun else self._create()
             self._traces = folder.traces.open("a+b", buffering=0)
         except OSError as error:
             raise InputError(f"can't write to {folder.path}: {error.strerror}") from None
 
     def _create(self) -> FileIO:
+        """A launch that got to no episode left nothing to lose, so its folder is used again."""
         folder = self._folder
+        taken = InputError(
+            f"{folder.path} already holds a run; choose another --run.name, "
+            "or add --resume to continue it"
+        )
         folder.path.mkdir(parents=True, exist_ok=True)
-        try:
-            names = os.listdir(folder.path)
-            if folder.config.exists() or folder.log.exists() or named_run(folder.path, names):
-                raise FileExistsError
-            journal = folder.journal.open("x+b", buffering=0)
-        except FileExistsError:
-            raise InputError(
-                f"{folder.path} already holds a run; choose another --run.name, "
-                "or add --resume to continue it"
-            ) from None
-        fcntl.flock(journal, fcntl.LOCK_EX)
+        names = set(os.listdir(folder.path))
+        if is_unplayed(folder):
+            names -= {p.name for p in (folder.journal, folder.traces, folder.config, folder.log)}
+        if names & {folder.config.name, folder.log.name} or named_run(folder.path, [*names]):
+            raise taken
+        if (journal := self._locked_journal()) is None:
+            raise taken
+        # Another launch may have come and gone since the look above.
+        if not is_unplayed(folder):
+            journal.close()
+            raise taken
+        journal.truncate(0)
+        folder.config.unlink(missing_ok=True)
+        folder.log.unlink(missing_ok=True)
         return journal
 
     def _reopen(self) -> FileIO:
+        if (journal := self._locked_journal()) is None:
+            raise still_running(self._folder)
+        return journal
+
+    def _locked_journal(self) -> FileIO | None:
+        """None while another process writes it."""
         journal = self._folder.journal.open("a+b", buffering=0)
         for _ in range(_LOCK_TRIES):
             try:
@@ -61,9 +86,10 @@ class RunWriter:
             except BlockingIOError:
                 time.sleep(0.02)
         journal.close()
-        raise InputError(
-            f"{self._folder.path} is still running; watch it, or stop it with `vf-tui ctl`"
-        )
+        return None
+
+    def clear_journal(self) -> None:
+        self._journal.truncate(0)
 
     def save_settings(self, settings: Json) -> None:
         text = jsonio.pretty(self._scrubber.values(settings)) + "\n"
@@ -82,8 +108,19 @@ class RunWriter:
             file.truncate(end)
             file.seek(end)
 
-    def add_row(self, row: Json) -> None:
-        self._rows.append(jsonio.dumps(row))
+    def add_row(self, record: Json, finished: EpisodeFinished) -> None:
+        self._rows.append(jsonio.dumps(stamped(record, finished)))
+
+    def has_row(self, row: Row) -> bool:
+        """Of those that have been written. Raises OSError."""
+        self._saved.catch_up()
+        return self._saved.holds(row)
+
+    def restate_row(self, row: Row, tally: Tally) -> None:
+        """Add the episode's written row again, with what it has spent since. Raises OSError."""
+        self._saved.catch_up()
+        if record := self._saved.record_of(row):
+            self._rows.append(jsonio.dumps(with_tally(record, tally)))
 
     def discard_rows(self) -> None:
         self._rows.clear()
@@ -103,40 +140,21 @@ class RunWriter:
         while left:
             left = left[file.write(left) :]
 
-    def row_offsets(self) -> dict[str, list[int]]:
-        """Where each episode's rows start in `traces.jsonl`."""
-        offsets: dict[str, list[int]] = {}
-        offset = 0
-        with self._folder.traces.open("rb") as traces:
-            for line in traces:
-                if line.endswith(b"}\n") and (match := _ROW_ID.match(line)):
-                    offsets.setdefault(match[1].decode(), []).append(offset)
-                offset += len(line)
-        return offsets
+    def settle_rows(self, rows: list[Row]) -> None:
+        """Leave one row for each episode, as the journal has it. Nothing is added after this."""
+        self._saved.catch_up()
+        if not self._saved.is_settled(rows):
+            _replace(self._folder.traces, self._saved.settled_lines(rows))
 
-    def keep_latest_rows(self) -> None:
-        """One row for each episode. The errors of the rows that it replaces stay on it."""
-        offsets = self.row_offsets()
-        if all(len(places) == 1 for places in offsets.values()):
-            return
-
-        def latest_rows() -> Iterator[bytes]:
-            with self._folder.traces.open("rb") as traces:
-                for places in sorted(offsets.values(), key=lambda places: places[-1]):
-                    lines = [(traces.seek(place), traces.readline())[1] for place in places]
-                    yield lines[0] if len(lines) == 1 else _with_earlier_errors(lines)
-
-        _replace(self._folder.traces, latest_rows())
+    def sync(self) -> None:
+        """So that a run which has ended outlasts its machine, on a disk that can promise that."""
+        with suppress(OSError):
+            os.fsync(self._traces.fileno())
+            os.fsync(self._journal.fileno())
 
     def close(self) -> None:
         self._traces.close()
         self._journal.close()
-
-
-def _with_earlier_errors(lines: list[bytes]) -> bytes:
-    *earlier, latest = map(jsonio.loads, lines)
-    history = [e for row in earlier for part in (*row["traces"], row) for e in part["errors"]]
-    return jsonio.dumps({**latest, "errors": history + latest["errors"]}) + b"\n"
 
 
 def _replace(path: Path, chunks: Iterator[bytes]) -> None:

@@ -97,5 +97,7 @@ def execute_as_process(
     gc.set_threshold(20_000, 20, 20)
     # Another engine gets the loop that it is built for.
     (asyncio.run if run.plan.engine else uvloop.run)(main())
-    if run.store.status != "finished" or run.store.cancelled:
+    # An episode that ran again may have been cancelled in one of its plays.
+    has_reruns = any(row.plays > 1 for row in run.store.rows)
+    if run.store.status != "finished" or run.store.cancelled or has_reruns:
         kill_children()

@@ -10,13 +10,18 @@ from typing import Any
 from vf_engine.config.base import typed
 from vf_engine.config.flags import read_config_file
 from vf_engine.config.layers import overlay
+from vf_engine.config.run import RunOptions
 from vf_engine.config.validation import flag
 from vf_engine.errors import InputError
 from vf_engine.events.folder import RunFolder
 from vf_engine.jsonio import Json
 from vf_engine.readers.journal.run import JournalRun
+from vf_engine.readers.journal.unplayed import has_no_start
 from vf_engine.readers.opening import open_run
+from vf_engine.runner.budget import Budget
 from vf_engine.runner.plan import Plan
+from vf_engine.runner.saved_rows import SavedRows
+from vf_engine.store.rows import Row
 from vf_engine.store.run import RunStore
 
 _FREE_KEYS = {
@@ -35,19 +40,40 @@ def resumed_settings(given: Json) -> tuple[Json, bool]:
     for path in (["env"], ["env", "taskset"], ["run"], ["client"]):
         if not isinstance(reduce(lambda table, key: table.get(key, {}), path, given), dict):
             raise InputError(f"{flag(*path)} is a table: set its keys")
-    reader = open_run(_named_folder(given))
+    named = _named_folder(given)
+    names_taskset = bool(given.get("env", {}).get("taskset", {}).get("id"))
+    if has_no_start(RunFolder(named)):
+        return _unstarted_settings(RunFolder(named.resolve()), given, names_taskset)
+    reader = open_run(named)
     if not isinstance(reader, JournalRun):
         raise InputError(
             f"{reader.path} was written by {reader.store.started.engine}, and vf-tui never writes "
             "into another program's run; resume it with that program"
         )
-    folder, started = reader.folder.path.resolve(), reader.store.started
-    if not given.get("env", {}).get("taskset", {}).get("id") and os.path.isdir(started.workdir):
+    folder, started = RunFolder(reader.folder.path.resolve()), reader.store.started
+    if not names_taskset and os.path.isdir(started.workdir):
         os.chdir(started.workdir)
-    here = {"resume": True, "output_dir": str(folder.parent), "run": {"dir": folder.name}}
+    return _placed(overlay(read_config_file(folder.config), given), folder), started.scripted
+
+
+def _unstarted_settings(folder: RunFolder, given: Json, names_taskset: bool) -> tuple[Json, bool]:
+    """Of a run that was killed, or out of disk, at launch."""
+    if folder.config.exists():
+        saved = read_config_file(folder.config)
+        return _placed(overlay(saved, given), folder), saved.get("model") == "scripted"
+    if not names_taskset:
+        raise InputError(
+            f"{folder.shown} stopped at launch, before it saved its settings; "
+            "give the command that started it again"
+        )
+    return _placed(given, folder), False
+
+
+def _placed(settings: Json, folder: RunFolder) -> Json:
+    path = folder.path
     return overlay(
-        overlay(read_config_file(RunFolder(folder).config), given), here
-    ), started.scripted
+        settings, {"resume": True, "output_dir": str(path.parent), "run": {"dir": path.name}}
+    )
 
 
 def _named_folder(given: Json) -> Path:
@@ -65,7 +91,34 @@ def _named_folder(given: Json) -> Path:
     raise InputError("--resume needs the run's folder, as in: vf-tui run --resume outputs/my-run")
 
 
-def check_same_results(folder: RunFolder, plan: Plan, store: RunStore) -> None:
+def resumable_store(
+    folder: RunFolder, plan: Plan, config: RunOptions, *, scripted: bool
+) -> RunStore:
+    """The run so far. It gives `plan` the run's own tasks, and writes nothing. Raises InputError
+    where the run may not go on like this."""
+    reader = JournalRun(folder)
+    reader.catch_up()
+    store = reader.store
+    # The lock may be the caller's own, which makes a killed run look alive.
+    store.mark_dead()
+    _check_same_results(folder, plan, store)
+    if store.rows:
+        plan.tasks = _planned_tasks(plan, store)
+    if store.started.scripted != scripted:
+        raise InputError("can't resume: that would mix the demo's scripted replies with a model's")
+    if reason := Budget(config.max_cost, config.max_run_tokens, store.spent).exceeded:
+        raise InputError(f"can't resume: {reason}; raise it, or lift it with None")
+    return store
+
+
+def rows_to_run_again(folder: RunFolder, store: RunStore) -> list[Row]:
+    """Those that failed or were cancelled, and those whose row of `traces.jsonl` is lost."""
+    saved = SavedRows(folder.traces)
+    saved.catch_up()
+    return [row for row in store.done.values() if row.status != "ok" or not saved.holds(row)]
+
+
+def _check_same_results(folder: RunFolder, plan: Plan, store: RunStore) -> None:
     """Raises InputError, naming each setting that would make old and new results differ."""
     agents, workdir = store.started.agents, Path(store.started.workdir)
 
@@ -106,7 +159,7 @@ def _differences(
         yield path, old, new
 
 
-def planned_tasks(plan: Plan, store: RunStore) -> list[Any]:
+def _planned_tasks(plan: Plan, store: RunStore) -> list[Any]:
     """The run's own tasks, found by content wherever they now stand, with their old numbers."""
     wanted = store.task_keys
     found = _by_content(plan, plan.tasks, wanted)

@@ -17,15 +17,15 @@ from vf_engine.errors import InputError
 from vf_engine.events import types as ev
 from vf_engine.events.bus import Bus
 from vf_engine.events.folder import RunFolder
-from vf_engine.readers.journal.run import JournalRun
+from vf_engine.readers.journal.unplayed import has_no_start
 from vf_engine.rollouts.gate import Gate
 from vf_engine.rollouts.health import EndpointHealth
 from vf_engine.rollouts.recorder import RunServices
 from vf_engine.runner.budget import Budget
 from vf_engine.runner.native import make_plan
 from vf_engine.runner.output import RunWriter
-from vf_engine.runner.plan import OtherEngineConfig
-from vf_engine.runner.resuming import check_same_results, planned_tasks
+from vf_engine.runner.plan import OtherEngineConfig, Plan
+from vf_engine.runner.resuming import resumable_store, rows_to_run_again
 from vf_engine.runner.scheduler import Scheduler
 from vf_engine.runner.socket import ViewerSocket
 from vf_engine.runner.steering import Steering
@@ -35,6 +35,11 @@ logger = logging.getLogger(__name__)
 
 VIEWER_SECONDS = 30
 """How long a monitor that is still starting counts as watching."""
+
+
+def run_folder(config: RunConfig | OtherEngineConfig, plan: Plan) -> RunFolder:
+    name = config.run.dir or config.run.name or plan.default_name
+    return RunFolder((config.output_dir.expanduser() / name).absolute())
 
 
 class Run:
@@ -51,9 +56,7 @@ class Run:
         with loading(self.plan.env_id, self.plan.scrubber.error):
             self._keys = [*map(self.plan.identity, self.plan.tasks)]
         name = config.run.name or self.plan.default_name
-        self.folder = RunFolder(
-            (config.output_dir.expanduser() / (config.run.dir or name)).absolute()
-        )
+        self.folder = run_folder(config, self.plan)
         self._started = ev.RunStarted(
             *(ev.FORMAT_VERSION, time(), new_id(), name, self.plan.env_id, self.plan.specs),
             concurrency=config.max_concurrent,
@@ -66,7 +69,7 @@ class Run:
         self._writer = RunWriter(self.folder, self.plan.scrubber, resume=config.resume)
         try:
             self.store = self._take_up() if config.resume else RunStore(self._started)
-            """The run's rows and totals. Of an episode in flight it knows nothing."""
+            """The run's rows and totals. Of an episode in flight it knows only that it is."""
             settings = self.plan.settings
             self._writer.save_settings(
                 {**settings, "run": {**settings["run"], "name": self._started.name}}
@@ -83,24 +86,21 @@ class Run:
         """False once a write has failed."""
 
     def _take_up(self) -> RunStore:
-        config, reader = self.config, JournalRun(self.folder)
-        reader.catch_up()
-        store = reader.store
-        check_same_results(self.folder, self.plan, store)
-        self.plan.tasks = planned_tasks(self.plan, store) if store.rows else self.plan.tasks
-        if store.started.scripted != self._started.scripted:
-            raise InputError(
-                "can't resume: that would mix the demo's scripted replies with a model's"
-            )
-        if reason := Budget(config.max_cost, config.max_run_tokens, store.spent).exceeded:
-            raise InputError(f"can't resume: {reason}; raise it, or lift it with None")
+        if has_no_start(self.folder):
+            self._writer.clear_journal()
+            return RunStore(self._started)
+        store = resumable_store(
+            self.folder, self.plan, self.config, scripted=self._started.scripted
+        )
         self._writer.repair()
         self._started = replace(self._started, id=store.started.id, name=store.started.name)
         return store
 
     def _note(self, event: ev.Event) -> None:
-        # An episode's last event sums up all its others.
+        # An episode's last event sums up all its others. Its first tells a failure that is being
+        # run again from one that is not.
         if not isinstance(event, ev.EpisodeEvent) or type(event) in (
+            ev.AttemptStarted,
             ev.EpisodeFinished,
             ev.EpisodeRequeued,
         ):
@@ -156,6 +156,7 @@ class Run:
         finally:
             self.bus.close()
             await delivery
+            self._writer.sync()
             self._writer.close()
         return self.store
 
@@ -173,9 +174,7 @@ class Run:
             health,
             lambda event: steering.call_finished(event),
         )
-        scheduler = self._scheduler = Scheduler(
-            plan, store, services, self._writer.add_row, self._give_up
-        )
+        scheduler = self._scheduler = Scheduler(plan, store, services, self._writer, self._give_up)
         scheduler.queue.update(dict.fromkeys(sorted(store.queued)))
         budget = Budget(config.max_cost, config.max_run_tokens, replace(store.spent))
         steering: Steering = Steering(store, services, scheduler, budget, self.stop)
@@ -199,10 +198,8 @@ class Run:
             indices = [task.data.idx for task in self.plan.tasks]
             self.bus.publish(ev.EpisodesPlanned(indices, self._keys, self.config.num_rollouts))
         elif self.config.resume:
-            saved = self._writer.row_offsets()
-            for row in list(self.store.done.values()):
-                if row.status != "ok" or row.id not in saved:
-                    self.bus.publish(ev.EpisodeRequeued(row.number, time()))
+            for row in rows_to_run_again(self.folder, self.store):
+                self.bus.publish(ev.EpisodeRequeued(row.number, time()))
 
     async def _play_all(self, scheduler: Scheduler) -> None:
         if self._stop:
@@ -219,13 +216,17 @@ class Run:
         self.bus.flush()
         if self.is_saved and any(row.plays > 1 or self.config.resume for row in self.store.rows):
             try:
-                await asyncio.to_thread(self._writer.keep_latest_rows)
+                await asyncio.to_thread(self._writer.settle_rows, self.store.rows)
             except OSError as error:
                 self._give_up(
                     f"can't rewrite traces.jsonl ({error.strerror}); fix that and --resume"
                 )
         reason, is_fault = self._stop or (None, False)
-        is_whole = self.is_saved and self.store.totals.episodes == len(self.store.rows)
+        is_whole = (
+            self.is_saved
+            and self.store.totals.episodes == len(self.store.rows)
+            and not (self._scheduler and self._scheduler.has_work_left)
+        )
         status: Literal["finished", "interrupted"] = (
             "interrupted" if reason and not is_whole else "finished"
         )

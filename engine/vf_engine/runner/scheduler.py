@@ -4,15 +4,18 @@ import asyncio
 import logging
 from collections import OrderedDict
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from time import time
 from typing import Any
 
 from vf_engine.config.importing import blame
-from vf_engine.events.types import EpisodeRequeued
+from vf_engine.events.types import EpisodeFinished, EpisodeRequeued
 from vf_engine.jsonio import Json
 from vf_engine.rollouts.recorder import EpisodeRecorder, RunServices
+from vf_engine.runner.output import RunWriter
 from vf_engine.runner.plan import Plan, Player
+from vf_engine.store.rows import Row
 from vf_engine.store.run import RunStore
 
 logger = logging.getLogger(__name__)
@@ -24,13 +27,13 @@ class Scheduler:
         plan: Plan,
         store: RunStore,
         services: RunServices,
-        save_row: Callable[[Json], None],
+        writer: RunWriter,
         give_up: Callable[[str], None],
     ) -> None:
         self._plan = plan
         self._store = store
         self._services = services
-        self._save_row = save_row
+        self._writer = writer
         self._give_up = give_up
         self._tasks: dict[int, Any] = {task.data.idx: task for task in plan.tasks}
         self.limit = store.concurrency
@@ -40,6 +43,7 @@ class Scheduler:
         """Episodes that are being cancelled in order to run again."""
         self._is_stopping = False
         self._is_started = False
+        self._has_cut_short = False
         self.finished = asyncio.Event()
 
     def start(self) -> None:
@@ -65,12 +69,27 @@ class Scheduler:
     def is_stopping(self) -> bool:
         return self._is_stopping
 
+    @property
+    def has_work_left(self) -> bool:
+        """Whether a stop kept some episode from ending, even one whose earlier result stands."""
+        return self._has_cut_short or bool(self.queue)
+
     def stop(self) -> None:
         if not self._is_stopping:
             self._is_stopping = True
             for playing in self.playing.values():
                 playing.cancel()
+            self._save_killed_episodes()
         self.fill()
+
+    def _save_killed_episodes(self) -> None:
+        """Those that a kill cut off have no row, and now their turn won't come."""
+        rows = [self._store.rows[number] for number in self.queue]
+        # A folder that can't be read can't be written either, which is reported there.
+        with suppress(OSError):
+            for row in rows:
+                if row.plays and not row.is_finished and not self._writer.has_row(row):
+                    self._cancel_queued(row.number)
 
     def cancel(self, number: int) -> bool:
         self._again.discard(number)
@@ -78,12 +97,15 @@ class Scheduler:
             return self.playing[number].cancel()
         if number not in self.queue:
             return False
+        self._cancel_queued(number)
+        self.fill()
+        return True
+
+    def _cancel_queued(self, number: int) -> None:
         del self.queue[number]
         if player := self._player(number):
             player.cancelled = True
             self._record(number, player)
-        self.fill()
-        return True
 
     def rerun(self, number: int) -> None:
         """It goes to the front of the queue, since someone is waiting to see it."""
@@ -118,16 +140,28 @@ class Scheduler:
         self.fill()
 
     def _record(self, number: int, player: Player) -> None:
-        name = self._store.rows[number].id
+        row = self._store.rows[number]
         try:
-            finished, row = player.finish(self._store.started)
-            self._save_row(row)
+            finished, record = player.finish(self._store.started)
+            self._save_row(row, finished, record)
         except Exception as error:
-            self._fail(name, error)
+            self._fail(row.id, error)
             return
+        self._has_cut_short |= self._is_stopping and finished.status == "cancelled"
         if finished.error:
-            logger.warning("episode %s failed: %s", name, finished.error)
+            logger.warning("episode %s failed: %s", row.id, finished.error)
         self._services.bus.publish(finished)
+
+    def _save_row(self, row: Row, finished: EpisodeFinished, record: Json) -> None:
+        """A play that was cancelled replaces no result, and no transcript with an empty one."""
+        if finished.status == "cancelled" and row.plays:
+            # The earlier row may still be waiting to be written.
+            self._services.bus.flush()
+            if row.is_finished or (not record["traces"] and self._writer.has_row(row)):
+                if finished.tally != row.tally:
+                    self._writer.restate_row(row, finished.tally)
+                return
+        self._writer.add_row(record, finished)
 
     def _fail(self, episode: str, error: BaseException) -> None:
         logger.error("episode %s could not be recorded", episode, exc_info=error)

@@ -153,11 +153,7 @@ class Trace:
 
     @property
     def is_abandoned(self) -> bool:
-        return (
-            self.replacement is not None
-            or self.attempt.next is not None
-            or bool(self.attempt.requeued)
-        )
+        return self.replacement is not None or self.attempt.is_abandoned
 
     @property
     def requests(self) -> list[Request]:
@@ -183,7 +179,10 @@ class Attempt:
     retry: ev.RetryDecided | None = None
     next: "Attempt | None" = None
     requeued: float | None = None
-    """When a re-run or a resume set it aside."""
+    """When a re-run or a resume queued the episode again, after this attempt."""
+    is_cancelled: bool = False
+    is_abandoned: bool = False
+    """Another attempt counts, or will, in its place."""
 
 
 class EpisodeDetail:
@@ -199,11 +198,20 @@ class EpisodeDetail:
         """Why some or all of it is missing."""
         self.version = 0
         """Rises with every event."""
+        self._result: Attempt | None = None
+        """The attempt that the episode last finished on. It stands until another finishes."""
+        self._is_playing = False
+
+    @property
+    def final_attempt(self) -> Attempt | None:
+        """The one that counts: not the last, where a re-run has given no result."""
+        return self._result or (self.attempts[-1] if self.attempts else None)
 
     @property
     def main_trace(self) -> Trace | None:
         """The one that counts."""
-        final = [trace for trace in self.traces.values() if not trace.is_abandoned]
+        traces = self.final_attempt.traces if self.final_attempt else []
+        final = [trace for trace in traces if not trace.is_abandoned]
         counted = [trace for trace in final if trace.start.trainable]
         return next(iter(counted or final or self.traces.values()), None)
 
@@ -247,11 +255,10 @@ class EpisodeDetail:
                 self.cut_off()
                 if self.attempts:
                     self.attempts[-1].requeued = event.time
+            case ev.EpisodeFinished():
+                self._end_play(is_cancelled=event.status == "cancelled")
             case ev.AttemptStarted():
-                attempt = Attempt(event, len(self.attempts) + 1)
-                if self.attempts:
-                    self.attempts[-1].next = attempt
-                self.attempts.append(attempt)
+                self._start_attempt(event)
             case ev.AttemptFinished():
                 self.attempts[-1].end = event
                 for number, outcome in event.revised.items():
@@ -269,6 +276,7 @@ class EpisodeDetail:
 
     def cut_off(self) -> None:
         """Close what a killed process left open. When each would have ended is not known."""
+        self._end_play(is_cancelled=True)
         if not self.attempts or (attempt := self.attempts[-1]).end:
             return
         self.version += 1
@@ -278,6 +286,29 @@ class EpisodeDetail:
             where = self.number, trace.start.time, trace.start.trace
             for thread in list(trace.threads.values())[1:]:
                 thread.end = thread.end or ev.SubagentFinished(*where, thread.number, KILLED)
+
+    def _start_attempt(self, event: ev.AttemptStarted) -> None:
+        attempt = Attempt(event, len(self.attempts) + 1)
+        if self.attempts:
+            previous = self.attempts[-1]
+            previous.next, previous.is_abandoned = attempt, previous is not self._result
+        self.attempts.append(attempt)
+        self._is_playing = True
+
+    def _end_play(self, *, is_cancelled: bool) -> None:
+        if not self._is_playing:
+            return
+        self._is_playing = False
+        self.version += 1
+        last = self.attempts[-1]
+        if is_cancelled:
+            # One that was waiting for its retry had failed already.
+            last.is_cancelled = last.retry is None
+            last.is_abandoned = self._result is not None
+        else:
+            if self._result:
+                self._result.is_abandoned = True
+            self._result = last
 
     def _start_trace(self, event: ev.TraceStarted) -> None:
         earlier = None if event.replaces is None else self.traces[event.replaces]

@@ -50,19 +50,27 @@ class Row(Struct, eq=False):
     """The rollout group that a trainer put it in."""
     facts: Facts | None = None
     """None until the run has been measured."""
+    earlier: "Row | None" = None
+    """While it runs again, the row as it was. That result stands until a new one replaces it."""
 
     @property
     def id(self) -> str:
         return episode_id(self.task, self.rollout)
 
     @property
+    def standing(self) -> Status:
+        """The status that counts: during a re-run, that of the earlier result."""
+        return self.earlier.status if self.earlier else self.status
+
+    @property
     def is_finished(self) -> bool:
-        return self.status in ("ok", "failed")
+        """Whether it has a result."""
+        return self.standing in ("ok", "failed")
 
     @property
     def score(self) -> float | None:
         """The reward that counts: that of an episode which succeeded."""
-        return self.reward if self.status == "ok" else None
+        return self.reward if self.standing == "ok" else None
 
     def age(self, now: float) -> float | None:
         """How long it took, or has taken so far."""

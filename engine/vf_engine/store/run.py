@@ -11,6 +11,7 @@ from vf_engine.events.names import typed_episode
 from vf_engine.events.records import AgentSpec, Tally
 from vf_engine.store.activity import Progress
 from vf_engine.store.episode import Trace
+from vf_engine.store.eta import Durations, seconds_left
 from vf_engine.store.rows import NOTHING_SPENT, Cohort, Row
 from vf_engine.store.totals import Totals
 
@@ -42,6 +43,7 @@ class RunStore:
         """Whether a process is still writing the run."""
         self.rows: list[Row] = []
         self.queued: dict[int, Row] = {}
+        """One that waits to run again keeps its result, and with it its status."""
         self.running: dict[int, Row] = {}
         self.done: dict[int, Row] = {}
         """Cancelled ones too, in the order that they ended."""
@@ -59,13 +61,23 @@ class RunStore:
         self._replies: dict[int, dict[tuple[int, int], LiveReply]] = {}
         self._output_at: Counter[int] = Counter()
         """Output tokens by the second that they were counted in."""
+        self._durations = Durations()
+        """Since the latest start: a resume often follows quick failures, or moves the server."""
+        self._eta: tuple[tuple[int, int], float | None] | None = None
+        """The last estimate, under the second and the order that it was made for."""
+
+    def start_over(self, started: ev.RunStarted) -> None:
+        """Forget the run, since another has taken its place. Screens hold on to the store."""
+        version = self.order_version
+        RunStore.__init__(self, started)
+        self.order_version = version + 1
 
     @property
     def status(self) -> RunStatus:
         if self.ended:
             return self.ended.status
         if not self.is_alive:
-            return "interrupted"
+            return "interrupted" if self._starts else "unknown"
         return "paused" if self.steered and self.steered.paused else "running"
 
     @property
@@ -99,7 +111,7 @@ class RunStore:
 
     @property
     def cancelled(self) -> int:
-        return len(self.done) - self.totals.episodes
+        return self.totals.cancelled
 
     @property
     def is_live(self) -> bool:
@@ -133,7 +145,7 @@ class RunStore:
                     self.queued[row.number] = row
             self.order_version += 1
         elif isinstance(event, ev.RunFinished):
-            self._cancel_running()
+            self._drop_unfinished()
             self.ended, self.last_time = event, event.time
             self.order_version += 1
         elif isinstance(event, ev.RunSteered):
@@ -142,7 +154,8 @@ class RunStore:
             self._start(event)
 
     def _start(self, event: ev.RunStarted) -> None:
-        self._cancel_running()
+        self._drop_unfinished()
+        self._durations = Durations()
         if self._starts:
             self._earlier_seconds += self.last_time - self.started.time
         self._starts.append(event)
@@ -152,14 +165,22 @@ class RunStore:
         self.order_version += 1
 
     def _requeue(self, row: Row) -> None:
-        self.totals.count(row, -1)
         self.done.pop(row.number, None)
         self.queued[row.number] = row
-        row.status, row.stops, row.truncated = "queued", (), False
-        row.started = row.finished = row.seconds = row.reward = row.error = None
+        if row.status == "cancelled":
+            self.totals.count(row, -1)
+            row.status = "queued"
         self.order_version += 1
 
     def _begin(self, row: Row, time: float) -> Progress:
+        if row.plays:
+            # A resume by 0.1.0 did not queue again what had been left queued.
+            self._requeue(row)
+        if row.is_finished:
+            row.earlier = replace(row)
+        else:
+            row.finished = row.seconds = None
+            row.stops, row.truncated = (), False
         self.queued.pop(row.number, None)
         self.running[row.number] = row
         row.status, row.started = "running", time
@@ -173,10 +194,19 @@ class RunStore:
             self.spent.add(row.tally, -1)
         self.spent.add(event.tally)
         self._output_at[int(event.time)] += event.tally.output_tokens - row.tally.output_tokens
-        row.status, row.finished, row.tally = event.status, event.time, event.tally
-        row.started, row.reward, row.stops = event.started, event.reward, tuple(event.stops)
-        row.truncated, row.error, row.progress = event.truncated, event.error, None
-        row.seconds = event.time - event.started
+        before = row.earlier or row
+        if row.plays:
+            self.totals.count(before, -1)
+        if event.status == "cancelled" and before.is_finished:
+            row.status, row.started = before.status, before.started
+        else:
+            row.status, row.started, row.finished = event.status, event.started, event.time
+            row.reward, row.stops = event.reward, tuple(event.stops)
+            row.truncated, row.error = event.truncated, event.error
+            row.seconds = event.time - event.started
+        if event.status != "cancelled":
+            self._durations.add(event.time - event.started)
+        row.tally, row.progress, row.earlier = event.tally, None, None
         self.running.pop(row.number, None)
         self.queued.pop(row.number, None)
         self._replies.pop(row.number, None)
@@ -195,15 +225,21 @@ class RunStore:
         """The run's process is gone, so what it had in flight will never finish."""
         self.is_alive = False
         self.order_version += 1
-        self._cancel_running()
+        self._drop_unfinished()
 
-    def _cancel_running(self) -> None:
+    def _drop_unfinished(self) -> None:
+        """What was in flight is cancelled, and what waited to run again is as it was."""
         time = self.last_time
         for row in list(self.running.values()):
             self._finish(
                 row,
                 ev.EpisodeFinished(row.number, time, "cancelled", row.started or time, row.tally),
             )
+        for row in [row for row in self.queued.values() if row.plays]:
+            self.done[row.number] = self.queued.pop(row.number)
+            if row.status == "queued":
+                row.status = "cancelled"
+                self.totals.count(row)
 
     def stream(self, delta: ev.TokensStreamed, now: float = 0.0) -> None:
         """Tokens come by another road than events, so they may be ahead of them or behind."""
@@ -235,14 +271,14 @@ class RunStore:
         return recent / min(elapsed, RATE_SECONDS)
 
     def seconds_left(self, now: float) -> float | None:
-        """From how long episodes take. The quick ones finish first, so the age of those still
-        running is a floor for it."""
-        if self.status != "running" or not self.totals.episodes or self.planned != len(self.rows):
+        """None until enough episodes have ended to tell."""
+        if self.status != "running" or self.planned != len(self.rows):
             return None
-        ages = [now - (row.started or now) for row in self.running.values()] or [0.0]
-        typical = max(self.totals.seconds / self.totals.episodes, sum(ages) / len(ages))
-        left = [max(0.0, typical - age) for age in ages]
-        return max(max(left), (sum(left) + len(self.queued) * typical) / len(ages))
+        moment = int(now), self.order_version
+        if self._eta is None or self._eta[0] != moment:
+            ages = [now - (row.started or now) for row in self.running.values()]
+            self._eta = moment, seconds_left(self._durations, ages, len(self.queued))
+        return self._eta[1]
 
     def find(self, typed: str) -> list[Row]:
         """The rows that `t17r0`, `17.0` or `17` names."""

@@ -12,19 +12,21 @@ class Totals:
     episodes: int = 0
     """Those that finished, well or badly. A cancelled one did not finish."""
     failed: int = 0
+    cancelled: int = 0
     truncated: int = 0
     retried: int = 0
     compacted: int = 0
     compactions: int = 0
-    seconds: float = 0.0
     stops: Counter[str] = field(default_factory=Counter)
     rewards: Counter[float] = field(default_factory=Counter)
     """Of the episodes that succeeded and were scored."""
     failed_rewards: Counter[float] = field(default_factory=Counter)
 
     def count(self, row: Row, times: int = 1) -> None:
-        """With `times` -1, takes back a row that is about to run again."""
+        """With `times` -1, takes back a row that is about to change."""
         if not row.is_finished:
+            if row.status == "cancelled":
+                self.cancelled += times
             return
         self.episodes += times
         if row.truncated:
@@ -34,8 +36,6 @@ class Totals:
         if row.tally.compactions:
             self.compacted += times
             self.compactions += times * row.tally.compactions
-        if row.seconds:
-            self.seconds += times * row.seconds
         for stop in row.stops:
             self.stops[stop] += times
         if row.status == "failed":

@@ -5,6 +5,7 @@ import sys
 from typing import NoReturn
 
 from vf_engine.errors import INTERRUPTED, InputError
+from vf_engine.events.folder import RunReplacedError
 from vf_tui.cli.startup import start_quickly
 from vf_tui.cli.status import BAD_INPUT
 from vf_tui.cli.usage import RUN_HELP, parse
@@ -18,6 +19,9 @@ def main() -> NoReturn:
         sys.stdout.flush()
     except InputError as error:
         print(f"vf-tui: {clean(str(error))}", file=sys.stderr)
+        status = BAD_INPUT
+    except RunReplacedError as error:
+        print(f"vf-tui: {error.strerror} while it was being read", file=sys.stderr)
         status = BAD_INPUT
     except KeyboardInterrupt:
         status = INTERRUPTED

@@ -14,6 +14,7 @@ from vf_engine.config.scrubber import Scrubber
 from vf_engine.engines import load_config
 from vf_engine.errors import InputError
 from vf_engine.jsonio import Json
+from vf_engine.runner.dry_run import resume_preview
 from vf_engine.runner.log import OutputCapture
 from vf_engine.runner.native import make_plan
 from vf_engine.runner.process import (
@@ -82,6 +83,8 @@ def _prepare(settings: Json, demo: bool, capture: OutputCapture, *, watched: boo
         config = load_config(settings)
         if config.dry_run:
             plan = make_plan(config)
+            if config.resume:
+                _printer(capture.stderr)(resume_preview(config, plan, scripted=scripted))
             _printer(capture.stdout)(json.dumps(plan.scrubber.values(plan.settings), indent=2))
             return None
         run = Run(config, scripted=scripted, watched=watched)

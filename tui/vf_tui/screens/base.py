@@ -89,22 +89,48 @@ class MainScreen(Screen[None], inherit_bindings=False):
 class RunScreen(MainScreen):
     """A screen on one run."""
 
+    OUTLASTS_ITS_RUN = False
+    """Whether it goes on to show a run that takes this one's place."""
+
     def __init__(self, watched: Watched) -> None:
         super().__init__()
         self.watched = watched
+        self._restarts = watched.reader.restarts
 
     def tick(self) -> None:
         """The store, or the clock, has moved on."""
 
     def advance(self) -> None:
         watched = self.watched
-        if watched.advance() and self.is_mounted:
+        has_news = watched.advance()
+        if watched.reader.restarts != self._restarts:
+            self._close_screens_of_old_run()
+            if not self.OUTLASTS_ITS_RUN:
+                return
+        if has_news and self.is_mounted:
             self.tick()
         if watched.reader.is_caught_up and (reason := watched.store.reason) != watched.told:
             # The header has one line for it, and the part that says what to do may not fit.
             watched.told = reason
             if reason and len(reason) > self.app.size.width - 2:
                 self.notify(clean_line(reason), severity="error", timeout=30, markup=False)
+
+    def _close_screens_of_old_run(self) -> None:
+        """They hold rows of a run that was deleted or replaced, and so do dialogs over them."""
+        app, watched = self.app, self.watched
+        first = next(
+            s for s in app.screen_stack if isinstance(s, RunScreen) and s.watched is watched
+        )
+        kept = app.screen_stack.index(first) + (1 if first.OUTLASTS_ITS_RUN else 0)
+        while len(app.screen_stack) > kept:
+            app.pop_screen()
+        first._restarts = watched.reader.restarts
+        first.start_over()
+        if watched.store.status != "unknown":
+            app.notify("The run was replaced, and has been read again.")
+
+    def start_over(self) -> None:
+        """Let go of the old run's rows."""
 
     @property
     def is_busy(self) -> bool:

@@ -117,6 +117,8 @@ class BrowserScreen(MainScreen):
     def _list(self) -> None:
         catalog, typed = self._catalog, self._filter.text
         self._version = catalog.version
+        found = set(catalog.listings.values())
+        self._marked = {run: None for run in self._marked if run in found}
         items = browser_items(list(catalog.listings.values()), typed, self._folded)
         first_run = next((item for item in items if isinstance(item, Listing)), None)
         self.runs.empty = (

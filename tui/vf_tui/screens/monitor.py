@@ -60,11 +60,12 @@ class MonitorScreen(MarkingScreen, NarrowingScreen):
     MonitorScreen.-no-preview .preview { display: none; }
     """
     VERTICAL_BREAKPOINTS = [(0, "-short"), (16, "-tall")]
+    OUTLASTS_ITS_RUN = True
 
     def __init__(self, watched: Watched, *, can_go_back: bool = False) -> None:
         super().__init__(watched)
         self._can_go_back = can_go_back
-        table = EpisodeTable(watched)
+        table = self._table = EpisodeTable(watched)
         self.episodes: RowList[Row] = RowList(table.row)
         self._bars = [
             Bar(lambda width: header_lines(watched.reader, watched.now, width), id="header"),
@@ -90,6 +91,12 @@ class MonitorScreen(MarkingScreen, NarrowingScreen):
 
     def on_screen_resume(self) -> None:
         self.call_after_refresh(self.filter_changed)
+
+    def start_over(self) -> None:
+        self._has_chosen, self._version = False, -1
+        self._table.start_over()
+        if self.is_mounted:
+            self.tick()
 
     def selected_row(self) -> Row | None:
         self._has_chosen = True

@@ -90,6 +90,10 @@ class EpisodeTable:
         self._task_cells = (0, 4)
         """How many rows were looked at, and the width that they need."""
 
+    def start_over(self) -> None:
+        """For another run's rows."""
+        self._state, self._task_cells = None, (0, 4)
+
     def _columns(self) -> list[Column]:
         store, selection = self._watched.store, self._watched.selection
         compacts = any(spec.compacts for spec in store.started.agents.values())
@@ -151,6 +155,8 @@ class EpisodeTable:
         marks: Line = []
         if mark := watched.notes.of(row):
             marks = [("★ " * mark.starred, "warn"), (f"✎ {mark.text} " * bool(mark.text), "accent")]
+        if row.is_finished and row.number in watched.store.queued:
+            marks.append(("re-run queued · ", "live"))
         said = [*marks, *row_state(watched.store, row, now, state)]
         is_quick = watched.store.started.format or row.last_byte - row.first_byte < _QUICK_BYTES
         if state >= 2 * _NARROWEST_STATE and row.status == "ok" and is_quick:

@@ -18,6 +18,7 @@ _NONE = (
 )
 _NONE_OBSERVED = "No failed call was sent again, and no error of an earlier attempt is on record."
 _UNRECORDED = "This format records no retries: only a rollout's last attempt is saved."
+_CANCELLED: Span = "⊘ cancelled", "dim"
 
 
 def retry_blocks(detail: EpisodeDetail, store: RunStore) -> list[Block]:
@@ -36,11 +37,17 @@ def retry_blocks(detail: EpisodeDetail, store: RunStore) -> list[Block]:
 
 def _rerun(detail: EpisodeDetail, attempt: Attempt, time: float) -> Block:
     cause = attempt.end.cause if attempt.end else None
-    following = attempt.next.end if attempt.next else None
+    if attempt.is_cancelled:
+        why: Span = "it was cancelled", "dim"
+    else:
+        why = (str(cause), "bad") if cause else ("it had not failed", "dim")
+    then = [_attempt_result(attempt.next) if attempt.next else ("○ not started", "dim")]
+    if attempt is detail.final_attempt and not attempt.is_cancelled:
+        then.append((f", so attempt {attempt.ordinal} stands", "dim"))
     rows: list[list[Line]] = [
-        [[("cause", "dim")], [(str(cause), "bad") if cause else ("it had not failed", "dim")]],
+        [[("cause", "dim")], [why]],
         [[("rule", "dim")], [("a re-run or a resume", "")]],
-        [[("then", "dim")], [_result(following.ok if following else None)]],
+        [[("then", "dim")], then],
     ]
     calls = _calls(detail, attempt.traces)
     head = _head(detail, time, "re-run", f"attempt {attempt.ordinal}")
@@ -49,7 +56,6 @@ def _rerun(detail: EpisodeDetail, attempt: Attempt, time: float) -> Block:
 
 def _retry(detail: EpisodeDetail, index: int, retry: RetryDecided) -> Block:
     place: Place | None
-    succeeded: bool | None
     if retry.is_lost:
         return _lost(detail, index, retry)
     if retry.request is not None:
@@ -58,18 +64,20 @@ def _retry(detail: EpisodeDetail, index: int, retry: RetryDecided) -> Block:
         place, calls = Place(request.thread, request), [request.calls[position]]
         name = place_name(place)
         following = request.calls[position + 1].end if position + 1 < len(request.calls) else None
-        succeeded = None if following is None else following.error is None
+        result = _result(None if following is None else following.error is None)
     elif retry.trace is not None:
         trace = detail.traces[retry.trace]
         place, calls = Place(trace.root), _calls(detail, [trace])
         name = place_name(place)
         redone = trace.replacement.outcome if trace.replacement else None
-        succeeded = redone.ok if redone else None
+        result = _result(redone.ok if redone else None)
+        if redone and redone.stop == "cancelled":
+            result = _CANCELLED
     else:
         attempt = next(attempt for attempt in detail.attempts if attempt.retry is retry)
         place, calls = _culprit(attempt), _calls(detail, attempt.traces)
         name = f"attempt {attempt.ordinal}"
-        succeeded = attempt.next.end.ok if attempt.next and attempt.next.end else None
+        result = _attempt_result(attempt.next) if attempt.next else _result(None)
 
     of_budget = "" if retry.budget is None else f" of {retry.budget}"
     if retry.wait is None:
@@ -85,7 +93,7 @@ def _retry(detail: EpisodeDetail, index: int, retry: RetryDecided) -> Block:
     else:
         outcome = [
             (f"waited {duration(retry.wait)}, then retry {retry.number}{of_budget} ", ""),
-            _result(succeeded),
+            result,
         ]
     rows: list[list[Line]] = [
         [[("cause", "dim")], [(str(retry.cause), "bad")]],
@@ -112,6 +120,10 @@ def _result(succeeded: bool | None) -> Span:
     if succeeded is None:
         return "● not finished", "live"
     return ("✓ succeeded", "ok") if succeeded else ("✗ failed", "bad")
+
+
+def _attempt_result(attempt: Attempt) -> Span:
+    return _CANCELLED if attempt.is_cancelled else _result(attempt.end.ok if attempt.end else None)
 
 
 def _culprit(attempt: Attempt) -> Place | None:

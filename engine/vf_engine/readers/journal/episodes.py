@@ -5,10 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import accumulate
-from pathlib import Path
 
 from vf_engine.events import types as ev
-from vf_engine.events.journal import JournalReader, decode_event, episode_lines
+from vf_engine.events.journal import JournalFile, decode_event, episode_lines
 from vf_engine.readers.base import EpisodeReader, run_for
 from vf_engine.readers.journal.folding import EPISODE_LINE
 from vf_engine.store.episode import EpisodeDetail
@@ -20,9 +19,9 @@ _FEW_ROWS = 8
 
 
 class JournalEpisode(EpisodeReader):
-    def __init__(self, journal: Path, row: Row, *, observed: bool) -> None:
+    def __init__(self, journal: JournalFile, row: Row, *, observed: bool) -> None:
         super().__init__(row)
-        self._reader = JournalReader(journal)
+        self._reader = journal.reader()
         self._kept: list[bytes] | None = [] if observed else None
         """An observed episode's lines, since a later one can change what earlier ones mean."""
 
@@ -34,12 +33,12 @@ class JournalEpisode(EpisodeReader):
         if not self.is_caught_up:
             try:
                 run_for(seconds, self._steps())
-            except OSError:
-                # The run's reader reports that the journal is gone.
+            except OSError as error:
+                self.detail.problem = f"It can't be opened: {error.strerror}."
                 self._reader.offset = self.row.last_byte
             if not self.is_caught_up:
                 return
-            if self._kept is not None:
+            if self._kept:
                 self.detail = _folded(self.row, self._kept)
         if self.row.status != "running":
             self.detail.cut_off()
@@ -59,6 +58,17 @@ class JournalEpisode(EpisodeReader):
             yield
 
 
+class LostEpisode(EpisodeReader):
+    """Of a run that has since been deleted or replaced."""
+
+    @property
+    def is_caught_up(self) -> bool:
+        return True
+
+    def catch_up(self, seconds: float = math.inf) -> None:
+        self.detail.problem = "It can't be opened: the run was deleted or replaced."
+
+
 def _folded(row: Row, lines: list[bytes]) -> EpisodeDetail:
     events: list[ev.Event] = []
     for line in lines:
@@ -72,12 +82,14 @@ def _folded(row: Row, lines: list[bytes]) -> EpisodeDetail:
     return detail
 
 
-def lines_of(journal: Path, rows: Sequence[Row], end: int) -> Iterator[tuple[Row, list[bytes]]]:
+def lines_of(
+    journal: JournalFile, rows: Sequence[Row], end: int
+) -> Iterator[tuple[Row, list[bytes]]]:
     """In one pass over the stretches of the journal that hold them."""
     wanted = {row.number for row in rows}
     lines: dict[int, list[bytes]] = defaultdict(list)
     starts = (row.first_byte if row.last_byte else end for row in reversed(rows))
-    reader = JournalReader(journal)
+    reader = journal.reader()
     for row, earliest in zip(rows, reversed([*accumulate(starts, min)]), strict=True):
         reader.offset = max(reader.offset, earliest)
         for block in reader.blocks(min(end, row.last_byte)):
@@ -92,5 +104,7 @@ def lines_of(journal: Path, rows: Sequence[Row], end: int) -> Iterator[tuple[Row
         yield row, lines.pop(row.number, [])
 
 
-def details_of(journal: Path, rows: Sequence[Row], end: int) -> Iterator[tuple[Row, EpisodeDetail]]:
+def details_of(
+    journal: JournalFile, rows: Sequence[Row], end: int
+) -> Iterator[tuple[Row, EpisodeDetail]]:
     return ((row, _folded(row, lines)) for row, lines in lines_of(journal, rows, end))

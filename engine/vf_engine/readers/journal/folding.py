@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
 from vf_engine.events import types as ev
-from vf_engine.events.journal import JournalReader, decode_event
+from vf_engine.events.journal import JournalFile, decode_event
 from vf_engine.readers.base import Damage
+from vf_engine.readers.journal.format_1 import with_failure
 from vf_engine.store.run import RunStore
 from vf_engine.store.weaving import DAMAGE
 
@@ -22,11 +22,13 @@ _ATTEMPT = re.compile(rb'\{"event":"attempt_started","episode":(\d+),')
 
 
 class JournalFold:
-    def __init__(self, journal: Path, store: RunStore, damage: list[Damage]) -> None:
+    def __init__(self, journal: JournalFile, store: RunStore, damage: list[Damage]) -> None:
         self._store = store
-        self._reader = JournalReader(journal)
+        self._journal = journal
+        self._reader = journal.reader()
         self._line = 0
-        self._skim = self._skim_to(size) if (size := journal.stat().st_size) > SKIM_BYTES else None
+        size = journal.path.stat().st_size
+        self._skim = self._skim_to(size) if size > SKIM_BYTES else None
         self._damage = damage
 
     @property
@@ -55,6 +57,8 @@ class JournalFold:
             return None
 
     def _apply(self, event: ev.Event, offset: int, line: bytes) -> bool:
+        if type(event) is ev.EpisodeFinished and self._store.started.format == 1:
+            event = with_failure(event)
         try:
             self._store.apply(event, offset, offset + len(line) + 1)
         except DAMAGE:
@@ -63,7 +67,7 @@ class JournalFold:
 
     def _note_damage(self, line: bytes, number: int) -> None:
         if line.strip():
-            self._damage.append(Damage(self._reader.path, number, "it is damaged"))
+            self._damage.append(Damage(self._journal.path, number, "it is damaged"))
 
     def _skim_to(self, end: int) -> Iterator[None]:
         """An episode's last event holds its whole row, so the rest are parsed only for the
@@ -94,7 +98,7 @@ class JournalFold:
         yield from self._replay(unfinished, self.offset)
 
     def _replay(self, unfinished: dict[int, int], end: int) -> Iterator[None]:
-        reader = JournalReader(self._reader.path, min(unfinished.values(), default=end))
+        reader = self._journal.reader(min(unfinished.values(), default=end))
         for block in reader.blocks(end):
             offset = reader.offset - len(block)
             for line in block.split(b"\n")[:-1]:

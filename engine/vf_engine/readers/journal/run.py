@@ -9,45 +9,95 @@ from vf_engine import jsonio
 from vf_engine.config.hiding import masked
 from vf_engine.errors import InputError
 from vf_engine.events import live
-from vf_engine.events.folder import RunFolder
-from vf_engine.events.journal import decode_event
+from vf_engine.events.folder import RunFolder, RunReplacedError
+from vf_engine.events.journal import JournalFile, decode_event
 from vf_engine.events.types import FORMAT_VERSION, AttemptStarted, RunStarted
 from vf_engine.jsonio import Json
 from vf_engine.readers.base import EpisodeReader, RunReader, Said, Sieve, run_for
-from vf_engine.readers.journal.episodes import JournalEpisode, details_of, lines_of
+from vf_engine.readers.journal.episodes import JournalEpisode, LostEpisode, details_of, lines_of
 from vf_engine.readers.journal.folding import JournalFold
 from vf_engine.readers.journal.scans import Measuring, journal_messages
 from vf_engine.readers.journal.socket import RunSocket
+from vf_engine.readers.journal.unplayed import is_unplayed
 from vf_engine.store.episode import EpisodeDetail
 from vf_engine.store.rows import Row
 from vf_engine.store.run import RunStore
 from vf_engine.store.weaving import DAMAGE
+
+_DELETED = "the run was deleted; one that takes its place will be shown here"
 
 
 class JournalRun(RunReader):
     """Durable events always come from the journal, so a viewer sees each exactly once."""
 
     def __init__(self, folder: RunFolder) -> None:
-        super().__init__(folder.opened_as, RunStore(_first_event(folder.journal)))
+        started, journal = _opened(folder.journal)
+        super().__init__(folder.opened_as, RunStore(started))
         self.folder = folder
-        self._fold = JournalFold(folder.journal, self.store, self.damage)
-        self._measuring = Measuring(folder.journal, self.store)
         self._socket = RunSocket(self.store)
+        self._is_deleted = False
+        self._follow(journal)
+
+    def _follow(self, journal: JournalFile) -> None:
+        self._fold = JournalFold(journal, self.store, self.damage)
+        self._measuring = Measuring(journal, self.store)
+        self._journal = journal
 
     def catch_up(self, seconds: float = math.inf) -> bool:
+        before = self._progress
+        if not self._is_deleted:
+            self._read_on(seconds)
+        if self._is_deleted and self._follow_successor():
+            self._read_on(seconds)
+        return before != self._progress
+
+    @property
+    def _progress(self) -> tuple[object, ...]:
+        return self.restarts, self._fold.offset, self.store.is_alive, self.is_caught_up
+
+    def _read_on(self, seconds: float) -> None:
         store = self.store
-        before = self._fold.offset, store.is_alive, self.is_caught_up
         try:
-            # Asked on both sides of the read: a writer may end, or a resume begin, during it.
-            had_writer = self.folder.has_writer()
-            self.is_caught_up = run_for(seconds, self._fold.steps())
-            is_dead = self.is_caught_up and not had_writer and not self.folder.has_writer()
+            # A skim keeps the file open, and would not notice by itself that it is gone.
+            with self._journal.open():
+                # Asked on both sides of the read: a writer may end, or a resume begin, during it.
+                had_writer = self.folder.has_writer()
+                self.is_caught_up = run_for(seconds, self._fold.steps())
+                is_dead = self.is_caught_up and not had_writer and not self.folder.has_writer()
+        except (RunReplacedError, FileNotFoundError):
+            self._start_over(store.started)
+            store.last_words = _DELETED
+            self._is_deleted = self.is_caught_up = is_dead = True
         except OSError as error:
             store.last_words = f"its journal can't be read: {error.strerror}"
             self.is_caught_up = is_dead = True
         if is_dead and store.is_alive:
             store.mark_dead()
-        return before != (self._fold.offset, store.is_alive, self.is_caught_up)
+
+    def _follow_successor(self) -> bool:
+        """Returns whether a run has begun where the deleted one was."""
+        try:
+            started, journal = _opened(self.folder.journal)
+            self._follow(journal)
+        except (InputError, OSError):
+            return False
+        self._start_over(started)
+        self._is_deleted = False
+        return True
+
+    def _start_over(self, started: RunStarted) -> None:
+        self.store.start_over(started)
+        self.damage.clear()
+        self._socket.close()
+        self.measured = 0.0
+        self.restarts += 1
+
+    def _journal_of(self, rows: Sequence[Row]) -> JournalFile:
+        """Raises RunReplacedError for rows of a run that was here before."""
+        held = self.store.rows
+        if any(row.number >= len(held) or held[row.number] is not row for row in rows):
+            raise RunReplacedError
+        return self._journal
 
     def measure(self, seconds: float = math.inf) -> bool:
         is_done = True
@@ -57,16 +107,20 @@ class JournalRun(RunReader):
         return is_done
 
     def episode(self, row: Row) -> EpisodeReader:
-        return JournalEpisode(self.folder.journal, row, observed=bool(self.store.started.engine))
+        try:
+            journal = self._journal_of([row])
+        except RunReplacedError:
+            return LostEpisode(row)
+        return JournalEpisode(journal, row, observed=bool(self.store.started.engine))
 
     def details(self, rows: Sequence[Row]) -> Iterator[tuple[Row, EpisodeDetail]]:
-        return details_of(self.folder.journal, rows, self._fold.offset)
+        return details_of(self._journal_of(rows), rows, self._fold.offset)
 
     def messages(self, sieve: Sieve) -> Iterator[Said | None]:
-        return journal_messages(self.folder.journal, self.store, self._fold.offset, sieve)
+        return journal_messages(self._journal, self.store, self._fold.offset, sieve)
 
     def tasks(self, rows: Sequence[Row]) -> Iterator[Json | None]:
-        with self.folder.journal.open("rb") as journal:
+        with self._journal_of(rows).open() as journal:
             for row in rows:
                 journal.seek(row.first_byte)
                 first = None
@@ -79,7 +133,7 @@ class JournalRun(RunReader):
         return self.folder.journal.with_suffix(".notes")
 
     def raw(self, row: Row) -> object:
-        ((_, lines),) = lines_of(self.folder.journal, [row], self._fold.offset)
+        ((_, lines),) = lines_of(self._journal_of([row]), [row], self._fold.offset)
         return [jsonio.loads(line) for line in lines]
 
     def settings(self) -> Json:
@@ -97,6 +151,8 @@ class JournalRun(RunReader):
     def command(self, command: live.Command) -> live.Answer:
         if self.store.is_live:
             return self._socket.command(command)
+        if self._is_deleted:
+            return live.Answer(False, _DELETED)
         hint = f"`vf-tui run --resume {self.shown}` runs what is missing or failed"
         return live.Answer(False, f"the run is {self.store.status}; {hint}")
 
@@ -104,7 +160,7 @@ class JournalRun(RunReader):
         self._socket.close()
 
 
-def _first_event(journal: Path) -> RunStarted:
+def _opened(journal: Path) -> tuple[RunStarted, JournalFile]:
     try:
         with journal.open("rb") as file:
             line = file.readline(1 << 26)
@@ -120,5 +176,8 @@ def _first_event(journal: Path) -> RunStarted:
     except (*DAMAGE, TypeError):
         started = None
     if not isinstance(started, RunStarted):
-        raise InputError(f"{journal} does not begin with the start of a vf-tui run")
-    return started
+        problem = f"{journal} does not begin with the start of a vf-tui run"
+        if is_unplayed(RunFolder(journal.parent, journal.name)):
+            problem += ": it is starting, or it stopped at launch and can be run again"
+        raise InputError(problem)
+    return started, JournalFile(journal, line)

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
 
 from vf_engine.events import types as ev
-from vf_engine.events.journal import JournalReader, decode_event
-from vf_engine.events.records import Tally
+from vf_engine.events.journal import JournalFile, decode_event
+from vf_engine.events.records import Tally, Usage
 from vf_engine.readers.base import Said, Sieve
-from vf_engine.store.facts import FactSheet
+from vf_engine.store.facts import Facts, FactSheet
 from vf_engine.store.run import RunStore
 from vf_engine.store.weaving import DAMAGE
 
@@ -17,20 +19,32 @@ _TRACE = re.compile(rb'\{"event":"trace_started"[^\n]*')
 _MESSAGE = b'{"event":"message_added"'
 
 
+@dataclass(slots=True)
+class _Play:
+    """An episode's latest play, for as long as that has given no result."""
+
+    sheet: FactSheet = field(default_factory=FactSheet)
+    spent: Tally = field(default_factory=Tally)
+    """By the episode's earlier plays too."""
+    is_requeued: bool = False
+    """The next attempt begins another play."""
+
+
 class Measuring:
-    def __init__(self, journal: Path, store: RunStore) -> None:
-        self._reader = JournalReader(journal)
+    def __init__(self, journal: JournalFile, store: RunStore) -> None:
+        self._reader = journal.reader()
         self._store = store
-        self._sheets: dict[int, FactSheet] = {}
-        self._ended: dict[int, Tally] = {}
+        self._plays: dict[int, _Play] = {}
+        self._results: dict[int, tuple[Facts, Tally]] = {}
+        """Each episode's latest, and what it had spent by then."""
+        self._changed: set[int] = set()
+        """Of the plays, those that their rows don't show yet."""
 
     @property
     def offset(self) -> int:
         return self._reader.offset
 
     def steps(self, end: int) -> Iterator[None]:
-        if self._reader.offset >= end:
-            return
         for block in self._reader.blocks(end):
             for line in _MEASURED.findall(block):
                 try:
@@ -38,33 +52,63 @@ class Measuring:
                 except DAMAGE:
                     continue
             if self._reader.offset >= end:
-                for number, sheet in self._sheets.items():
-                    self._store.rows[number].facts = sheet.facts()
+                for number in self._changed:
+                    self._store.rows[number].facts = self._standing_facts(number)
+                self._changed.clear()
             yield
 
     def _apply(self, event: ev.Event) -> None:
         if not isinstance(event, ev.EpisodeEvent):
             return
-        row = self._store.rows[event.episode]
-        if (sheet := self._sheets.get(event.episode)) is None:
-            sheet = self._sheets[event.episode] = FactSheet()
-        if type(event) is ev.EpisodeFinished:
-            row.facts = sheet.facts()
-            self._ended[event.episode] = event.tally
-            del self._sheets[event.episode]
-        elif type(event) is ev.EpisodeRequeued:
-            sheet.set_aside(row.facts, self._ended.get(event.episode))
+        row, number = self._store.rows[event.episode], event.episode
+        play = self._plays.get(number)
+        if play is None or (play.is_requeued and type(event) is ev.AttemptStarted):
+            play = self._plays[number] = self._next_play(number)
+        self._changed.add(number)
+        if type(event) is ev.EpisodeRequeued:
+            play.is_requeued = True
+        elif type(event) is not ev.EpisodeFinished:
+            ev.count(play.spent, event)
+            play.sheet.apply(event)
+        elif event.status != "cancelled":
+            row.facts = play.sheet.facts()
+            self._results[number] = row.facts, event.tally
+            del self._plays[number]
+            self._changed.remove(number)
+
+    def _next_play(self, number: int) -> _Play:
+        """If it gives a result, all that came before it was wasted."""
+        if last := self._plays.get(number):
+            facts, spent = last.sheet.facts(), last.spent
+        elif number in self._results:
+            facts, spent = self._results[number]
         else:
-            sheet.apply(event)
+            return _Play()
+        play = _Play(spent=replace(spent))
+        play.sheet.set_aside(facts, spent)
+        return play
+
+    def _standing_facts(self, number: int) -> Facts:
+        """An earlier result stands, and then it is the plays since that were wasted."""
+        play = self._plays[number]
+        if number not in self._results:
+            return play.sheet.facts()
+        facts, spent_then = self._results[number]
+        since = replace(play.spent)
+        since.add(spent_then, -1)
+        if not since.tokens:
+            return facts
+        lost = Usage(since.input_tokens, since.output_tokens, cost=since.cost)
+        return replace(facts, wasted=Usage.aggregate(filter(None, (facts.wasted, lost))))
 
 
 def journal_messages(
-    journal: Path, store: RunStore, end: int, sieve: Sieve
+    journal: JournalFile, store: RunStore, end: int, sieve: Sieve
 ) -> Iterator[Said | None]:
     names = list(store.started.agents)
     only_agent = names[0] if len(names) == 1 and not store.started.engine else None
     agents: dict[tuple[int, int], str] = {}
-    for block in JournalReader(journal).blocks(end):
+    for block in journal.reader().blocks(end):
         lines = [] if only_agent else _TRACE.findall(block)
         for place in sieve(block):
             if block.startswith(_MESSAGE, start := block.rfind(b"\n", 0, place) + 1):
