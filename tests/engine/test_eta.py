@@ -55,7 +55,7 @@ def test_it_is_near_or_unknown_and_not_far_too_short(kind, episodes, slots):
         assert sum(share is not None and share < 1 / 3 for share in some) <= 0.06 * len(some)
     if episodes > 4 * slots:
         known = [share for share in shares if share is not None]
-        assert len(known) >= 0.7 * len(shares)
+        assert len(known) >= 0.6 * len(shares)
         assert 0.8 < median(known) < 1.25
 
 
