@@ -42,16 +42,18 @@ def _rerun(detail: EpisodeDetail, attempt: Attempt, time: float) -> Block:
     else:
         why = (str(cause), "bad") if cause else ("it had not failed", "dim")
     then = [_attempt_result(attempt.next) if attempt.next else ("○ not started", "dim")]
+    wasted: Attempt | None = attempt
     if attempt is detail.final_attempt and not attempt.is_cancelled:
+        wasted = attempt.next
         then.append((f", so attempt {attempt.ordinal} stands", "dim"))
     rows: list[list[Line]] = [
         [[("cause", "dim")], [why]],
         [[("rule", "dim")], [("a re-run or a resume", "")]],
         [[("then", "dim")], then],
     ]
-    calls = _calls(detail, attempt.traces)
+    calls = _calls(detail, wasted.traces if wasted else ())
     head = _head(detail, time, "re-run", f"attempt {attempt.ordinal}")
-    return _entry(("rerun", attempt.ordinal), head, rows, calls, _culprit(attempt))
+    return _entry(("rerun", attempt.ordinal), head, rows, calls, _culprit(wasted or attempt))
 
 
 def _retry(detail: EpisodeDetail, index: int, retry: RetryDecided) -> Block:
