@@ -58,8 +58,9 @@ def test_one_bad_line_costs_only_itself(make):
         (b"a,b\n1,2\n", "not JSON lines"),
         (b"\x89PNG\r\n\0\0", "binary"),
         (b'{"reward": 1, "a": ' + b"[" * 100_000 + b"\n", "nested more than 200"),
-        (gzip.compress(lines(v0_row()))[:40], "cut short"),
+        (gzip.compress(lines(v0_row()), mtime=0)[:40], "cut short"),
     ],
+    ids=lambda value: value if isinstance(value, str) else "file",
 )
 def test_another_kind_of_file_is_named(content, cause):
     Path("results.jsonl").write_bytes(content)

@@ -1,11 +1,11 @@
 """Small runs in the formats of verifiers and prime-rl, written from their descriptions."""
 
 import json
+import struct
 from pathlib import Path
 
-import pyzstd
-
 from support.recordings import START
+from vf_engine.readers.saved.compressed import zstd
 
 
 def said(role, content=None, **more):
@@ -85,11 +85,19 @@ def write(path, *records, append=False):
     return path
 
 
+def zstd_frames(data, frame_bytes=700):
+    return [zstd.compress(data[at : at + frame_bytes]) for at in range(0, len(data), frame_bytes)]
+
+
 def compress(path, frame_bytes=700):
-    """As prime-rl seals a chunk."""
-    with pyzstd.SeekableZstdFile(f"{path}.zst", "w", max_frame_content_size=frame_bytes) as packed:
-        packed.write(path.read_bytes())
+    """As prime-rl seals a chunk: in zstd's seekable format, which ends in a table of its frames."""
+    frames = zstd_frames(path.read_bytes(), frame_bytes)
+    table = b"".join(struct.pack("<II", len(each), len(zstd.decompress(each))) for each in frames)
+    table += struct.pack("<IBI", len(frames), 0, 0x8F92EAB1)
+    packed = Path(f"{path}.zst")
+    packed.write_bytes(b"".join([*frames, struct.pack("<II", 0x184D2A5E, len(table)), table]))
     path.unlink()
+    return packed
 
 
 def delta_file(traces, trace, step=2, **more):

@@ -6,6 +6,7 @@ found that way is marked as inferred.
 
 from dataclasses import dataclass, field
 
+from vf_engine.store.echoes import Echoes
 from vf_engine.store.graph import Graph, Step
 from vf_engine.store.messages import text_of
 
@@ -34,7 +35,7 @@ class Threads:
         self._holder: dict[int, Strand] = {}
         """For each message, the thread that first held it."""
         self._recent: dict[Strand, None] = {}
-        self._continued = {message.parent for message in graph.messages.values()}
+        self._continued = _continued(graph)
         for step in graph.steps.values():
             self._place(step)
 
@@ -135,3 +136,12 @@ class Threads:
         ):
             self.summaries.setdefault(last, None)
             self.summaries[step] = None
+
+
+def _continued(graph: Graph) -> set[int | None]:
+    """The messages that another follows, be it from the harness's copy of them."""
+    echoes, replies = Echoes(), {step.reply for step in graph.steps.values()}
+    for number, added in graph.messages.items():
+        echoes.add(number, added.parent, added.message, is_reply=number in replies)
+    parents = {added.parent for added in graph.messages.values()}
+    return parents | {echoes.originals.get(parent) for parent in parents}

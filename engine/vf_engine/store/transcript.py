@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from vf_engine.jsonio import Json
+from vf_engine.store.echoes import is_echo
 from vf_engine.store.episode import EpisodeDetail, Request
 
 
@@ -28,4 +29,22 @@ def new_inputs(detail: EpisodeDetail, request: Request, shown: set[int]) -> list
     unchanged = {part for part in given if isinstance(part, int)}
     fresh = [part for part in event.messages if isinstance(part, int) and part not in shown]
     shown.update(fresh)
-    return [Input(number, detail.messages[number], number not in unchanged) for number in fresh]
+    messages = detail.messages
+    if request.thread.trace.is_observed and any(messages[n]["role"] == "assistant" for n in fresh):
+        echoes = _echoes(detail, request, set(fresh))
+        fresh = [number for number in fresh if number not in echoes]
+    return [Input(number, messages[number], number not in unchanged) for number in fresh]
+
+
+def _echoes(detail: EpisodeDetail, request: Request, fresh: set[int]) -> set[int]:
+    """The harness's copies of what the request before held at the same place, or got in reply."""
+    if (previous := request.previous) is None:
+        return set()
+    before = request.thread.sent(previous)
+    if previous.result and previous.result.reply is not None:
+        before = [*before, previous.result.reply]
+    return {
+        new
+        for new, old in zip(request.thread.sent(request), before, strict=False)
+        if new in fresh and is_echo(detail.messages[new], detail.messages[old])
+    }

@@ -1,6 +1,8 @@
 """The settings that were saved beside a run's results, and what they say of its agents."""
 
+import re
 import tomllib
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -9,6 +11,7 @@ from vf_engine.config.hiding import masked, secrets_in
 from vf_engine.events.records import AgentSpec
 from vf_engine.jsonio import Json, dotted
 from vf_engine.loose import table, text, whole
+from vf_engine.readers.saved.layout import names_in
 from vf_engine.readers.saved.records import check_nesting, load
 from vf_engine.store.sampling import saved_sampling
 
@@ -23,7 +26,11 @@ CONFIG_FILES = (
     "configs/orch.toml",
     "control/orch.toml",
     "configs/eval.toml",
+    "monitors/file/eval.json",
 )
+_ATTEMPT = re.compile(r"attempt_(\d+)")
+_ATTEMPT_FILES = ("resolved/orchestrator.json", "resolved/eval.json")
+_PLAN_FILES = ("monitors/file/plan.json", "monitors/file/eval_plan.json")
 _MAX_BYTES = 16 << 20
 _ROUTE = "/chat/completions"
 
@@ -35,33 +42,51 @@ def flat_sampling(saved: Any) -> Json:
     return {k: v for k, v in masked(merged).items() if v is not None and k != "extra_body"}
 
 
+def _modified(folder: Path, names: Iterable[str]) -> dict[Path, int]:
+    found = {}
+    for name in names:
+        with suppress(OSError):
+            found[folder / name] = (folder / name).stat().st_mtime_ns
+    return found
+
+
+def _first_readable(paths: Iterable[Path]) -> Json:
+    for path in paths:
+        with suppress(OSError, ValueError, RecursionError), path.open("rb") as file:
+            data = file.read(_MAX_BYTES)
+            is_toml = path.suffix == ".toml"
+            content = tomllib.loads(data.decode("utf-8-sig")) if is_toml else load(data)
+            check_nesting(content)
+            return content
+    return {}
+
+
 class SavedConfig:
     """It may be missing, stale or half written, so no figure comes from it."""
 
     def __init__(self, folder: Path | None) -> None:
-        self.settings: Json = {}
-        self.secrets: list[str] = []
         self._folder = folder
-        self._stamp = self._files()
-        for path, _ in self._stamp:
-            with suppress(OSError, ValueError, RecursionError), path.open("rb") as file:
-                data = file.read(_MAX_BYTES)
-                is_toml = path.suffix == ".toml"
-                settings = tomllib.loads(data.decode("utf-8-sig")) if is_toml else load(data)
-                check_nesting(settings)
-                self.settings, self.secrets = masked(settings), [*secrets_in(settings)]
-                break
+        self._stamp = self._stamps()
+        configs, plans = self._stamp
+        settings = _first_readable(configs)
+        self.settings: Json = masked(settings)
+        self.secrets = [*secrets_in(settings)]
+        self._plan = _first_readable(plans)
+        """prime-rl's: for each env and step, how many episodes its eval will have."""
 
-    def _files(self) -> list[tuple[Path, int]]:
-        found = []
-        for path in (self._folder / name for name in CONFIG_FILES) if self._folder else ():
-            with suppress(OSError):
-                found.append((path, path.stat().st_mtime_ns))
-        return found
+    def _stamps(self) -> tuple[dict[Path, int], dict[Path, int]]:
+        """Of the configs, best first, and of the plans."""
+        if (folder := self._folder) is None:
+            return {}, {}
+        # prime-rl saves its config anew at each launch.
+        attempts = filter(None, map(_ATTEMPT.fullmatch, names_in(folder / "configs")))
+        latest_first = sorted(attempts, key=lambda attempt: -int(attempt[1]))
+        names = [f"configs/{each[0]}/{name}" for each in latest_first for name in _ATTEMPT_FILES]
+        return _modified(folder, [*names, *CONFIG_FILES]), _modified(folder, _PLAN_FILES)
 
     def latest(self) -> "SavedConfig":
         """verifiers 0.1 writes it only after the rows."""
-        return self if self._files() == self._stamp else SavedConfig(self._folder)
+        return self if self._stamps() == self._stamp else SavedConfig(self._folder)
 
     @property
     def env(self) -> str:
@@ -75,6 +100,10 @@ class SavedConfig:
     @property
     def planned(self) -> int | None:
         settings = self.settings
+        # A training run has a plan too, but only of the evals that it has reached.
+        if "source" in settings and "max_steps" not in settings:
+            counts = [whole(n) or 0 for env in self._plan.values() for n in table(env).values()]
+            return sum(counts) or None
         limit = table(settings.get("select")).get("limit")
         tasks = whole(settings.get("num_examples") or settings.get("num_tasks") or limit)
         rollouts = whole(settings.get("rollouts_per_example", settings.get("num_rollouts")))
@@ -90,17 +119,22 @@ class SavedConfig:
         early = {key: settings[key] for key in ("temperature", "max_tokens") if key in settings}
         return flat_sampling(early) if early else None
 
+    @property
+    def _client(self) -> Json:
+        """A trainer keeps it with the model."""
+        return table(self.settings.get("client") or table(self.settings.get("model")).get("client"))
+
     def run_spec(self) -> AgentSpec:
         """For rows that don't say who played them."""
         settings = self.settings
-        client = table(settings.get("client")) or {"base_url": settings.get("base_url")}
+        client = self._client or {"base_url": settings.get("base_url")}
         model = settings.get("model")
         config = {"model": table(model).get("name", model), "client": client}
         return self.spec("", {**config, "sampling": self.sampling}, _ROUTE)
 
     def spec(self, agent: str, config: Json, route: str | None) -> AgentSpec:
         """From a trace's own record of its agent's config."""
-        client = table(config.get("client")) or table(self.settings.get("client"))
+        client = table(config.get("client")) or self._client
         declared = table(table(self.settings.get("env")).get(agent))
         harness = table(config.get("harness"))
         base, route = masked(text(client.get("base_url"))).rstrip("/"), route or _ROUTE

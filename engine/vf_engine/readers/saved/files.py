@@ -1,41 +1,32 @@
 """A file of records, plain or compressed, followed by polling."""
 
-import gzip
 import os
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BufferedReader
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, NamedTuple
+
+from vf_engine.readers.saved.compressed import Frame, Unpacked, codec_of
 
 MAX_RECORD_BYTES = 256 << 20
 TOO_LONG = f"it is over the limit of {MAX_RECORD_BYTES >> 20} MB for one record"
 BLOCK_BYTES = 1 << 17
 """Small enough to stay in the processor's cache between being read and being parsed."""
 _SAMPLE_BYTES = 1024
-_ZSTD, _GZIP = b"\x28\xb5\x2f\xfd", b"\x1f\x8b"
-_SEEK_TABLE = b"\xb1\xea\x92\x8f"
+_SKIP_BYTES = 4 << 20
 
 
 @contextmanager
 def opened(path: Path) -> Iterator[IO[bytes]]:
-    """Raises OSError, also for compressed data that is damaged or cut short."""
+    """Raises OSError."""
     with path.open("rb") as raw:
-        magic = raw.peek(4)[:4]
-        if magic != _ZSTD and not magic.startswith(_GZIP):
-            yield raw
-            return
-        import pyzstd
+        yield _unpacked(raw, [])
 
-        try:
-            if magic != _ZSTD:
-                yield cast(IO[bytes], gzip.GzipFile(fileobj=raw))
-            else:
-                end = os.pread(raw.fileno(), 4, os.fstat(raw.fileno()).st_size - 4)
-                kind = pyzstd.SeekableZstdFile if end == _SEEK_TABLE else pyzstd.ZstdFile
-                yield cast(IO[bytes], kind(raw))
-        except (EOFError, zlib.error, pyzstd.ZstdError, pyzstd.SeekableFormatError) as error:
-            raise OSError(0, f"its compressed data is damaged or cut short ({error})") from None
+
+def _unpacked(raw: BufferedReader, frames: list[Frame]) -> IO[bytes]:
+    codec = codec_of(raw.name, os.pread(raw.fileno(), 4, 0))
+    return BufferedReader(Unpacked(raw.fileno(), codec, frames), 1 << 16) if codec else raw
 
 
 def blocks(file: IO[bytes], size: int = BLOCK_BYTES) -> Iterator[bytes | int]:
@@ -60,13 +51,23 @@ class Replaced(Exception):
     """The file no longer begins with what was read from it."""
 
 
+class _Stamp(NamedTuple):
+    path: Path
+    inode: int
+    size: int
+    modified: int
+
+
 class RecordFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.offset = 0
         """Where the next line starts, in uncompressed bytes."""
         self.lines = 0
-        self._stamp: tuple[int, int, int] | None = None
+        self._seen: _Stamp | None = None
+        """The file as it was when reading last began."""
+        self._is_read = False
+        self._frames: list[Frame] = []
         self._head = self._tail = b""
 
     @property
@@ -75,23 +76,61 @@ class RecordFile:
         packed = self.path.with_name(f"{self.path.name}.zst")
         return self.path if self.path.exists() or not packed.exists() else packed
 
-    def has_changed(self) -> bool:
-        """Raises OSError, or Replaced."""
+    @contextmanager
+    def reopened(self) -> Iterator[IO[bytes]]:
+        """To go back to lines that were read. Raises OSError or Replaced."""
+        path = self.current
+        with path.open("rb") as raw:
+            yield self._checked(raw, _stamp(path, raw))
+
+    def new_blocks(self) -> Iterator[bytes | int]:
+        """As `blocks`, from `offset`, which the caller moves on with `passed` and `skipped`.
+        An empty block is a moment to pause at. Raises OSError or Replaced."""
+        path = self.current
         # Opened, not only looked at, since that makes a network disk refresh what it has cached.
-        with self.current.open("rb", buffering=0) as raw:
-            status = os.fstat(raw.fileno())
-        old, self._stamp = self._stamp, (status.st_size, status.st_mtime_ns, status.st_ino)
-        if old is None or old[:2] == self._stamp[:2]:
-            return old is None
-        if self.offset:
-            with opened(self.current) as file:
-                head = file.read(len(self._head))
-                file.seek(self.offset - len(self._tail))
-                is_same = (head, file.read(len(self._tail))) == (self._head, self._tail)
-            is_swapped = old[2] != status.st_ino and self.current == self.path
-            if not is_same or is_swapped or old[0] == status.st_size:
+        with path.open("rb") as raw:
+            stamp = _stamp(path, raw)
+            if stamp == self._seen and self._is_read:
+                return
+            file = self._checked(raw, stamp)
+            self._seen, self._is_read = stamp, False
+            tail_start = self.offset - len(self._tail)
+            if file is not raw:
+                for place in range(_SKIP_BYTES, tail_start, _SKIP_BYTES):
+                    file.seek(place)
+                    yield b""
+            file.seek(tail_start)
+            if file.read(len(self._tail)) != self._tail:
                 raise Replaced
-        return True
+            for block in blocks(file):
+                yield block
+                if isinstance(block, bytes) and block and not block.endswith(b"\n"):
+                    break
+            self._is_read = True
+
+    def new_lines(self) -> Iterator[list[bytes]]:
+        """Only whole ones, a block at a time. Raises OSError or Replaced."""
+        for block in self.new_blocks():
+            if isinstance(block, int):
+                self.skipped(block)
+                continue
+            self.passed(block, block.rfind(b"\n") + 1)
+            lines = block.split(b"\n")[:-1]
+            self.lines += len(lines)
+            yield lines
+
+    def _checked(self, raw: BufferedReader, stamp: _Stamp) -> IO[bytes]:
+        """All that a file may do is grow while it is plain, and then be sealed."""
+        if not self.offset:
+            self._frames = []
+        file, seen = _unpacked(raw, self._frames), self._seen
+        if seen is None or stamp == seen or not self.offset:
+            return file
+        has_grown = file is raw and stamp.inode == seen.inode and stamp.size > seen.size
+        was_sealed = seen.path == self.path != stamp.path
+        if not (has_grown or was_sealed) or file.read(len(self._head)) != self._head:
+            raise Replaced
+        return file
 
     def passed(self, block: bytes, length: int) -> None:
         """The first `length` bytes of the next block have been read."""
@@ -103,3 +142,8 @@ class RecordFile:
     def skipped(self, length: int) -> None:
         self.offset, self._tail = self.offset + length, b""
         self.lines += 1
+
+
+def _stamp(path: Path, file: BufferedReader) -> _Stamp:
+    status = os.fstat(file.fileno())
+    return _Stamp(path, status.st_ino, status.st_size, status.st_mtime_ns)

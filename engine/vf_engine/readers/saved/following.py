@@ -10,15 +10,17 @@ from msgspec.structs import replace
 from vf_engine.config.hiding import secrets_in
 from vf_engine.errors import InputError
 from vf_engine.events import types as ev
-from vf_engine.readers.base import RunReader, run_for
+from vf_engine.readers.base import Damage, RunReader, run_for
 from vf_engine.readers.saved import v0, v1
 from vf_engine.readers.saved.config import SavedConfig
 from vf_engine.readers.saved.files import Replaced
-from vf_engine.readers.saved.layout import Layout, Part
+from vf_engine.readers.saved.layout import Layout, Part, folder_layout, names_in
 from vf_engine.readers.saved.live import LiveRollouts
-from vf_engine.readers.saved.results import UNREADABLE, Results
+from vf_engine.readers.saved.results import UNREADABLE, Results, why_unreadable
+from vf_engine.readers.saved.shipping import Shipping
 from vf_engine.readers.saved.sniffing import sniff
-from vf_engine.readers.saved.store import SavedStore
+from vf_engine.readers.saved.store import SavedStore, overwrite
+from vf_engine.readers.saved.stream_index import INDEX, listed_episodes
 from vf_engine.readers.saved.summary import Summary
 from vf_engine.readers.saved.v0_ids import REGROUPED
 from vf_engine.store.rows import Row
@@ -36,20 +38,27 @@ class FollowedFiles(RunReader):
 
     def __init__(self, layout: Layout) -> None:
         """Raises InputError."""
-        self._layout = layout
-        self._config = SavedConfig(layout.folder if layout.owns_its_folder else None)
-        found = sniff(layout.file) if layout.file else None
-        self._is_delta = found is not None and found[0] == "delta"
-        live = layout.path if self._is_delta else layout.stream and layout.stream / "live"
-        self._live = LiveRollouts(live) if live else None
-        self._secrets: list[str] = []
-        super().__init__(layout.path, SavedStore(self._start(), self._config.planned))
+        self._begin(layout)
+        super().__init__(layout.path, SavedStore(self._started, self._config.planned))
         self.scrubber.learn(self._secrets)
-        self._files: list[Results] = []
         self._poll: Iterator[None] | None = None
         self._next_poll = 0.0
         self._grew_at = -math.inf
+
+    def _begin(self, layout: Layout) -> None:
+        """With nothing read. Raises InputError."""
+        found = sniff(layout.file) if layout.file else None
+        self._layout = layout
+        self._config = SavedConfig(layout.folder if layout.owns_its_folder else None)
+        self._is_delta = found is not None and found[0] == "delta"
+        live = layout.path if self._is_delta else layout.stream and layout.stream / "live"
+        self._live = LiveRollouts(live) if live else None
+        self._shipping = Shipping(layout)
+        self._files: list[Results] = []
+        self._is_gone = False
         self._measured = 0
+        self._secrets: list[str] = []
+        self._started = self._start()
 
     def _start(self) -> ev.RunStarted:
         layout, config = self._layout, self._config
@@ -93,79 +102,136 @@ class FollowedFiles(RunReader):
         self._grew_at = time.monotonic()
 
     def _read_what_is_new(self) -> Iterator[None]:
-        store, landed = self.store, len(self.store.done)
+        try:
+            if layout := self._redone():
+                self._start_again(layout)
+            try:
+                yield from self._read_files()
+            except Replaced:
+                self._start_again(self._layout)
+                yield from self._read_what_is_new()
+        except InputError as error:
+            self._is_gone, self.store.last_words = True, str(error)
+
+    def _redone(self) -> Layout | None:
+        """Where the run is now, if it was deleted and another has taken its place."""
+        old = self._layout
+        if self._files and not self._is_gone:
+            return None
+        if old.path == old.file:
+            return old if self._is_gone and old.path.exists() else None
+        new = folder_layout(old.path, names_in(old.path))
+        return new if self._is_gone or new != old else None
+
+    def _start_again(self, layout: Layout) -> None:
+        """Raises InputError."""
+        self.store.clear()
+        self.damage.clear()
+        self._files, self.is_caught_up = [], False
+        self._begin(layout)
+        self.scrubber.learn(self._secrets)
+        self.note_growth()
+
+    def _read_files(self) -> Iterator[None]:
+        store, stream = self.store, self._layout.stream
         if (config := self._config.latest()) is not self._config or not self._has_first_record:
             self._config = config
-            store.describe(self._start(), config.planned)
+            self._started = self._start()
             self.scrubber.learn(self._secrets)
-        try:
-            known = {results.file.path for results in self._files}
-            for part in () if self._is_delta else self._layout.parts():
-                self._files += [] if part.path in known else [Results(part)]
-                yield
-            for index, results in enumerate(self._files):
-                yield from self._read(index, results)
-        except Replaced:
-            store.clear()
-            self.damage.clear()
-            self._files, self._measured, self.is_caught_up = [], 0, False
+        store.describe(self._started, config.planned)
+        # Before the stream is read, so that a run that is writing can't seem to lack any.
+        listed = listed_episodes(stream) if stream else 0
+        known = {results.file.path: index for index, results in enumerate(self._files)}
+        order = []
+        for part in () if self._is_delta else self._layout.parts():
+            if part.path not in known:
+                known[part.path] = len(self._files)
+                self._files.append(Results(part))
+            order.append(known[part.path])
+            yield
+        if len(order) < len(known):
+            # A trainer that resumes from a checkpoint removes its later steps.
+            raise Replaced
+        has_grown = is_out_of_order = False
+        unread: list[Damage] = []
+        for index in order:
+            results = self._files[index]
+            count = len(results.rows)
+            is_out_of_order |= has_grown and count > 0
+            yield from self._read(index, unread)
+            has_grown |= len(results.rows) > count
+        if is_out_of_order:
+            store.renumber(row for index in order for row in self._files[index].rows)
+        if has_grown and self.is_caught_up:
             self.note_growth()
-            yield from self._read_what_is_new()
-            return
-        if self.is_caught_up and len(store.done) > landed:
-            self.note_growth()
-        if self._live and self._live.catch_up():
+        has_flown = self._live is not None and self._live.catch_up(self._shipping.landed)
+        if has_grown or has_flown:
             self._show_flights()
-        if envs := dict.fromkeys(cohort.env for cohort in store.cohorts):
-            store.started.env = ", ".join(envs)
+        moves: list[tuple[Row, int]] = []
+        yield from self._shipping.read(moves)
+        store.move_to_steps(moves)
+        store.describe(self._started, config.planned)
+        self._report_damage(unread, listed)
 
-    def _read(self, index: int, results: Results) -> Iterator[None]:
-        store = self.store
+    def _read(self, index: int, unread: list[Damage]) -> Iterator[None]:
+        """A file that can't be read to its end is added to `unread`, and tried again later."""
+        results = self._files[index]
         try:
-            for summaries in results.new_rows(self.damage, self.scrubber):
+            for summaries in results.new_rows(self.scrubber):
                 if summaries:
-                    if results.format is v0 and not store.done:
-                        store.unrecorded |= {
-                            "retries",
-                            "compactions",
-                            "truncation",
-                            "stops",
-                            "turns",
-                        }
-                        store.caveat = REGROUPED if results.period else None
-                    if results.format is v1:
-                        store.unrecorded -= {"retries", "compactions", "turns"}
-                    store.lift()
+                    self._note_what_is_recorded(results, summaries)
+                    self.store.lift()
                     for summary in summaries:
-                        self._land(summary, index, results)
-                    if any(summary.records_stops for summary in summaries):
-                        store.unrecorded -= {"truncation", "stops"}
-                    if any(summary.row.tally.turns for summary in summaries):
-                        store.unrecorded.discard("turns")
-                    self._show_flights()
+                        self._land(summary, index)
+                    self.store.order_version += 1
+                    if self._live and self._live.flights:
+                        self._show_flights()
                 yield
         except FileNotFoundError:
-            if self._layout.file is None and not results.file.current.exists():
-                # A trainer that resumes from a checkpoint removes its later steps.
-                raise Replaced from None
-            if self._layout.file:
-                store.last_words = f"{results.file.path.name} is gone"
-        except OSError as error:
-            store.last_words = f"can't read {results.file.current}: {error.strerror or error}"
-        except InputError as error:
-            store.last_words = str(error)
+            # A chunk that was sealed just now is read at the next poll.
+            self._is_gone = self._layout.file is not None
+        except (OSError, InputError) as error:
+            place = results.file
+            why = str(error).removeprefix(f"{place.current} ")
+            why = why_unreadable(error) if isinstance(error, OSError) else f"it {why}"
+            unread.append(Damage(place.current, place.lines + 1, why))
 
-    def _land(self, summary: Summary, index: int, results: Results) -> None:
+    def _note_what_is_recorded(self, results: Results, summaries: list[Summary]) -> None:
+        store = self.store
+        if results.format is v0 and not store.done:
+            store.unrecorded |= {"retries", "compactions", "truncation", "stops", "turns"}
+            store.caveat = REGROUPED if results.period else None
+        if results.format is v1:
+            store.unrecorded -= {"retries", "compactions", "turns"}
+        if any(summary.records_stops for summary in summaries):
+            store.unrecorded -= {"truncation", "stops"}
+        if any(summary.row.tally.turns for summary in summaries):
+            store.unrecorded.discard("turns")
+
+    def _land(self, summary: Summary, index: int) -> None:
+        results, first_byte = self._files[index], summary.row.first_byte
         summary.row.file = index
         if self._live and (flown := self._live.land(summary.trace_ids)):
-            for name in Row.__struct_fields__:
-                setattr(flown, name, getattr(summary.row, name))
+            overwrite(flown, summary.row)
             summary.row = flown
-        results.rows.append(self.store.land(summary, results.part))
+        row = self.store.land(summary, results.part)
+        results.add(row, first_byte)
+        self._shipping.note(summary, row)
+        # An episode that was played again is measured again.
+        self._measured = min(self._measured, row.number)
 
     def _show_flights(self) -> None:
-        self.store.order_version += 1
-        if self._live:
-            self.store.lift()
-            flights = self._live.flights.values()
-            self.store.fly([flight.summary() for flight in flights], Part(self.path))
+        self.store.fly(self._live.summaries() if self._live else [], Part(self.path))
+
+    def _report_damage(self, unread: list[Damage], listed: int) -> None:
+        store, stream = self.store, self._layout.stream
+        damage = [each for results in self._files for each in results.damage] + unread
+        if stream and not damage and (read := len(store.done)) < listed:
+            why = f"it lists {listed:,} episodes, and the stream holds only {read:,}"
+            damage.append(Damage(stream / INDEX, read + 1, why))
+        self.damage = damage + self._shipping.damage
+        store.last_words = None
+        if self._is_gone or not self.path.exists():
+            store.last_words = f"{(self._layout.file or self.path).name} is gone"
+        elif damage and not store.rows:
+            store.last_words = f"can't read {damage[0].file}: {damage[0].why}"

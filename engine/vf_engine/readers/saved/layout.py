@@ -61,14 +61,31 @@ class Layout:
         if self.file:
             yield Part(self.file)
         elif self.stream:
-            if (whole := self.stream / "stream.jsonl").exists():
-                yield Part(whole)
-            matches = map(_CHUNK.fullmatch, names_in(self.stream / "stream"))
-            for name in sorted({m[1] for m in matches if m}, key=lambda name: (len(name), name)):
-                yield Part(self.stream / "stream" / name)
+            yield from map(Part, _stream_files(self.stream / "stream"))
         else:
             for step, folder in self._step_folders():
                 yield from _step_parts(folder, step)
+
+    def annotations(self) -> Iterator[Path]:
+        """An index where there is one, since it repeats all of a stream but its token arrays."""
+        if self.stream is None:
+            return
+        folder = self.stream / "annotations"
+        names = names_in(folder)
+        # The trainer's say nothing of steps, and are by far the largest.
+        for producer in sorted({name.partition(".")[0] for name in names} - {"trainer", ""}):
+            if (index := f"{producer}.index.jsonl") in names:
+                yield folder / index
+            else:
+                yield from _stream_files(folder / producer)
+
+    def batches(self) -> Iterator[Part]:
+        """The older writer's second copies of the episodes that each training step shipped."""
+        for step, folder in self._step_folders() if self.steps else ():
+            if {"all", "effective"} <= set(names_in(folder / "train")):
+                copies = folder / "train" / "effective" / "traces.jsonl"
+                if copies.exists():
+                    yield Part(copies, step)
 
     def _step_folders(self) -> list[tuple[int, Path]]:
         assert self.steps is not None
@@ -94,6 +111,14 @@ class Layout:
     def logs(self) -> list[Path]:
         found = [path for pattern in _LOGS for path in self.folder.glob(pattern) if path.is_file()]
         return sorted(found, key=lambda path: path.stat().st_mtime)
+
+
+def _stream_files(stream: Path) -> Iterator[Path]:
+    """A sealed chunk goes by the name that it had while it was plain."""
+    if (unchunked := stream.with_name(f"{stream.name}.jsonl")).exists():
+        yield unchunked
+    names = {match[1] for match in map(_CHUNK.fullmatch, names_in(stream)) if match}
+    yield from (stream / name for name in sorted(names, key=lambda name: (len(name), name)))
 
 
 def _step_parts(folder: Path, step: int) -> Iterator[Part]:

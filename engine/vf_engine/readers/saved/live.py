@@ -1,6 +1,7 @@
 """prime-rl's rollouts in flight, folded from their files of deltas."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from vf_engine.jsonio import Json
 from vf_engine.loose import number, table, tables, text, whole
 from vf_engine.readers.saved import v1
 from vf_engine.readers.saved.config import SavedConfig
-from vf_engine.readers.saved.files import RecordFile, Replaced, blocks, opened
+from vf_engine.readers.saved.files import RecordFile, Replaced
 from vf_engine.readers.saved.layout import names_in
 from vf_engine.readers.saved.records import check_nesting, load
 from vf_engine.readers.saved.summary import Summary
@@ -19,6 +20,7 @@ from vf_engine.store.rows import Row
 
 _APPENDED = ("calls", "errors", "extra_usage", "request_rewrites", "response_rewrites")
 _NODE_KEYS = ("parent", "message", "sampled", "semantic_parents")
+_INDEXED = re.compile(r"(?:idx=)?(\d{1,18})")
 _UNREADABLE = (OSError, ValueError, RecursionError)
 
 
@@ -31,21 +33,14 @@ class LiveTrace:
 
     def catch_up(self) -> bool:
         """Raises OSError or Replaced."""
-        if not self._file.has_changed():
+        offset = self._file.offset
+        for lines in self._file.new_lines():
+            for line in lines:
+                with suppress(*_UNREADABLE):
+                    self._apply(load(line))
+        if self._file.offset == offset:
             return False
         self.trace["touched"] = self._file.path.stat().st_mtime
-        with opened(self._file.path) as file:
-            file.seek(self._file.offset)
-            for block in blocks(file):
-                if isinstance(block, int):
-                    self._file.skipped(block)
-                    continue
-                self._file.passed(block, block.rfind(b"\n") + 1)
-                for line in block.split(b"\n")[:-1]:
-                    with suppress(*_UNREADABLE):
-                        self._apply(load(line))
-                if not block.endswith(b"\n"):
-                    break
         return True
 
     def _apply(self, delta: Json) -> None:
@@ -78,11 +73,21 @@ class Flight:
     def record(self) -> Json:
         return {"traces": [live.trace for live in self.traces]}
 
-    def summary(self) -> Summary:
-        dispatch = self.dispatch
-        index = whole(v1.task_data(self.record).get("idx"))
-        named = text(dispatch.get("task"))
-        task = index if index is not None else int(named) if named.isdecimal() else named
+    @property
+    def task(self) -> int | str | None:
+        """Its index, or else its key, as it will be saved. None until its first delta."""
+        if (index := whole(v1.task_data(self.record).get("idx"))) is not None:
+            return index
+        saved = table(self.traces[0].trace.get("task")) if self.traces else {}
+        return text(saved.get("key")) or None
+
+    def summary(self, group_tasks: dict[str, int | str]) -> Summary:
+        dispatch, task = self.dispatch, self.task
+        if task is None:
+            # A dispatch gives the task's name if it has one, and else its index.
+            label = text(dispatch.get("task"))
+            indexed = _INDEXED.fullmatch(label)
+            task = group_tasks.get(self.row.group or "", int(indexed[1]) if indexed else label)
         kind, step = text(dispatch.get("kind")) or None, whole(dispatch.get("step"))
         return Summary(self.row, task, text(dispatch.get("env")) or None, kind, step)
 
@@ -121,25 +126,30 @@ class LiveRollouts:
         self._traces: dict[Path, LiveTrace] = {}
         self._dispatches: dict[str, Json] = {}
         self.flights: dict[str, Flight] = {}
-        self._landed: set[str] = set()
-        """The ids of traces that have been saved, and whose files may linger."""
 
     @property
     def touched(self) -> float:
         return max((live.trace["touched"] for live in self._traces.values()), default=0.0)
 
+    def summaries(self) -> list[Summary]:
+        flights = self.flights.values()
+        group_tasks = {
+            flight.row.group: task
+            for flight in flights
+            if flight.row.group and (task := flight.task) is not None
+        }
+        return [flight.summary(group_tasks) for flight in flights]
+
     def land(self, trace_ids: tuple[str, ...]) -> Row | None:
         """The row that these traces had in flight, so that a selection can stay on it."""
-        if not self._landed.isdisjoint(trace_ids) or not self.flights:
-            return None
         for key, flight in self.flights.items():
             if any(live.trace.get("id") in trace_ids for live in flight.traces):
-                self._landed.update(trace_ids)
                 return self.flights.pop(key).row
         return None
 
-    def catch_up(self) -> bool:
-        """Returns whether anything changed."""
+    def catch_up(self, landed: Container[str]) -> bool:
+        """`landed` holds the ids of saved traces, whose files may linger. Returns whether
+        anything changed."""
         names = [name for name in names_in(self._path) if name.endswith(".jsonl")]
         paths = [self._path] if self._path.is_file() else [self._path / name for name in names]
         traces, changed = {}, set()
@@ -149,21 +159,20 @@ class LiveRollouts:
                 changed |= {live} if live.catch_up() else set()
                 traces[path] = live
         self._traces = traces
-        self._landed &= {text(live.trace.get("id")) for live in traces.values()}
-        return self._regroup(changed)
+        return self._regroup(changed, landed)
 
     def _pending(self) -> dict[str, Json]:
         folder, known, self._dispatches = self._path / "pending", self._dispatches, {}
-        for name in sorted(names_in(folder)):
+        for name in sorted(name for name in names_in(folder) if name.endswith(".json")):
             with suppress(*_UNREADABLE):
                 self._dispatches[name] = known.get(name) or load((folder / name).read_bytes())
         return {text(each.get("id")) or name: each for name, each in self._dispatches.items()}
 
-    def _regroup(self, changed: set[LiveTrace]) -> bool:
+    def _regroup(self, changed: set[LiveTrace], landed: Container[str]) -> bool:
         dispatches = self._pending()
         members: dict[str, list[LiveTrace]] = {key: [] for key in dispatches}
         for path, live in self._traces.items():
-            if "id" in live.trace and text(live.trace["id"]) not in self._landed:
+            if "id" in live.trace and text(live.trace["id"]) not in landed:
                 key = text(live.dispatch.get("id")) or path.name
                 members.setdefault(key, []).append(live)
                 dispatches[key] = live.dispatch
@@ -177,5 +186,6 @@ class LiveRollouts:
             ):
                 flight.dispatch, flight.traces, is_new = dispatches[key], members[key], True
                 flight.update_row()
-        self.flights = dict(sorted(flights.items(), key=lambda item: item[1].row.started or 0))
+        order = sorted(flights, key=lambda key: (flights[key].row.started or 0, key))
+        self.flights = {key: flights[key] for key in order}
         return is_new

@@ -88,15 +88,21 @@ def brief(error: Error) -> str:
     return str(error)[:ERROR_CHARS]
 
 
+def output_tokens(completion: int, reasoning: int) -> int:
+    """verifiers saves both as they came. Reasoning that exceeds the completion was left out."""
+    return completion + reasoning if reasoning > completion else completion
+
+
 def usage_of(saved: Any) -> Usage | None:
     saved = table(saved)
     prompt, completion = whole(saved.get("prompt_tokens")), whole(saved.get("completion_tokens"))
     if prompt is None or completion is None:
         return None
+    reasoning = whole(saved.get("reasoning_tokens"))
     return Usage(
         prompt,
-        completion,
+        output_tokens(completion, reasoning or 0),
         whole(saved.get("cached_input_tokens")),
-        whole(saved.get("reasoning_tokens")),
+        reasoning,
         number(saved.get("cost")),
     )

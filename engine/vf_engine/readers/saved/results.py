@@ -1,5 +1,7 @@
 """One file of results, read a block of rows at a time."""
 
+from array import array
+from bisect import bisect_right
 from collections.abc import Iterator
 from typing import Protocol
 
@@ -9,8 +11,9 @@ from vf_engine.events.types import Event
 from vf_engine.jsonio import Json
 from vf_engine.readers.base import Damage
 from vf_engine.readers.saved import v0, v1, v1_rows
+from vf_engine.readers.saved.compressed import GAP, LOST
 from vf_engine.readers.saved.config import SavedConfig
-from vf_engine.readers.saved.files import TOO_LONG, RecordFile, blocks, opened
+from vf_engine.readers.saved.files import TOO_LONG, RecordFile
 from vf_engine.readers.saved.layout import Part
 from vf_engine.readers.saved.records import TOO_DEEP
 from vf_engine.readers.saved.sniffing import sniff
@@ -50,6 +53,9 @@ class Results:
         self.part = part
         self.file = RecordFile(part.path)
         self.rows: list[Row] = []
+        """One for each record. An episode that was played again is here more than once."""
+        self.damage: list[Damage] = []
+        self._starts = array("q")
         self.format: Format = v1
         self.summarise = v1_rows.summarise
         self.period: int | None = None
@@ -68,23 +74,30 @@ class Results:
         self._is_identified = True
         return found[1]
 
-    def new_rows(self, damage: list[Damage], scrubber: Scrubber) -> Iterator[list[Summary]]:
+    def add(self, row: Row, first_byte: int) -> None:
+        self.rows.append(row)
+        self._starts.append(first_byte)
+
+    def row_at(self, offset: int) -> Row | None:
+        """None within a bad line, or a record that no longer stands."""
+        if not (found := bisect_right(self._starts, offset)):
+            return None
+        row = self.rows[found - 1]
+        return row if row.first_byte <= offset < row.last_byte else None
+
+    def new_rows(self, scrubber: Scrubber) -> Iterator[list[Summary]]:
         """Raises InputError, OSError or Replaced."""
         place = self.file
-        if not (place.has_changed() and (self._is_identified or self.identify())):
-            return
-        with opened(place.current) as file:
-            file.seek(place.offset)
-            for block in blocks(file):
-                if isinstance(block, int):
-                    place.skipped(block)
-                    damage.append(Damage(place.path, place.lines, TOO_LONG))
-                    continue
-                yield self._rows_in(block, damage, scrubber)
-                if block and not block.endswith(b"\n"):
-                    return
+        for block in place.new_blocks():
+            if not (self._is_identified or self.identify()):
+                return
+            if isinstance(block, int):
+                place.skipped(block)
+                self.damage.append(Damage(place.current, place.lines, TOO_LONG))
+            else:
+                yield self._rows_in(block, scrubber)
 
-    def _rows_in(self, block: bytes, damage: list[Damage], scrubber: Scrubber) -> list[Summary]:
+    def _rows_in(self, block: bytes, scrubber: Scrubber) -> list[Summary]:
         """A last line with no LF counts if it is whole, and is waited for if it isn't."""
         place, summarise, view = self.file, self.summarise, memoryview(block)
         summaries: list[Summary] = []
@@ -99,12 +112,14 @@ class Results:
                 if not end:
                     break
                 if block[start:end].removeprefix(b"\xef\xbb\xbf").strip():
-                    damage.append(Damage(place.path, place.lines + 1, why_unreadable(error)))
+                    why = LOST if block.endswith(GAP, start, end) else why_unreadable(error)
+                    self.damage.append(Damage(place.current, place.lines + 1, why))
             else:
                 summary.row.first_byte = offset + start
                 summary.row.last_byte = offset + (end or size)
                 if self.period:
-                    summary.task = (len(self.rows) + len(summaries) + len(damage)) % self.period
+                    position = len(self.rows) + len(summaries) + len(self.damage)
+                    summary.task = position % self.period
                 summaries.append(summary)
             place.lines += end > 0
             start = end or size

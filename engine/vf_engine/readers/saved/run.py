@@ -1,7 +1,6 @@
 """A run that another program wrote: its episodes in full, read back from its files."""
 
 import math
-from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from hashlib import blake2b
@@ -18,7 +17,7 @@ from vf_engine.jsonio import Json
 from vf_engine.loose import table, text
 from vf_engine.readers.base import EpisodeReader, Said, Sieve, run_for
 from vf_engine.readers.saved import v1
-from vf_engine.readers.saved.files import blocks, opened
+from vf_engine.readers.saved.files import Replaced, blocks
 from vf_engine.readers.saved.following import FollowedFiles
 from vf_engine.readers.saved.records import check_nesting, load
 from vf_engine.readers.saved.results import UNREADABLE, Format, Results, why_unreadable
@@ -27,13 +26,17 @@ from vf_engine.store.facts import FactSheet
 from vf_engine.store.rows import Row
 from vf_engine.store.weaving import fold_episode
 
+_NO_LONGER = "This episode is no longer in the run's files."
+
 
 class SavedRun(FollowedFiles):
     def _holds(self, row: Row) -> bool:
         return row.number < len(self.store.rows) and self.store.rows[row.number] is row
 
-    def _records(self, rows: Sequence[Row]) -> Iterator[tuple[Row, Format, Json | str]]:
-        """With each row's record, or why there is none."""
+    def _records(
+        self, rows: Sequence[Row], *, as_saved: bool = False
+    ) -> Iterator[tuple[Row, Format, Json | str]]:
+        """With each row's record, or why there is none. `as_saved` keeps what no screen shows."""
         flights = {f.row: f for f in self._live.flights.values()} if self._live else {}
         for index, some in groupby(rows, key=lambda row: row.file):
             with ExitStack() as stack:
@@ -43,14 +46,16 @@ class SavedRun(FollowedFiles):
                         yield row, v1, self.scrubber.values(flights[row].record)
                         continue
                     if not (self._holds(row) and row.plays):
-                        yield row, v1, "This episode is no longer in the run's files."
+                        yield row, v1, _NO_LONGER
                         continue
                     results = self._files[index]
                     try:
-                        file = file or stack.enter_context(opened(results.file.current))
+                        file = file or stack.enter_context(results.file.reopened())
                         file.seek(row.first_byte)
                         line = self.scrubber.lines(file.read(row.last_byte - row.first_byte))
-                        record = results.format.parse(line)
+                        record = load(line) if as_saved else results.format.parse(line)
+                    except Replaced:
+                        yield row, v1, _NO_LONGER
                     except (OSError, *UNREADABLE) as error:
                         yield row, v1, f"It can't be opened: {why_unreadable(error)}."
                     else:
@@ -80,7 +85,7 @@ class SavedRun(FollowedFiles):
     def _measuring(self) -> Iterator[None]:
         store = self.store
         while rows := store.rows[self._measured : min(len(store.done), self._measured + 64)]:
-            self._give_facts(rows)
+            self._give_facts([row for row in rows if row.facts is None])
             self._measured += len(rows)
             self.measured = self._measured / len(store.done)
             yield
@@ -97,7 +102,7 @@ class SavedRun(FollowedFiles):
 
     def messages(self, sieve: Sieve) -> Iterator[Said | None]:
         for results in list(self._files):
-            with suppress(OSError):
+            with suppress(OSError, Replaced):
                 yield from _file_messages(results, sieve, self.scrubber)
         for flight in list(self._live.flights.values()) if self._live else ():
             record = self.scrubber.values(flight.record)
@@ -123,13 +128,8 @@ class SavedRun(FollowedFiles):
         return row.id + blake2b(jsonio.dumps(record), digest_size=12).hexdigest()
 
     def raw(self, row: Row) -> object:
-        ((_, _, record),) = self._records([row])
-        if isinstance(record, str) or not row.plays:
-            return record if isinstance(record, str) else _without_secrets(record)
-        with opened(self._files[row.file].file.current) as file:
-            file.seek(row.first_byte)
-            line = self.scrubber.lines(file.read(row.last_byte - row.first_byte))
-        return _without_secrets(load(line))
+        ((_, _, record),) = self._records([row], as_saved=True)
+        return record if isinstance(record, str) else _without_secrets(record)
 
     def settings(self) -> Json:
         return self._config.settings
@@ -146,15 +146,15 @@ def _without_secrets(record: Json) -> Json:
 
 
 def _file_messages(results: Results, sieve: Sieve, scrubber: Scrubber) -> Iterator[Said | None]:
-    rows, offset = results.rows, 0
-    with opened(results.file.current) as file:
+    offset = 0
+    with results.file.reopened() as file:
+        file.seek(0)
         for block in blocks(file):
             if isinstance(block, int):
                 offset += block
                 continue
             for place in sieve(block):
-                found = bisect_right(rows, offset + place, key=lambda row: row.first_byte)
-                if found and offset + place < (row := rows[found - 1]).last_byte:
+                if row := results.row_at(offset + place):
                     with suppress(*UNREADABLE):
                         line = scrubber.lines(
                             block[row.first_byte - offset : row.last_byte - offset]

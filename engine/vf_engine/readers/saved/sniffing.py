@@ -7,6 +7,7 @@ from typing import Literal
 
 from vf_engine.errors import InputError
 from vf_engine.jsonio import Json
+from vf_engine.readers.saved.compressed import GAP, LOST
 from vf_engine.readers.saved.files import TOO_LONG, blocks, opened
 from vf_engine.readers.saved.records import TOO_DEEP, load
 
@@ -68,6 +69,8 @@ def sniff(path: Path) -> tuple[Format, bytes] | None:
 
 def _judge(line: bytes) -> tuple[Format, bytes] | str:
     """Else what is wrong, or nothing for a line that is still being written."""
+    if line.endswith(GAP):
+        return f"can't be read: {LOST}"
     try:
         record = load(line)
     except RecursionError:

@@ -1,11 +1,13 @@
 """A store for a run whose writer says nothing of its own state."""
 
-from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Iterable
+
+from msgspec.structs import replace
 
 from vf_engine.events.types import RunStarted
 from vf_engine.readers.saved.layout import Part
-from vf_engine.readers.saved.summary import Summary
+from vf_engine.readers.saved.numbering import Numbering
+from vf_engine.readers.saved.summary import OwnEpisode, Summary
 from vf_engine.store.rows import Cohort, Row
 from vf_engine.store.run import RunStatus, RunStore
 
@@ -20,15 +22,14 @@ class SavedStore(RunStore):
         self.is_growing = False
         self.unrecorded = {"waste"}
         self._first_time: float | None = None
-        self._rollouts: Counter[int] = Counter()
-        self._task_numbers: dict[Hashable, int] = {}
-        """Of the tasks that have no index of their own, or whose index one of those has taken."""
-        self._given: set[int] = set()
-        self._next_number = 0
+        self._numbering = Numbering()
+        self._own: dict[OwnEpisode, Row] = {}
         self._first_env: str | None = None
 
     def describe(self, started: RunStarted, expected: int | None) -> None:
-        if (started, expected) != (self.started, self.expected) and not self.cohorts:
+        if envs := dict.fromkeys(cohort.env for cohort in self.cohorts):
+            started = replace(started, env=", ".join(envs))
+        if (started, expected) != (self.started, self.expected):
             self.started, self.expected = started, expected
             self.order_version += 1
 
@@ -75,23 +76,12 @@ class SavedStore(RunStore):
         elapsed = self.elapsed(now)
         return self.spent.output_tokens / elapsed if elapsed and self.spent.output_tokens else None
 
-    def _number_of(self, task: Hashable) -> int:
-        if type(task) is int and task >= 0 and task not in self._given:
-            if task >= self._next_number:
-                self._next_number = task + 1
-            return task
-        if task not in self._task_numbers:
-            self._task_numbers[task] = self._next_number
-            self._given.add(self._next_number)
-            self._next_number += 1
-        return self._task_numbers[task]
-
     def _cohort(self, env: str, kind: str, step: int | None) -> Cohort:
         return self.cohorts.setdefault(cohort := Cohort(env, kind, step), cohort)
 
     def _place(self, summary: Summary, part: Part) -> Row:
-        row, task = summary.row, self._number_of(summary.task)
-        row.number, row.task, row.rollout = len(self.rows), task, self._rollouts.get(task, 0)
+        row = summary.row
+        row.number = len(self.rows)
         if summary.step is not None or summary.kind or part.step is not None:
             step = summary.step if part.step is None else part.step
             env = summary.env or part.env or summary.label or self.started.env
@@ -105,19 +95,57 @@ class SavedStore(RunStore):
             if self.cohorts:
                 row.cohort = self._cohort(summary.env, "eval", None)
         self.rows.append(row)
+        self._note_times(row)
+        return row
+
+    def _note_times(self, row: Row) -> None:
         if row.started:
             self._first_time = min(row.started, self._first_time or row.started)
             self.last_time = max(self.last_time, row.finished or row.started)
-        return row
 
     def land(self, summary: Summary, part: Part) -> Row:
         """Call `lift` first, while there are rows in flight."""
+        if summary.own and (row := self._own.get(summary.own)):
+            self._play_again(row, summary.row)
+            return row
         row = self._place(summary, part)
-        self._rollouts[row.task] = row.rollout + 1
+        # A file that joins two of our runs has each id twice, so only the first run's are kept.
+        rollout = None
+        if own := summary.own:
+            self._own[own] = row
+            rollout = own.rollout if own.run == next(iter(self._own)).run else None
+        self._numbering.land(row, summary.task, rollout)
         self.done[row.number] = row
         self.totals.count(row)
         self.spent.add(row.tally)
         return row
+
+    def _play_again(self, row: Row, later: Row) -> None:
+        """A result stands until another replaces it, which a cancelled play does not."""
+        if later.status == "cancelled" and row.status != "cancelled":
+            return
+        self.totals.count(row, -1)
+        self.spent.add(row.tally, -1)
+        later.number, later.task, later.rollout = row.number, row.task, row.rollout
+        later.cohort, later.plays = row.cohort, row.plays + 1
+        overwrite(row, later)
+        self.totals.count(row)
+        self.spent.add(row.tally)
+        self._note_times(row)
+
+    def move_to_steps(self, moves: list[tuple[Row, int]]) -> None:
+        """Of training episodes. An eval stays under the step that asked for it."""
+        has_moved = False
+        for row, step in moves:
+            if row.cohort and row.cohort.kind == "train" and row.cohort.step != step:
+                row.cohort, has_moved = self._cohort(row.cohort.env, "train", step), True
+        if has_moved:
+            self.cohorts = {row.cohort: row.cohort for row in self.rows if row.cohort}
+            self.order_version += 1
+
+    def renumber(self, rows: Iterable[Row]) -> None:
+        """`rows` are all that have landed, in the order of the files. Call `fly` next."""
+        self._numbering.reorder(rows)
 
     def lift(self) -> None:
         """Take away the rows in flight."""
@@ -126,10 +154,17 @@ class SavedStore(RunStore):
         self.queued.clear()
 
     def fly(self, summaries: list[Summary], part: Part) -> None:
-        ahead: Counter[int] = Counter()
+        """Show these in flight. Ids are final after it."""
+        self.lift()
         for summary in summaries:
             row = self._place(summary, part)
-            row.rollout += ahead[row.task]
-            ahead[row.task] += 1
             (self.running if row.status == "running" else self.queued)[row.number] = row
             self.last_time = max(self.last_time, row.progress.last_time if row.progress else 0)
+        self._numbering.settle([(summary.row, summary.task) for summary in summaries])
+        self.order_version += 1
+
+
+def overwrite(row: Row, other: Row) -> None:
+    """In place, so that a selection stays on the row."""
+    for name in Row.__struct_fields__:
+        setattr(row, name, getattr(other, name))

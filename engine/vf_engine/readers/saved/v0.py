@@ -79,9 +79,9 @@ def summarise(data: bytes | memoryview) -> Summary:
     if type(usage := line.token_usage) is dict:
         row.tally.input_tokens = whole(usage.get("input_tokens")) or 0
         row.tally.output_tokens = whole(usage.get("output_tokens")) or 0
-        row.tally.estimated = [usage.get("input_tokens"), usage.get("output_tokens")].count(
-            None
-        ) == 1
+        row.tally.estimated = None in (usage.get("input_tokens"), usage.get("output_tokens"))
+    elif row.tally.turns:
+        row.tally.estimated = True
     if line.error:
         row.status, row.error = "failed", brief(_error(line.error))
     if line.stop_condition:

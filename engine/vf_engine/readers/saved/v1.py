@@ -6,20 +6,20 @@ from typing import Any, TypedDict
 import msgspec
 
 from vf_engine.events import types as ev
-from vf_engine.events.records import (
-    TRUNCATING_STOPS,
-    UNTIMED,
-    CompactionPolicy,
-    Error,
-    Outcome,
-    Reward,
-)
+from vf_engine.events.records import UNTIMED, CompactionPolicy, Error, Outcome
 from vf_engine.jsonio import Json
 from vf_engine.loose import number, table, tables, text, whole
 from vf_engine.readers.saved.config import SavedConfig, flat_sampling
 from vf_engine.readers.saved.messages import chat_message
 from vf_engine.readers.saved.records import error_of, load, moment
 from vf_engine.readers.saved.v1_calls import NUMBERS_PER_TRACE, call_events, message_events
+from vf_engine.readers.saved.v1_scores import (
+    is_truncated,
+    passed_over_failure,
+    reward_of,
+    saved_total,
+)
+from vf_engine.store.echoes import Echoes
 
 NAME = "verifiers v1"
 DROPPED = "dropped"
@@ -86,24 +86,6 @@ def episode_errors(errors: list[Any], ok: bool, trace_failed: bool) -> tuple[lis
     return trace_errors(errors, ok or not is_its_own)
 
 
-def _reward(saved: Any) -> Reward | None:
-    if type(saved) is not dict:
-        return None if (score := number(saved)) is None else Reward(score)
-    score, weight = number(saved.get("score")), number(saved.get("weight", 1))
-    return None if score is None or weight is None else Reward(score, weight)
-
-
-def saved_total(rewards: Json | None) -> float | None:
-    """As verifiers sums it: a part that wasn't scored is left out, and one NaN spoils all."""
-    total = None
-    for saved in rewards.values() if rewards else ():
-        if part := _reward(saved):
-            total = (total or 0.0) + part.score * part.weight
-        elif saved is not None:
-            return None
-    return number(total)
-
-
 def traces_of(record: Json) -> list[Json]:
     return tables(record["traces"]) if record.get("traces") is not None else [record]
 
@@ -123,10 +105,16 @@ def agent_name(trace: Json) -> str:
 
 
 def messages(record: Json) -> Iterator[tuple[str, int, Json]]:
+    """A harness's copy of a message is left out."""
     for index, trace in enumerate(traces_of(record)):
-        saved = [node.get("message") for node in tables(trace.get("nodes"))]
-        for position, message in enumerate((*saved, *trace.get("pending", ()))):
-            yield agent_name(trace), index * NUMBERS_PER_TRACE + position, chat_message(message)
+        agent, base, echoes = agent_name(trace), index * NUMBERS_PER_TRACE, Echoes()
+        nodes = tables(trace.get("nodes"))
+        for position, node in enumerate(nodes):
+            message, parent = chat_message(node.get("message")), whole(node.get("parent"))
+            if not echoes.add(position, parent, message, is_reply=bool(node.get("sampled"))):
+                yield agent, base + position, message
+        for position, saved in enumerate(trace.get("pending", ()), len(nodes)):
+            yield agent, base + position, chat_message(saved)
 
 
 def events(
@@ -137,10 +125,12 @@ def events(
     start = min(filter(None, starts), default=UNTIMED)
     yield ev.AttemptStarted(episode, start, task, text(table(record.get("task")).get("key")))
     outcomes = [outcome_of(trace) for trace in traces]
-    has_failure = not all(outcome.ok for outcome in outcomes)
     errors = _listed(record.get("errors")) if record.get("traces") is not None else []
-    ok = is_ok(record.get("ok"), errors or has_failure)
-    earlier, own = episode_errors(errors, ok, has_failure)
+    # By verifiers' own account, which decides whose errors those are.
+    has_error = not all(is_ok(trace.get("ok"), trace.get("errors")) for trace in traces)
+    ok = is_ok(record.get("ok"), errors or has_error)
+    earlier, own = episode_errors(errors, ok, has_error)
+    ok = ok and (has_error or all(outcome.ok for outcome in outcomes))
     yield from _lost_attempts(earlier, episode, start, None)
     # They are saved in the order that they ended.
     for index in sorted(range(len(traces)), key=lambda index: starts[index] or 0):
@@ -222,24 +212,33 @@ def ended_at(trace: Json) -> float:
 
 
 def outcome_of(trace: Json) -> Outcome:
-    errors = _listed(trace.get("errors"))
+    errors, calls = _listed(trace.get("errors")), tables(trace.get("calls"))
     ok, stop = is_ok(trace.get("ok"), errors), text(trace.get("stop_condition"))
-    replies = [call for call in tables(trace.get("calls")) if not call.get("error")]
+    replies = [call for call in calls if not call.get("error")]
     replies = replies or [node for node in tables(trace.get("nodes")) if node.get("sampled")]
-    rewards = table(trace.get("rewards"))
-    if reason := trace.get("dropped"):
-        # It counts in no mean, so its scores are kept only to be read.
-        trace, rewards = trace | {"info": table(trace.get("info")) | {"rewards": rewards}}, {}
-        stop = f"{DROPPED}: {text(reason)}"
+    rewards, info = table(trace.get("rewards")), table(trace.get("info"))
+    own = [error_of(error) for error in trace_errors(errors, ok)[1]]
+    truncated = is_truncated(stop, replies[-1].get("finish_reason") if replies else None)
+    is_skipped, is_dropped = bool(info.get("scoring_skipped")), trace.get("dropped") is not None
+    failure = None
+    if ok and not is_dropped:
+        unanswered = calls[0]["error"] if calls and not replies else None
+        failure = passed_over_failure(stop, rewards, unanswered, is_skipped=is_skipped)
+    if failure:
+        ok, own = False, [failure]
+    if failure or is_dropped:
+        # It has no reward, so its scores are kept only to be read.
+        info, rewards = info | ({"rewards": rewards} if rewards else {}), {}
+    if is_dropped:
+        stop = f"{DROPPED}: {text(trace['dropped'])}"
     return Outcome(
-        ok,
-        stop or None,
-        stop in TRUNCATING_STOPS or bool(replies and replies[-1].get("finish_reason") == "length"),
-        None,
-        [error_of(error) for error in trace_errors(errors, ok)[1]],
-        {name: _reward(saved) for name, saved in rewards.items()},
-        {name: number(value) for name, value in table(trace.get("metrics")).items()},
-        table(trace.get("info")) | {key: trace[key] for key in _KEPT_AS_INFO if trace.get(key)},
-        {name: end - start for name, (start, end) in spans_of(trace).items() if end},
-        saved_total(rewards),
+        ok=ok,
+        stop=stop or None,
+        truncated=truncated,
+        errors=own,
+        rewards={name: reward_of(saved) for name, saved in rewards.items()},
+        metrics={name: number(value) for name, value in table(trace.get("metrics")).items()},
+        info=info | {key: trace[key] for key in _KEPT_AS_INFO if trace.get(key)},
+        phases={name: end - start for name, (start, end) in spans_of(trace).items() if end},
+        total=None if failure or is_dropped else saved_total(rewards, is_skipped=is_skipped),
     )

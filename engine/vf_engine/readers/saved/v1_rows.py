@@ -1,27 +1,31 @@
 """A verifiers v1 episode, or bare trace, as a row. It skips all that a row doesn't need."""
 
+import re
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from vf_engine.events import types as ev
-from vf_engine.events.records import TRUNCATING_STOPS, Tally, episode_reward
+from vf_engine.events.records import Error, Tally, episode_reward
 from vf_engine.loose import number, table, text, whole
 from vf_engine.readers.saved import v1
 from vf_engine.readers.saved.config import SavedConfig
-from vf_engine.readers.saved.records import brief, cleaned, error_of
-from vf_engine.readers.saved.summary import Summary
+from vf_engine.readers.saved.records import brief, cleaned, error_of, output_tokens
+from vf_engine.readers.saved.summary import OwnEpisode, Summary
+from vf_engine.readers.saved.v1_scores import is_truncated, passed_over_failure, saved_total
 from vf_engine.store.rows import Row
 from vf_engine.store.weaving import fold_episode
 
 _NO_CONFIG = SavedConfig(None)
+_OWN_ID = re.compile(r"t(\d{1,18})r(\d{1,18})")
 
 
 class _Usage(Struct, gc=False):
     prompt_tokens: float | None = None
     completion_tokens: float | None = None
     cached_input_tokens: float | None = None
+    reasoning_tokens: float | None = None
     cost: float | None = None
 
 
@@ -70,6 +74,17 @@ class _Agent(Struct, gc=False):
     trainable: bool | None = None
 
 
+class _Info(Struct, gc=False):
+    scoring_skipped: Any = None
+    kind: Any = None
+    arrival: Any = None
+    ship: Any = None
+
+
+class _Own(Struct, gc=False):
+    tally: Tally | None = None
+
+
 class _Trace(Struct, gc=False):
     id: Any = None
     task: _Task | None = None
@@ -77,6 +92,7 @@ class _Trace(Struct, gc=False):
     nodes: list[_Node] | None = None
     calls: list[_Call] | None = None
     rewards: dict[str, Any] | None = None
+    info: _Info | list[Any] | str | float | None = None
     extra_usage: list[_Usage] | None = None
     ok: bool | None = None
     stop_condition: Any = None
@@ -91,6 +107,7 @@ class _Line(_Trace, gc=False):
     traces: list[_Trace] | None = None
     env: Any = None
     group: Any = None
+    vf_tui: _Own | None = None
 
 
 _lines = msgspec.json.Decoder(_Line, strict=False)
@@ -107,6 +124,7 @@ def summarise(data: bytes | memoryview) -> Summary:
     traces: list[_Trace] = [line] if line.traces is None else line.traces
     row = Row(0, 0, 0, Tally(), "ok", plays=1)
     rewards, cause, may_have_compacted = [], None, False
+    passed_over: Error | None = None
     for trace in traces:
         is_ok = v1.is_ok(trace.ok, trace.errors)
         if trace.errors:
@@ -115,18 +133,23 @@ def summarise(data: bytes | memoryview) -> Summary:
             cause = cause or next(iter(own), None)
         if not is_ok:
             row.status = "failed"
-        trainable = not isinstance(trace.agent, _Agent) or trace.agent.trainable is not False
-        rewards.append((trainable, None if trace.dropped else v1.saved_total(trace.rewards)))
+        turns_before = row.tally.turns
         may_have_compacted |= _count_nodes(row, trace)
-        _count_calls(row, trace)
+        replies = row.tally.turns - turns_before
+        _count_calls(row, trace, replies)
         _count_time(row, trace.timing)
-        if trace.dropped:
+        reward, failure = _score(trace, is_ok, replies)
+        passed_over = passed_over or failure
+        trainable = not isinstance(trace.agent, _Agent) or trace.agent.trainable is not False
+        rewards.append((trainable, reward))
+        if trace.dropped is not None:
             row.stops += (v1.DROPPED,)
     row.reward = episode_reward(rewards)
+    has_error = row.status == "failed"
     if line.traces is not None:
-        is_ok = v1.is_ok(line.ok, line.errors or row.status == "failed")
+        is_ok = v1.is_ok(line.ok, line.errors or has_error)
         if line.errors:
-            earlier, own = v1.episode_errors(line.errors, is_ok, row.status == "failed")
+            earlier, own = v1.episode_errors(line.errors, is_ok, has_error)
             row.tally.retries += len(earlier)
             cause = next(iter(own), cause)
         row.status = "ok" if is_ok else "failed"
@@ -137,9 +160,29 @@ def summarise(data: bytes | memoryview) -> Summary:
             row.error = brief(error)
     elif row.status == "failed" and (line.is_timeout or any(t.is_timeout for t in traces)):
         row.error = "it timed out"
-    if may_have_compacted:
-        row.tally.compactions = _compactions(bytes(data))
+    if passed_over and row.status == "ok" and not has_error:
+        row.status, row.error = "failed", brief(passed_over)
+    if line.vf_tui and line.vf_tui.tally:
+        # It covers the attempts and the direct calls that the traces leave out.
+        row.tally = line.vf_tui.tally
+    elif may_have_compacted:
+        _count_compactions(row.tally, bytes(data))
     return _placed(row, line, traces, data)
+
+
+def _score(trace: _Trace, is_ok: bool, replies: int) -> tuple[float | None, Error | None]:
+    """Its reward, or else the failure that verifiers passed over, if there was one."""
+    if trace.dropped is not None:
+        return None, None
+    is_skipped = isinstance(trace.info, _Info) and bool(trace.info.scoring_skipped)
+    if is_ok:
+        unanswered = None
+        if not replies and trace.calls and all(call.error for call in trace.calls):
+            unanswered = trace.calls[0].error
+        stop, rewards = text(trace.stop_condition), trace.rewards or {}
+        if failure := passed_over_failure(stop, rewards, unanswered, is_skipped=is_skipped):
+            return None, failure
+    return saved_total(trace.rewards, is_skipped=is_skipped), None
 
 
 def _placed(row: Row, line: _Line, traces: list[_Trace], data: bytes | memoryview) -> Summary:
@@ -152,15 +195,33 @@ def _placed(row: Row, line: _Line, traces: list[_Trace], data: bytes | memoryvie
     run = table(line.run or (traces[0].run if traces else None))
     if work := table(run.get("work")) or (run if "step" in run else None):
         summary.kind, summary.step = text(work.get("type")), whole(work.get("step"))
+    if traces and isinstance(info := traces[0].info, _Info):
+        _take_stamps(summary, info)
+    summary.id = text(line.id)
+    if own := _OWN_ID.fullmatch(summary.id):
+        summary.own = OwnEpisode(text(run.get("id")), int(own[1]), int(own[2]))
+        summary.task = summary.own.task
     if line.group:
         row.group = text(table(line.group).get("id", line.group))
     summary.trace_ids = tuple([trace.id for trace in traces if type(trace.id) is str])
     return summary
 
 
+def _take_stamps(summary: Summary, info: _Info) -> None:
+    """prime-rl's. The work's step is the one that dispatched it, which suits only an eval."""
+    step = whole(table(info.ship or info.arrival).get("step"))
+    kind = summary.kind or info.kind
+    if step is not None and (kind == "train" or (kind == "eval" and summary.step is None)):
+        summary.kind, summary.step = kind, step
+
+
 def _spend(tally: Tally, usage: _Usage) -> None:
     tally.input_tokens += int((usage.prompt_tokens or 0) + (usage.cached_input_tokens or 0))
-    tally.output_tokens += int(usage.completion_tokens or 0)
+    tally.output_tokens += output_tokens(
+        int(usage.completion_tokens or 0), int(usage.reasoning_tokens or 0)
+    )
+    if usage.prompt_tokens is None or usage.completion_tokens is None:
+        tally.estimated = True
     if usage.cost is not None:
         tally.cost = (tally.cost or 0.0) + usage.cost
 
@@ -180,25 +241,31 @@ def _count_nodes(row: Row, trace: _Trace) -> bool:
     return could_be
 
 
-def _count_calls(row: Row, trace: _Trace) -> None:
-    tally, finish, has_failed = row.tally, None, False
+def _count_calls(row: Row, trace: _Trace, replies: int) -> None:
+    tally, finish, has_failed, reported = row.tally, None, False, 0
     for call in trace.calls or ():
         tally.retries += has_failed
         has_failed = bool(call.error)
         finish = finish if has_failed else call.finish_reason
         if call.usage:
             _spend(tally, call.usage)
+            reported += 1
         elif not has_failed:
             tally.estimated = True
     for node in () if trace.calls else trace.nodes or ():
         finish = node.finish_reason if node.sampled else finish
         if node.usage:
             _spend(tally, node.usage)
-    for usage in trace.extra_usage or ():
-        _spend(tally, usage)
+            reported += 1
+    if reported < replies:
+        tally.estimated = True
+    # Without any of the agent's, a judge's usage would pass for the whole.
+    if trace.extra_usage and (reported or not replies):
+        for usage in trace.extra_usage:
+            _spend(tally, usage)
     if stop := text(trace.stop_condition):
         row.stops += (stop,)
-    row.truncated |= finish == "length" or stop in TRUNCATING_STOPS
+    row.truncated |= is_truncated(stop, finish)
 
 
 def _count_time(row: Row, timing: _Timing | None) -> None:
@@ -212,11 +279,13 @@ def _count_time(row: Row, timing: _Timing | None) -> None:
             return
 
 
-def _compactions(line: bytes) -> int:
+def _count_compactions(tally: Tally, line: bytes) -> None:
     events: list[ev.Event] = [*v1.events(v1.parse(line), 0, _NO_CONFIG)]
-    return sum(
-        compaction.end is not None
+    triggers = [
+        compaction.start.trigger
         for trace in fold_episode(0, events).traces.values()
         for thread in trace.threads.values()
         for compaction in thread.compactions
-    )
+        if compaction.end is not None
+    ]
+    tally.compactions, tally.inferred_compactions = len(triggers), triggers.count("inferred")
