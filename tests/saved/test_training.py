@@ -178,3 +178,14 @@ def test_a_run_that_is_redone_is_read_again(first, second, is_seen_gone):
     assert (run.store.totals.episodes, run.store.totals.reward, run.store.reason) == (3, 0, None)
     assert (run.store.started.env, run.reader.settings()) == ("env0", {"model": "m0"})
     assert run.episodes[0]["reward"] == 0
+
+
+def test_a_key_that_only_a_later_env_has_is_hidden_in_its_errors():
+    key = "sk-later-0123456789abcdef"
+    errors = [{"type": "ProviderError", "message": f"bad key {key}"}]
+    failed = training_episode(1, None, 1, env="other", ok=False, errors=errors)
+    failed["traces"][0]["agent"]["config"]["client"]["headers"] = {"X-Api-Key": key}
+    write(CHUNK, arrived(0, 1, 1), failed)
+    run = Saved("run")
+    assert "bad key" in run.store.rows[1].error
+    assert key not in run.store.rows[1].error + str(run.episodes)

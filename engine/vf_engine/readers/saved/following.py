@@ -7,7 +7,6 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from vf_engine.config.hiding import secrets_in
 from vf_engine.errors import InputError
 from vf_engine.events import types as ev
 from vf_engine.readers.base import Damage, RunReader, run_for
@@ -44,6 +43,7 @@ class FollowedFiles(RunReader):
         self._poll: Iterator[None] | None = None
         self._next_poll = 0.0
         self._grew_at = -math.inf
+        self.restarts = 0
 
     def _begin(self, layout: Layout) -> None:
         """With nothing read. Raises InputError."""
@@ -72,8 +72,7 @@ class FollowedFiles(RunReader):
                 started.engine = results.format.NAME
                 started.env = env or results.summarise(line).env or ""
                 record, self._has_first_record = results.format.parse(line), True
-                for trace in v1.traces_of(record):
-                    self._secrets += secrets_in(trace.get("agent"))
+                self._secrets += v1.agent_secrets(record)
                 events = results.format.events(record, 0, config)
                 traces = [event for event in events if isinstance(event, ev.TraceStarted)]
                 started.agents = {t.agent: t.spec for t in traces if t.spec} or started.agents
@@ -127,6 +126,7 @@ class FollowedFiles(RunReader):
         """Raises InputError."""
         self.store.clear()
         self.damage.clear()
+        self.restarts += 1
         self._files, self.is_caught_up = [], False
         self._begin(layout)
         self.scrubber.learn(self._secrets)
@@ -217,8 +217,9 @@ class FollowedFiles(RunReader):
         row = self.store.land(summary, results.part)
         results.add(row, first_byte)
         self._shipping.note(summary, row)
-        # An episode that was played again is measured again.
-        self._measured = min(self._measured, row.number)
+        if row.number < self._measured:
+            # It was played again, and so is measured again.
+            self._measured = row.number
 
     def _show_flights(self) -> None:
         self.store.fly(self._live.summaries() if self._live else [], Part(self.path))
@@ -233,5 +234,6 @@ class FollowedFiles(RunReader):
         store.last_words = None
         if self._is_gone or not self.path.exists():
             store.last_words = f"{(self._layout.file or self.path).name} is gone"
+            self._grew_at = -math.inf
         elif damage and not store.rows:
-            store.last_words = f"can't read {damage[0].file}: {damage[0].why}"
+            store.last_words = f"{damage[0].file}: {damage[0].why}"

@@ -22,7 +22,8 @@ class Numbering:
         """A task with no index may share its number with another until `settle`."""
         following = self._rollouts.get(task, 0)
         row.rollout = following if rollout is None else rollout
-        self._rollouts[task] = max(following, row.rollout + 1)
+        if row.rollout >= following:
+            self._rollouts[task] = row.rollout + 1
         if type(task) is int and task >= 0:
             row.task = task
             if task >= self._past_indexes:

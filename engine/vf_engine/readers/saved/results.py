@@ -61,6 +61,7 @@ class Results:
         self.period: int | None = None
         """How many tasks it cycles through, where its ids are wrong."""
         self._is_identified = False
+        self._envs_with_errors: set[str | None] = set()
 
     def identify(self) -> bytes | None:
         """Its first record, once it has one. Raises InputError or OSError."""
@@ -106,8 +107,8 @@ class Results:
             end = block.find(b"\n", start) + 1
             try:
                 summary = summarise(view[start : end or size])
-                if summary.row.error and scrubber.is_in(line := block[start : end or size]):
-                    summary = summarise(scrubber.lines(line))
+                if summary.row.error:
+                    summary = self._scrubbed(summary, block[start : end or size], scrubber)
             except UNREADABLE as error:
                 if not end:
                     break
@@ -125,3 +126,10 @@ class Results:
             start = end or size
         place.passed(block, start)
         return summaries
+
+    def _scrubbed(self, summary: Summary, line: bytes, scrubber: Scrubber) -> Summary:
+        """An error may repeat a key, and each env's agents may have keys of their own."""
+        if summary.env not in self._envs_with_errors:
+            self._envs_with_errors.add(summary.env)
+            scrubber.learn(v1.agent_secrets(self.format.parse(line)))
+        return self.summarise(scrubber.lines(line)) if scrubber.is_in(line) else summary

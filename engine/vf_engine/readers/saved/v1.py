@@ -5,6 +5,7 @@ from typing import Any, TypedDict
 
 import msgspec
 
+from vf_engine.config.hiding import secrets_in
 from vf_engine.events import types as ev
 from vf_engine.events.records import UNTIMED, CompactionPolicy, Error, Outcome
 from vf_engine.jsonio import Json
@@ -102,6 +103,10 @@ def task_data(record: Json) -> Json:
 def agent_name(trace: Json) -> str:
     agent = trace.get("agent")
     return text(agent if type(agent) is str else table(agent).get("name")) or "agent"
+
+
+def agent_secrets(record: Json) -> list[str]:
+    return [secret for trace in traces_of(record) for secret in secrets_in(trace.get("agent"))]
 
 
 def messages(record: Json) -> Iterator[tuple[str, int, Json]]:

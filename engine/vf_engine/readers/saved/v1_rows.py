@@ -190,14 +190,16 @@ def _placed(row: Row, line: _Line, traces: list[_Trace], data: bytes | memoryvie
     index = task.data.idx if task.data else task.idx
     if type(index) is not int and (index := whole(index)) is None:
         index = text(task.key) or (hash(text(v1.task_data(v1.parse(bytes(data))))),)
-    env = line.env if type(line.env) is str else table(line.env).get("name")
-    summary = Summary(row, index, text(env or table(line.env).get("id")) or None)
+    env = line.env
+    if type(env) is dict:
+        env = env.get("name") or env.get("id")
+    summary = Summary(row, index, text(env) or None)
     run = table(line.run or (traces[0].run if traces else None))
     if work := table(run.get("work")) or (run if "step" in run else None):
         summary.kind, summary.step = text(work.get("type")), whole(work.get("step"))
     if traces and isinstance(info := traces[0].info, _Info):
         _take_stamps(summary, info)
-    summary.id = text(line.id)
+    summary.id = line.id if type(line.id) is str else ""
     if own := _OWN_ID.fullmatch(summary.id):
         summary.own = OwnEpisode(text(run.get("id")), int(own[1]), int(own[2]))
         summary.task = summary.own.task
@@ -216,12 +218,13 @@ def _take_stamps(summary: Summary, info: _Info) -> None:
 
 
 def _spend(tally: Tally, usage: _Usage) -> None:
-    tally.input_tokens += int((usage.prompt_tokens or 0) + (usage.cached_input_tokens or 0))
-    tally.output_tokens += output_tokens(
-        int(usage.completion_tokens or 0), int(usage.reasoning_tokens or 0)
-    )
-    if usage.prompt_tokens is None or usage.completion_tokens is None:
+    prompt, completion = usage.prompt_tokens, usage.completion_tokens
+    if prompt is None or completion is None:
         tally.estimated = True
+    if usage.reasoning_tokens:
+        completion = output_tokens(int(completion or 0), int(usage.reasoning_tokens))
+    tally.input_tokens += int((prompt or 0) + (usage.cached_input_tokens or 0))
+    tally.output_tokens += int(completion or 0)
     if usage.cost is not None:
         tally.cost = (tally.cost or 0.0) + usage.cost
 

@@ -18,7 +18,7 @@ def is_truncated(stop: str, last_finish_reason: Any) -> bool:
 def reward_of(saved: Any) -> Reward | None:
     if type(saved) is not dict:
         return None if (score := number(saved)) is None else Reward(score)
-    score, weight = number(saved.get("score")), number(saved.get("weight", 1))
+    score, weight = number(saved.get("score")), number(saved.get("weight", 1.0))
     return None if score is None or weight is None else Reward(score, weight)
 
 
