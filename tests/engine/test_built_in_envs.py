@@ -38,7 +38,7 @@ def test_user_sim_ends_at_the_users_turn_limit(play, tasks):
 
 @pytest.mark.parametrize(
     ("verdict", "reward"),
-    [("Fine.\nSCORE: 0.25", 0.25), ("score 0 at first, but **Score:** 3/4", 0.75)],
+    [("Fine.\nSCORE: 0.25", 0.25), ("score 0 at first, but\n**Score:** 3/4", 0.75)],
 )
 def test_the_judge_sets_the_solvers_reward(play, server, tasks, verdict, reward):
     server.answer = in_turn("ok", verdict)
@@ -64,8 +64,6 @@ def test_no_verdict_leaves_the_solver_unscored(play, server, tasks, verdict):
         ("exact", 0, "0", 1),
         ("exact", ["a", "b"], "b", 1),
         ("contains", "paris", "It is Paris.", 1),
-        ("contains", "", "anything", None),
-        ("exact", None, "anything", None),
         ("last-number", 1234.5, "3 boxes cost $1,234.50.", 1),
         ("last_number", "2 + 2 = 4\n#### -4", "so 5-9 is -4", 1),
         ("last-number", 9, "pages 5-9", 1),
@@ -97,7 +95,7 @@ def test_a_task_file_as_people_save_it(play, server, tmp_path):
     ("content", "message"),
     [
         (b'{"prompt": "a"}\n{"prompt": ', "line 2: not JSON"),
-        (b'{"text": "a"}', "line 1: no prompt or question; its keys are text"),
+        (b'{"text": "a"}', "line 1: no column named prompt or question; its columns are text"),
         (b'[{"prompt": "a"}]', "expected an object"),
         (b'{"prompt": [{"role": "robot"}]}', "line 1: prompt"),
         (b'{"prompt": "a", "Prompt": "b"}', "given twice"),

@@ -158,7 +158,7 @@ def test_the_saved_config_reads_back_as_the_same_run(tmp_path):
             "--env.retries.rules.0.message: not a regex",
         ),
         ("--select.include.idx x", "neither a position nor a slice"),
-        ("--scorer fuzzy", "'exact', 'contains' or 'last-number'"),
+        ("--scorer fuzzy", "'last-number', 'math', 'choice' or 'none'"),
         ("@ missing.toml", "can't read the config missing.toml"),
         ("other.jsonl", "unexpected argument 'other.jsonl'"),
     ],

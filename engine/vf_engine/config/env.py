@@ -8,6 +8,7 @@ from pydantic import FiniteFloat, PositiveFloat, PositiveInt, SerializeAsAny
 from vf_engine.config.agent import AgentConfig, RuntimeConfig
 from vf_engine.config.base import BaseConfig, VerifiersOnly
 from vf_engine.config.retries import RetryConfig
+from vf_engine.config.task_files import task_file_name
 
 
 class ToolsetConfig(BaseConfig):
@@ -45,7 +46,9 @@ class TasksetConfig(BaseConfig):
 
     @property
     def name(self) -> str:
-        return Path(self.id).stem if self.id.endswith((".py", ".jsonl")) else self.id
+        if file := task_file_name(self.id):
+            return file.stem
+        return Path(self.id).stem if self.id.endswith(".py") else self.id
 
 
 class EnvTimeoutConfig(BaseConfig):

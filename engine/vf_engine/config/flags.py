@@ -31,6 +31,10 @@ _ALIASES = {
     "select.n": "select.limit",
     "select.s": "select.shuffle",
     "scorer": "env.taskset.task.scorer",
+    "prompt_column": "env.taskset.prompt_column",
+    "answer_column": "env.taskset.answer_column",
+    "choices_column": "env.taskset.choices_column",
+    "answer_format": "env.taskset.answer_format",
 }
 _SWITCHES = {"select.shuffle", "verbose", "rich", "push", "dry_run"}
 _NAMED_FREELY = {"headers", "headers_from_env", "mcpServers", "mcp_servers"}

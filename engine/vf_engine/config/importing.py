@@ -12,6 +12,7 @@ from types import ModuleType
 from typing import Any
 
 from vf_engine.config.base import needs_verifiers
+from vf_engine.config.task_files import A_TASK_FILE, task_file_name
 from vf_engine.errors import InputError, leaf_cause
 
 DEMO_TASKSET = "ledger-audit"
@@ -53,10 +54,8 @@ def plugged_function(path: str) -> Any:
 
 
 def taskset_module(taskset_id: str) -> ModuleType:
-    is_task_file = taskset_id.lower().endswith(".jsonl")
-    return import_plugin(
-        "vf_engine.envs.task_file" if is_task_file else taskset_id, "taskset", BUILT_IN_TASKSETS
-    )
+    module = "vf_engine.envs.task_file" if task_file_name(taskset_id) else taskset_id
+    return import_plugin(module, "taskset", BUILT_IN_TASKSETS)
 
 
 def import_plugin(plugin_id: str, kind: str, built_in: dict[str, str]) -> ModuleType:
@@ -82,7 +81,7 @@ def import_plugin(plugin_id: str, kind: str, built_in: dict[str, str]) -> Module
             raise InputError(f"{kind} {plugin_id} failed to import: {blame(error)}") from error
     if name in _VERIFIERS_PLUGINS:
         raise InputError(needs_verifiers(f"the {plugin_id} {kind}"))
-    choices = "a .jsonl file of tasks" if kind == "taskset" else ", ".join(built_in)
+    choices = A_TASK_FILE if kind == "taskset" else ", ".join(built_in)
     raise InputError(
         f"no {kind} {plugin_id!r}: there is no module {name} to import. "
         f"Give an installed module, a .py file{choices and ' or '}{choices}"

@@ -1,148 +1,168 @@
-"""A `.jsonl` file as a taskset: one task a line, with `prompt` or `question`, and `answer`."""
+"""A file of tasks as a taskset, scored by a built-in scorer."""
 
-import json
 import re
-from collections.abc import Callable, Iterator
-from decimal import Decimal
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, Literal
 
 from pydantic import ValidationError, field_validator
 
-import vf_engine as vf
+from vf_engine.authoring.hooks import reward
+from vf_engine.authoring.state import State
+from vf_engine.authoring.task import Task, TaskData
+from vf_engine.authoring.taskset import Taskset
+from vf_engine.authoring.trace import AnyTrace
+from vf_engine.config.env import TaskConfig, TasksetConfig
+from vf_engine.envs.files.choices import AnswerFormat, Choices, answer_formats, read_choices
+from vf_engine.envs.files.columns import Columns, Fields, as_text
+from vf_engine.envs.files.rows import Row, read_rows
+from vf_engine.envs.scorers.choice import chosen_letter
+from vf_engine.envs.scorers.exact import is_exactly
+from vf_engine.envs.scorers.finding import expected_expression, final_expression, last_number
+from vf_engine.envs.scorers.values import NotCompared, have_same_value
 from vf_engine.errors import InputError
-from vf_engine.jsonio import Json
+from vf_engine.store.reasoning import answer_in
 
 __all__ = ["FileTaskset"]
 
-MAX_LINE_CHARS = 64 << 20
-_NUMBER = re.compile(
-    r"(?:(?<![\w)])[-−][$€£]?)?(?:\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?|(?<![\w.])\.\d+)"
-    r"(?:[eE][-+]?\d{1,3}\b)?"
-)
+_DECIMAL_COMMA = re.compile(r"-?[\d.]+,(\d{1,2}|\d{4,})")
 
 
-def last_number(text: str) -> Decimal | None:
-    numbers = _NUMBER.findall(text)
-    return Decimal(re.sub("[,$€£]", "", numbers[-1]).replace("−", "-")) if numbers else None
-
-
-_SCORERS: dict[str, Callable[[str, str], bool]] = {
-    "exact": lambda reply, answer: reply == answer,
-    "contains": lambda reply, answer: answer.casefold() in reply.casefold(),
-    "last-number": lambda reply, answer: last_number(reply) == last_number(answer),
-}
-
-
-class FileTaskConfig(vf.TaskConfig):
-    scorer: Literal["exact", "contains", "last-number"] = "exact"
+class FileTaskConfig(TaskConfig):
+    scorer: Literal["exact", "contains", "last-number", "math", "choice", "none"] = "exact"
 
     @field_validator("scorer", mode="before")
     @classmethod
-    def _any_separator(cls, name: Any) -> Any:
-        return re.sub("[_ ]", "-", name.lower()) if isinstance(name, str) else name
+    def _any_spelling(cls, name: Any) -> Any:
+        return re.sub("[_ ]", "-", str(name).lower())
 
 
-class FileTasksetConfig(vf.TasksetConfig):
+class FileTasksetConfig(TasksetConfig):
     task: FileTaskConfig = FileTaskConfig()
+    prompt_column: str | None = None
+    """Unset, it is `prompt` or `question`."""
+    answer_column: str | None = None
+    choices_column: str | None = None
+    """Unset, it is `choices` or `options`, or the columns `A`, `B` and so on."""
+    answer_format: AnswerFormat | None = None
+    """How answers name a choice. Unset, it is whichever fits them all."""
 
 
-class FileTaskData(vf.TaskData):
+class FileTaskData(TaskData):
     answer: str | list[str] | None = None
     """A list holds alternatives."""
     info: dict[str, Any] | None = None
-    """The line's other keys."""
-
-    @property
-    def answers(self) -> list[str]:
-        return [self.answer] if isinstance(self.answer, str) else self.answer or []
+    """The row's other columns."""
 
 
-class FileTask(vf.Task[FileTaskData, vf.State, FileTaskConfig]):
-    @vf.reward
-    async def scored(self, trace: vf.Trace) -> dict[str, float]:
+class FileTask(Task[FileTaskData, State, FileTaskConfig]):
+    # These are no part of `data`, which is the task's identity across runs and formats.
+    answers: Sequence[Any] = ()
+    """With the types that the file gave them."""
+    choices: Sequence[str] = ()
+
+    @reward
+    async def scored(self, trace: AnyTrace) -> dict[str, float]:
         """A task with no answer stays unscored."""
-        scorer, reply, answers = self.config.scorer, trace.last_reply, self.data.answers
-        return (
-            {scorer: any(_SCORERS[scorer](reply, answer) for answer in answers)} if answers else {}
-        )
+        scorer = self.config.scorer
+        if scorer == "none" or not self.answers:
+            return {}
+        reply = answer_in(trace.last_reply)
+        for answer in self.answers:
+            try:
+                if await self._is_right(reply, answer):
+                    return {scorer: 1}
+            except NotCompared as reason:
+                # Leaving it unscored would let a reply such as 9^9^9^9 lift the run's mean.
+                trace.info["not_compared"] = str(reason)
+        return {scorer: 0}
+
+    async def _is_right(self, reply: str, answer: Any) -> bool:
+        text = as_text(answer)
+        match self.config.scorer:
+            case "exact":
+                return is_exactly(reply, answer)
+            case "contains":
+                return text.casefold() in reply.casefold()
+            case "choice":
+                return chosen_letter(reply, self.choices) == text
+            case "last-number":
+                given, expected = last_number(reply), last_number(text)
+            case _:
+                given, expected = final_expression(reply), expected_expression(text)
+        return bool(given and expected and await have_same_value(given, expected))
 
 
-class FileTaskset(vf.Taskset[FileTask, FileTasksetConfig]):
+class FileTaskset(Taskset[FileTask, FileTasksetConfig]):
     def load(self) -> Iterator[FileTask]:
-        path = Path(self.config.id).expanduser()
-        try:
-            with path.open(encoding="utf-8-sig") as file:
-                for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARS), ""), 1):
-                    if line.strip():
-                        yield self._task(line, f"{path}, line {number}")
-        except OSError as error:
-            raise InputError(f"can't read {path}: {error.strerror}") from None
-        except UnicodeDecodeError:
-            raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+        formats = self._answer_formats() if self.config.task.scorer == "choice" else ()
+        for row, fields in self.rows():
+            with _blaming(row.place):
+                task = self._task(row, fields, formats)
+            yield task
 
-    def _task(self, line: str, place: str) -> FileTask:
-        try:
-            data = _task_data(_row(line))
-        except ValidationError as error:
-            problem = error.errors()[0]
-            raise InputError(f"{place}: {problem['loc'][0]}: {problem['msg']}") from None
-        except (ValueError, TypeError) as error:
-            raise InputError(f"{place}: {error}") from None
+    def rows(self) -> Iterator[tuple[Row, Fields]]:
+        columns = Columns(self.config.prompt_column, self.config.answer_column)
+        for row in read_rows(self.config.id):
+            with _blaming(row.place):
+                fields = columns.fields(row)
+            yield row, fields
+
+    def _answer_formats(self) -> tuple[AnswerFormat, ...]:
+        """From the whole file, since a few rows can't show that it counts its choices from 1."""
+        if self.config.answer_format:
+            return (self.config.answer_format,)
+        answers: list[tuple[str, Choices, Any]] = []
+        for row, fields in self.rows():
+            with _blaming(row.place):
+                choices = read_choices(row.cells, self.config.choices_column)
+            answers += [(row.place, choices, answer) for answer in fields.answers]
+        formats = answer_formats((choices, answer) for _, choices, answer in answers)
+        for place, choices, answer in answers:
+            with _blaming(place):
+                choices.letter(answer, formats)
+        return formats
+
+    def _task(self, row: Row, fields: Fields, formats: tuple[AnswerFormat, ...]) -> FileTask:
+        prompt, answers, choices = fields.prompt, fields.answers, None
+        if self.config.task.scorer == "choice":
+            choices = read_choices(row.cells, self.config.choices_column)
+            prompt = choices.shown_after(prompt)
+            answers = [choices.letter(answer, formats) for answer in answers]
+        texts = [*map(as_text, answers)]
         if self.config.task.scorer == "last-number":
-            for answer in data.answers:
-                if last_number(answer) is None:
-                    raise InputError(f"{place}: the answer {answer!r:.60} holds no number to match")
-        return FileTask(data, self.config.task)
+            _require_numbers(texts)
+        data = FileTaskData(
+            prompt=prompt,
+            answer=texts[0] if len(texts) == 1 else texts or None,
+            system_prompt=fields.system_prompt,
+            id=fields.id,
+            name=fields.name,
+            info=fields.others or None,
+        )
+        task = FileTask(data, self.config.task)
+        task.answers, task.choices = answers, choices.texts if choices else ()
+        return task
 
 
-def _row(line: str) -> Json:
-    if len(line) >= MAX_LINE_CHARS:
-        raise ValueError(f"longer than the limit of {MAX_LINE_CHARS >> 20} MB")
+def _require_numbers(answers: list[str]) -> None:
+    for answer in answers:
+        if answer.isdecimal():
+            continue
+        if last_number(answer) is None:
+            raise ValueError(f"the answer {answer!r:.60} holds no number to match")
+        if _DECIMAL_COMMA.fullmatch(answer):
+            raise ValueError(
+                f"the answer {answer!r:.60} could be one number or two; write a decimal point"
+            )
+
+
+@contextmanager
+def _blaming(place: str) -> Iterator[None]:
     try:
-        row = json.loads(line.strip().removeprefix("\ufeff"))
-    except json.JSONDecodeError as error:
-        raise ValueError(
-            f"not JSON ({error.msg}, column {error.colno}); each line must hold one whole task"
-        ) from None
-    except RecursionError:
-        raise ValueError("nested too deeply") from None
-    if not isinstance(row, dict):
-        raise ValueError('expected an object such as {"prompt": "...", "answer": "..."}')
-    return row
-
-
-def _task_data(row: Json) -> FileTaskData:
-    known: Json = {}
-    others: Json = {}
-    for key, value in row.items():
-        name = key.strip().lower()
-        if name not in ("prompt", "question", "answer", "system_prompt", "id", "name"):
-            others[key] = value
-        elif known.setdefault(name, value) != value:
-            raise ValueError(f"{name} is given twice, in different letter case")
-    question = known.pop("question", None)
-    if known.get("prompt") and question:
-        others["question"] = question
-    known["prompt"] = known.get("prompt") or question
-    if not known["prompt"] and {key.strip().lower() for key in row} & {"prompt", "question"}:
-        raise ValueError("the prompt is empty")
-    if not known["prompt"]:
-        raise ValueError(f"no prompt or question; its keys are {', '.join(row) or 'none'}")
-    answer = known.get("answer")
-    answers = [
-        text for item in (answer if isinstance(answer, list) else [answer]) if (text := _text(item))
-    ]
-    known["answer"] = answers[0] if len(answers) == 1 else answers or None
-    for name in ("id", "name"):
-        known[name] = _text(known.get(name)) or None
-    return FileTaskData(**known, info=others or None)
-
-
-def _text(value: Any) -> str:
-    # Data frames write a missing value as NaN, and 42 as 42.0.
-    if value is None or value != value:
-        return ""
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    return value.strip() if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        yield
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise InputError(f"{place}: {problem['loc'][0]}: {problem['msg']}") from None
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{place}: {error}") from None

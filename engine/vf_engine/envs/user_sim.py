@@ -6,6 +6,7 @@ from pydantic import Field
 
 import vf_engine as vf
 from vf_engine.authoring.task import AnyTask
+from vf_engine.store.reasoning import answer_in
 
 __all__ = ["UserSimEnv"]
 
@@ -47,12 +48,16 @@ class UserSimEnv(vf.Env[UserSimEnvConfig]):
             heard = self.config.greeting
             while True:
                 said = await user.turn(heard)
-                if said.terminated or said.last_reply == done:
+                # The user's reasoning would give the task away.
+                message = answer_in(said.last_reply)
+                if said.terminated or message == done:
                     return
-                answer = await assistant.turn(said.last_reply)
+                if not message:
+                    raise vf.EnvError("the user's reply is empty, or holds only reasoning")
+                answer = await assistant.turn(message)
                 if answer.terminated:
                     return
-                heard = answer.last_reply
+                heard = answer_in(answer.last_reply)
 
     async def finalize(self, task: AnyTask, episode: vf.Episode[Any, Any]) -> None:
         traces = episode.by_agent

@@ -10,6 +10,7 @@ from vf_engine.config.hiding import refuse_hidden
 from vf_engine.config.layers import explicit, overlay
 from vf_engine.config.run import RunConfig
 from vf_engine.config.sampling import SamplingConfig
+from vf_engine.config.task_files import task_file_name
 from vf_engine.config.validation import flag, validated
 from vf_engine.errors import InputError
 from vf_engine.jsonio import Json
@@ -20,7 +21,7 @@ def named_taskset(settings: Json) -> str:
     if taskset_id := table_at(table_at(settings, "env"), "taskset", "env").get("id"):
         return str(taskset_id)
     raise InputError(
-        "no taskset: name a module, a .py file or a .jsonl file after `vf-tui run`, "
+        "no taskset: name a module, a .py file or a file of tasks after `vf-tui run`, "
         "or set env.taskset.id in the config"
     )
 
@@ -49,6 +50,12 @@ def load_native_config(settings: Json) -> RunConfig:
         RunConfig, {**settings, "env": validated(env_type, _over_defaults(env_type, env), "env")}
     )
     refuse_hidden(config.model_dump())
+    # A run that is being resumed has already started with these tasks and this scorer.
+    if task_file_name(taskset_id) and not config.resume:
+        # Imported here, so that other runs don't wait for the scorers to load.
+        from vf_engine.loading.scoring import settle_scoring
+
+        settle_scoring(config.env)
     return config
 
 

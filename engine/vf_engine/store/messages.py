@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 from vf_engine.jsonio import Json
+from vf_engine.loose import tables
+from vf_engine.store.reasoning import answer_in, split_reasoning
 
 
 @dataclass(frozen=True)
@@ -13,7 +15,12 @@ class WireToolCall:
 
 
 def text_of(message: Json) -> str:
-    """The content, with a placeholder for each part that isn't text."""
+    """The content without its reasoning, and with a placeholder for each part that isn't text."""
+    text = _content_text(message)
+    return answer_in(text) if message.get("role") == "assistant" else text
+
+
+def _content_text(message: Json) -> str:
     content = message.get("content")
     if not isinstance(content, list):
         return content or ""
@@ -22,6 +29,7 @@ def text_of(message: Json) -> str:
         if "image_url" in part
         else part.get("text", f"[{part.get('type')}]")
         for part in content
+        if part.get("type") != "thinking"
     )
 
 
@@ -39,13 +47,29 @@ def image_label(url: str) -> str:
 
 
 def reasoning_of(message: Json) -> str:
-    """Once, under whichever keys the provider sent it."""
+    """Once, wherever the provider put it: under a key, in content parts, or between tags."""
     details = message.get("reasoning_details") or ()
-    return str(
+    apart = str(
         message.get("reasoning_content")
         or message.get("reasoning")
         or "".join(str(part.get("text") or part.get("summary") or "") for part in details)
+        or _thinking_parts(message)
     )
+    if message.get("role") != "assistant":
+        return apart
+    inline = split_reasoning(_content_text(message)).reasoning
+    return apart if inline in apart else f"{apart}\n\n{inline}".lstrip()
+
+
+def _thinking_parts(message: Json) -> str:
+    """Anthropic's part holds a string, and Mistral's a list of text parts."""
+    texts = []
+    for part in tables(message.get("content")):
+        if part.get("type") == "thinking":
+            thinking = part.get("thinking") or part.get("text") or ""
+            pieces = [{"text": thinking}] if isinstance(thinking, str) else tables(thinking)
+            texts += [str(piece.get("text") or "") for piece in pieces]
+    return "".join(texts)
 
 
 def tool_calls_of(message: Json, raw_arguments: dict[str, str] | None = None) -> list[WireToolCall]:

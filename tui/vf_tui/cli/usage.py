@@ -35,7 +35,7 @@ usage: vf-tui run [TASKSET] [@ FILE.toml] [flags]
        vf-tui run --resume RUN [flags]
        vf-tui demo [flags]
 
-TASKSET is an importable module, a .py file, or a .jsonl file of tasks. Flags and TOML keys are
+TASKSET is an importable module, a .py file, or a file of tasks. Flags and TOML keys are
 spelled as vf-eval's are. A flag beats the file, and None sets a key to null. A taskset that is
 written on verifiers runs on verifiers, with its harnesses and runtimes; `vf-eval TASKSET -h`
 lists their keys, and only --push uploads anything.
@@ -45,8 +45,12 @@ tasks
   -s                          shuffle them first (--select.seed, .skip, .include, .exclude)
   -r N                        rollouts of each task (1)
   -c N                        episodes at once (128)
-  --scorer NAME               for a .jsonl file: exact (the default), contains or last-number
   --env.taskset.KEY VALUE     the taskset's own settings
+
+a file of tasks (.jsonl, .json, .csv or .tsv, each also as .gz, or .parquet)
+  --scorer NAME               exact (the default), contains, last-number, math, choice or none
+  --prompt-column NAME        (prompt or question); also --answer-column and --choices-column
+  --answer-format FORMAT      how answers name a choice: letter, text, index or index-from-1
 
 model
   -m NAME                     the model

@@ -1,0 +1,1 @@
+"""Reading a file of tasks: its rows, and what their columns mean."""

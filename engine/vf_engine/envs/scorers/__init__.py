@@ -1,0 +1,1 @@
+"""Reading an answer or a verdict out of a reply, and comparing it."""
