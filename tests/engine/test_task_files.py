@@ -141,7 +141,10 @@ def test_a_bad_file_names_the_cause(plan, name, content, message):
         ({"answer": "x"}, ("--answer-column", "gold"), "a value under gold"),
         ({"answer": "x"}, ("--scorer", "choice"), "no choices.* question, answer"),
         ({"answer": "A", "choices": ["x", "y"]}, (), "--scorer choice"),
-        ({"answer": "3,5"}, ("--scorer", "last-number"), "one number or two"),
+        *(
+            ({"answer": answer}, ("--scorer", "last-number"), "ambiguous")
+            for answer in ("3,5", "1\u00a0234,5", "(4)", "4-")
+        ),
     ],
 )
 def test_a_run_that_could_not_be_scored_is_refused(plan, row, flags, message):

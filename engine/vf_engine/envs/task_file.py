@@ -25,7 +25,8 @@ from vf_engine.store.reasoning import answer_in
 
 __all__ = ["FileTaskset"]
 
-_DECIMAL_COMMA = re.compile(r"-?[\d.]+,(\d{1,2}|\d{4,})")
+_AMBIGUOUS_NUMBER = re.compile(r"[-−]?[\d.\s]+,(\d{1,2}|\d{4,})|\([\d.,]+\)|[\d.,]+-")
+"""With a decimal comma, or negative as accountants write it: `3,5`, `(4)`, `4-`."""
 
 
 class FileTaskConfig(TaskConfig):
@@ -151,10 +152,8 @@ def _require_numbers(answers: list[str]) -> None:
             continue
         if last_number(answer) is None:
             raise ValueError(f"the answer {answer!r:.60} holds no number to match")
-        if _DECIMAL_COMMA.fullmatch(answer):
-            raise ValueError(
-                f"the answer {answer!r:.60} could be one number or two; write a decimal point"
-            )
+        if _AMBIGUOUS_NUMBER.fullmatch(answer):
+            raise ValueError(f"the answer {answer!r:.60} is ambiguous; write it as in 3.5 or -4")
 
 
 @contextmanager

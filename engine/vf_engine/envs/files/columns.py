@@ -77,9 +77,11 @@ class Columns:
         prompt = known.get("prompt") or known.get("question")
         if not prompt:
             raise ValueError(self._why_no_prompt(row))
+        if row.is_text:
+            known |= {
+                role: typed_cell(known[role].strip()) for role in ("answer", "id") if role in known
+            }
         answer = known.get("answer")
-        if row.is_text and answer:
-            answer = typed_cell(answer.strip())
         answers = answer if isinstance(answer, list) else [answer]
         return Fields(
             prompt=[*map(_without_nulls, prompt)] if isinstance(prompt, list) else prompt,

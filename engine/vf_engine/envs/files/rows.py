@@ -95,10 +95,10 @@ def _json_array(file: TextIO, path: Path) -> Iterator[Row]:
     try:
         tasks = json.loads(text)
     except json.JSONDecodeError as error:
-        raise InputError(
-            f"{path}, line {error.lineno}: not JSON ({error.msg}, column {error.colno}); "
-            "a file with one task on each line must be named .jsonl"
-        ) from None
+        problem = f"{path}, line {error.lineno}: not JSON ({error.msg}, column {error.colno})"
+        if error.msg == "Extra data":
+            problem += "; a file with one task on each line must be named .jsonl"
+        raise InputError(problem) from None
     except (RecursionError, ValueError):
         raise InputError(f"{path}: nested too deeply, or a number is too long") from None
     if not isinstance(tasks, list):

@@ -32,6 +32,7 @@ _RULES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"\\frac ?(\d|\\pi) ?(\d)", r"\\frac{\1}{\2}"),
     (r"(?<=[a-z\d)])\*\*(?=\d)", "^"),
     (r"—(?=\d)", "-"),
+    (r"—", " "),
     (r"(?:√|\\sqrt ?)(\d+)", r"\\sqrt{\1}"),
     (r"(?:(?<=\d) )?[¼-¾⅐-⅞]", _fraction),
     (r"⁻?[⁰¹²³⁴-⁹]+", _power),
