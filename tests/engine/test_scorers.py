@@ -224,6 +224,7 @@ CITIES = ["York", "New York", "Oslo", "Washington D.C."]
         ("(c).", "C"),
         ("**C. Oslo**", "C"),
         ("oslo", "C"),
+        ("C. Oslo\n\nYork is in England.", "C"),
         ("C\n\nA is in England.", "C"),
         ("A is wrong, and so is B.\nAnswer: C", "C"),
         ("The answer is A. No, wait. The answer is **(C)**, not A.", "C"),

@@ -152,7 +152,9 @@ def test_a_run_that_could_not_be_scored_is_refused(plan, row, flags, message):
         plan(write("t.jsonl", [{"question": "q", **row}]), *flags)
 
 
-@pytest.mark.parametrize(("row", "flags"), [({}, ()), ({"topic": "x"}, ("--scorer", "none"))])
+@pytest.mark.parametrize(
+    ("row", "flags"), [({"topic": "x"}, ()), ({"target": "x"}, ("--scorer", "none"))]
+)
 def test_prompts_alone_run_unscored(play, row, flags):
     episode = play(*flags, taskset=write("t.jsonl", [{"question": "q", **row}])).episode
     assert (episode["status"], episode["reward"]) == ("ok", None)
@@ -171,7 +173,7 @@ def test_tasks_keep_the_identities_that_saved_runs_hold(plan):
 
 
 def test_a_run_that_was_saved_with_nothing_to_score_resumes(server):
-    name = write("t.jsonl", [{"question": "q", "topic": "x"}])
+    name = write("t.jsonl", [{"question": "q", "target": "x"}])
     server.answer = lambda body: refuse(400)
     command("run", name, "--scorer", "none", "--client.base-url", server.url, "--run.name", "run")
     config = Path("outputs/run/config.json")

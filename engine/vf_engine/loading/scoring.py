@@ -1,5 +1,6 @@
 """Checking, before any call, that a file of tasks holds what its scorer and its judge need."""
 
+import re
 from itertools import islice
 
 from vf_engine.config.env import EnvConfig
@@ -10,6 +11,11 @@ from vf_engine.envs.task_file import FileTaskset, FileTasksetConfig
 from vf_engine.errors import InputError
 
 _ENVS_WITH_NO_REWARD = ("", "single-agent", "best-of-n", "user-sim")
+_LIKE_AN_ANSWER = re.compile(
+    "answer|target|label|gold|solution|reference|expected|truth|correct|ideal|output|completion"
+    "|response|result",
+    re.IGNORECASE,
+)
 
 
 def settle_scoring(env: EnvConfig) -> None:
@@ -27,16 +33,13 @@ def settle_scoring(env: EnvConfig) -> None:
         _refuse_hidden_choices(taskset)
 
     columns: dict[str, None] = {}
-    has_other_columns = False
     for row, fields in taskset.rows():
         if fields.answers:
             return
         columns |= dict.fromkeys(row.cells)
-        has_other_columns |= bool(fields.others)
     if not columns:
         return
-    # One of the other columns may well hold the answers, under another name.
-    may_be_misnamed = has_other_columns and not is_scored_otherwise
+    may_be_misnamed = not is_scored_otherwise and any(map(_LIKE_AN_ANSWER.search, columns))
     if was_asked_for or env.taskset.answer_column or may_be_misnamed:
         raise InputError(
             f"the {task.scorer} scorer has nothing to score: no row of {env.taskset.id} has a "

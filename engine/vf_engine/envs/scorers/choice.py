@@ -28,13 +28,13 @@ def chosen_letter(reply: str, choices: Sequence[str]) -> str | None:
         line = text[stated.end() :].partition("\n")[0].strip()
         if named := _as_a_whole(line, texts) or _leading(line, texts) or _mentioned(line, texts):
             return _only(named)
-    lines = text.split("\n")
-    return _only(
-        _as_a_whole(text, texts)
-        or _as_a_whole(lines[-1].strip(), texts)
-        or _as_a_whole(lines[0].strip(), texts)
-        or _mentioned(text, texts)
-    )
+    lines = [line.strip() for line in text.split("\n")]
+    if _LETTER_ALONE.fullmatch(lines[-1]):
+        return _only(_as_a_whole(lines[-1], texts))
+    if _as_a_whole(lines[0], texts) or _as_a_whole(lines[-1], texts):
+        # Unless it only lists the choices again.
+        return _only({letter for line in set(lines) for letter in _as_a_whole(line, texts)})
+    return _only(_as_a_whole(text, texts) or _mentioned(text, texts))
 
 
 def _plain(text: str) -> str:
@@ -46,11 +46,16 @@ def _only(letters: set[str]) -> str | None:
 
 
 def _as_a_whole(text: str, texts: dict[str, str]) -> set[str]:
-    """The text is a letter, or a choice's own words, and nothing more."""
+    """The text is a letter, a choice's own words, or both, and nothing more."""
     if (alone := _LETTER_ALONE.fullmatch(text)) and alone[1].upper() in texts:
         return {alone[1].upper()}
     words = text.rstrip(".").casefold()
-    return {letter for letter, choice in texts.items() if choice.rstrip(".").casefold() == words}
+    return {
+        letter
+        for letter, choice in texts.items()
+        for label in ("", f"{letter}. ", f"{letter}) ", f"({letter}) ")
+        if (label + choice).rstrip(".").casefold() == words
+    }
 
 
 def _leading(line: str, texts: dict[str, str]) -> set[str]:

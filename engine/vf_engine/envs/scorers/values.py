@@ -41,11 +41,10 @@ async def have_same_value(given: str, expected: str) -> bool:
     if given_number is not None and expected_number is not None:
         return given_number == expected_number
     # math-verify would read the e of 1e-3 as Euler's number.
-    pair = [
-        latex if number is None else f"{number:f}"
-        for latex, number in ((given, given_number), (expected, expected_number))
-    ]
-    return await asyncio.get_running_loop().run_in_executor(_threads, _ask_a_worker, *pair)
+    given = given if given_number is None else f"{given_number:f}"
+    expected = expected if expected_number is None else f"{expected_number:f}"
+    loop = asyncio.get_running_loop()
+    return await loop.run_in_executor(_threads, _ask_a_worker, given, expected)
 
 
 def _decimal(latex: str) -> Decimal | None:
