@@ -5,7 +5,7 @@ from itertools import islice
 
 from vf_engine.config.env import EnvConfig
 from vf_engine.envs.files.choices import read_choices
-from vf_engine.envs.files.columns import cell
+from vf_engine.envs.files.columns import cell, plain_name
 from vf_engine.envs.judge import JudgeEnvConfig
 from vf_engine.envs.task_file import FileTaskset, FileTasksetConfig
 from vf_engine.errors import InputError
@@ -39,7 +39,8 @@ def settle_scoring(env: EnvConfig) -> None:
         columns |= dict.fromkeys(row.cells)
     if not columns:
         return
-    may_be_misnamed = not is_scored_otherwise and any(map(_LIKE_AN_ANSWER.search, columns))
+    others = (name for name in columns if plain_name(name) != "answer")
+    may_be_misnamed = not is_scored_otherwise and any(map(_LIKE_AN_ANSWER.search, others))
     if was_asked_for or env.taskset.answer_column or may_be_misnamed:
         raise InputError(
             f"the {task.scorer} scorer has nothing to score: no row of {env.taskset.id} has a "
