@@ -47,6 +47,49 @@ def test_an_example_env(server, name, reward):
     assert (b"Answer now." in server.raw_bodies[-1]) == (name == "reminder")
 
 
+def move_to_verifiers(monkeypatch, real_home, *files):
+    # The real home keeps uv's cache, from which verifiers builds its harness.
+    monkeypatch.setenv("HOME", real_home)
+    for file in map(Path, files):
+        file.write_text(file.read_text().replace("import vf_engine ", "import verifiers.v1 "))
+
+
+@pytest.mark.timeout(450)
+def test_the_examples_run_on_verifiers(server, monkeypatch, real_home):
+    """`review.py` plays `shelf.py`'s tasks, tools, stop and reward."""
+    move_to_verifiers(monkeypatch, real_home, "shelf.py", "review.py")
+    flags = ["--client.base-url", server.url, "--run.name", "run", "-n", 1]
+    for agent in ("solver", "critic"):
+        flags += [f"--env.{agent}.harness.id", "null", f"--env.{agent}.runtime.type", "subprocess"]
+    done = command("run", "review.py", *flags)
+    saved = Saved("outputs/run")
+    assert saved.store.started.engine.startswith("verifiers")
+    assert saved.summary["reward"] == 1.2, done.stderr
+
+
+@pytest.mark.timeout(450)
+def test_inits_env_runs_on_verifiers(monkeypatch, real_home):
+    command("init", "my-env")
+    move_to_verifiers(monkeypatch, real_home, "my_env.py")
+    done = command("run", "@", "my_env.toml", "-n", 1, "-r", 1, "--run.name", "run")
+    saved = Saved("outputs/run")
+    assert saved.store.started.engine.startswith("verifiers")
+    assert saved.summary["reward"] == 1, done.stderr
+
+
+@pytest.mark.parametrize(
+    ("ending", "cause"),
+    [("pass", "end that module with"), ("raise OSError('no disk')", "status 1: OSError: no disk")],
+)
+def test_a_tool_server_that_never_comes_up_is_named(monkeypatch, real_home, ending, cause):
+    command("init", "my-env")
+    move_to_verifiers(monkeypatch, real_home, env := Path("my_env.py"))
+    env.write_text(env.read_text().replace("Speller.run()", ending))
+    command("run", "@", "my_env.toml", "-n", 1, "-r", 1, "--run.name", "run")
+    message = Saved("outputs/run").trace["error"]["message"]
+    assert "the tool server Speller exited" in message and cause in message
+
+
 def test_the_library_example(server):
     output = subprocess.check_output([sys.executable, "evaluate.py", server.url], text=True)
     assert output.startswith("ok 1.0\nok 1.0\n1.0 ")

@@ -18,7 +18,8 @@ else:
         api = import_module("vf_engine.api")
         if not hasattr(api, name):
             raise AttributeError(
-                f"vf_engine has no {name!r}; if verifiers does, import it from there"
+                f"vf_engine has no {name!r}; if verifiers does, run the env on verifiers itself, "
+                "by changing its import to `import verifiers.v1 as vf`"
             )
         value = globals()[name] = getattr(api, name)
         return value

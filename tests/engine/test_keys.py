@@ -138,9 +138,9 @@ def test_no_secret_reaches_the_folder_or_the_output(server, tmp_path, monkeypatc
 def test_hiding_breaks_no_record_and_spares_public_names(play, server, tmp_path):
     (tmp_path / "t.jsonl").write_text('{"prompt": "org 123456789012", "org": 123456789012}')
     headers = (
-        "--client.headers.X-Org",
+        "--client.headers.X-Org-Key",
         "123456789012",
-        "--client.headers.X-Model",
+        "--client.headers.X-Model-Key",
         "a-long-model-name",
     )
     saved = play(*headers, "-m", "a-long-model-name", taskset="t.jsonl")

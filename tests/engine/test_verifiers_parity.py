@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -71,16 +72,16 @@ def results(rows):
     }
 
 
-@pytest.mark.timeout(450)
-def test_one_env_sends_and_earns_the_same_on_both_engines(new_server, tmp_path, real_home):
-    source = (ENVS / "shop.py").read_text()
+def play_on_both(name, config, model, *, new_server, tmp_path, real_home):
+    """By engine, the bodies that were sent and the results that were saved."""
+    source = (ENVS / name).read_text()
     bodies, rows = {}, {}
     for engine, program in (("vf_engine", ["vf-tui", "run"]), ("verifiers.v1", ["vf-eval"])):
         server, folder = new_server(), tmp_path / engine
-        server.answer = shop_model
+        server.answer = model
         folder.mkdir()
-        (folder / "shop.py").write_text(source.replace("import vf_engine ", f"import {engine} "))
-        (folder / "eval.toml").write_text(CONFIG.format(url=server.url))
+        (folder / name).write_text(source.replace("import vf_engine ", f"import {engine} "))
+        (folder / "eval.toml").write_text(config.format(url=server.url))
         # The real home keeps uv's cache, from which verifiers builds its harness.
         variables = {
             "HOME": real_home,
@@ -100,12 +101,59 @@ def test_one_env_sends_and_earns_the_same_on_both_engines(new_server, tmp_path, 
         bodies[engine] = sorted(map(comparable, server.bodies))
         lines = (folder / "outputs/run/traces.jsonl").read_bytes().splitlines()
         rows[engine] = results(map(json.loads, lines))
+    return bodies, rows
 
+
+@pytest.fixture
+def both(new_server, tmp_path, real_home):
+    return partial(play_on_both, new_server=new_server, tmp_path=tmp_path, real_home=real_home)
+
+
+@pytest.mark.timeout(450)
+def test_one_env_sends_and_earns_the_same_on_both_engines(both):
+    bodies, rows = both("shop.py", CONFIG, shop_model)
     stops = {result["stop_condition"] for result in rows["verifiers.v1"].values()}
     assert stops == {"agent_completed", "overfull", "max_turns", "user_closed"}
     assert len(bodies["verifiers.v1"]) == 18
     assert bodies["vf_engine"] == bodies["verifiers.v1"]
     assert rows["vf_engine"] == rows["verifiers.v1"]
+
+
+RETURNS_CONFIG = """
+model = "m"
+client = {{ base_url = "{url}", api_key_var = "DUMMY_KEY" }}
+env.taskset.id = "returns"
+env.agent = {{ harness.id = "null", runtime.type = "subprocess" }}
+"""
+
+
+@pytest.mark.timeout(450)
+def test_tools_take_and_give_the_same_on_both_engines(both):
+    kinds = [
+        *("image", "helper", "mixed", "result", "failed", "empty result", "text", "audio"),
+        *("link", "resource", "none", "empty", "blank", "nested", "holes", "table", "bytes"),
+    ]
+    texts = ["null", "[1]", '{"a": 1}', "12", "true", '"a"', ""]
+    calls = (
+        *(("give", {"kind": kind}) for kind in kinds),
+        *((tool, {"text": text}) for tool in ("plain", "optional") for text in texts),
+        ("optional", {}),
+        ("optional", {"text": None}),
+    )
+    bodies, _ = both(
+        "returns.py",
+        RETURNS_CONFIG,
+        lambda body: "done" if tool_results(body) else Say(calls=calls),
+    )
+
+    def answers(engine):
+        messages = max((json.loads(body)["messages"] for body in bodies[engine]), key=len)
+        return [message["content"] for message in messages if message["role"] == "tool"]
+
+    ours = answers("vf_engine")
+    assert len(ours) == len(calls)
+    assert ours[0] == [{"type": "image_url", "image_url": {"url": "data:image/png;base64,cG5n"}}]
+    assert ours == answers("verifiers.v1")
 
 
 @pytest.fixture

@@ -53,7 +53,8 @@ class TaskData(_Frozen):
     system_prompt: str | None = None
     timeout: TaskTimeout = TaskTimeout()
 
-    # These describe a container. They are here so that a task has the same key as in verifiers.
+    # These describe a container. They are here so that a task has the same key as in verifiers,
+    # and a task that needs one is refused.
     image: str | None = None
     workdir: str | None = None
     agent_user: str | None = None

@@ -18,7 +18,9 @@ from verifiers.v1.utils.loaders import load_environment
 
 from vf_engine.bridge.episodes import BridgedPlayer, Stage
 from vf_engine.bridge.tap import tapped
-from vf_engine.config.hiding import header_secrets, is_secret_name, public_url, url_secrets
+from vf_engine.bridge.tool_servers import watching_tool_servers
+from vf_engine.config.credentials import variable_secrets
+from vf_engine.config.hiding import header_secrets, private_values, public_url, url_secrets
 from vf_engine.config.importing import loading
 from vf_engine.config.sampling import merge_sampling
 from vf_engine.config.scrubber import Scrubber
@@ -37,11 +39,12 @@ class BridgedPlan(Plan):
     def __init__(
         self, config: EvalConfig, layers: dict[str, dict[Source, Json]], settings: Json
     ) -> None:
-        self._config, self.settings, self.env_id = config, settings, config.env.env_id
+        self._config, self.env_id = config, config.env.env_id
         self.default_name = default_run_name(config.env, config.model)
         self.specs = {name: _spec(config, name, own) for name, own in layers.items()}
         public = self.env_id, config.run.name or "", *(spec.model for spec in self.specs.values())
-        self.scrubber = Scrubber(_secrets(config), public)
+        self.scrubber = _scrubber(config, public)
+        self.settings = self.scrubber.values(settings)
         with loading(config.env.taskset.id, self.scrubber.error):
             self._env = load_environment(config.env)
             selection = self._env.taskset.select(config.select)
@@ -63,7 +66,7 @@ class BridgedPlan(Plan):
             [os.getenv("PATH", ""), os.path.dirname(sys.executable)]
         )
         async with self._uploading(run):
-            with tapped(self._stage.intercept):
+            with tapped(self._stage.intercept), watching_tool_servers():
                 async with self._env.serving():
                     yield
 
@@ -115,15 +118,23 @@ def _spec(config: EvalConfig, name: str, layers: dict[Source, Json]) -> AgentSpe
     )
 
 
-def _secrets(config: Any) -> Iterator[str]:
-    """Of every client and harness in it, a judge's included."""
-    if isinstance(config, BaseClientConfig):
-        yield from filter(lambda key: key != "EMPTY", [resolve_api_key(config)])
-        yield from (*header_secrets(resolve_headers(config)), *url_secrets(config.base_url))
-    if isinstance(config, vf.HarnessConfig):
-        variables = {name: os.getenv(name, "") for name in config.forward_env} | config.env
-        yield from (value for name, value in variables.items() if is_secret_name(name))
+def _scrubber(config: EvalConfig, public: Iterable[str]) -> Scrubber:
+    """For every client and harness in the config, a judge's included."""
+    secrets, private = [], []
+    for table in _tables(config):
+        if isinstance(table, BaseClientConfig):
+            headers = resolve_headers(table)
+            secrets.append(resolve_api_key(table))
+            secrets += [*header_secrets(headers), *url_secrets(table.base_url)]
+            private += private_values(headers, table.base_url)
+        if isinstance(table, vf.HarnessConfig):
+            secrets += variable_secrets(table.env)
+    return Scrubber(secrets, public, private)
+
+
+def _tables(config: Any) -> Iterator[Any]:
+    yield config
     members = config if isinstance(config, list) else getattr(config, "__dict__", {}).values()
     for member in members:
         if isinstance(member, list) or hasattr(member, "model_fields_set"):
-            yield from _secrets(member)
+            yield from _tables(member)

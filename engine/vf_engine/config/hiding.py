@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit, urlunsplit
 
+from vf_engine.config.credentials import holds_a_credential, looks_random
 from vf_engine.errors import InputError
 
 HIDDEN = "<hidden-by-vf-tui>"
@@ -21,19 +22,49 @@ _MAY_HOLD_A_KEY = re.compile("[-_]keys?$", re.IGNORECASE)
 _KEY = re.compile(r"(?=.*\d)\S{12,}")
 """`serper_key` holds one, while `answer_key` holds a column's name."""
 _PUBLIC_QUERY = {"api-version"}
+_CARRIES_A_CREDENTIAL = re.compile(
+    r"(key|token|secret|password|passwd|credentials?|auth|authorization|authentication|cookie"
+    r"|signature|jwt|(^|[-_])(sig|pat|pass|code))([-_]?\d+)?$",
+    re.IGNORECASE,
+)
+"""The name of a header, or of a URL's parameter."""
+_SCHEME = re.compile(r"(bearer|basic|token|api-?key) ", re.IGNORECASE)
 
 
 def header_secrets(headers: dict[str, str]) -> list[str]:
-    """Each value, and the token in it after a scheme such as "Bearer"."""
-    values = [value for name, value in headers.items() if name.lower() not in _PUBLIC_HEADERS]
-    return values + [value.rpartition(" ")[2] for value in values]
+    """The credentials: each whole, and its token after a scheme such as "Bearer"."""
+    secrets = []
+    for name, value in headers.items():
+        if name.lower() not in _PUBLIC_HEADERS and _is_credential(name, value):
+            secrets += [value, value.rpartition(" ")[2]]
+        if name.lower() == "cookie":
+            secrets += filter(looks_random, re.split("[=; ]", value))
+    return secrets
 
 
 def url_secrets(url: str) -> list[str]:
     parts = urlsplit(url)
     password = parts.password or parts.username or ""
-    values = [value for name, value in parse_qsl(parts.query) if name not in _PUBLIC_QUERY]
+    values = [value for name, value in parse_qsl(parts.query) if _is_credential(name, value)]
     return [password, unquote(password), *values]
+
+
+def _is_credential(name: str, value: str) -> bool:
+    return bool(
+        _CARRIES_A_CREDENTIAL.search(name)
+        or holds_a_credential(name, value)
+        or _SCHEME.match(value)
+        or looks_random(value)
+    )
+
+
+def private_values(headers: dict[str, str], url: str) -> list[str]:
+    """What isn't saved of a request's headers and query, credential or not."""
+    query = parse_qsl(urlsplit(url).query)
+    return [
+        *(value for name, value in headers.items() if name.lower() not in _PUBLIC_HEADERS),
+        *(value for name, value in query if name not in _PUBLIC_QUERY),
+    ]
 
 
 def public_url(url: str) -> str:
@@ -52,17 +83,27 @@ def is_secret_name(name: str) -> bool:
 
 
 def argument_secrets(arguments: list[str]) -> list[str]:
-    """The values of options such as `--api-key X` and `--token=X`, and credentials in URLs."""
+    """The values of options such as `--api-key X` and `--token=X`, and credentials in URLs and
+    in `--header "Name: X"`."""
     secrets = []
-    for previous, argument in pairwise(["", *arguments]):
-        option, _, value = argument.partition("=")
-        if previous.startswith("-") and "=" not in previous and is_secret_name(previous):
-            secrets.append(argument)
-        elif "://" in argument and not option.startswith("-"):
-            secrets += url_secrets(argument)
-        elif is_secret_name(option):
+    for option, value in _options(arguments):
+        if "://" in value:
+            secrets += url_secrets(value)
+        if "header" in option.lower() or option == "-H":
+            name, _, text = value.partition(":")
+            secrets += header_secrets({name: text.strip()})
+        elif holds_a_credential(option, value):
             secrets.append(value)
-    return [secret for secret in secrets if secret and not secret.startswith("-")]
+    return [secret for secret in secrets if secret]
+
+
+def _options(arguments: list[str]) -> Iterator[tuple[str, str]]:
+    """Each value, with the option or variable that it is given to, if any."""
+    for previous, argument in pairwise(["", *arguments]):
+        if previous.startswith("-") and "=" not in previous and not argument.startswith("-"):
+            yield previous, argument
+        name, equals, value = argument.partition("=")
+        yield (name, value) if equals and "://" not in name else ("", argument)
 
 
 def without_secrets(settings: Any, key: str = "") -> Any:
@@ -81,7 +122,9 @@ def without_secrets(settings: Any, key: str = "") -> Any:
     if key in ("base_url", "url") and isinstance(settings, str):
         return public_url(settings)
     if key == "args" and isinstance(settings, list) and all(isinstance(a, str) for a in settings):
-        for secret in argument_secrets(settings):
+        # A setting can be given again, so here a name that only hints at a secret is enough.
+        hinted = [value for name, value in _options(settings) if value and is_secret_name(name)]
+        for secret in (*hinted, *argument_secrets(settings)):
             settings = [argument.replace(secret, HIDDEN) for argument in settings]
     return settings
 

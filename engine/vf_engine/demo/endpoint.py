@@ -58,6 +58,7 @@ class ScriptedEndpoint:
                 await asyncio.sleep(pace * TOKEN_SECONDS)
             if not reply.breaks:
                 usage = {"prompt_tokens": len(prompt) // 4, "completion_tokens": len(deltas)}
+                usage["total_tokens"] = sum(usage.values())
                 choice = {"index": 0, "delta": {}, "finish_reason": reply.finish_reason}
                 await response.write(_event({"choices": [choice], "usage": usage}))
                 await response.write(b"data: [DONE]\n\n")

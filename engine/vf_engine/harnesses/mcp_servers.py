@@ -6,10 +6,11 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from vf_engine.authoring.messages import ImageUrlContentPart, ImageUrlSource, Tool
+from vf_engine.authoring.messages import Tool, content_text
 from vf_engine.config.harness import McpServerConfig
 from vf_engine.errors import InputError, ToolsetError, boundary, leaf_cause
 from vf_engine.jsonio import Json
+from vf_engine.rollouts.tool_results import as_content, from_mcp
 from vf_engine.rollouts.tools import BoundTool, ToolFailure
 
 if TYPE_CHECKING:
@@ -79,10 +80,9 @@ async def _list_tools(server: str, client: "Client") -> list[BoundTool]:
                 result = await client.call_tool(name, arguments)
             except Exception as error:
                 raise ToolFailure(f"error: {server} failed: {leaf_cause(error)}") from error
-            parts = [_part(block) for block in result.content]
             if result.is_error:
-                raise ToolFailure("\n".join(map(str, parts)))
-            return parts[0] if len(parts) == 1 else parts or result.structured_content
+                raise ToolFailure(content_text(as_content(from_mcp(result))))
+            return from_mcp(result) if result.content else result.structured_content
 
         return BoundTool(
             Tool(name=f"{server}_{name}", description=description, parameters=schema), invoke
@@ -94,10 +94,3 @@ async def _list_tools(server: str, client: "Client") -> list[BoundTool]:
         tools += [bind(tool.name, tool.description or "", tool.input_schema) for tool in page.tools]
         if not (cursor := page.next_cursor):
             return tools
-
-
-def _part(block: Any) -> str | ImageUrlContentPart:
-    if block.type == "image":
-        url = f"data:{block.mime_type};base64,{block.data}"
-        return ImageUrlContentPart(image_url=ImageUrlSource(url=url))
-    return str(block.text if block.type == "text" else block.model_dump_json(exclude_none=True))

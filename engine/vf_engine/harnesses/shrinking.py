@@ -42,7 +42,8 @@ def shrink(conversation: Conversation, history: list[Entry], share: float) -> li
         keep_from = following
 
     def cut(entry: Entry) -> Entry:
-        content = cut_middle(content_text(entry.message.content), cap * BYTES_PER_TOKEN)
+        scrubber = conversation.rollout.recorder.run.scrubber
+        content = cut_middle(content_text(entry.message.content), cap * BYTES_PER_TOKEN, scrubber)
         return conversation.record(
             entry.message.model_copy(update={"content": content or "[image]"})
         )

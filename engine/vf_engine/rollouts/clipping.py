@@ -1,13 +1,19 @@
 """Cutting long output in the middle."""
 
+from vf_engine.config.scrubber import Scrubber
 from vf_engine.rollouts.conversation import BYTES_PER_TOKEN
 
 
 class ClippedOutput:
-    """Collects any amount of text in bounded memory, keeping its head and its tail."""
+    """Collects any amount of text in bounded memory, keeping its head and its tail.
 
-    def __init__(self, limit: int) -> None:
+    A secret that lies across a cut goes with the middle, since half of one can't be recognised.
+    """
+
+    def __init__(self, limit: int, scrubber: Scrubber) -> None:
         self._limit = limit
+        self._scrubber = scrubber
+        self._kept = limit + scrubber.longest
         self._head = bytearray()
         self._tail = bytearray()
         self._bytes = 0
@@ -19,25 +25,34 @@ class ClippedOutput:
         self._bytes += len(data)
         self._chars += len(text)
         self._lines += text.count("\n")
-        self._head += data[: self._limit - len(self._head)]
-        self._tail += data[-self._limit :]
-        del self._tail[: -self._limit]
+        self._head += data[: self._kept - len(self._head)]
+        self._tail += data[-self._kept :]
+        del self._tail[: -self._kept]
 
     def __str__(self) -> str:
         """In verifiers' format, so that a model sees the same result on either engine."""
         if self._bytes <= self._limit:
             return self._head.decode(errors="surrogatepass")
         half = self._limit // 2
-        head, tail = self._head[:half], self._tail[len(self._tail) - half :]
+        head = self._head[: self._scrubber.cut_before(self._head, half)]
+        tail = self._tail[self._scrubber.cut_after(self._tail, len(self._tail) - half) :]
+        dropped = self._bytes - len(head) - len(tail)
         tokens = -(-self._chars // BYTES_PER_TOKEN)
         return (
             f"Warning: truncated output (original token count: {tokens})\n"
             f"Total output lines: {self._lines}\n\n{head.decode(errors='ignore')}\n"
-            f"[... {self._bytes - 2 * half} bytes truncated ...]\n{tail.decode(errors='ignore')}"
+            f"[... {dropped} bytes truncated ...]\n{tail.decode(errors='ignore')}"
         )
 
 
-def cut_middle(text: str, limit: int) -> str:
-    output = ClippedOutput(limit)
+def cut_middle(text: str, limit: int, scrubber: Scrubber) -> str:
+    output = ClippedOutput(limit, scrubber)
     output.write(text)
     return str(output)
+
+
+def cut_end(text: str, length: int, scrubber: Scrubber) -> str:
+    """The first `length` characters, less the start of a secret that runs past them."""
+    data = text[: length + scrubber.longest].encode(errors="surrogatepass")
+    cut = scrubber.cut_before(data, len(text[:length].encode(errors="surrogatepass")))
+    return data[:cut].decode(errors="surrogatepass")

@@ -1,6 +1,5 @@
 """Who plays one of the env's agents: its model, client, harness and sampling."""
 
-import os
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,10 +8,11 @@ from pydantic import SecretStr
 
 from vf_engine.client.chat import ROUTE, ChatClient
 from vf_engine.config.agent import AgentConfig
+from vf_engine.config.credentials import variable_secrets
 from vf_engine.config.hiding import (
     argument_secrets,
     header_secrets,
-    is_secret_name,
+    private_values,
     public_url,
     url_secrets,
     without_secrets,
@@ -40,14 +40,21 @@ class Seat:
     @property
     def secrets(self) -> list[SecretStr]:
         config = self.harness.config
-        variables = [*config.env.items(), *((n, os.environ.get(n, "")) for n in config.forward_env)]
-        values = []
+        values = variable_secrets(config.env)
         for server in config.mcp_servers.values():
-            variables += server.env.items()
-            values += argument_secrets(server.args)
+            values += [*variable_secrets(server.env), *argument_secrets(server.args)]
             values += [*header_secrets(server.headers), *url_secrets(server.url or "")]
-        values += [value for name, value in variables if is_secret_name(name)]
         return [*self.client.endpoint.secrets, *(SecretStr(value) for value in values if value)]
+
+    @property
+    def private(self) -> list[str]:
+        """Values that are kept out of errors and the log, though they may be no credentials."""
+        endpoint = self.client.endpoint
+        headers = {name: value.get_secret_value() for name, value in endpoint.headers.items()}
+        values = private_values(headers, endpoint.url(""))
+        for server in self.harness.config.mcp_servers.values():
+            values += private_values(server.headers, server.url or "")
+        return values
 
     @cached_property
     def settings(self) -> Json:

@@ -9,29 +9,26 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any, get_type_hints
 
-import pydantic_core
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
 from vf_engine import jsonio
 from vf_engine.authoring.hooks import call, marked, unbound
-from vf_engine.authoring.messages import (
-    ImageUrlContentPart,
-    MessageContent,
-    TextContentPart,
-    Tool,
-    ToolCall,
-    ToolMessage,
-)
+from vf_engine.authoring.messages import Tool, ToolCall, ToolMessage, content_text
 from vf_engine.authoring.toolset import Toolset, calling_state
+from vf_engine.authoring.verifiers_only import check_class
 from vf_engine.errors import ToolsetError, describe, leaf_cause
 from vf_engine.events.records import Error
 from vf_engine.events.types import ToolFinished, ToolStarted
 from vf_engine.jsonio import Json
-from vf_engine.rollouts.clipping import cut_middle
+from vf_engine.rollouts.clipping import cut_end, cut_middle
 from vf_engine.rollouts.conversation import BYTES_PER_TOKEN, Conversation
+from vf_engine.rollouts.tool_results import as_content, from_mcp, is_mcp_error
 
 if TYPE_CHECKING:
     from vf_engine.rollouts.rollout import Rollout
+
+_QUOTED_CHARS = 500
+_check_once: Callable[[type], None] = cache(check_class)
 
 
 class ToolFailure(Exception):
@@ -39,7 +36,7 @@ class ToolFailure(Exception):
 
     def __init__(self, result: str, error: Error | None = None) -> None:
         super().__init__(result)
-        self.error = error or Error("ToolError", result[:500])
+        self.error = error or Error("ToolError", result)
 
 
 @dataclass(frozen=True)
@@ -49,6 +46,8 @@ class BoundTool:
 
 
 def bind_tools(toolset: Toolset[Any, Any]) -> list[BoundTool]:
+    # Loading can't see a toolset that is only imported once a rollout needs it.
+    _check_once(type(toolset))
     return [
         _bind(toolset.server_name, hook.name, hook.function) for hook in marked(toolset, "tool")
     ]
@@ -59,10 +58,14 @@ def _bind(prefix: str, name: str, method: Callable[..., Any]) -> BoundTool:
 
     async def invoke(arguments: Json) -> Any:
         try:
-            return await call(method, **_checked(model, arguments))
+            value = await call(method, **_checked(model, arguments))
+            returned = from_mcp(value)
         except Exception as error:
             result = f"Error executing tool {name}: {leaf_cause(error)}"
             raise ToolFailure(result, describe(error)) from None
+        if is_mcp_error(value):
+            raise ToolFailure(content_text(as_content(returned)))
+        return returned
 
     return BoundTool(definition, invoke)
 
@@ -101,26 +104,6 @@ def _checked(model: type[BaseModel], arguments: Json) -> Json:
     return {key: getattr(values, name) for key, (name, _) in fields.items()}
 
 
-def as_content(result: Any) -> MessageContent:
-    """A tool's return value as a message, in the form that MCP servers give it."""
-    parts = _parts(result)
-    if any(part.type == "image_url" for part in parts):
-        return parts
-    return "\n".join(part.text for part in parts if part.type == "text") if parts else "[]"
-
-
-def _parts(result: Any) -> list[TextContentPart | ImageUrlContentPart]:
-    if result is None:
-        return []
-    if isinstance(result, TextContentPart | ImageUrlContentPart):
-        return [result]
-    if isinstance(result, list | tuple):
-        return [part for item in result for part in _parts(item)]
-    if not isinstance(result, str):
-        result = pydantic_core.to_json(result, fallback=str, indent=2).decode()
-    return [TextContentPart(text=result)]
-
-
 class Toolbox:
     def __init__(
         self, tools: Iterable[BoundTool], timeout: float | None, max_bytes: int | None
@@ -153,17 +136,21 @@ class Toolbox:
         """Run a tool call and add its result. A failure is a result too: the model goes on."""
         rollout = conversation.rollout
         rollout.emit(ToolStarted, call.id, call.name, conversation.thread)
+        scrubber = rollout.recorder.run.scrubber
         error: Error | None = None
         try:
             # Servers send no arguments at all for a tool that takes none.
             arguments = call.parsed_arguments() if call.arguments.strip() else {}
             if arguments is None:
-                written = call.arguments[:500]
+                written = cut_end(call.arguments, _QUOTED_CHARS, scrubber)
                 raise ToolFailure(f"error: the arguments must be one JSON object, not: {written}")
             content = as_content(await self.invoke(rollout, call.name, arguments))
         except ToolFailure as failure:
-            content, error = str(failure), rollout.recorder.run.scrubber.hide_in(failure.error)
+            content, error = str(failure), scrubber.hide_in(failure.error)
+            if error.traceback is None:
+                # It only repeats the result.
+                error.message = error.message[:_QUOTED_CHARS]
         if isinstance(content, str) and self._max_bytes:
-            content = cut_middle(content, self._max_bytes)
+            content = cut_middle(content, self._max_bytes, scrubber)
         entry = conversation.add(ToolMessage(tool_call_id=call.id, content=content, name=call.name))
         rollout.emit(ToolFinished, call.id, entry.number, error, conversation.thread)

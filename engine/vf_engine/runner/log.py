@@ -54,11 +54,17 @@ class OutputCapture:
 
     def _read(self, descriptor: int) -> None:
         pipe = os.fdopen(descriptor, "rb")
-        while line := pipe.readline(_LONGEST_LINE):
+        held = b""
+        while part := pipe.readline(_LONGEST_LINE):
+            data = held + part
             with self._lock:
-                self._write(line.removesuffix(_END))
-            if line.endswith(_END):
+                # Only a very long line comes in parts, and a key may lie across two.
+                is_whole = part.endswith(b"\n")
+                ready = len(data) if is_whole else self._scrubber.settled(data)
+                self._write(data[:ready].removesuffix(_END))
+            if data.endswith(_END):
                 return
+            held = data[ready:]
 
     def _write(self, data: bytes) -> None:
         if self._log is None:

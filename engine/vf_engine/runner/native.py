@@ -9,15 +9,13 @@ from vf_engine.authoring.task import AnyTask, Task
 from vf_engine.config.importing import loading
 from vf_engine.config.run import RunConfig
 from vf_engine.config.scrubber import Scrubber
-from vf_engine.errors import InputError
 from vf_engine.events.types import RunStarted
 from vf_engine.harnesses.mcp_servers import require_sdk
 from vf_engine.loading.classes import env_class
 from vf_engine.loading.saving import default_run_name, resolved_settings
 from vf_engine.rollouts.recorder import EpisodeRecorder, RunServices
-from vf_engine.rollouts.rollout import container_need, describe_task
-from vf_engine.rollouts.scoring import task_hooks
 from vf_engine.rollouts.tools import bind_tools
+from vf_engine.runner.checks import check_env, check_exports
 from vf_engine.runner.episodes import EpisodePlayer
 from vf_engine.runner.plan import OtherEngineConfig, Plan, Player, selected_tasks, task_identity
 from vf_engine.runner.seating import resolve_seats
@@ -35,19 +33,22 @@ class NativePlan(Plan):
         taskset_id = config.env.taskset.id
         self.env_id, self.scrubber = config.env.env_id, Scrubber()
         with loading(taskset_id, lambda message: self.scrubber.error(message)):
+            check_exports(config)
             seats = self.seats = resolve_seats(config)
             self.scrubber = Scrubber(
                 (secret.get_secret_value() for seat in seats.values() for secret in seat.secrets),
                 (self.env_id, config.run.name or "", *(seat.model for seat in seats.values())),
+                (value for seat in seats.values() for value in seat.private),
             )
             if any(seat.harness.config.mcp_servers for seat in seats.values()):
                 require_sdk()
             self._env = env_class(config.env.id, taskset_id)(config.env)
             selection = self._env.taskset.select(config.select)
             self.tasks = selected_tasks(selection, selection.INFINITE, taskset_id)
-            _check(self.tasks[0])
+            check_env(config, self._env, self.tasks)
         self.specs = {name: seat.spec for name, seat in seats.items()}
-        self.default_name, self.settings = default_run_name(config), resolved_settings(config)
+        self.default_name = default_run_name(config)
+        self.settings = self.scrubber.values(resolved_settings(config))
 
     def identity(self, task: AnyTask) -> str:
         return task_identity(task, Task)
@@ -74,13 +75,3 @@ class NativePlan(Plan):
 
     def player(self, task: AnyTask, name: str, recorder: EpisodeRecorder) -> Player:
         return EpisodePlayer(self._env, self.seats, task, name, recorder)
-
-
-def _check(first: AnyTask) -> None:
-    assert isinstance(first, Task)
-    if need := container_need(first):
-        raise InputError(need)
-    describe_task(first)
-    task_hooks(first, "reward")
-    task_hooks(first, "metric")
-    task_hooks(first, "stop")

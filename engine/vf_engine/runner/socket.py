@@ -12,8 +12,9 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 from vf_engine import jsonio
 from vf_engine.config.scrubber import Scrubber
 from vf_engine.events import live
-from vf_engine.events.bus import Bus, TokenWatcher
+from vf_engine.events.bus import Bus
 from vf_engine.runner.steering import Steering
+from vf_engine.runner.tokens import ScrubbedTokens
 
 TOKEN_SECONDS = 0.05
 _LONGEST_FOLDER = 70
@@ -101,8 +102,8 @@ class ViewerSocket:
             self._steering.viewers -= 1
 
     async def _stream_tokens(self, stream: SocketStream) -> None:
-        watcher = TokenWatcher(self._bus)
+        watcher = ScrubbedTokens(self._bus, self._scrubber)
         while True:
-            if news := self._last_words or watcher.take():
-                await stream.send(self._scrubber.records(jsonio.dumps(news)) + b"\n")
+            if news := self._scrubber.values(self._last_words) or watcher.take():
+                await stream.send(jsonio.dumps(news) + b"\n")
             await anyio.sleep(TOKEN_SECONDS)

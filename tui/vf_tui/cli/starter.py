@@ -34,11 +34,11 @@ class Word(vf.Task[WordData]):
         return [Speller(vf.ToolsetConfig())]
 
     @vf.reward
-    def correct(self, task: WordData, trace: vf.Trace) -> float:
+    async def correct(self, task: WordData, trace: vf.Trace) -> float:
         return float(task.answer in trace.last_reply.lower())
 
     @vf.metric
-    def length(self, trace: vf.Trace) -> float:
+    async def length(self, trace: vf.Trace) -> float:
         return len(trace.last_reply)
 
 
@@ -47,6 +47,11 @@ class Words(vf.Taskset[Word]):
         for word in WORDS:
             data = WordData(prompt=f"Spell this word backwards: {word}", answer=word[::-1])
             yield Word(data, self.config.task)
+
+
+# With `import verifiers.v1 as vf` this runs on verifiers, which starts each toolset this way.
+if __name__ == "__main__":
+    Speller.run()
 '''
 _CONFIG = """\
 # "scripted" is a stand-in that only repeats the prompt. For a model, name it and its endpoint.
@@ -66,6 +71,10 @@ id = "{module}.py"
 
 [env.agent]
 max_turns = 4
+# A plain chat on this machine, on verifiers too. "subprocess" is no sandbox: remove that line
+# before you choose a harness that runs the model's code, such as rlm.
+harness.id = "null"
+runtime.type = "subprocess"
 """
 
 

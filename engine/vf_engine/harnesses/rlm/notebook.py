@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from vf_engine.authoring.messages import Tool
+from vf_engine.config.scrubber import Scrubber
 from vf_engine.errors import RolloutError, SandboxError, boundary
 from vf_engine.events.records import Error
 from vf_engine.harnesses.rlm.kernel import (
@@ -35,7 +36,8 @@ IPYTHON = Tool(
 
 
 class Notebook:
-    def __init__(self, start: StartKernel, setup: KernelSetup) -> None:
+    def __init__(self, start: StartKernel, setup: KernelSetup, scrubber: Scrubber) -> None:
+        self._scrubber = scrubber
         self._start = start
         functions = {name: self._off_the_clock(call) for name, call in setup.functions.items()}
         self._setup = replace(setup, functions=functions)
@@ -74,7 +76,7 @@ class Notebook:
         if not isinstance(code, str):
             raise ToolFailure('error: ipython takes one argument, as in {"code": "print(1)"}')
         config = self._setup.config
-        output = ClippedOutput(config.max_tool_output_bytes)
+        output = ClippedOutput(config.max_tool_output_bytes, self._scrubber)
         if self._kernel is None:
             with boundary(SandboxError, "starting the kernel"):
                 self._kernel = await self._resources.enter_async_context(self._start(self._setup))
@@ -105,4 +107,4 @@ class Notebook:
             return str(output) or "(no output)"
         output.write(("\n" if str(output)[-1:] not in ("", "\n") else "") + failure)
         summary = lost or failure.rpartition("\n")[2]
-        raise ToolFailure(str(output), Error("KernelLost" if lost else "CellError", summary[:500]))
+        raise ToolFailure(str(output), Error("KernelLost" if lost else "CellError", summary))

@@ -67,9 +67,8 @@ class AgentTree:
         system = system_prompt(
             runtime, self._tools.definitions, variables, *additions, delegates=delegates
         )
-        notebook = Notebook(
-            _KERNELS[runtime], KernelSetup(config, rollout.runtime, variables, functions)
-        )
+        setup = KernelSetup(config, rollout.runtime, variables, functions)
+        notebook = Notebook(_KERNELS[runtime], setup, rollout.recorder.run.scrubber)
         try:
             # A cell bounds its own time and output.
             toolbox = Toolbox([notebook.tool], timeout=None, max_bytes=None)
