@@ -6,7 +6,6 @@ name. What it can't follow, it lets pass: that fails when it is used.
 
 import ast
 import inspect
-import textwrap
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -48,7 +47,7 @@ class ReachableCode:
         self.assigned: set[str] = set()
         """The attributes that the env's own code sets."""
         self.called: set[str] = set()
-        """The methods that it calls on objects of unknown class."""
+        """The names of the methods that it calls."""
         self.names_a_judge = False
         self.judging: str | None = None
         """A function that passes `trace=` as verifiers' judges take it, to record their calls."""
@@ -80,10 +79,10 @@ class ReachableCode:
         if not inspect.isfunction(function) or visit in self._functions:
             return
         self._functions.add(visit)
-        if function.__module__.startswith("vf_engine."):
+        if str(function.__module__).startswith("vf_engine."):
             return
         try:
-            definition = ast.parse(textwrap.dedent(inspect.getsource(function))).body[0]
+            definition = _definition(function)
         except (OSError, SyntaxError):
             return
         if isinstance(definition, ast.FunctionDef | ast.AsyncFunctionDef):
@@ -107,6 +106,13 @@ class ReachableCode:
         for (kind, name), user in self.wanted.items():
             if (kind, name) not in defined and name not in self.assigned:
                 raise refusal(f"{user} uses {kind}.{name}")
+
+
+def _definition(function: Callable[..., Any]) -> ast.stmt:
+    source = inspect.getsource(function)
+    # A method can't be dedented if it holds a string with lines at the margin.
+    statement = ast.parse(f"if True:\n{source}" if source[0].isspace() else source).body[0]
+    return statement.body[0] if isinstance(statement, ast.If) else statement
 
 
 def offered_to(function: Callable[..., Any]) -> Kinds:
@@ -266,6 +272,8 @@ class _FunctionReader(ast.NodeVisitor):
         name, kind = node.attr, self._kind(node.value)
         if _is_super(node) and self._owner:
             self._visit_inherited(self._owner, name)
+        if inspect.isfunction(self._target(node)):
+            self._code.called.add(name)
         if name in MISSING.get(kind, ()):
             self._code.wanted.setdefault((kind, name), self._function.__qualname__)
         if self._value(node.value) is vf_engine and not hasattr(vf_engine, name):
@@ -299,8 +307,10 @@ class _FunctionReader(ast.NodeVisitor):
     def _target(self, node: ast.AST) -> Any:
         match node:
             case ast.Attribute(value=ast.Name(id="self" | "cls"), attr=name) if self._owner:
-                return authored_members(self._owner).get(name)
-        return self._value(node)
+                member = authored_members(self._owner).get(name)
+                return member.fget if isinstance(member, property) else member
+        value = self._value(node)
+        return value.__func__ if isinstance(value, classmethod | staticmethod) else value
 
     def _follow(self, node: ast.AST, kinds: Kinds) -> None:
         target = self._target(node)
@@ -315,7 +325,7 @@ class _FunctionReader(ast.NodeVisitor):
             ):
                 self._code.read_class(target)
         elif inspect.isfunction(target):
-            is_method = target is not self._value(node)
+            is_method = self._value(node) is _UNKNOWN
             if is_method:
                 kinds = {**kinds, "self": self._kinds.get("self", "")}
                 self._code.read_function(target, kinds, self._owner, self._config)

@@ -53,6 +53,8 @@ class ScriptedEndpoint:
         deltas = list(self._deltas(reply))
         with contextlib.suppress(ConnectionError):
             await response.prepare(request)
+            opening = {"index": 0, "delta": {"role": "assistant"}}
+            await response.write(_event({"choices": [opening]}))
             for delta in deltas[: len(deltas) // 2] if reply.breaks else deltas:
                 await response.write(_event({"choices": [{"index": 0, "delta": delta}]}))
                 await asyncio.sleep(pace * TOKEN_SECONDS)
@@ -80,4 +82,6 @@ def _words(text: str) -> list[str]:
 
 
 def _event(chunk: Json) -> bytes:
-    return f"data: {json.dumps(chunk)}\n\n".encode()
+    # The openai SDK, which verifiers' harnesses use, skips a chunk that lacks these.
+    head = {"id": "scripted", "object": "chat.completion.chunk", "created": 0, "model": "scripted"}
+    return f"data: {json.dumps(head | chunk)}\n\n".encode()
