@@ -112,8 +112,8 @@ def test_a_damaged_line_costs_only_its_own_episode(journal):
 
 
 def test_a_newer_format_is_refused_clearly(journal):
-    with pytest.raises(vf.InputError, match=r"has format 2.*upgrade vf-tui"):
-        saved_as(journal.replace(b'"format":1', b'"format":2,"agents":"changed"', 1))
+    with pytest.raises(vf.InputError, match=r"has format 99.*upgrade vf-tui"):
+        saved_as(journal.replace(b'"format":2', b'"format":99,"agents":"changed"', 1))
 
 
 def test_an_episodes_lines_are_not_confused_with_data_that_looks_like_them():

@@ -23,7 +23,6 @@ from vf_engine.bridge.traces import AnyTrace, SideCall, TraceWatcher
 from vf_engine.calls.seeds import Seeds
 from vf_engine.client.dialects import dialect_of
 from vf_engine.config.hiding import header_secrets, is_secret_name, url_secrets, without_secrets
-from vf_engine.config.scrubber import SHORTEST_IN_TRANSCRIPTS
 from vf_engine.events import types as ev
 from vf_engine.events.records import AgentSpec, Error
 from vf_engine.jsonio import Json
@@ -236,16 +235,14 @@ class BridgedPlayer:
             causes += [] if watcher in self._discarded else outcome.errors
         own = [error_of(error.model_dump()) for error in (episode.errors if episode else ())]
         own = [*map(recorder.run.scrubber.hide_in, own)]
-        ok = bool(episode and episode.ok)
+        ok = bool(episode and episode.ok) and not causes
         cause = None if ok else next(iter(own + causes), None)
         self._ended = ev.AttemptFinished(recorder.episode, time(), ok, own, cause, revised)
         recorder.emit(self._ended)
 
     def side_call(self, name: str, url: str, body: Json, keys: list[str]) -> SideCall | None:
         """The env's own code chose the `keys`, so no config names them."""
-        self._recorder.run.scrubber.learn(
-            key for key in keys if len(key) >= SHORTEST_IN_TRANSCRIPTS
-        )
+        self._recorder.run.scrubber.learn(keys)
         if self._ended:
             return None
         self._side_calls.append(SideCall(self._recorder, name, url, body))
@@ -262,13 +259,16 @@ class BridgedPlayer:
         for saved in record["traces"]:
             saved["agent"]["config"] = without_secrets(saved["agent"]["config"])
         row, recorder = summarise(jsonio.dumps(record)).row, self._recorder
-        compactions = recorder.tally.compactions + row.tally.compactions
+        # Compactions have no events of their own here, and are known from the saved trace.
+        tally = replace(recorder.tally)
+        tally.compactions += row.tally.compactions
+        tally.inferred_compactions += row.tally.inferred_compactions
         finished = ev.EpisodeFinished(
             recorder.episode,
             time(),
             row.status,
             self._started,
-            replace(recorder.tally, compactions=compactions),
+            tally,
             row.reward,
             list(row.stops),
             row.truncated,

@@ -29,7 +29,7 @@ from vf_engine.store.sampling import sampling_keys, with_seed
 AnyTrace: TypeAlias = vf.Trace[Any, Any, Any]
 _OUTCOME_FIELDS = {
     *("ok", "stop_condition", "errors", "rewards", "metrics", "timing", "calls"),
-    *("request_rewrites", "response_rewrites"),
+    *("request_rewrites", "response_rewrites", "dropped"),
 }
 
 

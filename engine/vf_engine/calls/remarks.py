@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from vf_engine.events.records import CUT_OFF_FINISHES, NORMAL_FINISHES, TOKEN_LIMITS, Usage
 from vf_engine.jsonio import Json
 from vf_engine.loose import tables, text, whole
+from vf_engine.store.reasoning import answer_in
 
 IGNORED_THE_LIMIT = "the server ignored the token limit"
 CUT_THE_PROMPT = "the server seems to have cut the prompt"
@@ -67,7 +68,7 @@ def words_in(message: Json) -> int:
         pieces.append(call["function"]["arguments"])
     said = " ".join(map(text, pieces))
     if message.get("role") == "assistant":
-        said = said.rpartition("</think>")[2]
+        said = answer_in(said)
     # Chinese and Japanese have no spaces, three bytes a character, and tokens of a few.
     wide_bytes = len(said.encode(errors="replace")) - len(said)
     return max(len(said.split()), wide_bytes // 8)

@@ -15,7 +15,6 @@ from vf_engine.client.transport import Transport
 from vf_engine.jsonio import Json
 from vf_engine.loose import table
 
-ROUTE = CHAT.route
 _ERROR_BODY_BYTES = 1 << 16
 _WINDOW_FIELDS = (
     *("max_model_len", "context_length", "context_window", "max_context_length"),

@@ -145,7 +145,7 @@ class EpisodeFinished(EpisodeEvent, tag="episode_finished"):
 
 
 class EpisodeRequeued(EpisodeEvent, tag="episode_requeued"):
-    """It will run again. Its earlier attempts stay, and its earlier result no longer counts."""
+    """It will run again. Its earlier result stands until a new one replaces it."""
 
 
 class TraceEvent(EpisodeEvent):

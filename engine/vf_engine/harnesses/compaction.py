@@ -12,6 +12,7 @@ from vf_engine.rollouts.conversation import Conversation, Entry
 from vf_engine.rollouts.exchange import ContextOverflow
 from vf_engine.rollouts.requests import Turn, request
 from vf_engine.rollouts.tools import Toolbox
+from vf_engine.store.reasoning import answer_in
 
 SUMMARY_PROMPT = """\
 This conversation is about to be erased to make room. Write a handoff summary that lets you \
@@ -176,7 +177,7 @@ class Compactor:
 
 
 def _text(turn: Turn) -> str:
-    return (turn.message.content or "").strip()
+    return answer_in(turn.message.content or "").strip()
 
 
 def _rejection(turn: Turn) -> str | None:

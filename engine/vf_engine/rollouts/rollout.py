@@ -14,7 +14,7 @@ from vf_engine.authoring.runtime import Runtime
 from vf_engine.authoring.state import State
 from vf_engine.authoring.task import AnyTask, Task, content_hash
 from vf_engine.authoring.trace import AgentInfo, AnyTrace, Timing, Trace, TraceTask
-from vf_engine.config.base import needs_verifiers
+from vf_engine.authoring.verifiers_only import check_data
 from vf_engine.errors import HarnessError, TaskError, ToolsetError, boundary, leaf_cause
 from vf_engine.events.records import NATURAL_STOPS, Limit, Outcome
 from vf_engine.events.types import PhaseStarted, TraceFinished
@@ -35,14 +35,6 @@ def describe_task(task: AnyTask) -> TraceTask[Any]:
     return TraceTask(
         type(task).__name__, task.data, task.key if has_own_key else digest, digest, record
     )
-
-
-def container_need(task: AnyTask) -> str | None:
-    """Why a task can't run on this engine, if it can't."""
-    data = task.data
-    if task.NEEDS_CONTAINER or data.image or data.skills or data.agent_user:
-        return needs_verifiers(f"{type(task).__name__} runs in a container, which")
-    return None
 
 
 @dataclass(slots=True)
@@ -195,11 +187,10 @@ class Rollout:
 
     async def _set_up(self, has_user: bool) -> None:
         task = self.task
-        if need := container_need(task):
-            raise TaskError(need)
         if task.data.prompt is None and not has_user:
             raise TaskError("the task has no prompt; give it one, or open it with interaction()")
         with boundary(TaskError, "task setup"):
+            check_data(task)
             self.trace.state = declared_type(type(task), State)()
             self.runtime.env = task.runtime_env()
             self.stops = Stops(self)

@@ -6,7 +6,8 @@ from typing import Any
 
 from pydantic import SecretStr
 
-from vf_engine.client.chat import ROUTE, ChatClient
+from vf_engine.client.chat import ChatClient
+from vf_engine.client.dialects import CHAT
 from vf_engine.config.agent import AgentConfig
 from vf_engine.config.credentials import variable_secrets
 from vf_engine.config.hiding import (
@@ -70,7 +71,7 @@ class Seat:
         endpoint = self.client.endpoint
         return AgentSpec(
             self.model,
-            public_url(endpoint.url(ROUTE)),
+            public_url(endpoint.url(CHAT.route)),
             self.harness.config.id,
             self.sampling.keys,
             endpoint.key_var,

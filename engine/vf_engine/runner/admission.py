@@ -1,5 +1,6 @@
 """Deciding when each call may start: not in a pause, nor on a server that is full or refusing."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from time import time
@@ -45,10 +46,13 @@ class RunAdmission:
     def diagnosis(self) -> str | None:
         return next(filter(None, (health.diagnosis for health in self._health.values())), None)
 
-    @property
-    def has_waiting_calls(self) -> bool:
-        """While it does, a new episode would only wait too, with its timeouts running."""
-        return any(throttle.has_waiting_calls for throttle in self._throttles.values())
+    def room_for_episodes(self) -> float:
+        """On verifiers, an episode's timeouts run while its call waits. So under a limit they
+        start only as fast as that can rise: by one for a reply that makes room, and one more."""
+        throttles = self._throttles.values()
+        if any(throttle.has_waiting_calls for throttle in throttles):
+            return 0
+        return 2 if any(throttle.limit for throttle in throttles) else math.inf
 
     async def admit(
         self, episode: int, agent: str | None, settings: Json, held: Callable[[Hold], None]

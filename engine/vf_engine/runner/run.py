@@ -19,8 +19,8 @@ from vf_engine.events.bus import Bus
 from vf_engine.events.folder import RunFolder
 from vf_engine.readers.journal.unplayed import has_no_start
 from vf_engine.rollouts.gate import Gate
-from vf_engine.rollouts.health import EndpointHealth
 from vf_engine.rollouts.recorder import RunServices
+from vf_engine.runner.admission import RunAdmission
 from vf_engine.runner.budget import Budget
 from vf_engine.runner.native import make_plan
 from vf_engine.runner.output import RunWriter
@@ -163,18 +163,19 @@ class Run:
     async def _play(self, socket: ViewerSocket) -> None:
         config, store, plan = self.config, self.store, self.plan
         self._announce(socket)
-        health = {
-            name: EndpointHealth(name, spec, self._give_up) for name, spec in plan.specs.items()
-        }
+        gate = Gate()
+        admission = RunAdmission(store, self.bus, gate, self._give_up, is_resumed=config.resume)
         services = RunServices(
             self.bus,
             plan.scrubber,
             config.call_retries,
-            Gate(),
-            health,
+            gate,
+            admission,
             lambda event: steering.call_finished(event),
         )
         scheduler = self._scheduler = Scheduler(plan, store, services, self._writer, self._give_up)
+        admission.on_room = scheduler.fill
+        scheduler.room_for_episodes = admission.room_for_episodes
         scheduler.queue.update(dict.fromkeys(sorted(store.queued)))
         budget = Budget(config.max_cost, config.max_run_tokens, replace(store.spent))
         steering: Steering = Steering(store, services, scheduler, budget, self.stop)
@@ -188,9 +189,8 @@ class Run:
             if step == "start":
                 self._give_up(f"the env failed to start: {blame(error)}")
         # A run too small to fail fast still learns which flag to change.
-        diagnosis = next(filter(None, (each.diagnosis for each in health.values())), None)
-        if diagnosis and store.totals.failed == store.totals.episodes:
-            self._give_up(diagnosis)
+        if admission.diagnosis and store.totals.failed == store.totals.episodes:
+            self._give_up(admission.diagnosis)
 
     def _announce(self, socket: ViewerSocket) -> None:
         self.bus.publish(replace(self._started, time=time(), socket=socket.path))

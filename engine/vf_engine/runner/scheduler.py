@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import suppress
@@ -41,6 +42,8 @@ class Scheduler:
         self.playing: dict[int, asyncio.Task[None]] = {}
         self._again: set[int] = set()
         """Episodes that are being cancelled in order to run again."""
+        self.room_for_episodes: Callable[[], float] = lambda: math.inf
+        """How many more a busy server leaves room for."""
         self._is_stopping = False
         self._is_started = False
         self._has_cut_short = False
@@ -53,10 +56,13 @@ class Scheduler:
     def fill(self) -> None:
         if not self._is_started:
             return
-        gate = self._services.gate
+        gate, room = self._services.gate, self.room_for_episodes()
         while self.queue and gate.is_open and not self._is_stopping:
             if self.limit and len(self.playing) >= self.limit:
                 break
+            if self.playing and room <= 0:
+                break
+            room -= 1
             number, _ = self.queue.popitem(last=False)
             if player := self._player(number):
                 playing = self.playing[number] = asyncio.create_task(player.play())

@@ -5,6 +5,7 @@ from typing import Any
 from vf_engine import jsonio
 from vf_engine.authoring.episode import Episode
 from vf_engine.authoring.trace import AnyTrace, MessageNode, ModelCall, TraceTask
+from vf_engine.events.records import CUT_OFF_FINISHES
 from vf_engine.events.types import RunStarted
 from vf_engine.jsonio import Json
 from vf_engine.rollouts.seats import Seat
@@ -87,13 +88,19 @@ def _node(node: MessageNode, tools: list[Json]) -> Json:
     return record
 
 
+def _finish_reason(label: str | None) -> str | None:
+    if label in CUT_OFF_FINISHES:
+        return "length"
+    return label if label in _KNOWN_FINISHES else None
+
+
 def _call(call: ModelCall) -> Json:
     record = {
         "node": call.node,
         "model": call.model,
         "sampling": call.sampling,
         "endpoint": "/chat/completions",
-        "finish_reason": call.finish_reason if call.finish_reason in _KNOWN_FINISHES else None,
+        "finish_reason": _finish_reason(call.finish_reason),
         "usage": call.usage,
         "time": call.time,
         "error": call.error,

@@ -13,6 +13,7 @@ from vf_engine.store.activity import Progress
 from vf_engine.store.episode import Trace
 from vf_engine.store.eta import Durations, seconds_left
 from vf_engine.store.rows import NOTHING_SPENT, Cohort, Row
+from vf_engine.store.sampling import with_seed
 from vf_engine.store.totals import Totals
 
 RunStatus = Literal["running", "paused", "finished", "interrupted", "unknown"]
@@ -35,6 +36,8 @@ class RunStore:
         self._earlier_seconds = 0.0
         self.concurrency = started.concurrency
         self.steered: ev.RunSteered | None = None
+        self.call_limits: dict[str, int] = {}
+        """Calls at once, for each agent whose server is busy."""
         self.last_words: str | None = None
         """Why the run ended, where its journal couldn't say."""
         self.task_keys: dict[int, str] = {}
@@ -94,7 +97,7 @@ class RunStore:
         if trace.start.spec:
             return trace.start.spec
         earlier = (start for start in reversed(self._starts) if start.time <= trace.start.time)
-        return next(earlier, self.started).agents[trace.agent]
+        return with_seed(next(earlier, self.started).agents[trace.agent], trace.start.seed)
 
     @property
     def planned(self) -> int | None:
@@ -150,6 +153,8 @@ class RunStore:
             self.order_version += 1
         elif isinstance(event, ev.RunSteered):
             self.steered, self.concurrency, self.last_time = event, event.concurrency, event.time
+        elif isinstance(event, ev.CallsLimited):
+            self.call_limits = event.limits
         elif isinstance(event, ev.RunStarted):
             self._start(event)
 
@@ -161,7 +166,7 @@ class RunStore:
         self._starts.append(event)
         self.started, self.last_time, self.concurrency = event, event.time, event.concurrency
         self.ended = self.steered = self.last_words = None
-        self.is_alive = True
+        self.is_alive, self.call_limits = True, {}
         self.order_version += 1
 
     def _requeue(self, row: Row) -> None:

@@ -17,7 +17,10 @@ class Totals:
     retried: int = 0
     compacted: int = 0
     compactions: int = 0
+    inferred_compactions: int = 0
     stops: Counter[str] = field(default_factory=Counter)
+    remarks: Counter[str] = field(default_factory=Counter)
+    """Episodes in which a server didn't do as it was asked, by what it did."""
     rewards: Counter[float] = field(default_factory=Counter)
     """Of the episodes that succeeded and were scored."""
     failed_rewards: Counter[float] = field(default_factory=Counter)
@@ -36,8 +39,11 @@ class Totals:
         if row.tally.compactions:
             self.compacted += times
             self.compactions += times * row.tally.compactions
+            self.inferred_compactions += times * row.tally.inferred_compactions
         for stop in row.stops:
             self.stops[stop] += times
+        for remark in row.tally.remarks:
+            self.remarks[remark] += times
         if row.status == "failed":
             self.failed += times
             self.failed_rewards[row.reward or 0.0] += times

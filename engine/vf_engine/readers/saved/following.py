@@ -43,7 +43,6 @@ class FollowedFiles(RunReader):
         self._poll: Iterator[None] | None = None
         self._next_poll = 0.0
         self._grew_at = -math.inf
-        self.restarts = 0
 
     def _begin(self, layout: Layout) -> None:
         """With nothing read. Raises InputError."""
