@@ -12,7 +12,7 @@ from support.recordings import Replay
 from support.runs import Saved, command
 from support.saved import said, training_episode, v0_row, v1_episode, v1_trace, write
 from vf_engine.analysis import filters
-from vf_engine.analysis.numbers import clustered_interval, pass_rates, percentile, t_quantile
+from vf_engine.analysis.numbers import pass_rates, percentile
 from vf_engine.analysis.overview import overview
 from vf_tui.cli.commands import selected
 
@@ -21,11 +21,6 @@ def report(*arguments):
     done = command(*arguments, "--json")
     assert done.returncode == 0, done.stderr
     return [json.loads(line) for line in done.stdout.splitlines()]
-
-
-def test_the_t_quantile_is_that_of_the_tables():
-    table = {1: 12.7062, 2: 4.3027, 3: 3.1824, 10: 2.2281, 29: 2.0452, 120: 1.9799, 1000: 1.9623}
-    assert {n: t_quantile(n) for n in table} == pytest.approx(table, abs=1e-4)
 
 
 def test_pass_rates_are_those_of_every_draw():
@@ -41,27 +36,6 @@ def test_percentiles_are_the_standard_librarys():
     values = sorted(random.Random(0).sample(range(1000), 37))
     cuts = statistics.quantiles(values, n=100, method="inclusive")
     assert [percentile(values, n / 100) for n in range(1, 100)] == pytest.approx(cuts)
-
-
-def test_the_interval_counts_tasks_and_not_rollouts():
-    rng = random.Random(0)
-    tasks = [[rng.random() for _ in range(5)] for _ in range(11)]
-    means = [*map(statistics.mean, tasks)]
-    margin = 2.2281 * statistics.stdev(means) / 11**0.5
-    expected = statistics.mean(means) - margin, statistics.mean(means) + margin
-    assert clustered_interval(tasks) == pytest.approx(expected, abs=1e-4)
-    assert clustered_interval([task * 9 for task in tasks]) == pytest.approx(expected, abs=1e-4)
-    assert clustered_interval(tasks[:1]) is None
-
-
-def test_the_interval_covers_the_truth_with_uneven_correlated_tasks():
-    rng, covered = random.Random(0), 0
-    for _ in range(1500):
-        chances = [rng.betavariate(0.5, 0.5) for _ in range(40)]
-        tasks = [[rng.random() < p for _ in range(rng.randint(1, 8))] for p in chances]
-        low, high = clustered_interval(tasks)
-        covered += low <= 0.5 <= high
-    assert 0.92 < covered / 1500 < 0.97
 
 
 def test_the_overview_of_a_run_worked_out_by_hand():
@@ -157,9 +131,14 @@ def test_runs_are_paired_by_content_whatever_their_order_format_or_system_prompt
     assert figures == pytest.approx([3, 0.5, 1 / 3, -1 / 6])
     counts = [compared[key] for key in ("improved", "regressed", "unscored", "only_a", "only_b")]
     assert counts == [1, 1, 1, 1, 1]
-    margin = 4.3027 * statistics.stdev([-1, 0, 0.5]) / 3**0.5
-    assert compared["interval"] == pytest.approx([-1 / 6 - margin, -1 / 6 + margin], abs=1e-3)
-    assert compared["changed"][0] == {"task_a": 0, "task_b": 3, "a": 1, "b": 0}
+    assert compared["interval"] is None
+    assert compared["changed"][0] == {
+        "task_a": 0,
+        "task_b": 3,
+        "a": 1,
+        "b": 0,
+        "paired_by": "content",
+    }
     assert compared["settings"] == {"sampling.seed": [None, 2]}
 
 

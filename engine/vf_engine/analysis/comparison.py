@@ -1,77 +1,25 @@
 """Runs held against each other, task by task."""
 
-import json
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from math import isclose
 from typing import Any
 
 from vf_engine.analysis.fields import Field
-from vf_engine.analysis.groups import Group, groups_of
-from vf_engine.analysis.numbers import Interval, clustered_interval, mean
+from vf_engine.analysis.groups import Group
+from vf_engine.analysis.intervals import Interval, difference_interval
+from vf_engine.analysis.numbers import difference, mean
+from vf_engine.analysis.pairing import Basis, Pairing
+from vf_engine.analysis.task_content import Side
 from vf_engine.jsonio import Json, dotted
 from vf_engine.readers.base import RunReader
-from vf_engine.readers.saved.messages import chat_message
-from vf_engine.store.messages import images_of, text_of
 from vf_engine.store.rows import Row
-from vf_engine.store.task_data import own_fields
 
-_NOT_CONTENT = ("idx", "task")
-_FRAMING = ("system_prompt", "info")
 _NOT_A_SETTING = re.compile(
     r"(run|avg_\w+|usage|pass_\w+|tools|output_dir|rich|verbose|date|time|time_ms|created|run_id"
     r"|name|cost|path_to_save|push)(\.|$)"
 )
-
-
-def _content(data: Json) -> tuple[int, int]:
-    """A task's identity without its system prompt, which is often the change being tested, and
-    with it. Its position, and the form that its prompt was saved in, never count."""
-    fields = {key: v for key, v in own_fields(data).items() if key not in _NOT_CONTENT and v != ""}
-    if isinstance(prompt := fields.get("prompt"), list):
-        messages = [*map(chat_message, prompt)]
-        said = [[text_of(m), *images_of(m)] for m in messages if m["role"] != "system"]
-        fields["prompt"] = said[0][0] if len(said) == 1 == len(said[0]) else said
-        fields["system_prompt"] = [text_of(m) for m in messages if m["role"] == "system"]
-    if type(fields.get("answer")) in (int, float):
-        fields["answer"] = str(fields["answer"])
-    framing = _FRAMING if fields.get("answer") else _FRAMING[:1] if fields.get("prompt") else ()
-    frame = [fields.pop(key, None) for key in framing]
-    core = json.dumps(dotted(fields), sort_keys=True)
-    return hash(core), hash((core, json.dumps(frame, sort_keys=True)))
-
-
-class Side:
-    """One run's tasks, by content."""
-
-    def __init__(self, reader: RunReader, rows: Sequence[Row]) -> None:
-        self.reader = reader
-        self._rows = rows
-        self.tasks: list[tuple[tuple[int, int], Group]] = []
-
-    def steps(self) -> Iterator[None]:
-        """The caller may pause after each."""
-        finished = [row for row in self._rows if row.is_finished]
-        groups = groups_of(finished, across_steps=True)
-        yield
-        found = self.reader.tasks([group.rows[0] for group in groups])
-        for group, data in zip(groups, found, strict=True):
-            if data:
-                self.tasks.append((_content(data), group))
-            yield
-        self.tasks.sort(key=lambda task: task[1].rows[0].task)
-
-    def keyed(self, ambiguous: set[int]) -> dict[Hashable, Group]:
-        """Tasks that are alike in every way pair up in order."""
-        keyed: dict[Hashable, Group] = {}
-        seen: Counter[int] = Counter()
-        for (core, whole), group in self.tasks:
-            if core in ambiguous:
-                seen[whole] += 1
-            keyed[(whole, seen[whole]) if core in ambiguous else core] = group
-        return keyed
 
 
 def values_of(rows: Sequence[Row], metric: Field) -> list[float]:
@@ -85,10 +33,11 @@ class Pair:
     b: Group
     value_a: float
     value_b: float
+    basis: Basis
 
     @property
     def delta(self) -> float:
-        return 0.0 if isclose(self.value_a, self.value_b) else self.value_b - self.value_a
+        return difference(self.value_b, self.value_a)
 
 
 class Comparison:
@@ -98,36 +47,48 @@ class Comparison:
         """Regressions and then improvements, the largest first."""
         self.unscored = self.only_a = self.only_b = 0
         self.interval: Interval | None = None
+        self._whole_runs: list[float | None] = [None, None]
 
-    def steps(self, metric_a: Field, metric_b: Field) -> Iterator[None]:
-        cores = [Counter(core for (core, _), _ in side.tasks) for side in (self.a, self.b)]
-        ambiguous = {core for counts in cores for core, times in counts.items() if times > 1}
-        left = self.a.keyed(ambiguous)
-        yield
-        right = self.b.keyed(ambiguous)
-        for key, group in left.items():
-            if other := right.get(key):
-                value_a = mean(values_of(group.rows, metric_a))
-                value_b = mean(values_of(other.rows, metric_b))
-                if value_a is None or value_b is None:
-                    self.unscored += 1
-                else:
-                    self.pairs.append(Pair(group, other, value_a, value_b))
+    def steps(self, metric_a: Field, metric_b: Field, *, is_score: bool) -> Iterator[None]:
+        pairing = Pairing(self.a, self.b)
+        yield from pairing.steps()
+        values: list[float] = []
+        for a, b, basis in pairing.matches:
+            in_a, in_b = values_of(a.group.rows, metric_a), values_of(b.group.rows, metric_b)
+            value_a, value_b = mean(in_a), mean(in_b)
+            if value_a is None or value_b is None:
+                self.unscored += 1
+            else:
+                self.pairs.append(Pair(a.group, b.group, value_a, value_b, basis))
+                values += in_a + in_b
             yield
-        shared = len(self.pairs) + self.unscored
-        self.only_a, self.only_b = len(left) - shared, len(right) - shared
-        self.pairs.sort(key=lambda pair: (pair.delta >= 0, -abs(pair.delta)))
+        self.only_a = len(self.a.tasks) - len(pairing.matches)
+        self.only_b = len(self.b.tasks) - len(pairing.matches)
+        self.pairs.sort(key=lambda p: (p.delta >= 0, -abs(p.delta), p.a.rows[0].task))
         yield
-        self.interval = clustered_interval([(pair.delta,) for pair in self.pairs])
+        deltas = [pair.delta for pair in self.pairs]
+        self.interval = difference_interval(deltas, values, is_score=is_score)
+        yield
+        self._whole_runs = [
+            mean(values_of(self.a.rows, metric_a)),
+            mean(values_of(self.b.rows, metric_b)),
+        ]
 
     def report(self) -> Json:
         deltas = [pair.delta for pair in self.pairs]
         rows = (row for pair in self.pairs for row in (*pair.a.rows, *pair.b.rows))
+        delta = mean(deltas)
         return {
             "paired": len(self.pairs),
+            "paired_by": dict(Counter(pair.basis for pair in self.pairs)),
             "reward_a": mean([pair.value_a for pair in self.pairs]),
             "reward_b": mean([pair.value_b for pair in self.pairs]),
-            "delta": (delta := mean(deltas)) and round(delta, 12),
+            "whole_run_a": self._whole_runs[0],
+            "whole_run_b": self._whole_runs[1],
+            "failed_a": sum([row.status == "failed" for row in self.a.rows]),
+            "failed_b": sum([row.status == "failed" for row in self.b.rows]),
+            # Adding 0.0 turns -0.0 into 0.0.
+            "delta": None if delta is None else round(delta, 12) + 0.0,
             "across_steps": len({row.cohort.step for row in rows if row.cohort}) > 1,
             "interval": self.interval,
             "improved": sum([delta > 0 for delta in deltas]),
@@ -152,18 +113,4 @@ def varying_settings(readers: Sequence[RunReader]) -> dict[str, list[Any]]:
         key: values
         for key, values in sorted(columns.items(), key=lambda column: None in column[1])
         if not _NOT_A_SETTING.match(key) and any(value != values[0] for value in values)
-    }
-
-
-def standing(reader: RunReader, rows: Sequence[Row], metric: Field) -> Json:
-    """One run's row in a table of many."""
-    groups = groups_of(rows, across_steps=True)
-    tasks = [values for g in groups if (values := values_of(g.rows, metric))]
-    values = [value for task in tasks for value in task]
-    return {
-        "run": str(reader.path),
-        "mean": mean(values),
-        "interval": clustered_interval(tasks),
-        "count": len(values),
-        "failed": sum([row.status == "failed" for row in rows]),
     }

@@ -1,5 +1,6 @@
 """The numbers that an episode can be filtered, sorted and compared by."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -34,9 +35,9 @@ class Scope:
     def measure_names(self) -> list[str]:
         """The shortest spelling that names each reward part and metric alone."""
         spelled = [spellings(measure) for measure in self.measures]
-        taken = [name for names in spelled for name in {*names}] + [*FIELDS]
+        taken = Counter([name for names in spelled for name in {*names}] + [*FIELDS])
         return [
-            next((name for name in names if taken.count(name) == 1), names[-1])
+            next((name for name in names if taken[name] == 1), names[-1])
             for measure, names in zip(self.measures, spelled, strict=True)
             if measure.kind != "phase"
         ]
@@ -103,6 +104,12 @@ FIELDS: dict[str, tuple[str, Callable[[Scope], Field]]] = {
     ),
 }
 _FROM_FACTS = ("latency", "ttft", "wasted")
+
+
+def is_score(name: str) -> bool:
+    """A reward or an env's metric, as against an amount such as tokens or seconds."""
+    key = name.lower()
+    return key == "reward" or (key not in FIELDS and "phase." not in key)
 
 
 def needs_facts(name: str) -> bool:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from vf_engine.analysis.numbers import PASS_MARK, mean
+from vf_engine.analysis.numbers import PASS_MARK, difference, mean
 from vf_engine.jsonio import Json
 from vf_engine.store.rows import Row
 
@@ -32,12 +32,13 @@ class Group(Struct, eq=False, gc=False):
         if (size := len(self.rewards)) < 2:
             return None
         centre = fsum(self.rewards) / size
-        return sqrt(fsum([(each - centre) * (each - centre) for each in self.rewards]) / size)
+        gaps = [difference(each, centre) for each in self.rewards]
+        return sqrt(fsum([gap * gap for gap in gaps]) / size)
 
     def advantage(self, row: Row) -> float | None:
         """Its reward less the group's mean."""
         centre = self.mean
-        return None if row.score is None or centre is None else row.score - centre
+        return None if row.score is None or centre is None else difference(row.score, centre)
 
     def extremes(self) -> list[Row]:
         """The best rollout, the worst, and then the others."""

@@ -9,8 +9,9 @@ from typing import Any
 
 from vf_engine.analysis.fields import Scope, field, spellings
 from vf_engine.analysis.filters import Term, cause_of, spelled
-from vf_engine.analysis.groups import VERDICTS, groups_of
-from vf_engine.analysis.numbers import PASS_MARK, clustered_interval, mean, pass_rates, percentile
+from vf_engine.analysis.groups import VERDICTS, groups_holding, groups_of
+from vf_engine.analysis.intervals import mean_interval
+from vf_engine.analysis.numbers import PASS_MARK, mean, pass_rates, percentile
 from vf_engine.events.records import Usage
 from vf_engine.jsonio import Json
 from vf_engine.store.facts import Measure, Shape
@@ -24,8 +25,10 @@ _MOST_STEPS = 20
 
 def overview(rows: Sequence[Row], scope: Scope) -> Iterator[tuple[str, Any]]:
     """Of the finished ones among measured `rows`. The caller may pause after each section."""
-    rows = [row for row in rows if row.status in ("ok", "failed")]
-    yield from _rewards(rows)
+    unfinished = sum([not row.is_finished for row in rows])
+    rows = [row for row in rows if row.is_finished]
+    yield "unfinished", unfinished
+    yield from _rewards(rows, scope)
     yield "histogram", histogram(Counter(s for row in rows if (s := row.score) is not None))
     yield "over_time", _by_step(rows) if scope.store.cohorts else _by_time(rows, scope)
     yield "measures", _measures(rows)
@@ -47,30 +50,64 @@ def overview(rows: Sequence[Row], scope: Scope) -> Iterator[tuple[str, Any]]:
         yield name, _spread([v for v in map(field(name, scope), rows) if v is not None])
 
 
-def _rewards(rows: list[Row]) -> Iterator[tuple[str, Any]]:
-    groups = [group for group in groups_of(rows) if group.rewards]
-    verdicts = Counter(group.verdict for group in groups)
+def _rewards(rows: list[Row], scope: Scope) -> Iterator[tuple[str, Any]]:
+    groups = groups_of(rows)
+    # A verdict is on all of a task's rollouts, whichever of them a filter kept.
+    is_filtered = len(rows) < scope.store.totals.episodes
+    judged = groups_holding(scope.store.rows, rows) if is_filtered else groups
+    verdicts = Counter(group.verdict for group in judged if group.rewards)
     yield "groups", {verdict: verdicts[verdict] for verdict in VERDICTS}
     sizes = Counter((len(g.rewards), sum([r >= PASS_MARK for r in g.rewards])) for g in groups)
     yield "pass_at_k", _pass_at_k(sizes)
     if rows and rows[0].cohort:
-        groups = [group for group in groups_of(rows, across_steps=True) if group.rewards]
-    tasks = [group.rewards for group in groups]
+        groups = groups_of(rows, across_steps=True)
+    tasks = [group.rewards for group in groups if group.rewards]
     rewards = [*chain.from_iterable(tasks)]
-    figures = {"mean": mean(rewards), "scored": len(rewards), "tasks": len(tasks)}
-    yield "reward", {**figures, "interval": clustered_interval(tasks)}
+    failed = [row.reward or 0.0 for row in rows if row.status == "failed"]
+    figures = {
+        "mean": mean(rewards),
+        "scored": len(rewards),
+        "tasks": len(tasks),
+        "all_tasks": len(groups),
+        "failed": len(failed),
+        "mean_with_failed": mean(rewards + failed),
+    }
+    yield "reward", {**figures, "interval": mean_interval(tasks)}
 
 
 def _pass_at_k(sizes: Counter[tuple[int, int]]) -> list[Json]:
-    """Each k is over the groups that have at least k scored rollouts."""
-    most = max((rollouts for rollouts, _ in sizes), default=0)
-    figures = []
-    for k in sorted({*(2**power for power in range(most.bit_length())), most} - {0}):
-        rates = [(pass_rates(*size, k), times) for size, times in sizes.items() if size[0] >= k]
-        groups = sum(times for _, times in rates)
-        some, every = (fsum(rate[i] * times for rate, times in rates) / groups for i in (0, 1))
-        figures.append({"k": k, "pass": some, "pass_all": every, "groups": groups})
-    return figures
+    """`sizes` counts the groups by their scored rollouts and their passes."""
+    scored = {rollouts for rollouts, _ in sizes} - {0}
+    if not scored:
+        return []
+    powers = (2**power for power in range(max(scored).bit_length()))
+    return [_rates_at(k, sizes) for k in sorted({*powers, min(scored), max(scored)})]
+
+
+def _rates_at(k: int, sizes: Counter[tuple[int, int]]) -> Json:
+    """Groups with under k rewards can't be left out: they are often the hard ones. With any, the
+    rates are known only as a range, from their missing rollouts all failing to all passing."""
+
+    def rates(*, missing_pass: bool) -> list[float]:
+        sums = [0.0, 0.0]
+        for (rollouts, passes), times in sizes.items():
+            missing = max(0, k - rollouts)
+            some, every = pass_rates(rollouts + missing, passes + missing * missing_pass, k)
+            sums = [sums[0] + some * times, sums[1] + every * times]
+        return [total / sizes.total() for total in sums]
+
+    least, most = rates(missing_pass=False), rates(missing_pass=True)
+    groups = sum(times for (rollouts, _), times in sizes.items() if rollouts >= k)
+    is_whole = groups == sizes.total()
+    return {
+        "k": k,
+        "pass": least[0] if is_whole else None,
+        "pass_all": least[1] if is_whole else None,
+        "pass_range": (least[0], most[0]),
+        "pass_all_range": (least[1], most[1]),
+        "groups": groups,
+        "all_groups": sizes.total(),
+    }
 
 
 def _edges(low: float, high: float) -> list[float]:
@@ -88,7 +125,7 @@ def histogram(rewards: Counter[float]) -> list[Json]:
     """A bar for each value where there are few, else for each of some equal ranges."""
     merged: Counter[float] = Counter()
     for reward, times in rewards.items():
-        merged[float(f"{reward:.13g}")] += times
+        merged[float(f"{reward:z.13g}")] += times
     if len(merged) <= BINS:
         return [
             {"low": v, "high": v, "count": merged[v], "filter": f"scored reward={v:.13g}"}
@@ -185,10 +222,13 @@ def _outcomes(rows: list[Row], scope: Scope) -> list[Json]:
         if "compactions" in unrecorded
         else sum([r.tally.compactions > 0 for r in rows]),
     }
-    return [
+    outcomes: list[Json] = [
         {"name": name, "count": count, "filter": "status:ok,failed" if name == "finished" else name}
         for name, count in counts.items()
     ]
+    if counts["compacted"] is not None:
+        outcomes[-1]["inferred"] = sum([row.tally.inferred_compactions > 0 for row in rows])
+    return outcomes
 
 
 def _counted(counts: Counter[str], key: str, sign: str) -> list[Json]:
@@ -206,6 +246,8 @@ def _spend(rows: list[Row], scope: Scope) -> Json:
     return {
         "input_tokens": sum([tally.input_tokens for tally in tallies]) if tallies else None,
         "output_tokens": sum([tally.output_tokens for tally in tallies]) if tallies else None,
+        "episodes_with_tokens": len(tallies),
+        "episodes_with_cost": len(costs),
         "estimated": any(tally.estimated for tally in tallies),
         "cost": fsum(costs) if costs else None,
         "wasted_tokens": (wasted.total_tokens if wasted else 0) if is_known else None,

@@ -1,5 +1,6 @@
 """The JSON that `summary` and `show` print. Unknown is null, never 0."""
 
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -7,11 +8,13 @@ import msgspec
 from vf_engine.analysis.timeline import lanes_of
 from vf_engine.events.records import Error, known
 from vf_engine.jsonio import Json
-from vf_engine.store.episode import Call, EpisodeDetail, Request, Trace
+from vf_engine.store.episode import Attempt, Call, EpisodeDetail, Request, ToolUse, Trace
 from vf_engine.store.messages import text_of
 from vf_engine.store.rows import Row
 from vf_engine.store.run import RunStore, Topic
 from vf_engine.store.stops import explain_stop
+
+Collect = Callable[[Iterator[Json]], Iterable[Json]]
 
 
 def summary_report(store: RunStore) -> Json:
@@ -39,6 +42,7 @@ def summary_report(store: RunStore) -> Json:
         "truncated": recorded("truncation", totals.truncated),
         "retried": recorded("retries", totals.retried),
         "compactions": recorded("compactions", totals.compactions),
+        "inferred_compactions": recorded("compactions", spent.inferred_compactions),
         "stops": dict((+totals.stops).most_common()),
         "input_tokens": spent.input_tokens or None,
         "output_tokens": spent.output_tokens or None,
@@ -64,17 +68,25 @@ def row_report(store: RunStore, row: Row) -> Json:
     }
 
 
-def episode_report(store: RunStore, row: Row, detail: EpisodeDetail) -> Json:
+def episode_report(
+    store: RunStore, row: Row, detail: EpisodeDetail, collect: Collect = list
+) -> Json:
+    """Each call holds its whole request, so together they grow with the square of the turns.
+    With `collect=iter`, they are made only as they are written out."""
+
+    def attempt_report(attempt: Attempt) -> Json:
+        return {
+            "error": _error(attempt.end.cause if attempt.end else None),
+            "errors": [*map(_error, attempt.end.errors if attempt.end else ())],
+            "traces": collect(_trace(store, detail, each, collect) for each in attempt.traces),
+        }
+
     return {
         **row_report(store, row),
-        "task_data": detail.attempts[-1].start.task if detail.attempts else None,
-        "attempts": [
-            {
-                "error": _error(attempt.end.cause if attempt.end else None),
-                "traces": [_trace(store, detail, trace) for trace in attempt.traces],
-            }
-            for attempt in detail.attempts
-        ],
+        **_task(detail),
+        "group": row.group,
+        "problem": detail.problem,
+        "attempts": collect(map(attempt_report, detail.attempts)),
         "timeline": [
             {
                 "agent": lane.thread and lane.thread.trace.agent,
@@ -104,8 +116,14 @@ def chat_report(store: RunStore, row: Row, detail: EpisodeDetail) -> Json:
     return {
         **(_conversation(detail, main) if main else {"messages": []}),
         **row_report(store, row),
+        **_task(detail),
         "other_agents": [_conversation(detail, trace) for trace in others],
     }
+
+
+def _task(detail: EpisodeDetail) -> Json:
+    start = detail.attempts[-1].start if detail.attempts else None
+    return {"task_data": start and start.task, "task_key": (start and start.key) or None}
 
 
 def _conversation(detail: EpisodeDetail, trace: Trace) -> Json:
@@ -113,11 +131,41 @@ def _conversation(detail: EpisodeDetail, trace: Trace) -> Json:
     numbers = trace.root.sent(turns[-1]) if turns else [*trace.unsent]
     if turns and (result := turns[-1].result) and result.reply is not None:
         numbers = [*numbers, result.reply, *(use.end.result for use in turns[-1].tools if use.end)]
+    if turns:
+        # What the env said last, which no request carried. Earlier ones are of other branches.
+        last = max(numbers, default=-1)
+        numbers = [*numbers, *(number for number in trace.unsent if number > last)]
     tools = turns[-1].settings.get("tools") if turns else None
     return {
         "messages": [detail.messages[number] for number in numbers],
         **({"tools": tools} if tools else {}),
         "agent": trace.agent,
+        **_results(trace),
+        "other_messages": [detail.messages[n] for n in sorted(_said_in(trace) - {*numbers})],
+    }
+
+
+def _said_in(trace: Trace) -> set[int]:
+    """The number of every message, also of sub-agents and from before a compaction."""
+    numbers = set(trace.unsent)
+    for request in trace.requests:
+        given = (*request.event.messages, *(request.event.unprepared or ()))
+        numbers.update(part for part in given if isinstance(part, int))
+        ends = (call.end for call in request.calls if call.end)
+        numbers.update(end.reply for end in ends if end.reply is not None)
+        numbers.update(use.end.result for use in request.tools if use.end)
+    return numbers
+
+
+def _results(trace: Trace) -> Json:
+    outcome = trace.outcome
+    rewards = outcome.rewards if outcome else {}
+    return {
+        "rewards": {name: part and _fields(part) for name, part in rewards.items()},
+        "metrics": outcome.metrics if outcome else {},
+        "info": outcome.info if outcome else {},
+        "errors": [*map(_error, outcome.errors if outcome else ())],
+        "own_task_data": trace.start.task,
     }
 
 
@@ -129,7 +177,7 @@ def _fields(record: Any) -> Json:
     return msgspec.structs.asdict(record)
 
 
-def _trace(store: RunStore, detail: EpisodeDetail, trace: Trace) -> Json:
+def _trace(store: RunStore, detail: EpisodeDetail, trace: Trace, collect: Collect) -> Json:
     outcome, spec = trace.outcome, store.spec_of(trace)
     return {
         "id": trace.start.id,
@@ -142,12 +190,9 @@ def _trace(store: RunStore, detail: EpisodeDetail, trace: Trace) -> Json:
         "stop_explained": outcome and explain_stop(trace, spec),
         "truncated": None if "truncation" in store.unrecorded else outcome and outcome.truncated,
         "reward": outcome and outcome.reward,
-        "rewards": {
-            name: part and _fields(part)
-            for name, part in (outcome.rewards if outcome else {}).items()
-        },
-        "metrics": outcome.metrics if outcome else {},
+        **_results(trace),
         "error": _error(trace.error),
+        "phases": outcome.phases if outcome else {},
         "sampling": {
             key.key: {"value": key.value, "source": key.source}
             for key in spec.sampling
@@ -166,7 +211,8 @@ def _trace(store: RunStore, detail: EpisodeDetail, trace: Trace) -> Json:
             for request in trace.requests
             if request.verdict and request.compaction
         ],
-        "calls": [_call(detail, request, call) for request, call in detail.calls(trace)],
+        "calls": collect(_call(detail, request, call) for request, call in detail.calls(trace)),
+        "unsent_messages": [detail.messages[number] for number in trace.unsent],
     }
 
 
@@ -178,14 +224,28 @@ def summary_text(detail: EpisodeDetail, request: Request) -> str | None:
 def _call(detail: EpisodeDetail, request: Request, call: Call) -> Json:
     end = call.end
     usage = end.usage if end and not end.estimated else None
+    unprepared = None if request.event.unprepared is None else request.thread.unprepared(request)
+    tools = request.tools if call is request.calls[-1] else []
     return {
         "purpose": request.event.purpose,
         "subagent": request.thread.number or None,
         "request": detail.body(request),
         "exact": request.is_exact,
+        "before_prepare_prompt": unprepared and [detail.messages[n] for n in unprepared],
         "reply": detail.reply(call),
+        "raw_arguments": (end and end.raw_arguments) or None,
         "finish_reason": end and end.finish_reason,
         "usage": usage and _fields(usage),
         "seconds": call.seconds,
         "error": _error(end.error if end else None),
+        "tool_results": [_tool_result(detail, use) for use in tools],
+    }
+
+
+def _tool_result(detail: EpisodeDetail, use: ToolUse) -> Json:
+    return {
+        "name": use.start.name,
+        "message": use.end and detail.messages[use.end.result],
+        "seconds": use.seconds,
+        "error": _error(use.end.error if use.end else None),
     }

@@ -23,6 +23,8 @@ class Shape(Struct, eq=False):
     agents: frozenset[str]
     errors: frozenset[str]
     """The types and statuses of its errors at every level, recovered ones too."""
+    has_info: bool
+    """Whether a trace that counts has any `info`, which itself stays on disk."""
 
 
 class Facts(Struct, gc=False):
@@ -41,8 +43,9 @@ def _shape(
     measures: tuple[tuple[Literal["reward", "metric", "phase"], str, str], ...],
     agents: tuple[str, ...],
     errors: frozenset[str],
+    has_info: bool,
 ) -> Shape:
-    return Shape(tuple(Measure(*each) for each in measures), frozenset(agents), errors)
+    return Shape(tuple(Measure(*each) for each in measures), frozenset(agents), errors, has_info)
 
 
 class FactSheet:
@@ -113,7 +116,9 @@ class FactSheet:
     def facts(self) -> Facts:
         measures: list[tuple[Literal["reward", "metric", "phase"], str, str]] = []
         values: list[float] = []
+        has_info = False
         for trace, outcome in self._outcomes.items():
+            has_info |= bool(outcome.info)
             agent = self._agents[trace]
             if (reward := outcome.reward) is not None:
                 measures.append(("reward", agent, ""))
@@ -129,7 +134,9 @@ class FactSheet:
             measures += [("phase", agent, name) for name in outcome.phases]
             values += outcome.phases.values()
         return Facts(
-            _shape(tuple(measures), tuple(self._agents.values()), frozenset(self._errors)),
+            _shape(
+                tuple(measures), tuple(self._agents.values()), frozenset(self._errors), has_info
+            ),
             tuple(values),
             tuple(self._latencies),
             tuple(self._first_tokens),

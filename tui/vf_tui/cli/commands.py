@@ -14,7 +14,16 @@ from vf_engine.errors import InputError
 from vf_engine.events.live import Command
 from vf_engine.readers.base import RunReader
 from vf_engine.store.rows import Row
-from vf_tui.cli.output import read_run, warn, write, write_json
+from vf_tui.cli.output import (
+    PARTIAL,
+    is_partial,
+    losses,
+    read_run,
+    status_of,
+    warn,
+    write,
+    write_json,
+)
 from vf_tui.cli.status import FINISHED, NO_MATCH
 from vf_tui.plain.episode import episode_text
 from vf_tui.plain.export import export as exported
@@ -43,17 +52,27 @@ def selected(
 
 def summary(options: Namespace) -> int:
     reader = read_run(options.path)
-    report = {**summary_report(reader.store), "skipped_lines": len(reader.damage)}
+    # Measuring reads lines that the first pass skips, and so may find more damage.
+    chosen = (
+        selected(reader, options.where, measured=True) if options.stats or options.where else None
+    )
+    lost = losses(reader)
+    report = summary_report(reader.store)
+    report |= {"skipped_lines": len(reader.damage), "partial": bool(lost)}
     text = summary_text(reader.store, reader.shown, time.time())
-    if options.stats or options.where:
+    if lost:
+        more = f", and {len(lost) - 1:,} more" if len(lost) > 1 else ""
+        text += f"\n{'partial':<12}these figures leave out what can't be read"
+        text += f"\n{'':<12}{clean_line(lost[0])}{more}"
+    if chosen:
         from vf_engine.analysis.overview import overview
         from vf_tui.views.overview import overview_text
 
-        report["stats"] = dict(overview(*selected(reader, options.where, measured=True)))
+        report["stats"] = dict(overview(*chosen))
         text += f"\n\nWhere {' '.join(options.where or ())}:" * bool(options.where)
         text += f"\n\n{overview_text(report['stats'])}"
     write_json(report) if options.json else write(text)
-    return FINISHED
+    return status_of(reader)
 
 
 def show(options: Namespace) -> int:
@@ -66,14 +85,16 @@ def show(options: Namespace) -> int:
     else:
         example = f"; its ids look like {store.rows[0].id}" if store.rows else ""
         raise InputError(f"{options.path} has no episode {options.episode!r}{example}")
+    status = status_of(reader)
     for row, detail in reader.details(rows):
         if detail.problem:
             warn(f"{row.id}: {detail.problem}")
+            status = PARTIAL
         if options.json:
-            write_json(episode_report(store, row, detail))
+            write_json(episode_report(store, row, detail, collect=iter))
         else:
             write(episode_text(store, row, detail))
-    return FINISHED
+    return status
 
 
 def ls(options: Namespace) -> int:
@@ -96,7 +117,7 @@ def ls(options: Namespace) -> int:
             state += _cohort_words(row)
             state += " ★" * scope.notes.is_starred(row) + f" {scope.notes.text(row)}".rstrip()
             write(f"{row.id:<12} {row.status:<9} {score(row.reward):>7}  {clean_line(state)}")
-    return FINISHED
+    return status_of(reader)
 
 
 def _cohort_words(row: Row) -> str:
@@ -137,15 +158,18 @@ def grep(options: Namespace) -> int:
             write_json({**place, "text": text, "line": line})
         else:
             write(clean_line(f"{hit.row.id:<10} {hit.agent} {hit.role}: {line.strip()}"))
-    return status
+    return PARTIAL if is_partial(reader) else status
 
 
 def export(options: Namespace) -> int:
     reader = read_run(options.path)
     rows, scope = selected(reader, options.where, measured=options.format == "csv")
-    for piece in exported(reader, rows, scope, options.format):
+    problems: list[str] = []
+    for piece in exported(reader, rows, scope, options.format, problems.append):
         sys.stdout.buffer.write(piece.encode())
-    return FINISHED
+    for problem in problems:
+        warn(problem)
+    return PARTIAL if problems else status_of(reader)
 
 
 def compare(options: Namespace) -> int:

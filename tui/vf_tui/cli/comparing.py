@@ -1,14 +1,18 @@
 """`compare`: two runs task by task, or more in a table."""
 
 import math
+import shutil
 from argparse import Namespace
+from textwrap import wrap
 
-from vf_engine.analysis.comparison import Comparison, Side, standing, varying_settings
-from vf_engine.analysis.fields import field, field_if_any, needs_facts, unknown
+from vf_engine.analysis.comparison import Comparison, Pair, varying_settings
+from vf_engine.analysis.fields import Field, field, field_if_any, is_score, needs_facts, unknown
+from vf_engine.analysis.ranking import Ranking
+from vf_engine.analysis.task_content import Side
+from vf_engine.jsonio import Json
 from vf_engine.readers.base import run_for
 from vf_tui.cli.commands import selected
-from vf_tui.cli.output import read_run, write, write_json
-from vf_tui.cli.status import FINISHED
+from vf_tui.cli.output import is_partial, read_run, status_of, write, write_json
 from vf_tui.text.lines import Line, plain, sized
 from vf_tui.text.safe import clean_line
 from vf_tui.views.comparison import PairTable, RunTable, comparison_lines
@@ -22,30 +26,47 @@ def compare_runs(options: Namespace) -> int:
     metrics = [field_if_any(name, scope) for _, scope in chosen]
     if all(metric is unknown for metric in metrics):
         field(name, chosen[0][1])
-    lines: list[Line]
-    if len(readers) > 2:
-        runs = [*map(standing, readers, (rows for rows, _ in chosen), metrics)]
-        settings = varying_settings(readers)
-        report = {"runs": runs, "settings": settings}
-        lines = RunTable(readers, runs, settings, name).lines()
-    else:
-        sides = [Side(reader, rows) for reader, (rows, _) in zip(readers, chosen, strict=True)]
-        comparison = Comparison(*sides)
-        for steps in (*(side.steps() for side in sides), comparison.steps(*metrics)):
-            run_for(math.inf, steps)
-        changed = [pair for pair in comparison.pairs if pair.delta]
-        report = comparison.report()
-        report["changed"] = [
-            {"task_a": p.a.rows[0].task, "task_b": p.b.rows[0].task, "a": p.value_a, "b": p.value_b}
-            for p in changed
-        ]
-        lines, table = comparison_lines(report, readers, name), PairTable(readers[0])
-        lines += [[], table.header(0)] * bool(changed)
-        lines += [sized([(" ", ""), *table.line(p, 0)], 100) for p in changed[:_CHANGES_SHOWN]]
-        if (more := len(changed) - _CHANGES_SHOWN) > 0:
-            lines.append([(f"… and {more:,} more, which --json lists", "")])
+    sides = [Side(reader, rows) for reader, (rows, _) in zip(readers, chosen, strict=True)]
+    for side in sides:
+        run_for(math.inf, side.steps())
+    width = shutil.get_terminal_size().columns
+    report, lines = (_many if len(sides) > 2 else _two)(sides, metrics, name, width)
     if options.json:
-        write_json({"metric": name, **report})
+        write_json({"metric": name, **report, "partial": any(map(is_partial, readers))})
     else:
-        write("\n".join(clean_line(plain(line)).rstrip() for line in lines))
-    return FINISHED
+        for text in (clean_line(plain(line)).rstrip() for line in lines):
+            write("\n".join(wrap(text, width, subsequent_indent="    ", break_on_hyphens=False)))
+    return status_of(*readers)
+
+
+def _many(
+    sides: list[Side], metrics: list[Field], name: str, width: int
+) -> tuple[Json, list[Line]]:
+    ranking, settings = Ranking(), varying_settings([side.reader for side in sides])
+    run_for(math.inf, ranking.steps(sides, metrics, is_score=is_score(name)))
+    report = {"runs": [each.report() for each in ranking.standings], "settings": settings}
+    return report, RunTable(ranking, settings, name).lines(width)
+
+
+def _two(sides: list[Side], metrics: list[Field], name: str, width: int) -> tuple[Json, list[Line]]:
+    comparison, readers = Comparison(*sides), [side.reader for side in sides]
+    run_for(math.inf, comparison.steps(*metrics, is_score=is_score(name)))
+    changed = [pair for pair in comparison.pairs if pair.delta]
+    report = {**comparison.report(), "changed": [*map(_change, changed)]}
+    lines, table = comparison_lines(report, readers, name), PairTable(readers[0])
+    if changed:
+        lines += [[], table.header(width)]
+    lines += [sized([(" ", ""), *table.line(p, width)], width) for p in changed[:_CHANGES_SHOWN]]
+    if (more := len(changed) - _CHANGES_SHOWN) > 0:
+        lines.append([(f"… and {more:,} more, which --json lists", "")])
+    return report, lines
+
+
+def _change(pair: Pair) -> Json:
+    return {
+        "task_a": pair.a.rows[0].task,
+        "task_b": pair.b.rows[0].task,
+        "a": pair.value_a,
+        "b": pair.value_b,
+        "paired_by": pair.basis,
+    }

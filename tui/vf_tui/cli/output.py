@@ -1,15 +1,18 @@
 """What every command does: read a run, and print text that is safe for a terminal."""
 
-import json
 import sys
 from pathlib import Path
 
 from vf_engine.errors import InputError
 from vf_engine.readers.base import RunReader
 from vf_engine.readers.opening import open_run
+from vf_tui.cli.status import FINISHED
 from vf_tui.text.format import counted
+from vf_tui.text.json_text import json_pieces
 from vf_tui.text.safe import clean, clean_line
 
+PARTIAL = 3
+"""The exit status where some of a run couldn't be read, so that the output leaves it out."""
 _DAMAGE_SHOWN = 10
 
 
@@ -18,8 +21,8 @@ def write(text: str) -> None:
 
 
 def write_json(value: object) -> None:
-    # ASCII, so that no control character reaches a terminal, and any reader can split the lines.
-    sys.stdout.buffer.write(json.dumps(value).encode() + b"\n")
+    sys.stdout.buffer.writelines(piece.encode() for piece in json_pieces(value))
+    sys.stdout.buffer.write(b"\n")
 
 
 def warn(text: str) -> None:
@@ -38,3 +41,17 @@ def read_run(path: Path) -> RunReader:
             raise InputError(problem)
         warn(problem)
     return reader
+
+
+def losses(reader: RunReader) -> list[str]:
+    """What of the run couldn't be read. A last line that is still being written is no loss."""
+    found = [f"line {each.line} of {each.file}: {each.why}" for each in reader.damage]
+    return [*found, reader.store.last_words] if reader.store.last_words else found
+
+
+def is_partial(reader: RunReader) -> bool:
+    return bool(losses(reader))
+
+
+def status_of(*readers: RunReader) -> int:
+    return PARTIAL if any(map(is_partial, readers)) else FINISHED

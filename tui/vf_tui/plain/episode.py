@@ -6,13 +6,17 @@ from textwrap import indent
 from typing import NamedTuple
 
 from vf_engine import jsonio
+from vf_engine.events.records import Error
+from vf_engine.jsonio import Json
+from vf_engine.readers.saved.messages import chat_message
 from vf_engine.store.episode import EpisodeDetail, Request, Thread, Trace
 from vf_engine.store.messages import plain_text, text_of
 from vf_engine.store.rows import Row
 from vf_engine.store.run import RunStore
 from vf_engine.store.stops import explain_stop
+from vf_engine.store.task_data import own_fields
 from vf_engine.store.transcript import new_inputs
-from vf_tui.text.format import UNKNOWN, duration, retry_count, score
+from vf_tui.text.format import UNKNOWN, duration, retry_count, score, spend_text
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>&|~!#$]|(?<=:)/|(?<=www)\.|@")
 
@@ -56,6 +60,8 @@ def episode_markdown(store: RunStore, row: Row, detail: EpisodeDetail, note: str
 
 def _pieces(store: RunStore, row: Row, detail: EpisodeDetail) -> Iterator[_Piece]:
     yield _Piece(f"{row.id}: {row.status}, reward {score(row.reward)}", level=1)
+    if detail.problem:
+        yield _Piece(detail.problem)
     for attempt in detail.attempts:
         if len(detail.attempts) > 1:
             yield _Piece(
@@ -65,11 +71,38 @@ def _pieces(store: RunStore, row: Row, detail: EpisodeDetail) -> Iterator[_Piece
             yield from _trace(store, detail, trace)
         for error in attempt.end.errors if attempt.end else ():
             yield _Piece(f"error: {error}")
+            yield from _traceback(error)
     for retry in detail.retries:
         then = "gave up" if retry.wait is None else f"waited {duration(retry.wait)}"
         then = "its transcript was not saved" if retry.is_lost else then
         which = f"{retry.level} retry {retry_count(retry)}"
         yield _Piece(f"{which} ({retry.rule}; {then}): {retry.cause}")
+        if retry.is_lost:
+            yield from _traceback(retry.cause)
+    if detail.attempts:
+        yield from _data("task data", _unshown(detail.attempts[-1].start.task, detail))
+
+
+def _unshown(task: Json, detail: EpisodeDetail) -> Json:
+    """Without its prompts, where the transcript has them as they are."""
+    data = own_fields(task)
+    said = {text_of(message) for message in detail.messages.values()}
+    for key in ("prompt", "system_prompt"):
+        value = data.get(key)
+        texts = [text_of(chat_message(m)) for m in value] if isinstance(value, list) else [value]
+        if all(isinstance(text, str) and text in said for text in texts):
+            data.pop(key, None)
+    return data
+
+
+def _data(label: str, data: Json | None) -> Iterator[_Piece]:
+    if data:
+        yield _Piece(label, jsonio.pretty(data))
+
+
+def _traceback(error: Error | None, depth: int = 0) -> Iterator[_Piece]:
+    if error and error.traceback:
+        yield _Piece("traceback", error.traceback.rstrip(), depth=depth)
 
 
 def _trace(store: RunStore, detail: EpisodeDetail, trace: Trace) -> Iterator[_Piece]:
@@ -83,6 +116,10 @@ def _trace(store: RunStore, detail: EpisodeDetail, trace: Trace) -> Iterator[_Pi
     )
     none = "none set" if store.started.format else "none recorded"
     yield _Piece(f"sampling: {', '.join(sent) or none}")
+    if tools := next(
+        (r.settings["tools"] for r in trace.requests if r.settings.get("tools")), None
+    ):
+        yield _Piece("tools", "\n".join(map(jsonio.inline, tools)))
     yield from _thread(detail, trace.root, 0)
     for message in (detail.messages[number] for number in trace.unsent):
         yield _Piece(f"{message['role']}, not answered", plain_text(message))
@@ -90,12 +127,23 @@ def _trace(store: RunStore, detail: EpisodeDetail, trace: Trace) -> Iterator[_Pi
         truncated = " (truncated)" * outcome.truncated
         yield _Piece(f"stop: {outcome.stop or UNKNOWN}{truncated}. {explain_stop(trace, spec)}")
         parts = " + ".join(
-            f"{name} {score(part.score)} × {part.weight:g}" if part else f"{name} unscored"
+            f"{name} {score(part.score)} × {part.weight:zg}" if part else f"{name} unscored"
             for name, part in outcome.rewards.items()
         )
         yield _Piece(f"reward: {score(outcome.reward)}" + f" = {parts}" * bool(parts))
         if outcome.metrics:
             yield _Piece(f"metrics: {jsonio.inline(outcome.metrics)}")
+        if spent := spend_text([call.end for _, call in detail.calls(trace) if call.end]):
+            yield _Piece(f"tokens: {spent}")
+        if outcome.phases:
+            phases = (f"{name} {duration(seconds)}" for name, seconds in outcome.phases.items())
+            yield _Piece(f"time: {', '.join(phases)}")
+        for error in outcome.errors:
+            yield _Piece(f"error: {error}")
+            yield from _traceback(error)
+        yield from _data("info", outcome.info)
+    if trace.start.task is not None:
+        yield from _data("its own task", _unshown(trace.start.task, detail))
 
 
 def _thread(detail: EpisodeDetail, thread: Thread, depth: int) -> Iterator[_Piece]:
@@ -132,3 +180,4 @@ def _request(detail: EpisodeDetail, request: Request, depth: int) -> Iterator[_P
         if use.end:
             result = text_of(detail.messages[use.end.result])
             yield _Piece(f"tool {use.start.name}", result, depth=depth)
+            yield from _traceback(use.end.error, depth)

@@ -1,22 +1,26 @@
 """Runs compared: two task by task, or many in a table."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from textual import on
 from textual.app import ComposeResult
 
-from vf_engine.analysis.comparison import Comparison, Pair, Side, standing, varying_settings
-from vf_engine.analysis.fields import FIELDS, Field, field_if_any, needs_facts
-from vf_engine.jsonio import Json
+from vf_engine.analysis import filters
+from vf_engine.analysis.comparison import Comparison, Pair, varying_settings
+from vf_engine.analysis.fields import FIELDS, Field, field_if_any, is_score, needs_facts
+from vf_engine.analysis.ranking import Ranking
+from vf_engine.analysis.task_content import Side
+from vf_engine.errors import InputError
 from vf_engine.readers.base import run_for
 from vf_tui.keys import bind
 from vf_tui.screens.base import Hint, MainScreen
-from vf_tui.screens.dialogs import Picker
+from vf_tui.screens.dialogs import Entry, Picker
 from vf_tui.screens.monitor import MonitorScreen
 from vf_tui.screens.sharing import copy, tell
 from vf_tui.screens.side_by_side import Rollouts, SideBySideScreen
 from vf_tui.text.blocks import Block, fixed, note
 from vf_tui.text.lines import Line, plain
+from vf_tui.text.painter import painter_of
 from vf_tui.views.comparison import PairTable, RunTable, comparison_lines, run_name, setting_lines
 from vf_tui.watched import SLICE_SECONDS, Watched
 from vf_tui.widgets.bars import Bar
@@ -32,12 +36,14 @@ class _Comparing(MainScreen):
     BINDINGS = [
         bind("escape", "dismiss", "Back", name="back"),
         bind("m", "metric", "Compare on another metric"),
+        bind("slash", "filter", "Compare only the episodes that pass a filter"),
     ]
     AUTO_FOCUS = "RowList"
 
-    def __init__(self, runs: list[Watched], metric: str = "reward") -> None:
+    def __init__(self, runs: list[Watched], metric: str = "reward", where: str = "") -> None:
         super().__init__()
-        self.runs, self.metric = runs, metric
+        self.runs, self.metric, self.where = runs, metric, where
+        self.sides: list[Side] = []
         self.page = PageView()
         self.page.can_focus = False
         self._job: Iterator[None] | None = self._all_work()
@@ -48,12 +54,23 @@ class _Comparing(MainScreen):
 
     def _all_work(self) -> Iterator[None]:
         self.page.show([note("reading", "Reading the runs…")])
+        self.clear()
+        self._redraw()
         for run in self.runs:
             while not run.reader.is_caught_up:
                 run.reader.catch_up(SLICE_SECONDS)
                 yield
-        yield from self._measure() if needs_facts(self.metric) else ()
+        terms = filters.parse(self.where)
+        if needs_facts(self.metric) or any(term.needs_facts for term in terms):
+            yield from self._measure()
+        for run in self.runs[len(self.sides) :]:
+            side = Side(run.reader, filters.select(run.store.rows, terms, run.scope))
+            yield from side.steps()
+            self.sides.append(side)
         yield from self.work()
+        self._redraw()
+
+    def _redraw(self) -> None:
         for bar in self.query(Bar):
             bar.redraw()
 
@@ -63,8 +80,20 @@ class _Comparing(MainScreen):
                 yield
             run.has_facts = True
 
-    def metric_of(self, run: Watched) -> Field:
-        return field_if_any(self.metric, run.scope)
+    @property
+    def metrics(self) -> list[Field]:
+        return [field_if_any(self.metric, run.scope) for run in self.runs]
+
+    def title_bar(self, subject: Callable[[], str]) -> Bar:
+        def draw(_width: int) -> list[Line]:
+            where = f" · where {self.where}" if self.where else ""
+            return [[(" Compare ", "strong"), (subject(), "dim"), (where, "warn")]]
+
+        return Bar(draw, paper="bar")
+
+    def clear(self) -> None:
+        """Take away figures that no longer hold."""
+        raise NotImplementedError
 
     @property
     def is_busy(self) -> bool:
@@ -79,6 +108,17 @@ class _Comparing(MainScreen):
         except OSError as error:
             self._job = self._measuring = None
             self.page.show([note("problem", f"Can't read a run: {error}", "bad")])
+        except InputError as error:
+            self._job = None
+            self.page.show([note("problem", f"Can't filter: {error}", "bad")])
+
+    def action_filter(self) -> None:
+        def entered(text: str | None) -> None:
+            if text is not None:
+                self.where, self.sides, self._job = text.strip(), [], self._all_work()
+
+        hint = "such as step:3 kind:eval · enter applies it to every run"
+        self.app.push_screen(Entry("filter", self.where, hint, filters.parse), entered)
 
     def action_metric(self) -> None:
         def choices() -> dict[str, str]:
@@ -107,38 +147,48 @@ class PairsScreen(_Comparing):
     PairsScreen RowList { height: 3fr; min-height: 3; }
     """
 
-    def __init__(self, runs: list[Watched], metric: str = "reward") -> None:
-        super().__init__(runs, metric)
+    def __init__(self, runs: list[Watched], metric: str = "reward", where: str = "") -> None:
+        super().__init__(runs, metric, where)
         self.page.can_focus = True
-        self._sides: list[Side] = []
+        self._summary: list[Line] = []
         self._table = PairTable(runs[0].reader)
         self.pairs: RowList[Pair] = RowList(lambda pair, width: self._table.line(pair, width))
 
     def compose(self) -> ComposeResult:
-        yield Bar(
-            lambda _: [[(" Compare ", "strong"), (f"on {self.metric}, task by task", "dim")]],
-            paper="bar",
-        )
+        yield self.title_bar(lambda: f"on {self.metric}, task by task")
         yield from (self.page, Bar(lambda width: [self._table.header(width)], paper="bar"))
         yield from (self.pairs, self.footer())
 
     def hints(self) -> Iterator[Hint]:
         yield from (("choose", "side by side"), ("dismiss", "back"), ("metric", "metric"))
-        yield from (("swap", "swap"), ("switch_pane", "pane"), ("copy", "copy"))
+        yield from (
+            ("filter", "filter"),
+            ("swap", "swap"),
+            ("switch_pane", "pane"),
+            ("copy", "copy"),
+        )
+
+    def clear(self) -> None:
+        self.pairs.empty = ""
+        self.pairs.show([], None)
 
     def work(self) -> Iterator[None]:
-        for run in self.runs[len(self._sides) :]:
-            yield from (side := Side(run.reader, run.store.rows)).steps()
-            self._sides.append(side)
-        comparison = Comparison(*self._sides)
-        yield from comparison.steps(*map(self.metric_of, self.runs))
+        comparison = Comparison(*self.sides)
+        yield from comparison.steps(*self.metrics, is_score=is_score(self.metric))
         report = comparison.report()
-        lines = comparison_lines(report, [run.reader for run in self.runs], self.metric)
-        self.page.show([Block("summary", body=fixed(lines))], fresh=True)
-        self.page.styles.max_height = len(lines) + 1
+        self._summary = comparison_lines(report, [run.reader for run in self.runs], self.metric)
+        self.page.show([Block("summary", body=fixed(self._summary))], fresh=True)
+        self.on_resize()
         self._table = PairTable(self.runs[0].reader)
-        self.pairs.empty = "No task has a value in both runs. Tasks are paired by their content."
+        self.pairs.empty = "No task has a value in both runs."
         self.pairs.show(comparison.pairs, None)
+
+    def on_resize(self) -> None:
+        """The summary takes the rows that it needs at this width, and the tasks get the rest."""
+        if self._summary:
+            painter, width = painter_of(self.app), max(8, self.app.size.width - 2)
+            rows = sum(len(painter.wrap(line, width)) for line in self._summary)
+            self.page.styles.max_height = rows + 1
 
     @on(RowList.Chosen)
     def _chosen(self) -> None:
@@ -160,7 +210,8 @@ class PairsScreen(_Comparing):
 
     def action_swap(self) -> None:
         if not self._job:
-            self.runs, self._sides, self._job = self.runs[::-1], self._sides[::-1], self._all_work()
+            self.runs, self._job = self.runs[::-1], self._all_work()
+            self.sides = self.sides[::-1] if len(self.sides) == 2 else []
             self.post_message(self.Shown())
 
     def action_copy(self) -> None:
@@ -182,31 +233,32 @@ class RunTableScreen(_Comparing):
 
     def __init__(self, runs: list[Watched]) -> None:
         super().__init__(runs)
-        self._table = RunTable([], [], {}, self.metric)
+        self._table = RunTable(Ranking(), {}, self.metric)
         self.rows: RowList[int] = RowList(lambda index, width: self._table.line(index, width))
         self._columns = Bar(lambda width: [self._table.header(width)], paper="bar")
 
     def compose(self) -> ComposeResult:
-        yield Bar(
-            lambda _: [
-                [(" Compare ", "strong"), (f"{len(self.runs)} runs on {self.metric}", "dim")]
-            ],
-            paper="bar",
-        )
+        yield self.title_bar(lambda: f"{len(self.runs)} runs on {self.metric}")
         yield from (self._columns, self.rows, Bar(lambda width: [[("━" * width, "faint")]]))
         yield from (self.page, self.footer())
 
     def hints(self) -> Iterator[Hint]:
         yield from (("choose", "open"), ("compare", "against baseline"), ("baseline", "baseline"))
-        yield from (("dismiss", "back"), ("metric", "metric"), ("copy", "copy"))
+        yield from (
+            ("dismiss", "back"),
+            ("metric", "metric"),
+            ("filter", "filter"),
+            ("copy", "copy"),
+        )
+
+    def clear(self) -> None:
+        self.rows.show([], None)
 
     def work(self) -> Iterator[None]:
-        standings: list[Json] = []
-        for run in self.runs:
-            standings.append(standing(run.reader, run.store.rows, self.metric_of(run)))
-            yield
+        ranking = Ranking()
+        yield from ranking.steps(self.sides, self.metrics, is_score=is_score(self.metric))
         readers, baseline = [run.reader for run in self.runs], self._table.baseline
-        self._table = RunTable(readers, standings, varying_settings(readers), self.metric)
+        self._table = RunTable(ranking, varying_settings(readers), self.metric)
         self._table.baseline = baseline
         self.rows.show(self._table.order, None)
         self._moved()
@@ -215,7 +267,8 @@ class RunTableScreen(_Comparing):
     def _moved(self) -> None:
         if (index := self.rows.item) is not None:
             own = {key: [values[index]] for key, values in self._table.settings.items()}
-            lines: list[Line] = [[(self.runs[index].reader.shown, "dim")], *setting_lines(own)]
+            lines: list[Line] = [[(self.runs[index].reader.shown, "dim")]]
+            lines += [*self._table.remarks(index), *setting_lines(own)]
             self.page.show([Block("settings", body=fixed(lines))], fresh=True)
 
     @on(RowList.Chosen)
@@ -232,7 +285,7 @@ class RunTableScreen(_Comparing):
             tell(self.app, "This is the baseline; choose another run to hold against it.")
         else:
             pair = [self.runs[self._table.baseline], self.runs[index]]
-            self.app.push_screen(PairsScreen(pair, self.metric))
+            self.app.push_screen(PairsScreen(pair, self.metric, self.where))
 
     def action_columns(self, direction: int) -> None:
         table = self._table
@@ -241,4 +294,5 @@ class RunTableScreen(_Comparing):
         self.rows.refresh()
 
     def action_copy(self) -> None:
-        copy(self.app, "\n".join(plain(line).rstrip() for line in self._table.lines()), "the table")
+        lines = self._table.lines(self.size.width)
+        copy(self.app, "\n".join(plain(line).rstrip() for line in lines), "the table")

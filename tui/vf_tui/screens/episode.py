@@ -223,6 +223,9 @@ class EpisodeScreen(EpisodeSharing):
         if self.tab != "transcript":
             return
         self._follows_work = self.view.is_following and self.row.status == "running"
+        self._select_turn_at_cursor()
+
+    def _select_turn_at_cursor(self) -> None:
         if (block := self.view.block) and isinstance(request := block.about, Request):
             self.place = Place(request.thread, request)
             self._tree.reveal(request)
@@ -247,6 +250,9 @@ class EpisodeScreen(EpisodeSharing):
         self.view.reveal(key)
 
     def action_tab(self, tab: str) -> None:
+        in_view = [block.about for block in self.view.in_view]
+        if (self.tab, tab) == ("transcript", "request") and self.request not in in_view:
+            self._select_turn_at_cursor()
         self.tab, self._came_from = tab, None
         # A request that kept changing under the reader could not be read.
         self._follows_work &= tab != "request"

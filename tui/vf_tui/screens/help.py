@@ -22,7 +22,7 @@ _MARKS = (
     ("⇲", "accent", "compactions"),
     ("★", "warn", "starred"),
     ("✎", "accent", "changed by prepare_prompt; in the list, has a note"),
-    ("~", "", "an estimate"),
+    ("~", "", "an estimate, or inferred"),
     ("–", "", "none, or not known"),
 )
 

@@ -4,7 +4,10 @@ import asyncio
 import base64
 import math
 import mimetypes
+import os
+import subprocess
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -18,6 +21,7 @@ from vf_tui.watched import SLICE_SECONDS
 
 _SURE_TO_COPY_BYTES = 70_000
 """Some terminals drop a longer OSC 52 sequence without a word."""
+_TMUX_SECONDS = 2
 
 
 def tell(app: App[Any], message: str, *, failed: bool = False) -> None:
@@ -27,10 +31,27 @@ def tell(app: App[Any], message: str, *, failed: bool = False) -> None:
 def copy(app: App[Any], text: str, what: str) -> None:
     data = text.encode(errors="backslashreplace")
     app.copy_to_clipboard(data.decode())
+    if os.environ.get("TMUX") and not _copy_through_tmux(data):
+        advice = "It needs `set -s set-clipboard on`; w saves to a file."
+        tell(app, f"tmux may not have taken {what}. {advice}", failed=True)
+        return
     caution = " That is more than some terminals take; w saves to a file." * (
         len(data) > _SURE_TO_COPY_BYTES
     )
     tell(app, f"Copied {what} ({compact(len(data))}B).{caution}")
+
+
+def _copy_through_tmux(data: bytes) -> bool:
+    """By default tmux drops a program's OSC 52. This fills its paste buffer, and with `-w`, from
+    tmux 3.2, has it set the terminal's clipboard itself."""
+    for flags in (["-w"], []):
+        with suppress(OSError, subprocess.SubprocessError):
+            command = ["tmux", "load-buffer", *flags, "-"]
+            subprocess.run(
+                command, input=data, capture_output=True, timeout=_TMUX_SECONDS, check=True
+            )
+            return True
+    return False
 
 
 def save(app: App[Any], stem: str, text: str, suffix: str, images: tuple[str, ...] = ()) -> None:

@@ -7,6 +7,9 @@ from vf_engine.events.records import Tally, Usage
 from vf_engine.events.types import CallFinished, RetryDecided
 
 UNKNOWN = "–"
+TOO_FEW = "too few tasks for an interval"
+_ROUNDING = 1e-15
+"""What is left when parts such as 0.3, -0.1 and -0.2 are summed."""
 
 
 def clock(seconds: float | None) -> str:
@@ -21,7 +24,7 @@ def duration(seconds: float | None) -> str:
     if seconds is None or isnan(seconds):
         return UNKNOWN
     if seconds < 1:
-        return f"{seconds * 1000:.0f}ms"
+        return f"{seconds * 1000:z.0f}ms"
     return f"{seconds:.1f}s" if seconds < 60 else clock(seconds)
 
 
@@ -30,7 +33,7 @@ def compact(number: float) -> str:
         if number >= size * 0.9995:
             scaled = number / size
             return f"{scaled:.1f}{unit}" if scaled < 9.95 else f"{scaled:.0f}{unit}"
-    return f"{number:.0f}"
+    return f"{number:z.0f}"
 
 
 def score(value: float | None) -> str:
@@ -38,12 +41,14 @@ def score(value: float | None) -> str:
         return UNKNOWN
     if 1000 <= abs(value) < 1e6:
         return f"{value:,.0f}"
+    if abs(value) < _ROUNDING:
+        value = 0.0
     # A small reward must not look like none at all.
-    return f"{value:.2f}" if value == 0 or 0.005 <= abs(value) < 1000 else f"{value:.3g}"
+    return f"{value:z.2f}" if value == 0 or 0.005 <= abs(value) < 1000 else f"{value:.3g}"
 
 
 def signed(value: float | None) -> str:
-    return "+" * (value is not None and value > 0) + score(value)
+    return f"+{score(value)}" if value is not None and value >= _ROUNDING else score(value)
 
 
 def interval_text(interval: Sequence[float] | None, shown: Callable[[float], str] = score) -> str:
@@ -51,7 +56,7 @@ def interval_text(interval: Sequence[float] | None, shown: Callable[[float], str
 
 
 def money(dollars: float) -> str:
-    return f"${dollars:,.2f}" if dollars >= 0.1 else f"${dollars:.4f}"
+    return f"${dollars:,.2f}" if dollars >= 0.1 else f"${dollars:z.4f}"
 
 
 def counted(number: int, noun: str) -> str:

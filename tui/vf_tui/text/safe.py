@@ -2,7 +2,7 @@
 
 import re
 
-_UNSAFE = re.compile(
+UNSAFE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 )
 _COLOUR = re.compile("\x1b\\[[0-9;]*m")
@@ -19,7 +19,7 @@ def _visible(match: re.Match[str]) -> str:
 
 def clean(text: str) -> str:
     """Control characters, bidi controls and lone surrogates, made visible and harmless."""
-    return _UNSAFE.sub(_visible, text.replace("\r\n", "\n"))
+    return UNSAFE.sub(_visible, text.replace("\r\n", "\n"))
 
 
 def clean_line(text: str) -> str:

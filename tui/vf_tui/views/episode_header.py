@@ -35,6 +35,8 @@ def tab_buttons(current: str, row: Row, width: int) -> list[Button]:
 
     def button(key: int, tab: str, name: str, gap: str | None) -> Button:
         mark, times = counts.get(tab, ("", 0))
+        if tab == "context" and row.tally.inferred_compactions:
+            mark += "~"
         count = f"{gap}{mark}{times}" if times and gap is not None else ""
         line: Line = [(f" {key}", "key"), (f" {name}", "dim"), (f"{count} ", "warn")]
         shown: Line = [(f" {key} {name}{count} ", "tab")]

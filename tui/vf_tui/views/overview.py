@@ -1,6 +1,8 @@
 """The overview's sections. A line may lead to the episodes that it counts."""
 
 from collections.abc import Callable
+from heapq import nlargest
+from operator import itemgetter
 from typing import NamedTuple
 
 from vf_engine.analysis.filters import Term
@@ -8,6 +10,7 @@ from vf_engine.analysis.numbers import PASS_MARK
 from vf_engine.analysis.overview import PERCENTILES
 from vf_engine.jsonio import Json
 from vf_tui.text.format import (
+    TOO_FEW,
     UNKNOWN,
     clock,
     compact,
@@ -21,6 +24,7 @@ from vf_tui.text.lines import Line, Span, plain, sized
 from vf_tui.text.safe import clean_line
 
 _MOST_LINES = 15
+_MOST_MEASURES = 60
 
 
 class Choice(NamedTuple):
@@ -54,7 +58,7 @@ def overview_sections(figures: Json, width: int) -> list[Section]:
             "episodes that met one, recovered or not",
             page.counts(figures["errors"], total),
         ),
-        page.spend(figures["spend"]),
+        page.spend(figures["spend"], total),
         page.spreads(figures),
         page.phases(figures["measures"]),
     ]
@@ -77,7 +81,7 @@ def overview_text(figures: Json) -> str:
 class _Page:
     def __init__(self, width: int) -> None:
         self._width = width
-        self._label_cells = max(14, min(34, width - 52))
+        self._label_cells = max(14, min(34, width - 54))
         self._bar_cells = max(6, min(40, width - self._label_cells - 24))
 
     def _label(self, text: str) -> Line:
@@ -88,34 +92,40 @@ class _Page:
         drawn = "━" * whole + "╸" * half or "╸" * (share > 0)
         return f" {drawn:<{self._bar_cells}}", ink
 
-    def _row(self, label: str, cells: list[str], ink: str = "") -> Line:
-        return [*self._label(label), ("".join(f" {cell:>9}" for cell in cells), ink)]
+    def _row(self, label: str, cells: list[str], ink: str = "", cells_each: int = 9) -> Line:
+        return [*self._label(label), ("".join(f" {cell:>{cells_each}}" for cell in cells), ink)]
 
     def reward(self, figures: Json) -> Section:
         reward, bins = figures["reward"], figures["histogram"]
         if not bins:
-            return "Reward", "", [([("  No episode here was scored.", "dim")], None)]
+            return "Reward", "", [_remark("No episode here was scored.")]
         tallest = max(each["count"] for each in bins)
-        interval = f", 95% {interval_text(reward['interval'])}" * bool(reward["interval"])
-        over = f"{reward['scored']:,} scored, of {counted(reward['tasks'], 'task')}"
+        interval = f"95% {interval_text(reward['interval'])}" if reward["interval"] else TOO_FEW
+        tasks = _some_of(reward["tasks"], reward["all_tasks"])
+        over = f"{reward['scored']:,} scored, of {tasks} task{'' if tasks == '1' else 's'}"
         lines: list[Entry] = []
+        if failed := reward["failed"]:
+            counting = f"  {score(reward['mean_with_failed'])} counting the {failed:,} failed"
+            lines.append(([(counting, "warn")], Choice("status:failed")))
+        if unfinished := figures["unfinished"]:
+            lines.append(
+                _remark(f"No figure here counts {counted(unfinished, 'unfinished episode')}.")
+            )
         for each in bins:
-            label = " to ".join(dict.fromkeys(score(each[end]) for end in ("low", "high")))
+            label = _range((each["low"], each["high"]))
             share = f" {each['count']:>7,} {each['count'] / reward['scored']:>4.0%}"
             line = [*self._label(label), self._bar(each["count"] / tallest), (share, "")]
             lines.append((line, Choice(each["filter"])))
-        return f"Reward {score(reward['mean'])}{interval}", over, lines
+        return f"Reward {score(reward['mean'])}, {interval}", over, lines
 
     def passes(self, figures: Json) -> Section:
-        lines: list[Entry] = [
-            (
-                self._row(
-                    f"k = {k['k']}", [score(k["pass"]), score(k["pass_all"]), f"{k['groups']:,}"]
-                ),
-                None,
-            )
-            for k in figures["pass_at_k"]
-        ]
+        is_partial = any(rates["pass"] is None for rates in figures["pass_at_k"])
+        cells_each = 14 if is_partial else 9
+        lines: list[Entry] = []
+        for rates in figures["pass_at_k"]:
+            cells = [_range(rates["pass_range"]), _range(rates["pass_all_range"])]
+            cells.append(_some_of(rates["groups"], rates["all_groups"]))
+            lines.append((self._row(f"k = {rates['k']}", cells, "", cells_each), None))
         if not lines:
             return "", "", []
         groups = figures["groups"]
@@ -124,7 +134,9 @@ class _Page:
             for verdict, count in groups.items()
             if count and verdict != "single"
         ]
-        titles = self._row("", ["pass@k", "all@k", "tasks"], "dim"), None
+        titles = self._row("", ["pass@k", "all@k", "tasks"], "dim", cells_each), None
+        if is_partial:
+            lines.append(_remark("A range: from the unscored rollouts all failing to all passing."))
         counts = self.counts(verdicts, sum(groups.values()))
         return "Passes", f"a reward of {PASS_MARK} or more", [titles, *lines, *counts]
 
@@ -150,7 +162,10 @@ class _Page:
         return "Reward over time", "by when episodes ended", lines * (len(lines) > 1)
 
     def measures(self, measures: list[Json], kind: str, title: str) -> Section:
-        chosen = sorted((m for m in measures if m["kind"] == kind), key=lambda m: m["agent"])
+        # Names may differ by task, and thousands of lines would bury the other sections.
+        every = [each for each in measures if each["kind"] == kind]
+        commonest = {id(each) for each in nlargest(_MOST_MEASURES, every, key=itemgetter("count"))}
+        chosen = sorted((each for each in every if id(each) in commonest), key=itemgetter("agent"))
         names_agent = len({each["agent"] for each in measures}) > 1
         lines: list[Entry] = [
             (
@@ -163,6 +178,8 @@ class _Page:
             for each in chosen
             if each["name"] or names_agent
         ]
+        if more := len(every) - len(chosen):
+            lines.append(_remark(f"… and {more:,} more, which `summary --stats --json` lists"))
         titles = self._row("", ["mean", "min", "max", "traces"], "dim"), None
         return title, "of the episodes that succeeded", [titles, *lines] * bool(lines)
 
@@ -175,6 +192,10 @@ class _Page:
             figures = f" {count:>7,} {count / total:>4.0%}", "" if count else "dim"
             line = [*self._label(each["name"]), self._bar(count / total, "accent"), figures]
             lines.append((line, Choice(each["filter"])))
+            if inferred := each.get("inferred"):
+                lines.append(
+                    _remark(f"  inferred in {inferred:,}, where the harness declared none")
+                )
         return lines + _rest(entries)
 
     def causes(self, causes: list[Json]) -> list[Entry]:
@@ -187,9 +208,9 @@ class _Page:
         ]
         return lines + _rest(causes)
 
-    def spend(self, spend: Json) -> Section:
+    def spend(self, spend: Json, episodes: int) -> Section:
         if spend["input_tokens"] is None:
-            return "Spend", "", [([("  No usage is recorded.", "dim")], None)]
+            return "Spend", "", [_remark("No usage is recorded.")]
 
         def cells(tokens: int | None, cost: float | None) -> list[str]:
             shown = UNKNOWN if tokens is None else "~" * spend["estimated"] + compact(tokens)
@@ -204,6 +225,9 @@ class _Page:
             (self._row("  output", cells(spend["output_tokens"], None)[:1]), None),
             (self._row("wasted on retries", wasted), Choice("wasted", "wasted")),
         ]
+        for what in ("tokens", "cost"):
+            if 0 < (known := spend[f"episodes_with_{what}"]) < episodes:
+                lines.append(_remark(f"Only {known:,} of {episodes:,} episodes recorded {what}."))
         return "Spend", "", lines
 
     def spreads(self, figures: Json) -> Section:
@@ -214,11 +238,12 @@ class _Page:
             "turns": ("turns", compact),
             "tokens": ("tokens", compact),
         }
-        lines: list[Entry] = [(self._row("", [*PERCENTILES], "dim"), None)]
+        lines: list[Entry] = [(self._row("", [*PERCENTILES, "of"], "dim"), None)]
         for name, (label, shown) in kinds.items():
             if cuts := figures[name]:
                 slowest = Choice(f"{name}>={cuts['p90'] * (1 - 1e-9):.10g}", name)
-                lines.append((self._row(label, [shown(cuts[cut]) for cut in PERCENTILES]), slowest))
+                cells = [*(shown(cuts[cut]) for cut in PERCENTILES), f"{cuts['count']:,}"]
+                lines.append((self._row(label, cells), slowest))
             else:
                 lines.append(([*self._label(label), (" not recorded", "dim")], None))
         return "Time and length", _KEY_HINT, lines
@@ -243,4 +268,16 @@ class _Page:
 
 def _rest(entries: list[Json]) -> list[Entry]:
     more = len(entries) - _MOST_LINES
-    return [([(f"  … and {more:,} more", "dim")], None)] if more > 0 else []
+    return [_remark(f"… and {more:,} more")] if more > 0 else []
+
+
+def _remark(text: str) -> Entry:
+    return [(f"  {text}", "dim")], None
+
+
+def _some_of(some: int, total: int) -> str:
+    return f"{total:,}" if some == total else f"{some:,} of {total:,}"
+
+
+def _range(ends: tuple[float, float]) -> str:
+    return " to ".join(dict.fromkeys(map(score, ends)))

@@ -12,7 +12,7 @@ from vf_engine.store.stops import explain_stop
 from vf_engine.store.task_data import own_fields
 from vf_tui.text import bodies
 from vf_tui.text.blocks import Block, heading, note, prose
-from vf_tui.text.format import UNKNOWN, counted, duration, score, spend_text
+from vf_tui.text.format import UNKNOWN, counted, duration, score, spend_text, tally_tokens
 from vf_tui.text.lines import Line, joined
 from vf_tui.views.message_blocks import is_long
 from vf_tui.views.places import Place, place_name, trace_mark
@@ -27,7 +27,7 @@ def score_blocks(row: Row, detail: EpisodeDetail, store: RunStore) -> list[Block
     blocks += _errors("env", attempt.end.errors if attempt.end else [])
     for trace in detail.traces.values():
         if not trace.is_abandoned:
-            blocks += _trace_blocks(detail, trace, store.spec_of(trace))
+            blocks += _trace_blocks(row, detail, trace, store.spec_of(trace))
     blocks.append(_data("task", "Task data", own_fields(attempt.start.task)))
     for earlier in detail.attempts:
         if earlier is not attempt and earlier.end and earlier.end.errors:
@@ -42,11 +42,13 @@ def score_blocks(row: Row, detail: EpisodeDetail, store: RunStore) -> list[Block
             blocks += _errors(key, earlier.end.errors)
         for trace in earlier.traces:
             if trace.is_abandoned:
-                blocks += _trace_blocks(detail, trace, store.spec_of(trace))
+                blocks += _trace_blocks(row, detail, trace, store.spec_of(trace))
     return blocks
 
 
-def _trace_blocks(detail: EpisodeDetail, trace: Trace, spec: AgentSpec) -> Iterator[Block]:
+def _trace_blocks(
+    row: Row, detail: EpisodeDetail, trace: Trace, spec: AgentSpec
+) -> Iterator[Block]:
     key, outcome = trace.start.trace, trace.outcome
     facts: list[Line] = [
         [trace_mark(trace), (f" {place_name(Place(trace.root))}", "strong")],
@@ -63,9 +65,7 @@ def _trace_blocks(detail: EpisodeDetail, trace: Trace, spec: AgentSpec) -> Itera
             (explain_stop(trace, spec), "dim"),
         ]
         rows += [[[("stop", "dim")], stop], [[("time", "dim")], _time(detail, trace, outcome)]]
-    ends = [call.end for _, call in detail.calls(trace) if call.end]
-    tokens = spend_text(ends) or "not recorded"
-    rows.append([[("tokens", "dim")], [(tokens, ""), (f" in {counted(len(ends), 'call')}", "dim")]])
+    rows.append([[("tokens", "dim")], _tokens(row, detail, trace)])
     yield Block(
         ("trace", key), joined(facts), bodies.table(None, rows), rule=True, opens=Place(trace.root)
     )
@@ -82,12 +82,28 @@ def _trace_blocks(detail: EpisodeDetail, trace: Trace, spec: AgentSpec) -> Itera
     yield from _errors(key, outcome.errors)
 
 
+def _tokens(row: Row, detail: EpisodeDetail, trace: Trace) -> Line:
+    ends = [call.end for _, call in detail.calls(trace) if call.end]
+    calls = counted(len(ends), "call")
+    if spent := spend_text(ends):
+        unknown = sum(end.usage is None and end.error is None for end in ends)
+        partly = f", {unknown:,} of them with no usage saved" if unknown else ""
+        return [(spent, ""), (f" in {calls}{partly}", "dim")]
+    if row.tally.tokens:
+        # Some formats save one total for an episode.
+        return [
+            (tally_tokens(row.tally), ""),
+            (" for the whole episode, saved as one total", "dim"),
+        ]
+    return [("not recorded", ""), (f" in {calls}", "dim")]
+
+
 def _rewards(key: int, outcome: Outcome) -> Block | None:
     rows: list[list[Line]] = [
         [
             [(name, "")],
             [(score(part.score), "")],
-            [(f"× {part.weight:g}", "dim")],
+            [(f"× {part.weight:zg}", "dim")],
             [(score(part.value), "strong")],
         ]
         if part
@@ -100,7 +116,7 @@ def _rewards(key: int, outcome: Outcome) -> Block | None:
 
 def _metrics(key: int, outcome: Outcome) -> Block | None:
     rows: list[list[Line]] = [
-        [[(name, "")], [(UNKNOWN if value is None else f"{value:,.10g}", "")]]
+        [[(name, "")], [(UNKNOWN if value is None else f"{value:z,.10g}", "")]]
         for name, value in outcome.metrics.items()
     ]
     has_parts = outcome.total is not None and not outcome.rewards

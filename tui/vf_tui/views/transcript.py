@@ -85,9 +85,11 @@ class Transcript:
         ]
         if self._detail.problem:
             latest.append(note("damaged", self._detail.problem, "bad"))
-        return [*self._settled, *latest, *self._ending()] or [
-            note("empty", "Nothing has been sent yet.")
-        ]
+        ending = [*self._ending()]
+        for block in (*latest, *ending):
+            # How it ended goes with its last turn.
+            block.about = block.about or (requests[-1] if requests else None)
+        return [*self._settled, *latest, *ending] or [note("empty", "Nothing has been sent yet.")]
 
     def _once(
         self, key: Hashable, make: Callable[..., Block], *args: object, **kwargs: object

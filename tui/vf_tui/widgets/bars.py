@@ -25,10 +25,11 @@ class Bar(Widget):
         self._lines: list[Line] = []
 
     def redraw(self) -> None:
-        self._width = self.size.width
-        lines = self._draw(self._width) if self._width else []
-        if lines != self._lines:
-            self._lines = lines
+        width = self.size.width
+        lines = self._draw(width) if width else []
+        # The same words still have to be padded, or cut, to a new width.
+        if (lines, width) != (self._lines, self._width):
+            self._lines, self._width = lines, width
             self.refresh()
 
     def on_resize(self) -> None:

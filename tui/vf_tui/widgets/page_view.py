@@ -56,6 +56,11 @@ class PageView(Widget, can_focus=True):
         """The block under the cursor."""
         return self.page.blocks[self._cursor.block] if self._positions() else None
 
+    @property
+    def in_view(self) -> list[Block]:
+        indices = dict.fromkeys(position.block for position in self._positions())
+        return [self.page.blocks[index] for index in indices]
+
     def show(self, blocks: list[Block], *, fresh: bool = False) -> None:
         """Unless it is `fresh`, the page is a newer state of the last, and the view stays put."""
         old = self.page.blocks
@@ -198,7 +203,9 @@ class PageView(Widget, can_focus=True):
 
     def action_fold_all(self) -> None:
         foldable = [block for block in self.page.blocks if block.foldable]
-        folded = not any(map(self.page.is_folded, foldable))
+        # What is in view decides, so that the key is seen to do something.
+        in_view = [block for block in self.in_view if block.foldable]
+        folded = not all(map(self.page.is_folded, in_view or foldable))
         for block in foldable:
             self.page.fold(block, folded)
         self._invalidate()
