@@ -126,6 +126,8 @@ def test_tasks_show_their_variance_and_two_rollouts_diverge(drive):
 def test_a_line_of_the_overview_lists_its_episodes(replay, drive):
     async def script(ui):
         await ui.type("o", "j")
+        assert "counting the 1 failed" in ui.cursor_line
+        await ui.type("j")
         assert ui.cursor_line.split()[1] == "0.00"
         await ui.type("enter")
         assert listed(ui) == [5, 6] and "scored reward=0" in ui.text
