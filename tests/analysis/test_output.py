@@ -103,7 +103,7 @@ def test_json_is_as_written_and_safe():
         assert json.loads(text.encode()) == {word: [word]}
         assert not UNSAFE.search(text) and len(text.splitlines()) == 1
         assert text.count("東") == 2 * word.count("東")
-        lazy = {word: iter([{"x": iter([])}, word]), "end": None}
+        lazy = {word: (item for item in ({"x": (x for x in ())}, word)), "end": None}
         assert "".join(json_pieces(lazy)) == json_text({word: [{"x": []}, word], "end": None})
 
 

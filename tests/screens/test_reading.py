@@ -11,7 +11,7 @@ from support.runs import COMMAND, until
 from support.saved import said, training_episode, v0_row, v1_episode, v1_trace, write
 from vf_engine.readers.opening import open_run
 from vf_tui.app import VfApp
-from vf_tui.screens.compare import PairsScreen
+from vf_tui.screens.compare import PairsScreen, RunTableScreen
 from vf_tui.text.blocks import Block
 from vf_tui.views.divergence import DIVERGENCE, mark_divergence
 from vf_tui.views.message_blocks import content_block
@@ -64,7 +64,7 @@ def test_tokens_saved_as_one_total_are_not_called_unrecorded(drive):
     drive(monitor_app(open_run(write("results.jsonl", row))), script)
 
 
-def test_a_comparison_is_filtered_by_step_and_widens(drive):
+def test_a_comparison_is_filtered_by_step(drive):
     for name, late in (("a", 0), ("b", 1)):
         episodes = [training_episode(n, late * (s == 2), s) for n in range(8) for s in (1, 2)]
         write(f"{name}/traces.jsonl", *episodes)
@@ -75,12 +75,24 @@ def test_a_comparison_is_filtered_by_step_and_widens(drive):
         assert "did you mean step?" in ui.text and "+0.50" not in ui.text
         await ui.type("/", *["backspace"] * 7, "step:2", "enter")
         assert "+1.00" in ui.text and "where step:2" in ui.lines[0] and "averaged" not in ui.text
-        await ui.pilot.resize_terminal(160, 45)
-        await ui.beat()
-        assert "where step:2" in ui.lines[0] and {len(line) for line in ui.lines} == {160}
 
     app = VfApp(lambda: PairsScreen([Watched(open_run(name)) for name in "ab"]))
     drive(app, script)
+
+
+def test_widening_a_table_of_runs_shows_more_of_its_header(drive):
+    for name in "abc":
+        write(f"{name}/results.jsonl", v0_row())
+        settings = {"env": "e", "model": name * 30, "base_url": name * 30, "last_setting": name}
+        write(f"{name}/metadata.json", settings)
+
+    async def script(ui):
+        assert "last_setting" not in ui.lines[1]
+        await ui.pilot.resize_terminal(160, 45)
+        await ui.beat()
+        assert "last_setting" in ui.lines[1]
+
+    drive(VfApp(lambda: RunTableScreen([Watched(open_run(name)) for name in "abc"])), script)
 
 
 def test_the_same_so_far_follows_what_has_streamed():

@@ -86,7 +86,7 @@ def episode_report(
         **_task(detail),
         "group": row.group,
         "problem": detail.problem,
-        "attempts": collect(map(attempt_report, detail.attempts)),
+        "attempts": collect(attempt_report(attempt) for attempt in detail.attempts),
         "timeline": [
             {
                 "agent": lane.thread and lane.thread.trace.agent,
