@@ -15,7 +15,7 @@ REAL_HOME = os.path.expanduser("~")
 def isolated(tmp_path, monkeypatch):
     """No test sees the user's keys, login, settings or proxy, or writes outside its folder."""
     for name in list(os.environ):
-        if name.upper().startswith(("OPENAI_", "PRIME_", "VF_", "NO_COLOR", "XDG_")):
+        if name.upper().startswith(("OPENAI_", "PRIME_", "VF_", "NO_COLOR", "XDG_", "TMUX")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.chdir(tmp_path)

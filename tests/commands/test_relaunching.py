@@ -142,3 +142,9 @@ def test_what_0_1_0_saved_as_ok_with_no_score_or_no_reply_is_a_failure(server, t
     resumed = play(*flags, "--resume")
     assert sorted(map(user_text, server.bodies[5:])) == ["a", "b", "c"]
     assert (resumed.summary["scored"], len(resumed.rows)) == (5, 5)
+
+
+def test_a_resume_names_every_missing_secret_at_once(flags):
+    play(*flags, "--client.headers.X-Key", "first-secret", "--client.headers.X-Token", "second")
+    refused = command("run", "--resume", RUN).stderr
+    assert "--client.headers.X-Key, --client.headers.X-Token held secrets" in refused

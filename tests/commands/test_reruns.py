@@ -46,7 +46,10 @@ def results(saved):
 
 def assert_the_lone_file_agrees():
     saved = Saved(RUN)
-    assert results(lone_copy()) == results(saved)
+    lone = lone_copy()
+    assert results(lone) == results(saved)
+    for key in ("episodes", "failed", "cancelled", "reward", "retried", "input_tokens", "cost"):
+        assert lone.summary[key] == saved.summary[key], key
     assert {row["id"]: row["vf_tui"]["tally"] for row in saved.rows} == {
         row.id: msgspec.to_builtins(row.tally) for row in saved.store.rows if row.plays
     }

@@ -6,6 +6,8 @@ import pytest
 
 from support.runs import write_tasks
 from support.server import Say, in_turn
+from vf_engine.analysis.patterns import Pattern
+from vf_engine.analysis.search import search
 from vf_engine.store.messages import plain_text, reasoning_of, text_of
 from vf_engine.store.reasoning import split_reasoning
 from vf_tui.views.message_blocks import reply_blocks
@@ -100,3 +102,10 @@ def test_a_user_who_only_reasons_fails_the_episode(play, server, tmp_path):
     server.answer = lambda body: Say("<think>they must", finish="length")
     episode = play("--env.id", "user-sim", taskset=write_tasks(tmp_path, ["say ok"])).episode
     assert (episode["status"], episode["reward"], len(server.bodies)) == ("failed", None, 1)
+
+
+def test_search_finds_it_as_reasoning(play, server):
+    server.answer = lambda body: "<think>Bergen?</think>Oslo"
+    reader = play().reader
+    for word, part in (("Bergen", "reasoning"), ("Oslo", "content")):
+        assert [found[0].part for found in search(reader, Pattern(word)) if found] == [part]

@@ -216,3 +216,11 @@ def test_another_programs_lines_keep_their_shape():
     record, torn = Scrubber(["user"]).lines(line + b"\nlogin user").split(b"\n")
     assert json.loads(record) == {"role": "user", "user": f"a {HIDDEN}", "info": {"key": HIDDEN}}
     assert torn.decode() == f"login {HIDDEN}"
+
+
+def test_a_body_whose_secret_was_hidden_is_not_called_exact(play, tmp_path, monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", "hunter2-staging")
+    taskset = runs.write_tasks(tmp_path, ["Log in with hunter2-staging.", "Log out."])
+    saved = play("-n", 2, taskset=taskset)
+    calls = [episode["attempts"][0]["traces"][0]["calls"][0] for episode in saved.episodes]
+    assert [(made["exact"], made["redacted"]) for made in calls] == [(False, True), (True, False)]

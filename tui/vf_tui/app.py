@@ -14,6 +14,7 @@ from vf_tui.key_order import OrderedKeysApp
 from vf_tui.keys import shown_keys
 from vf_tui.preferences import save_theme, saved_theme
 from vf_tui.screens.base import MainScreen, RunScreen
+from vf_tui.screens.dialogs import Picker
 from vf_tui.screens.question import Question
 from vf_tui.screens.sharing import tell
 from vf_tui.screens.steering import steer
@@ -79,6 +80,8 @@ class VfApp(OrderedKeysApp):
         if (screen := self.main_screen) is None:
             return
         screen.advance()
+        if isinstance(self.screen, Picker) and self.screen.is_mounted:
+            self.screen.look_again()
         if self.left_run and not isinstance(screen, RunScreen):
             self.left_run.advance()
         if self.left_run and not self.left_run.store.is_live:

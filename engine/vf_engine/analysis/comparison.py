@@ -24,7 +24,7 @@ _NOT_A_SETTING = re.compile(
 
 def values_of(rows: Sequence[Row], metric: Field) -> list[float]:
     """Of the episodes that succeeded."""
-    return [value for row in rows if row.status == "ok" and (value := metric(row)) is not None]
+    return [value for row in rows if row.standing == "ok" and (value := metric(row)) is not None]
 
 
 @dataclass(eq=False, slots=True)
@@ -85,8 +85,8 @@ class Comparison:
             "reward_b": mean([pair.value_b for pair in self.pairs]),
             "whole_run_a": self._whole_runs[0],
             "whole_run_b": self._whole_runs[1],
-            "failed_a": sum([row.status == "failed" for row in self.a.rows]),
-            "failed_b": sum([row.status == "failed" for row in self.b.rows]),
+            "failed_a": sum([row.standing == "failed" for row in self.a.rows]),
+            "failed_b": sum([row.standing == "failed" for row in self.b.rows]),
             # Adding 0.0 turns -0.0 into 0.0.
             "delta": None if delta is None else round(delta, 12) + 0.0,
             "across_steps": len({row.cohort.step for row in rows if row.cohort}) > 1,

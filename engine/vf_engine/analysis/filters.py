@@ -40,6 +40,7 @@ _FLAGS: dict[str, Callable[[Scope], Test]] = {
     "retried": lambda _: lambda row: row.tally.retries,
     "truncated": lambda _: lambda row: row.truncated,
     "compacted": lambda _: lambda row: row.tally.compactions,
+    "remarked": lambda _: lambda row: row.tally.remarks,
     "scored": lambda _: lambda row: row.score is not None,
     "starred": lambda scope: scope.notes.is_starred,
     "noted": lambda scope: scope.notes.text,
@@ -180,7 +181,7 @@ def _keyed(key: str, term: Term, scope: Scope) -> Test:
         raise InputError(f"{key} is one of {', '.join(allowed[key])}, not {odd.pop()!r}")
     match key:
         case "status":
-            return lambda row: row.status in wanted
+            return lambda row: row.status in wanted or row.standing in wanted
         case "stop":
             return lambda row: [stop for stop in row.stops if stop.lower() in wanted]
         case "agent" | "error":
@@ -193,7 +194,7 @@ def _keyed(key: str, term: Term, scope: Scope) -> Test:
         case "cause" if term.sign == ":":
             return lambda row: row.error and text in row.error.lower()
         case "cause":
-            return lambda row: row.status == "failed" and cause_of(row.error or "?") == term.value
+            return lambda row: row.standing == "failed" and cause_of(row.error or "?") == term.value
         case "note":
             return lambda row: text in scope.notes.text(row).lower()
         case "env" | "kind":

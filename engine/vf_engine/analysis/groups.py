@@ -56,7 +56,7 @@ def groups_of(rows: Iterable[Row], *, across_steps: bool = False) -> list[Group]
         key: Hashable = row.task
         if row.cohort:
             key = (row.task, *row.cohort[:2]) if across_steps else row.group or (key, row.cohort)
-        reward = row.reward if row.status == "ok" else None
+        reward = row.reward if row.standing == "ok" else None
         if (group := groups.get(key)) is None:
             groups[key] = Group([row], [] if reward is None else [reward])
             continue

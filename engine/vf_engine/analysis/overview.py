@@ -35,7 +35,7 @@ def overview(rows: Sequence[Row], scope: Scope) -> Iterator[tuple[str, Any]]:
     yield "outcomes", _outcomes(rows, scope)
     stops = Counter(chain.from_iterable(row.stops for row in rows))
     yield "stops", _counted(stops, "stop", ":")
-    causes = Counter(cause_of(row.error or "?") for row in rows if row.status == "failed")
+    causes = Counter(cause_of(row.error or "?") for row in rows if row.standing == "failed")
     yield "causes", _counted(causes, "cause", "=")
     shapes = Counter(row.facts.shape for row in rows if row.facts)
     errors: Counter[str] = Counter()
@@ -63,7 +63,7 @@ def _rewards(rows: list[Row], scope: Scope) -> Iterator[tuple[str, Any]]:
         groups = groups_of(rows, across_steps=True)
     tasks = [group.rewards for group in groups if group.rewards]
     rewards = [*chain.from_iterable(tasks)]
-    failed = [row.reward or 0.0 for row in rows if row.status == "failed"]
+    failed = [row.reward or 0.0 for row in rows if row.standing == "failed"]
     figures = {
         "mean": mean(rewards),
         "scored": len(rewards),
@@ -192,7 +192,7 @@ def _measures(rows: list[Row]) -> list[Json]:
     tables: dict[tuple[Shape, str], list[tuple[float, ...]]] = defaultdict(list)
     for row in rows:
         if row.facts:
-            tables[row.facts.shape, row.status].append(row.facts.values)
+            tables[row.facts.shape, row.standing].append(row.facts.values)
     columns: dict[Measure, list[float]] = defaultdict(list)
     for (shape, status), table in tables.items():
         for place, measure in enumerate(shape.measures):
@@ -215,7 +215,7 @@ def _outcomes(rows: list[Row], scope: Scope) -> list[Json]:
     unrecorded = scope.store.unrecorded
     counts = {
         "finished": len(rows),
-        "failed": sum([row.status == "failed" for row in rows]),
+        "failed": sum([row.standing == "failed" for row in rows]),
         "truncated": None if "truncation" in unrecorded else sum([r.truncated for r in rows]),
         "retried": None if "retries" in unrecorded else sum([r.tally.retries > 0 for r in rows]),
         "compacted": None

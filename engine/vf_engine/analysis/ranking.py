@@ -47,7 +47,7 @@ class Standing:
             "interval": self.interval,
             "count": self.count,
             "tasks": self.tasks,
-            "failed": sum([row.status == "failed" for row in self.side.rows]),
+            "failed": sum([row.standing == "failed" for row in self.side.rows]),
         }
 
 

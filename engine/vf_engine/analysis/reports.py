@@ -8,7 +8,15 @@ import msgspec
 from vf_engine.analysis.timeline import lanes_of
 from vf_engine.events.records import Error, known
 from vf_engine.jsonio import Json
-from vf_engine.store.episode import Attempt, Call, EpisodeDetail, Request, ToolUse, Trace
+from vf_engine.store.episode import (
+    Attempt,
+    Call,
+    EpisodeDetail,
+    Request,
+    ToolUse,
+    Trace,
+    is_redacted,
+)
 from vf_engine.store.messages import text_of
 from vf_engine.store.rows import Row
 from vf_engine.store.run import RunStore, Topic
@@ -48,6 +56,8 @@ def summary_report(store: RunStore) -> Json:
         "output_tokens": spent.output_tokens or None,
         "tokens_estimated": spent.estimated and spent.tokens > 0,
         "cost": spent.cost,
+        "refused_calls": spent.refused if store.started.format else None,
+        "remarks": dict((+totals.remarks).most_common()),
     }
 
 
@@ -76,6 +86,7 @@ def episode_report(
 
     def attempt_report(attempt: Attempt) -> Json:
         return {
+            "cancelled": attempt.is_cancelled,
             "error": _error(attempt.end.cause if attempt.end else None),
             "errors": [*map(_error, attempt.end.errors if attempt.end else ())],
             "traces": collect(_trace(store, detail, each, collect) for each in attempt.traces),
@@ -112,7 +123,9 @@ def episode_report(
 def chat_report(store: RunStore, row: Row, detail: EpisodeDetail) -> Json:
     """The last conversation of the agent that counts, and then of each other final agent."""
     main = detail.main_trace
-    others = [t for t in detail.traces.values() if t is not main and not t.is_abandoned]
+    others = [
+        t for t in (main.attempt.traces if main else ()) if t is not main and not t.is_abandoned
+    ]
     return {
         **(_conversation(detail, main) if main else {"messages": []}),
         **row_report(store, row),
@@ -223,20 +236,24 @@ def summary_text(detail: EpisodeDetail, request: Request) -> str | None:
 
 def _call(detail: EpisodeDetail, request: Request, call: Call) -> Json:
     end = call.end
+    body = detail.body(request)
+    redacted = is_redacted(body)
     usage = end.usage if end and not end.estimated else None
     unprepared = None if request.event.unprepared is None else request.thread.unprepared(request)
     tools = request.tools if call is request.calls[-1] else []
     return {
         "purpose": request.event.purpose,
         "subagent": request.thread.number or None,
-        "request": detail.body(request),
-        "exact": request.is_exact,
+        "request": body,
+        "exact": request.is_captured and not redacted,
+        "redacted": redacted,
         "before_prepare_prompt": unprepared and [detail.messages[n] for n in unprepared],
         "reply": detail.reply(call),
         "raw_arguments": (end and end.raw_arguments) or None,
         "finish_reason": end and end.finish_reason,
         "usage": usage and _fields(usage),
         "seconds": call.seconds,
+        "remarks": [*end.remarks] if end else [],
         "error": _error(end.error if end else None),
         "tool_results": [_tool_result(detail, use) for use in tools],
     }

@@ -9,7 +9,7 @@ from vf_engine.analysis.patterns import Pattern
 from vf_engine.jsonio import Json
 from vf_engine.loose import table
 from vf_engine.readers.base import RunReader
-from vf_engine.store.messages import reasoning_of, tool_calls_of
+from vf_engine.store.messages import reasoning_of, text_of, tool_calls_of
 from vf_engine.store.rows import Row
 
 _BEFORE, _AFTER = 80, 240
@@ -31,14 +31,15 @@ class Hit(NamedTuple):
 
 
 def _parts(message: Json) -> Iterator[tuple[str, str]]:
-    content = message.get("content")
-    if isinstance(content, list):
+    content, reasoning = message.get("content"), reasoning_of(message)
+    if reasoning:
+        yield "content", text_of(message)
+        yield "reasoning", reasoning
+    elif isinstance(content, list):
         yield from (("content", part["text"]) for part in content if part.get("text"))
     elif content:
         yield "content", content
     if len(message) > 2:
-        if reasoning := reasoning_of(message):
-            yield "reasoning", reasoning
         for call in tool_calls_of(message):
             yield "tool call", call.name
             # As they are shown, and then as they were written.

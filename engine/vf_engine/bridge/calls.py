@@ -13,6 +13,7 @@ import httpx
 from vf_engine import jsonio
 from vf_engine.bridge.tap import Send, overheard
 from vf_engine.calls.call import Call, CallResult
+from vf_engine.calls.recorder import EpisodeRecorder
 from vf_engine.calls.remarks import PromptSize, remarks_on, words_in
 from vf_engine.calls.request import ModelRequest
 from vf_engine.client.dialects import CHAT, dialect_of
@@ -21,7 +22,6 @@ from vf_engine.config.hiding import public_url
 from vf_engine.events import types as ev
 from vf_engine.events.records import Usage, Wire
 from vf_engine.jsonio import Json
-from vf_engine.rollouts.recorder import EpisodeRecorder
 from vf_engine.store.messages import text_of, tool_calls_of
 
 _RULE = "the harness sent the same body again"

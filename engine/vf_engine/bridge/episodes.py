@@ -20,6 +20,7 @@ from verifiers.v1.clients.client import SESSION_ID_HEADER
 from vf_engine import jsonio
 from vf_engine.bridge.tap import Send
 from vf_engine.bridge.traces import AnyTrace, SideCall, TraceWatcher
+from vf_engine.calls.recorder import EpisodeRecorder
 from vf_engine.calls.seeds import Seeds
 from vf_engine.client.dialects import dialect_of
 from vf_engine.config.hiding import header_secrets, is_secret_name, url_secrets, without_secrets
@@ -29,7 +30,6 @@ from vf_engine.jsonio import Json
 from vf_engine.loose import number, table
 from vf_engine.readers.saved.records import error_of
 from vf_engine.readers.saved.v1_rows import summarise
-from vf_engine.rollouts.recorder import EpisodeRecorder
 from vf_engine.runner.episodes import CANCELLED
 from vf_engine.runner.verifiers_rows import run_fields
 

@@ -19,6 +19,7 @@ from verifiers.v1.utils.loaders import load_environment
 from vf_engine.bridge.episodes import BridgedPlayer, Stage
 from vf_engine.bridge.tap import tapped
 from vf_engine.bridge.tool_servers import watching_tool_servers
+from vf_engine.calls.recorder import EpisodeRecorder, RunServices
 from vf_engine.config.credentials import variable_secrets
 from vf_engine.config.hiding import header_secrets, private_values, public_url, url_secrets
 from vf_engine.config.importing import loading
@@ -27,7 +28,6 @@ from vf_engine.config.scrubber import Scrubber
 from vf_engine.events.records import AgentSpec, Source
 from vf_engine.events.types import RunStarted
 from vf_engine.jsonio import Json
-from vf_engine.rollouts.recorder import EpisodeRecorder, RunServices
 from vf_engine.runner.plan import Plan, Player, selected_tasks, task_identity
 
 

@@ -13,6 +13,7 @@ from verifiers.v1.dialects import DIALECTS
 from vf_engine import jsonio
 from vf_engine.bridge.calls import CallLog, ObservedRequest
 from vf_engine.bridge.tap import Send
+from vf_engine.calls.recorder import EpisodeRecorder
 from vf_engine.client.dialects import dialect_of
 from vf_engine.client.faults import CallFailure
 from vf_engine.config.hiding import public_url
@@ -22,7 +23,6 @@ from vf_engine.jsonio import Json
 from vf_engine.readers.saved import v1
 from vf_engine.readers.saved.messages import chat_message
 from vf_engine.readers.saved.records import usage_of
-from vf_engine.rollouts.recorder import EpisodeRecorder
 from vf_engine.store.messages import tool_calls_of
 from vf_engine.store.sampling import sampling_keys, with_seed
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 from time import time
 
 from vf_engine.calls.admission import Permit
+from vf_engine.calls.recorder import EpisodeRecorder
 from vf_engine.client.dialects.base import Reply
 from vf_engine.client.faults import MESSAGE_CHARS, CallFailure
 from vf_engine.events.records import Error, Usage
 from vf_engine.events.types import CallFinished, CallStarted, ReplyStarted
-from vf_engine.rollouts.recorder import EpisodeRecorder
 
 
 @dataclass(slots=True)

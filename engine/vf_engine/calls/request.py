@@ -11,11 +11,11 @@ import anyio
 from vf_engine.calls.admission import FreePermit, Hold, Permit
 from vf_engine.calls.backoff import LONGEST_WAIT_SECONDS, backoff
 from vf_engine.calls.call import Call, CallId
+from vf_engine.calls.recorder import EpisodeRecorder
 from vf_engine.client.dialects.base import Dialect
 from vf_engine.client.faults import CallFailure
 from vf_engine.events.types import PhaseStarted, RetryDecided
 from vf_engine.jsonio import Json
-from vf_engine.rollouts.recorder import EpisodeRecorder
 
 T = TypeVar("T")
 

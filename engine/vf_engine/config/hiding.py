@@ -174,10 +174,19 @@ def _hidden_variable(name: str, value: str) -> str:
 
 def refuse_hidden(settings: Any, *path: str) -> None:
     """A saved config is read back without its secrets. A placeholder must never be sent."""
+    flags = [*_hidden_flags(settings, *path)]
+    if len(flags) == 1:
+        raise InputError(f"{flags[0]} held a secret, so it was not saved; give it again")
+    if flags:
+        raise InputError(
+            f"{', '.join(flags)} held secrets, so they were not saved; give them again"
+        )
+
+
+def _hidden_flags(settings: Any, *path: str) -> Iterator[str]:
     if isinstance(settings, dict):
         for name, value in settings.items():
-            refuse_hidden(value, *path, name)
+            yield from _hidden_flags(value, *path, name)
     elif isinstance(settings, str | list) and HIDDEN in str(settings):
         *table, name = path
-        flag = ".".join([*(part.replace("_", "-") for part in table), name])
-        raise InputError(f"--{flag} held a secret, so it was not saved; give it again")
+        yield "--" + ".".join([*(part.replace("_", "-") for part in table), name])

@@ -11,14 +11,15 @@ from vf_engine.authoring.episode import Episode
 from vf_engine.authoring.messages import Messages, UserMessage, as_messages, content_text
 from vf_engine.authoring.task import AnyTask
 from vf_engine.authoring.trace import AnyTrace
+from vf_engine.calls.recorder import EpisodeRecorder
 from vf_engine.calls.seeds import Seeds
 from vf_engine.errors import leaf_cause
 from vf_engine.events.records import Error
 from vf_engine.events.types import PhaseStarted, TraceStarted
-from vf_engine.rollouts.recorder import EpisodeRecorder
 from vf_engine.rollouts.retries import RetryBudgets, failure_errors
 from vf_engine.rollouts.rollout import Rollout, describe_task
 from vf_engine.rollouts.seats import Seat
+from vf_engine.rollouts.tools import BoundTool
 
 OnTrace = Callable[[AnyTrace], None]
 
@@ -32,6 +33,8 @@ class Attempt:
     recorder: EpisodeRecorder
     gate: AbstractAsyncContextManager[Any]
     """Held while an agent works, to honour `max_concurrent_agents`."""
+    shared_tools: list[BoundTool]
+    """The taskset's own, which every rollout of its tasks gets."""
     rollouts: list[Rollout] = field(default_factory=list)
     workers: set[asyncio.Task[Any]] = field(default_factory=set)
     """The asyncio tasks that are inside `Agent.run`."""
@@ -189,7 +192,7 @@ class Agent:
             raise RuntimeError("this episode has ended; await every agent inside Env.run")
         is_episodes_own = task is attempt.task and task.data is attempt.episode.task.data
         described = attempt.episode.task if is_episodes_own else describe_task(task)
-        shared = attempt.recorder.run.shared_tools if isinstance(task, type(attempt.task)) else []
+        shared = attempt.shared_tools if isinstance(task, type(attempt.task)) else []
         seat = self._seat
         seed = (
             replaces.seed

@@ -15,11 +15,11 @@ from vf_engine.authoring.state import State
 from vf_engine.authoring.task import AnyTask, Task, content_hash
 from vf_engine.authoring.trace import AgentInfo, AnyTrace, Timing, Trace, TraceTask
 from vf_engine.authoring.verifiers_only import check_data
+from vf_engine.calls.recorder import EpisodeRecorder
 from vf_engine.errors import HarnessError, TaskError, ToolsetError, boundary, leaf_cause
 from vf_engine.events.records import NATURAL_STOPS, Limit, Outcome
 from vf_engine.events.types import PhaseStarted, TraceFinished
 from vf_engine.rollouts.harness import Session
-from vf_engine.rollouts.recorder import EpisodeRecorder
 from vf_engine.rollouts.scoring import score
 from vf_engine.rollouts.seats import Seat
 from vf_engine.rollouts.stops import Stopped, Stops

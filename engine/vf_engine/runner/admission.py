@@ -7,11 +7,11 @@ from time import time
 
 from vf_engine.calls.admission import FreePermit, Hold, Permit
 from vf_engine.calls.backoff import LONGEST_WAIT_SECONDS
+from vf_engine.calls.gate import Gate
 from vf_engine.client.faults import CallFailure
 from vf_engine.events.bus import Bus
 from vf_engine.events.types import CallsLimited
 from vf_engine.jsonio import Json
-from vf_engine.rollouts.gate import Gate
 from vf_engine.runner.health import EndedCall, EndpointHealth
 from vf_engine.runner.throttle import Throttle
 from vf_engine.store.run import RunStore

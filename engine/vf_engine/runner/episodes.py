@@ -9,6 +9,7 @@ from vf_engine.authoring.env import Env
 from vf_engine.authoring.episode import Episode
 from vf_engine.authoring.hooks import call, unbound
 from vf_engine.authoring.task import AnyTask
+from vf_engine.calls.recorder import EpisodeRecorder
 from vf_engine.errors import EnvError, boundary, describe
 from vf_engine.events.records import Error, Status
 from vf_engine.events.types import (
@@ -20,10 +21,10 @@ from vf_engine.events.types import (
 )
 from vf_engine.jsonio import Json
 from vf_engine.rollouts.agents import Agents, Attempt, agent_gate
-from vf_engine.rollouts.recorder import EpisodeRecorder
 from vf_engine.rollouts.retries import RetryBudgets, failure_errors
 from vf_engine.rollouts.rollout import describe_task
 from vf_engine.rollouts.seats import Seat
+from vf_engine.rollouts.tools import BoundTool
 from vf_engine.runner.verifiers_rows import episode_row
 from vf_engine.store.rows import ERROR_CHARS
 
@@ -35,12 +36,14 @@ class EpisodePlayer:
         self,
         env: Env[Any],
         seats: dict[str, Seat],
+        shared_tools: list[BoundTool],
         task: AnyTask,
         name: str,
         recorder: EpisodeRecorder,
     ) -> None:
         self._env = env
         self._seats = seats
+        self._shared_tools = shared_tools
         self._task = task
         self._recorder = recorder
         self.episode: Episode[Any, Any] = Episode(name, describe_task(task))
@@ -96,7 +99,7 @@ class EpisodePlayer:
     async def _attempt(self) -> None:
         env, episode, recorder = self._env, self.episode, self._recorder
         gate = agent_gate(env.config.max_concurrent_agents)
-        self._current = attempt = Attempt(self._task, episode, recorder, gate)
+        self._current = attempt = Attempt(self._task, episode, recorder, gate, self._shared_tools)
         recorder.emit(
             AttemptStarted(recorder.episode, time(), episode.task.record, episode.task.key)
         )

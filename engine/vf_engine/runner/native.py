@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 
 from vf_engine.authoring.hooks import call
 from vf_engine.authoring.task import AnyTask, Task
+from vf_engine.calls.recorder import EpisodeRecorder, RunServices
 from vf_engine.config.importing import loading
 from vf_engine.config.run import RunConfig
 from vf_engine.config.scrubber import Scrubber
@@ -13,8 +14,7 @@ from vf_engine.events.types import RunStarted
 from vf_engine.harnesses.mcp_servers import require_sdk
 from vf_engine.loading.classes import env_class
 from vf_engine.loading.saving import default_run_name, resolved_settings
-from vf_engine.rollouts.recorder import EpisodeRecorder, RunServices
-from vf_engine.rollouts.tools import bind_tools
+from vf_engine.rollouts.tools import BoundTool, bind_tools
 from vf_engine.runner.checks import check_env, check_exports
 from vf_engine.runner.episodes import EpisodePlayer
 from vf_engine.runner.plan import OtherEngineConfig, Plan, Player, selected_tasks, task_identity
@@ -46,6 +46,7 @@ class NativePlan(Plan):
             selection = self._env.taskset.select(config.select)
             self.tasks = selected_tasks(selection, selection.INFINITE, taskset_id)
             check_env(config, self._env, self.tasks)
+        self._shared_tools: list[BoundTool] = []
         self.specs = {name: seat.spec for name, seat in seats.items()}
         self.default_name = default_run_name(config)
         self.settings = self.scrubber.values(resolved_settings(config))
@@ -62,7 +63,7 @@ class NativePlan(Plan):
         try:
             for toolset in env.taskset.toolsets(env.taskset.config):
                 await call(toolset.setup)
-                services.shared_tools += bind_tools(toolset)
+                self._shared_tools += bind_tools(toolset)
             await call(env.start)
             yield
         finally:
@@ -74,4 +75,4 @@ class NativePlan(Plan):
                 await seat.client.close()
 
     def player(self, task: AnyTask, name: str, recorder: EpisodeRecorder) -> Player:
-        return EpisodePlayer(self._env, self.seats, task, name, recorder)
+        return EpisodePlayer(self._env, self.seats, self._shared_tools, task, name, recorder)

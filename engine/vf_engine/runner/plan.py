@@ -10,13 +10,13 @@ import msgspec
 from pydantic_core import to_jsonable_python
 
 from vf_engine import jsonio
+from vf_engine.calls.recorder import EpisodeRecorder, RunServices
 from vf_engine.config.run import RunOptions
 from vf_engine.config.scrubber import Scrubber
 from vf_engine.errors import InputError
 from vf_engine.events.records import AgentSpec
 from vf_engine.events.types import EpisodeFinished, RunStarted
 from vf_engine.jsonio import Json
-from vf_engine.rollouts.recorder import EpisodeRecorder, RunServices
 
 
 class Player(Protocol):

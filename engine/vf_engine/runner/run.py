@@ -11,6 +11,8 @@ from typing import Literal
 from msgspec.structs import replace
 
 from vf_engine.authoring.trace import new_id
+from vf_engine.calls.gate import Gate
+from vf_engine.calls.recorder import RunServices
 from vf_engine.config.importing import blame, loading
 from vf_engine.config.run import RunConfig
 from vf_engine.errors import InputError
@@ -18,8 +20,6 @@ from vf_engine.events import types as ev
 from vf_engine.events.bus import Bus
 from vf_engine.events.folder import RunFolder
 from vf_engine.readers.journal.unplayed import has_no_start
-from vf_engine.rollouts.gate import Gate
-from vf_engine.rollouts.recorder import RunServices
 from vf_engine.runner.admission import RunAdmission
 from vf_engine.runner.budget import Budget
 from vf_engine.runner.native import make_plan

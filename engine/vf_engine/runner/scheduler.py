@@ -10,10 +10,10 @@ from functools import partial
 from time import time
 from typing import Any
 
+from vf_engine.calls.recorder import EpisodeRecorder, RunServices
 from vf_engine.config.importing import blame
 from vf_engine.events.types import EpisodeFinished, EpisodeRequeued
 from vf_engine.jsonio import Json
-from vf_engine.rollouts.recorder import EpisodeRecorder, RunServices
 from vf_engine.runner.output import RunWriter
 from vf_engine.runner.plan import Plan, Player
 from vf_engine.store.rows import Row

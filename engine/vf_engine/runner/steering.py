@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Callable
 from time import monotonic, time
 
+from vf_engine.calls.recorder import RunServices
 from vf_engine.events import live
 from vf_engine.events.types import CallFinished, RunSteered, count
-from vf_engine.rollouts.recorder import RunServices
 from vf_engine.runner.budget import Budget
 from vf_engine.runner.scheduler import Scheduler
 from vf_engine.store.run import RunStore

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from vf_engine import jsonio
+from vf_engine.config.hiding import HIDDEN
 from vf_engine.events import types as ev
 from vf_engine.events.body import request_body
 from vf_engine.events.records import CompactionPolicy, Error, Outcome, known
@@ -62,14 +64,14 @@ class Request:
         return self.thread.requests[self.index - 1] if self.index else None
 
     @property
-    def is_exact(self) -> bool:
+    def is_captured(self) -> bool:
         """False where the body is rebuilt from a transcript."""
         return self.event.wire is not None or not self.thread.trace.is_observed
 
     @property
     def has_prompt(self) -> bool:
         """verifiers doesn't save the messages of a request that was never answered."""
-        return self.is_exact or bool(self.event.messages)
+        return self.is_captured or bool(self.event.messages)
 
     @property
     def label(self) -> str:
@@ -185,6 +187,11 @@ class Attempt:
     """Another attempt counts, or will, in its place."""
 
 
+def is_redacted(body: Json) -> bool:
+    """Whether a secret was taken out of it before it was saved."""
+    return HIDDEN.encode() in jsonio.dumps(body)
+
+
 class EpisodeDetail:
     def __init__(self, number: int) -> None:
         self.number = number
@@ -225,7 +232,7 @@ class EpisodeDetail:
         return next(((t.root, None) for t in self.traces.values() if number in t.unsent), None)
 
     def body(self, request: Request) -> Json:
-        """What was sent: exactly, where the request `is_exact`."""
+        """What was sent: exactly, but for secrets, where the request `is_captured`."""
         if wire := request.event.wire:
             items: list[object] = []
             number = wire.tip

@@ -6,13 +6,11 @@ from pathlib import Path
 from vf_engine.errors import InputError
 from vf_engine.readers.base import RunReader
 from vf_engine.readers.opening import open_run
-from vf_tui.cli.status import FINISHED
+from vf_tui.cli.status import FINISHED, PARTIAL
 from vf_tui.text.format import counted
 from vf_tui.text.json_text import json_pieces
 from vf_tui.text.safe import clean, clean_line
 
-PARTIAL = 3
-"""The exit status where some of a run couldn't be read, so that the output leaves it out."""
 _DAMAGE_SHOWN = 10
 
 

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
 FINISHED = 0
 FAILED = NO_MATCH = 1
 BAD_INPUT = 2
+PARTIAL = 3
+"""Some of a run couldn't be read, so the output leaves it out."""
 
 
 def run_status(store: "RunStore") -> int:

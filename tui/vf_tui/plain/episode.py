@@ -64,9 +64,12 @@ def _pieces(store: RunStore, row: Row, detail: EpisodeDetail) -> Iterator[_Piece
         yield _Piece(detail.problem)
     for attempt in detail.attempts:
         if len(detail.attempts) > 1:
-            yield _Piece(
-                f"attempt {attempt.ordinal}" + " (abandoned)" * bool(attempt.next), level=2
-            )
+            title = f"attempt {attempt.ordinal}"
+            if attempt.is_cancelled:
+                title += " (cancelled)"
+            elif attempt.is_abandoned:
+                title += " (abandoned)"
+            yield _Piece(title, level=2)
         for trace in attempt.traces:
             yield from _trace(store, detail, trace)
         for error in attempt.end.errors if attempt.end else ():
@@ -169,6 +172,7 @@ def _request(detail: EpisodeDetail, request: Request, depth: int) -> Iterator[_P
             facts.append(f"failed: {end.error}")
         elif end.finish_reason not in ("stop", "tool_calls", None):
             facts.append(f"finish reason {end.finish_reason}")
+        facts += [said for said in (end.remarks if end else ()) if "finish reason" not in said]
         if request.verdict and request.verdict.rejection and call is request.calls[-1]:
             facts.append(f"rejected: {request.verdict.rejection}")
         text = plain_text(reply, end.raw_arguments) if reply and end else ""

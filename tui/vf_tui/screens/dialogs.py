@@ -96,10 +96,9 @@ class Picker(_Dialog):
         yield Vertical(self._bar, self._list)
 
     def on_mount(self) -> None:
-        self._look_again()
-        self.set_interval(0.5, self._look_again)
+        self.look_again()
 
-    def _look_again(self) -> None:
+    def look_again(self) -> None:
         if (choices := self._choices()) != self._known:
             self._known = choices
             self._list.styles.height = min(len(choices), max(3, self.app.size.height - 8))

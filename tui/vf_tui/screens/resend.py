@@ -10,7 +10,7 @@ from vf_engine.client.resending import Resend, edited, settings_line
 from vf_engine.errors import InputError
 from vf_engine.events.records import AgentSpec
 from vf_engine.jsonio import Json
-from vf_engine.store.episode import EpisodeDetail, Request
+from vf_engine.store.episode import EpisodeDetail, Request, is_redacted
 from vf_tui.screens.base import LIVE_BEAT_SECONDS, Hint
 from vf_tui.screens.dialogs import Entry
 from vf_tui.screens.question import Question
@@ -35,7 +35,10 @@ def offer_resend(app: App[Any], detail: EpisodeDetail, spec: AgentSpec, request:
             f"Send {request.label} to {spec.host}? It may cost money.",
             f"Model: {new['model']}",
         ]
-        facts += ["The body is rebuilt, and may differ from the original."] * (not request.is_exact)
+        if not request.is_captured:
+            facts.append("The body is rebuilt, and may differ from the original.")
+        if is_redacted(body):
+            facts.append("The original held a secret, and a placeholder goes in its place.")
         if unsaved := [name for name, variable in spec.headers.items() if variable is None]:
             facts.append(f"These headers were not saved, and are not sent: {', '.join(unsaved)}.")
         answers = {"y": f"Send it, with {', '.join(variables) or 'no key'}"}

@@ -94,7 +94,7 @@ class Rollouts:
             return [note("none", self.episode.row.error or detail.problem or "No agent ran.")]
         traces = [
             main,
-            *(t for t in detail.traces.values() if t is not main and not t.is_abandoned),
+            *(t for t in main.attempt.traces if t is not main and not t.is_abandoned),
         ]
         thread = traces[self.agent % len(traces)].root
         return Transcript(

@@ -28,6 +28,11 @@ class Column:
     cell: Callable[[Row, float], Span]
 
 
+def _compactions(row: Row) -> Line:
+    inferred: Line = [("~", "dim")] if row.tally.inferred_compactions else []
+    return [*inferred, *_number(row.tally.compactions)]
+
+
 def _number(value: int, ink: str = "") -> Span:
     return (f"{value:,}", ink) if value else (UNKNOWN, "faint")
 
@@ -68,7 +73,7 @@ _COLUMNS = (
     ),
     Column("context", "context", 9, 3, _context),
     Column("retries", "↻", 2, 2, lambda row, _: _number(row.tally.retries, "warn")),
-    Column("compactions", "⇲", 2, 4, lambda row, _: _number(row.tally.compactions)),
+    Column("compactions", "⇲", 2, 4, lambda row, _: _compactions(row)),
     Column("time", "time", 5, 1, _time),
 )
 

@@ -10,7 +10,7 @@ from vf_engine.analysis.curl import curl_command
 from vf_engine.analysis.diffs import MessageChange, line_changes, message_changes, setting_changes
 from vf_engine.events.records import CUT_OFF_FINISHES, AgentSpec
 from vf_engine.jsonio import Json
-from vf_engine.store.episode import EpisodeDetail, Request
+from vf_engine.store.episode import EpisodeDetail, Request, is_redacted
 from vf_engine.store.messages import image_label, images_of
 from vf_tui.text import bodies
 from vf_tui.text.blocks import Block, Prose, Run, fixed, heading, note
@@ -26,6 +26,7 @@ _REBUILT = (
     "Rebuilt from the saved transcript and config, in the Chat dialect. The body itself was not "
     "saved, and may have differed."
 )
+_REDACTED = "The body held a secret, which was sent as it was and is hidden here."
 _UNSAVED = "Its messages are not recorded: verifiers saves a prompt only with its reply."
 _BULKY = ("tools", "stream", "stream_options", "system", "instructions", "input", "messages")
 
@@ -41,8 +42,10 @@ def request_blocks(detail: EpisodeDetail, request: Request | None, spec: AgentSp
     blocks = [_overview(request, spec, body)]
     if not request.has_prompt:
         return [*blocks, note("unsaved", _UNSAVED)]
-    if not request.is_exact:
+    if not request.is_captured:
         blocks.append(note("rebuilt", _REBUILT, "warn"))
+    if is_redacted(body):
+        blocks.append(note("redacted", _REDACTED, "warn"))
     if not thread.trace.is_observed:
         hook = [] if unprepared is None else message_changes(unprepared, sent, detail.messages)
         blocks += _changes("hook", "Changed by prepare_prompt", hook, "nothing")
@@ -72,7 +75,7 @@ def _short(value: object) -> str:
 
 def _overview(request: Request, spec: AgentSpec, body: Json) -> Block:
     url = request.event.wire.url if request.event.wire else spec.url
-    keyless = "no key" if request.is_exact else "key not recorded"
+    keyless = "no key" if request.is_captured else "key not recorded"
     key = f"key from ${spec.key_var}" if spec.key_var else keyless
     headers = f" · headers: {', '.join(spec.headers)}" if spec.headers else ""
     settings = ", ".join(
@@ -150,8 +153,11 @@ def _body(body: Json, request: Request, messages: list[Json]) -> Block:
         text = msgspec.json.format(encoded).decode()
     except msgspec.DecodeError:
         text = jsonio.pretty(jsonio.loads(encoded))
+    exactness = "exact, but for images" if images else "exact"
+    if is_redacted(body):
+        exactness = "altered, to hide a secret"
     facts = (
-        "exact" + ", but for images" * bool(images) if request.is_exact else "rebuilt",
+        exactness if request.is_captured else "rebuilt",
         counted(len(messages), "message"),
         counted(len(body.get("tools") or ()), "tool"),
         size,

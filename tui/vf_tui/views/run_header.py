@@ -90,6 +90,8 @@ def _progress(store: RunStore, now: float, width: int) -> Line:
         parts = [(0, [(counted(done, "episode"), "strong")])]
     if is_scheduled := store.is_live and planned == len(store.rows):
         parts.append((1, [("eta ", "dim"), (clock(store.seconds_left(now)), "")]))
+    if reruns := store.totals.episodes + store.cancelled - len(store.done):
+        parts.append((1, [(f"{reruns:,}", ""), (" to re-run", "dim")]))
     if is_scheduled or store.running:
         flying = "in flight" if store.is_live else "last seen in flight"
         limit = f"/{store.concurrency:,}" if store.concurrency else ""

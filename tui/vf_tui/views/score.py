@@ -19,9 +19,8 @@ from vf_tui.views.places import Place, place_name, trace_mark
 
 
 def score_blocks(row: Row, detail: EpisodeDetail, store: RunStore) -> list[Block]:
-    if not detail.attempts:
+    if (attempt := detail.final_attempt) is None:
         return [note("queued", "This episode has not started.")]
-    attempt = detail.attempts[-1]
     reward = "unscored" if row.reward is None else f"reward {score(row.reward)}"
     blocks = [heading("episode", f"Episode {row.status}", None, reward if row.is_finished else "")]
     blocks += _errors("env", attempt.end.errors if attempt.end else [])

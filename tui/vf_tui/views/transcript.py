@@ -13,6 +13,7 @@ from vf_engine.store.messages import (
     text_of,
     tool_calls_of,
 )
+from vf_engine.store.reasoning import split_reasoning
 from vf_engine.store.rows import Row
 from vf_engine.store.run import RunStore
 from vf_engine.store.stops import explain_stop
@@ -153,12 +154,11 @@ class Transcript:
                 "  waiting for the reply…" if is_live else "  no reply was saved",
             )
             return
-        if reply.reasoning:
-            yield reasoning_block(("reasoning", number, index), reply.reasoning[-_LIVE_CHARS:])
-        if reply.content:
-            yield content_block(
-                ("content", number, index), reply.content[-_LIVE_CHARS:], styled=False
-            )
+        inline, answer = split_reasoning(reply.content)
+        if reasoning := reply.reasoning or inline:
+            yield reasoning_block(("reasoning", number, index), reasoning[-_LIVE_CHARS:])
+        if answer:
+            yield content_block(("content", number, index), answer[-_LIVE_CHARS:], styled=False)
         if reply.tool_calls:
             name, _, arguments = reply.tool_calls.partition(" ")
             head: Line = [("→ ", "live"), (name, "strong")]
@@ -270,6 +270,7 @@ def _turn_head(request: Request) -> Line:
     if result := request.result:
         if result.finish_reason not in ("stop", "tool_calls", None):
             facts.append([(f"finish: {result.finish_reason}", "warn")])
+        facts += [[(said, "warn")] for said in result.remarks if "finish reason" not in said]
         seconds = request.calls[-1].seconds
         facts.append([] if seconds is None else [(duration(seconds), "dim")])
         facts.append([(usage_text(result.usage, result.estimated), "dim")] if result.usage else [])

@@ -45,7 +45,7 @@ class EpisodeTree:
     def is_folded(self, subject: Subject) -> bool:
         """What was abandoned, and each sub-agent, starts out folded."""
         if isinstance(subject, Attempt):
-            return self._folds.get(_key(subject), subject.next is not None)
+            return self._folds.get(_key(subject), subject.is_abandoned)
         if isinstance(subject, Thread):
             return self._folds.get(_key(subject), bool(subject.number or subject.trace.replacement))
         return self._folds.get(_key(subject), False)
@@ -94,6 +94,8 @@ def _label(subject: Subject) -> Line:
     if isinstance(subject, Attempt):
         end = subject.end
         mark = ("●", "live") if end is None else ("✓", "ok") if end.ok else ("✗", "bad")
+        if subject.is_cancelled:
+            mark = "⊘", "dim"
         return [(f"attempt {subject.ordinal} ", "strong"), mark]
     if isinstance(subject, Request):
         return _request_label(subject)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from vf_engine.authoring.messages import Tool
+from vf_engine.calls.deadline import Deadline
 from vf_engine.config.scrubber import Scrubber
 from vf_engine.errors import RolloutError, SandboxError, boundary
 from vf_engine.events.records import Error
@@ -18,7 +19,6 @@ from vf_engine.harnesses.rlm.kernel import (
 )
 from vf_engine.jsonio import Json
 from vf_engine.rollouts.clipping import ClippedOutput
-from vf_engine.rollouts.deadline import Deadline
 from vf_engine.rollouts.stops import Stopped
 from vf_engine.rollouts.tools import BoundTool, ToolFailure
 

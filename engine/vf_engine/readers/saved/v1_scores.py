@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from vf_engine.events.records import TRUNCATING_STOPS, Error, Reward
+from vf_engine.events.records import CUT_OFF_FINISHES, TRUNCATING_STOPS, Error, Reward
 from vf_engine.jsonio import Json
-from vf_engine.loose import number
+from vf_engine.loose import number, text
 from vf_engine.readers.saved.records import error_of
 
 _TRUNCATING_STOPS = TRUNCATING_STOPS | {"max_turn_tokens"}
@@ -12,7 +12,7 @@ _TIMED_OUT = {"scoring_timeout": "scoring", "finalize_timeout": "finalize"}
 
 
 def is_truncated(stop: str, last_finish_reason: Any) -> bool:
-    return last_finish_reason == "length" or stop in _TRUNCATING_STOPS
+    return text(last_finish_reason) in CUT_OFF_FINISHES or stop in _TRUNCATING_STOPS
 
 
 def reward_of(saved: Any) -> Reward | None:

@@ -2,19 +2,18 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import count
 
 from msgspec.structs import replace
 
 from vf_engine.calls.admission import Admission
+from vf_engine.calls.deadline import Deadline
+from vf_engine.calls.gate import Gate
 from vf_engine.config.scrubber import Scrubber
 from vf_engine.events import types
 from vf_engine.events.bus import Bus
 from vf_engine.events.records import Tally
-from vf_engine.rollouts.deadline import Deadline
-from vf_engine.rollouts.gate import Gate
-from vf_engine.rollouts.tools import BoundTool
 
 NUMBERS_PER_PLAY = 10**9
 """A re-run numbers its traces, requests and messages from its own multiple of this."""
@@ -35,8 +34,6 @@ class RunServices:
     gate: Gate
     admission: Admission
     call_finished: Callable[[types.CallFinished], None]
-    shared_tools: list[BoundTool] = field(default_factory=list)
-    """The taskset's own, which every rollout of its tasks gets."""
 
 
 class EpisodeRecorder:
