@@ -128,7 +128,7 @@ def test_tasks_that_only_failed_are_not_forgotten():
     stats = report("summary", path, "--stats")["stats"]
     assert (stats["pass_at_k"][0]["pass"], stats["reward"]["mean_with_failed"]) == (None, 0.1)
     text = command("summary", path, "--stats").stdout
-    assert "1 scored, of 1 of 10 tasks" in text and "0.10 counting the 9 failed" in text
+    assert "1 scored, on 1 of 10 tasks" in text and "0.10 counting the 9 failed" in text
 
 
 def test_a_filter_does_not_change_a_tasks_verdict():

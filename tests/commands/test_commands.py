@@ -168,7 +168,7 @@ def test_output_piped_into_head_ends_quietly(play):
 
 
 LAYERS = {
-    "vf_engine": "jsonio loose events errors config store readers analysis authoring client "
+    "vf_engine": "jsonio loose events errors config store readers analysis authoring client calls "
     "rollouts harnesses envs loading demo runner bridge engines api",
     "vf_tui": "text keys key_order themes selection watched plain widgets views screens "
     "preferences app cli",

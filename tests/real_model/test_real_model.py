@@ -8,6 +8,7 @@ import os
 import pytest
 
 from support import runs
+from support.server import tool_results
 
 URL = os.environ.get("REAL_MODEL_URL")
 pytestmark = [
@@ -30,7 +31,7 @@ class Task(Task):
 
 class Env(vf.Env[Config]):
     async def run(self, task, agents):
-        await agents.agent.run(task.with_data(prompt="Use the count tool to count the tea."))
+        await agents.agent.run(task.with_data(prompt='Call count with {"item": "tea"}.'))
 """
 HEAD = """
 from typing import Literal
@@ -72,11 +73,11 @@ def test_twenty_turns_on_one_connection_fail_no_call(real):
 
 def test_streamed_tool_calls_over_several_turns(real):
     flags = "--sampling.tool-choice", "required", "--sampling.temperature", 0
-    saved = real(SHELF, *flags, "--sampling.max-tokens", 200, "--env.agent.max-turns", 3, repeats=1)
+    saved = real(SHELF, *flags, "--sampling.max-tokens", 80, "--env.agent.max-turns", 3, repeats=1)
     calls = saved.trace["calls"]
     assert errors_of(saved.trace) == [] and len(calls) > 1
     assert calls[0]["reply"]["tool_calls"][0]["function"]["name"] == "count"
-    assert calls[1]["request"]["messages"][-1]["content"].startswith("There are 12 boxes")
+    assert tool_results(calls[1]["request"])[0].startswith("There are 12 boxes")
     assert saved.episode["status"] == "ok"
 
 

@@ -47,7 +47,7 @@ def test_an_episode_with_no_reward_or_no_reply_fails(start, server, answer, caus
     _, errors = start("patient.py", *flags).communicate(timeout=140)
     run = Saved("outputs/run")
     copy = Saved(Path("outputs/run/traces.jsonl").rename("copy.jsonl"))
-    assert copy.reader.raw(copy.store.rows[0])["ok"], errors
+    assert not copy.reader.raw(copy.store.rows[0])["ok"], errors
     for each in (run, copy):
         assert (each.summary["failed"], each.summary["scored"]) == (1, 0)
         assert cause in each.store.rows[0].error

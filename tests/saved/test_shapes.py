@@ -233,7 +233,7 @@ def test_a_field_of_any_type_costs_at_most_its_own_line():
         run = saved(good, *(mutated(good, rng) for _ in range(400)))
         assert len(run.episodes) + len(run.reader.damage) == 401 and len(run.episodes) > 100
         assert run.reader.measure()
-        assert command("show", run.path).returncode == 0
+        assert command("show", run.path).returncode == 3
 
 
 def test_no_header_value_or_key_is_shown():

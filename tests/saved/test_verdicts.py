@@ -42,7 +42,11 @@ def unanswered(error):
         ({"stop_condition": "finalize_timeout"}, "ok", 1),
         ({"stop_condition": "scoring_timeout"}, "ok", 1),
         (unanswered(OVERFLOW), "failed", None),
-        ({**unanswered({"type": "CancelledError"}), "stop_condition": "agent_timeout"}, "ok", 0),
+        (
+            {**unanswered({"type": "CancelledError"}), "stop_condition": "agent_timeout"},
+            "failed",
+            None,
+        ),
         ({"calls": [{"node": 1}, {"error": OVERFLOW}]}, "ok", 1),
         ({"calls": [{"error": OVERFLOW}, {"node": 1}]}, "ok", 1),
     ],

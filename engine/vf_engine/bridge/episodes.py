@@ -19,7 +19,7 @@ from verifiers.v1.clients.client import SESSION_ID_HEADER
 
 from vf_engine import jsonio
 from vf_engine.bridge.tap import Send
-from vf_engine.bridge.traces import AnyTrace, SideCall, TraceWatcher
+from vf_engine.bridge.traces import AnyTrace, SideCall, TraceWatcher, outcome_of
 from vf_engine.calls.recorder import EpisodeRecorder
 from vf_engine.calls.seeds import Seeds
 from vf_engine.client.dialects import dialect_of
@@ -58,14 +58,9 @@ def _fail_unscored(episode: AnyEpisode) -> None:
 
 
 def _why_unscored(trace: AnyTrace) -> vf.Error | None:
-    if trace.stop_condition == "scoring_timeout":
-        return vf.Error(type="TimeoutError", message="scoring ran past its timeout")
-    if all(call.error for call in trace.calls):
-        if trace.is_timeout:
-            message = f"it timed out ({trace.stop_condition}) before the model had replied once"
-            return vf.Error(type="TimeoutError", message=message)
-        if trace.calls:
-            return trace.calls[-1].error
+    if not (outcome := outcome_of(trace)).ok:
+        cause = outcome.errors[-1]
+        return vf.Error(type=cause.type, message=cause.message, status_code=cause.status_code)
     for name, part in trace.rewards.items():
         if part and number(float(part.score * part.weight)) is None:
             message = f"reward {name!r} is {part.score}, not a finite number"

@@ -41,6 +41,12 @@ def _conversation(url: str, body: Json) -> list[Json]:
     return []
 
 
+def outcome_of(trace: AnyTrace) -> Outcome:
+    """By the rules for a saved trace, so that a run reads the same from either of its files."""
+    record = trace.model_dump(include=_OUTCOME_FIELDS)
+    return v1.outcome_of({**record, "info": jsonio.snapshot(trace.info)})
+
+
 def _with_body(sent: httpx.Request, body: Json) -> httpx.Request:
     headers = [pair for pair in sent.headers.raw if pair[0].lower() != b"content-length"]
     content = jsonio.dumps(body)
@@ -149,8 +155,7 @@ class TraceWatcher:
         return all(end for _, end in v1.spans_of({"timing": trace.timing.model_dump()}).values())
 
     def outcome(self) -> Outcome:
-        record = self.trace.model_dump(include=_OUTCOME_FIELDS)
-        outcome = v1.outcome_of({**record, "info": jsonio.snapshot(self.trace.info)})
+        outcome = outcome_of(self.trace)
         outcome.errors = [*map(self._log.recorder.run.scrubber.hide_in, outcome.errors)]
         if not (outcome.ok or outcome.errors or self.trace.is_timeout):
             outcome.stop = "cancelled"

@@ -23,6 +23,8 @@ CUT_OFF_FINISHES = frozenset(
 )
 """Providers' finish reasons for a reply that ran out of tokens."""
 NATURAL_STOPS = ("agent_completed", "user_closed")
+EARLY_TIMEOUTS = ("setup_timeout", "agent_timeout")
+"""Those that can come before the model has replied."""
 TRUNCATING_STOPS = frozenset(
     {"max_turns", "max_input_tokens", "max_output_tokens", "max_total_tokens", "compaction_failed"}
 )

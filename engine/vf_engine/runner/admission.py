@@ -62,6 +62,7 @@ class RunAdmission:
             await self._wait_out_pause(episode, held)
             return FreePermit()
         health, throttle = self._health[agent], self._throttles[agent]
+        await throttle.ease_in()
         while True:
             if health.is_in_doubt:
                 held("throttled")

@@ -4,6 +4,8 @@ import asyncio
 from collections import deque
 from collections.abc import Callable
 
+import anyio
+
 from vf_engine.calls.backoff import backoff
 
 REFUSALS_TO_SLOW = 3
@@ -13,6 +15,10 @@ MOST_PATIENCE = 64
 """Replies to wait for before trying one call more. It doubles each time that one is refused."""
 REPLIES_TO_TRUST = 8
 """Once a higher limit has lasted this long, each reply raises it again."""
+FIRST_CALLS = 16
+EASING_SECONDS = 0.1
+"""A run's first calls go in waves that double this often, so that a server which takes few can
+say so before all of them are sent. The first reply ends that."""
 
 
 class Throttle:
@@ -32,6 +38,20 @@ class Throttle:
         self._rests_in_a_row = 0
         self.rested_seconds = 0.0
         """Since the server last took a call."""
+        self._calls_eased = 0
+        self._first_call_at = 0.0
+        self._has_answered = asyncio.Event()
+
+    async def ease_in(self) -> None:
+        if self._has_answered.is_set():
+            return
+        now = anyio.current_time()
+        self._first_call_at = self._first_call_at or now
+        wave = (self._calls_eased // FIRST_CALLS).bit_length()
+        self._calls_eased += 1
+        if (wait := self._first_call_at + wave * EASING_SECONDS - now) > 0:
+            with anyio.move_on_after(wait):
+                await self._has_answered.wait()
 
     @property
     def is_full(self) -> bool:
@@ -69,6 +89,7 @@ class Throttle:
         self._admit_waiting()
 
     def release_answered(self) -> None:
+        self._has_answered.set()
         self._refusals_in_a_row = self._rests_in_a_row = 0
         self.rested_seconds = 0.0
         # A limit that isn't reached is not put to any test.

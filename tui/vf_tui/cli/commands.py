@@ -15,7 +15,6 @@ from vf_engine.events.live import Command
 from vf_engine.readers.base import RunReader
 from vf_engine.store.rows import Row
 from vf_tui.cli.output import (
-    PARTIAL,
     is_partial,
     losses,
     read_run,
@@ -24,7 +23,7 @@ from vf_tui.cli.output import (
     write,
     write_json,
 )
-from vf_tui.cli.status import FINISHED, NO_MATCH
+from vf_tui.cli.status import FINISHED, NO_MATCH, PARTIAL
 from vf_tui.plain.episode import episode_text
 from vf_tui.plain.export import export as exported
 from vf_tui.plain.run import summary_text

@@ -28,9 +28,9 @@ class Column:
     cell: Callable[[Row, float], Span]
 
 
-def _compactions(row: Row) -> Line:
-    inferred: Line = [("~", "dim")] if row.tally.inferred_compactions else []
-    return [*inferred, *_number(row.tally.compactions)]
+def _compactions(row: Row) -> Span:
+    count, ink = _number(row.tally.compactions)
+    return (f"~{count}" if row.tally.inferred_compactions else count), ink
 
 
 def _number(value: int, ink: str = "") -> Span:

@@ -102,7 +102,7 @@ class _Page:
         tallest = max(each["count"] for each in bins)
         interval = f"95% {interval_text(reward['interval'])}" if reward["interval"] else TOO_FEW
         tasks = _some_of(reward["tasks"], reward["all_tasks"])
-        over = f"{reward['scored']:,} scored, of {tasks} task{'' if tasks == '1' else 's'}"
+        over = f"{reward['scored']:,} scored, on {tasks} task{'' if tasks == '1' else 's'}"
         lines: list[Entry] = []
         if failed := reward["failed"]:
             counting = f"  {score(reward['mean_with_failed'])} counting the {failed:,} failed"

@@ -9,6 +9,8 @@ from vf_tui.text.lines import LEVELS, Line, fitting, spread, width_of
 
 STATUS_INKS = {"running": "live", "paused": "warn", "finished": "ok", "interrupted": "bad"}
 _BINS = 8
+_REFUSALS_TO_SHOW = 3
+"""Fewer slow nothing, and early in a run their share would be alarming."""
 
 
 def header_lines(reader: RunReader, now: float, width: int) -> list[Line]:
@@ -96,8 +98,8 @@ def _progress(store: RunStore, now: float, width: int) -> Line:
         flying = "in flight" if store.is_live else "last seen in flight"
         limit = f"/{store.concurrency:,}" if store.concurrency else ""
         parts.append((3, [(f"{len(store.running):,}", ""), (f"{limit} {flying}", "dim")]))
-    if slowed := busy_words(store):
-        parts.append((0, [(slowed, "warn")]))
+    if spent.refused >= _REFUSALS_TO_SHOW:
+        parts.append((0, [(busy_words(store), "warn")]))
     if rate is not None:
         parts.append((2, [(about + compact(rate), ""), (" tok/s", "dim")]))
     if spent.tokens:

@@ -227,8 +227,13 @@ def outcome_of(trace: Json) -> Outcome:
     is_skipped, is_dropped = bool(info.get("scoring_skipped")), trace.get("dropped") is not None
     failure = None
     if ok and not is_dropped:
-        unanswered = calls[0]["error"] if calls and not replies else None
-        failure = passed_over_failure(stop, rewards, unanswered, is_skipped=is_skipped)
+        failure = passed_over_failure(
+            stop,
+            rewards,
+            has_reply=bool(replies),
+            first_error=calls[0].get("error") if calls else None,
+            is_skipped=is_skipped,
+        )
     if failure:
         ok, own = False, [failure]
     if failure or is_dropped:

@@ -176,11 +176,15 @@ def _score(trace: _Trace, is_ok: bool, replies: int) -> tuple[float | None, Erro
         return None, None
     is_skipped = isinstance(trace.info, _Info) and bool(trace.info.scoring_skipped)
     if is_ok:
-        unanswered = None
-        if not replies and trace.calls and all(call.error for call in trace.calls):
-            unanswered = trace.calls[0].error
-        stop, rewards = text(trace.stop_condition), trace.rewards or {}
-        if failure := passed_over_failure(stop, rewards, unanswered, is_skipped=is_skipped):
+        calls = trace.calls or ()
+        failure = passed_over_failure(
+            text(trace.stop_condition),
+            trace.rewards or {},
+            has_reply=replies > 0 or not all(call.error for call in calls),
+            first_error=calls[0].error if calls else None,
+            is_skipped=is_skipped,
+        )
+        if failure:
             return None, failure
     return saved_total(trace.rewards, is_skipped=is_skipped), None
 

@@ -2,7 +2,13 @@
 
 from typing import Any
 
-from vf_engine.events.records import CUT_OFF_FINISHES, TRUNCATING_STOPS, Error, Reward
+from vf_engine.events.records import (
+    CUT_OFF_FINISHES,
+    EARLY_TIMEOUTS,
+    TRUNCATING_STOPS,
+    Error,
+    Reward,
+)
 from vf_engine.jsonio import Json
 from vf_engine.loose import number, text
 from vf_engine.readers.saved.records import error_of
@@ -35,12 +41,14 @@ def saved_total(rewards: Json | None, *, is_skipped: bool) -> float | None:
 
 
 def passed_over_failure(
-    stop: str, rewards: Json, unanswered: Any, *, is_skipped: bool
+    stop: str, rewards: Json, *, has_reply: bool, first_error: Any, is_skipped: bool
 ) -> Error | None:
-    """Why a trace that verifiers calls `ok` has no result. `unanswered` is the saved error of
-    its first call, if it never got a reply."""
-    # One with no status was cut off by a deadline, which is the agent's own to meet.
-    if unanswered and (refusal := error_of(unanswered)).status_code:
+    """Why a trace that verifiers calls `ok` has no result. `first_error` is its first call's, as
+    it was saved."""
+    if not has_reply and stop in EARLY_TIMEOUTS:
+        return Error("TimeoutError", f"the model never replied: it stopped on {stop}")
+    # One with no status was cut off by the harness, for reasons of its own.
+    if not has_reply and first_error and (refusal := error_of(first_error)).status_code:
         refusal.message = f"the model never replied: {refusal.message}"
         return refusal
     # A reward that is due is saved as null until it has been scored.
