@@ -6,7 +6,7 @@ import pytest
 
 from support import recordings, runs
 from support.server import Server
-from vf_engine.calls import backoff
+from vf_engine.run.calls import backoff
 
 REAL_HOME = os.path.expanduser("~")
 

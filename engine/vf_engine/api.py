@@ -1,10 +1,21 @@
 """The names of `import vf_engine as vf`."""
 
-from vf_engine.authoring.answers import extract_boxed_answer
-from vf_engine.authoring.env import Env
-from vf_engine.authoring.episode import Episode
-from vf_engine.authoring.hooks import metric, reward, stop, tool
-from vf_engine.authoring.messages import (
+from vf_engine.errors import (
+    EnvError,
+    HarnessError,
+    InputError,
+    ProviderError,
+    RolloutError,
+    SandboxError,
+    TaskError,
+    ToolsetError,
+)
+from vf_engine.events.records import Error, Reward, Usage
+from vf_engine.run.authoring.answers import extract_boxed_answer
+from vf_engine.run.authoring.env import Env
+from vf_engine.run.authoring.episode import Episode
+from vf_engine.run.authoring.hooks import metric, reward, stop, tool
+from vf_engine.run.authoring.messages import (
     AssistantMessage,
     ContentPart,
     ImageUrlContentPart,
@@ -21,16 +32,16 @@ from vf_engine.authoring.messages import (
     ToolMessage,
     UserMessage,
 )
-from vf_engine.authoring.runtime import ProgramResult, Runtime
-from vf_engine.authoring.state import State, StateT
-from vf_engine.authoring.task import Task, TaskData, TaskResources, TaskTimeout
-from vf_engine.authoring.taskset import Taskset
-from vf_engine.authoring.toolset import Toolset
-from vf_engine.authoring.trace import Branch, MessageNode, ModelCall, Trace
-from vf_engine.config.agent import AgentConfig, RuntimeConfig, SubprocessConfig
-from vf_engine.config.base import BaseConfig
-from vf_engine.config.client import ClientConfig
-from vf_engine.config.env import (
+from vf_engine.run.authoring.runtime import ProgramResult, Runtime
+from vf_engine.run.authoring.state import State, StateT
+from vf_engine.run.authoring.task import Task, TaskData, TaskResources, TaskTimeout
+from vf_engine.run.authoring.taskset import Taskset
+from vf_engine.run.authoring.toolset import Toolset
+from vf_engine.run.authoring.trace import Branch, MessageNode, ModelCall, Trace
+from vf_engine.run.config.agent import AgentConfig, RuntimeConfig, SubprocessConfig
+from vf_engine.run.config.base import BaseConfig
+from vf_engine.run.config.client import ClientConfig
+from vf_engine.run.config.env import (
     DecoratedFunctionConfig,
     EnvConfig,
     RewardFunctionConfig,
@@ -38,28 +49,17 @@ from vf_engine.config.env import (
     TasksetConfig,
     ToolsetConfig,
 )
-from vf_engine.config.harness import CompactionConfig, HarnessConfig, RLMHarnessConfig
-from vf_engine.config.retries import RetryConfig, RetryRule
-from vf_engine.config.sampling import SamplingConfig
-from vf_engine.config.selection import SelectConfig
-from vf_engine.engines import load_config
-from vf_engine.envs.single_agent import SingleAgentEnv, SingleAgentEnvConfig
-from vf_engine.errors import (
-    EnvError,
-    HarnessError,
-    InputError,
-    ProviderError,
-    RolloutError,
-    SandboxError,
-    TaskError,
-    ToolsetError,
-)
-from vf_engine.events.records import Error, Reward, Usage
-from vf_engine.harnesses.chat import ChatHarness
-from vf_engine.harnesses.rlm.harness import RLMHarness
-from vf_engine.rollouts.agents import Agent, Agents, Interaction, Segment
-from vf_engine.rollouts.harness import Harness
-from vf_engine.runner.run import Run
+from vf_engine.run.config.harness import CompactionConfig, HarnessConfig, RLMHarnessConfig
+from vf_engine.run.config.retries import RetryConfig, RetryRule
+from vf_engine.run.config.sampling import SamplingConfig
+from vf_engine.run.config.selection import SelectConfig
+from vf_engine.run.engines.choosing import load_config
+from vf_engine.run.envs.single_agent import SingleAgentEnv, SingleAgentEnvConfig
+from vf_engine.run.harnesses.chat import ChatHarness
+from vf_engine.run.harnesses.rlm.harness import RLMHarness
+from vf_engine.run.rollout.agents import Agent, Agents, Interaction, Segment
+from vf_engine.run.rollout.harness import Harness
+from vf_engine.run.runner.run import Run
 
 # Other names that verifiers has for the same things.
 EvalClientConfig = ClientConfig

@@ -9,11 +9,11 @@ import time
 from benchmarks import inputs
 from benchmarks.bench import QUIET, Window
 from support.runs import COMMAND
-from vf_engine.readers.opening import open_run
+from vf_engine.read.formats.opening import open_run
 from vf_tui.app import VfApp
 from vf_tui.cli.viewer import spare_the_collector
-from vf_tui.screens.compare import PairsScreen
-from vf_tui.screens.monitor import MonitorScreen
+from vf_tui.screens.compare.screen import PairsScreen
+from vf_tui.screens.monitor.screen import MonitorScreen
 from vf_tui.watched import Watched
 
 

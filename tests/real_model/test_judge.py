@@ -6,7 +6,7 @@ import re
 import pytest
 
 from support import runs
-from vf_engine.store.messages import text_of
+from vf_engine.events.messages import text_of
 
 URL, MODEL = os.environ.get("REAL_MODEL_URL"), os.environ.get("REAL_MODEL", "smol")
 pytestmark = pytest.mark.skipif(not URL, reason="REAL_MODEL_URL is not set")

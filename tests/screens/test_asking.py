@@ -14,10 +14,10 @@ from support.saved import delta_file, said, training_episode, v0_row, v1_trace, 
 from support.scenes import LIVE, saved_app
 from support.server import refuse
 from vf_engine.errors import InputError
-from vf_engine.readers.opening import open_run
+from vf_engine.read.formats.opening import open_run
 from vf_tui.app import VfApp
 from vf_tui.preferences import keymap
-from vf_tui.screens.monitor import MonitorScreen
+from vf_tui.screens.monitor.screen import MonitorScreen
 from vf_tui.watched import Watched
 
 
@@ -288,7 +288,7 @@ def test_time_spent_idle_does_not_hold_the_lists_back(drive, monkeypatch):
     path = write("run/results.jsonl", v0_row(0))
 
     async def script(ui):
-        for module in ("vf_tui.selection", "vf_tui.screens.groups"):
+        for module in ("vf_tui.selection", "vf_tui.screens.tasks.screen"):
             monkeypatch.setattr(f"{module}.monotonic", lambda: time.monotonic() + 3600)
         await ui.type("t")
         write(path, v0_row(1), append=True)

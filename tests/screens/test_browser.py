@@ -1,5 +1,5 @@
 from support.recordings import Replay
-from vf_engine.readers.catalog import Catalog, default_roots
+from vf_engine.read.catalog import Catalog, default_roots
 
 
 def line_of(ui, name):

@@ -11,7 +11,7 @@ from support.recordings import monitor_app
 from support.runs import Saved, saved_when, until, write_tasks
 from support.server import Raw, after, delta, refuse, user_text
 from vf_engine.events.types import TokensStreamed
-from vf_tui.screens.episode import EpisodeScreen
+from vf_tui.screens.episode.screen import EpisodeScreen
 
 
 def test_arrows_and_vim_keys_move_and_the_preview_follows(replay, drive):

@@ -6,12 +6,12 @@ import random
 
 from support.recordings import monitor_app
 from support.server import Say, in_turn, refuse
-from vf_tui.text.blocks import Block, prose
-from vf_tui.text.lines import plain, width_of
-from vf_tui.text.painter import Painter
-from vf_tui.text.safe import clean
+from vf_tui.render.blocks import Block, prose
+from vf_tui.render.lines import plain, width_of
+from vf_tui.render.safe import clean
 from vf_tui.themes import DARK
 from vf_tui.widgets.page import GAP, Page, Position
+from vf_tui.widgets.painter import Painter
 
 HOSTILE = "[/x] a[0] [b]c \x1b[2J\x9b\r\u202e\ud800 &#x202e; <answer>7</answer>"
 SHOWN = "[/x] a[0] [b]c \\x1b[2J\\x9b\\r\\u202e\\ud800"

@@ -9,12 +9,12 @@ import pytest
 from support.recordings import monitor_app
 from support.runs import COMMAND, until
 from support.saved import said, training_episode, v0_row, v1_episode, v1_trace, write
-from vf_engine.readers.opening import open_run
+from vf_engine.read.formats.opening import open_run
 from vf_tui.app import VfApp
-from vf_tui.screens.compare import PairsScreen, RunTableScreen
-from vf_tui.text.blocks import Block
-from vf_tui.views.divergence import DIVERGENCE, mark_divergence
-from vf_tui.views.message_blocks import content_block
+from vf_tui.render.blocks import Block
+from vf_tui.render.message_blocks import content_block
+from vf_tui.screens.compare.screen import PairsScreen, RunTableScreen
+from vf_tui.screens.side_by_side.divergence import DIVERGENCE, mark_divergence
 from vf_tui.watched import Watched
 
 

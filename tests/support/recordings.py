@@ -8,12 +8,12 @@ import time
 from pathlib import Path
 
 import vf_engine as vf
-from vf_engine.config.flags import parse_arguments
-from vf_engine.demo.settings import demo_settings
 from vf_engine.events.folder import RunFolder
-from vf_engine.readers.journal.run import JournalRun
+from vf_engine.read.formats.journal.run import JournalRun
+from vf_engine.run.config.flags import parse_arguments
+from vf_engine.run.demo.settings import demo_settings
 from vf_tui.app import VfApp
-from vf_tui.screens.monitor import MonitorScreen
+from vf_tui.screens.monitor.screen import MonitorScreen
 from vf_tui.watched import Watched
 
 START = 1_700_000_000.0

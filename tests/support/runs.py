@@ -12,9 +12,9 @@ from functools import cached_property
 from pathlib import Path
 
 import vf_engine as vf
-from vf_engine.analysis.reports import episode_report, summary_report
-from vf_engine.config.flags import parse_arguments
-from vf_engine.readers.opening import open_run
+from vf_engine.read.analysis.reports import episode_report, summary_report
+from vf_engine.read.formats.opening import open_run
+from vf_engine.run.config.flags import parse_arguments
 
 COMMAND = str(Path(sys.executable).with_name("vf-tui"))
 ENVS = Path(__file__).parents[1] / "envs"

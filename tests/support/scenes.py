@@ -8,10 +8,10 @@ from pathlib import Path
 from support.recordings import START, Replay, monitor_app, settle
 from support.saved import delta_file, said, training_episode, v0_row, v1_episode, v1_trace, write
 from vf_engine.events.types import TokensStreamed
-from vf_engine.readers.catalog import Catalog, default_roots
-from vf_engine.readers.opening import locate, open_run
+from vf_engine.read.catalog import Catalog, default_roots
+from vf_engine.read.formats.opening import locate, open_run
 from vf_tui.app import VfApp
-from vf_tui.screens.browser import BrowserScreen
+from vf_tui.screens.browser.screen import BrowserScreen
 
 END = float("inf")
 LIVE = 21.6

@@ -13,11 +13,11 @@ from vf_engine.events.live import Command
 from vf_tui.key_order import OrderedKeysApp
 from vf_tui.keys import shown_keys
 from vf_tui.preferences import save_theme, saved_theme
-from vf_tui.screens.base import MainScreen, RunScreen
-from vf_tui.screens.dialogs import Picker
-from vf_tui.screens.question import Question
-from vf_tui.screens.sharing import tell
-from vf_tui.screens.steering import steer
+from vf_tui.screens.common.base import MainScreen, RunScreen
+from vf_tui.screens.common.dialogs import Picker
+from vf_tui.screens.common.question import Question
+from vf_tui.screens.common.sharing import tell
+from vf_tui.screens.common.steering import steer
 from vf_tui.themes import DARK, LIGHT
 from vf_tui.watched import Watched
 
@@ -108,7 +108,12 @@ class VfApp(OrderedKeysApp):
     async def action_quit(self) -> None:
         runs = (s.watched for s in reversed(self.screen_stack) if isinstance(s, RunScreen))
         watched = next(runs, None)
-        if watched and watched.store.is_live and watched.store.started.format and not self.left_run:
+        if (
+            watched
+            and watched.store.is_live
+            and watched.store.capabilities.is_steerable
+            and not self.left_run
+        ):
             if not isinstance(self.screen, Question):
                 answers = {
                     "d": "Detach, and leave it running",

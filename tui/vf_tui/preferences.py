@@ -46,7 +46,7 @@ def keymap() -> dict[str, str]:
     except (OSError, ValueError) as error:
         raise InputError(f"can't read {path}: {error}") from None
     # Each screen names its actions as it is imported.
-    import_module("vf_tui.screens.browser")
+    import_module("vf_tui.screens.browser.screen")
     from vf_tui.keys import KEY_NAMES
 
     remapped = {}
@@ -66,7 +66,7 @@ def keymap() -> dict[str, str]:
 def _refuse_clashes(remapped: dict[str, str], path: Path) -> None:
     from textual.binding import Binding
 
-    from vf_tui.screens.base import MainScreen
+    from vf_tui.screens.common.base import MainScreen
     from vf_tui.widgets.page_view import PageView
     from vf_tui.widgets.row_list import RowList
 

@@ -3,12 +3,12 @@
 from collections.abc import Hashable, Sequence
 from time import monotonic
 
-from vf_engine.analysis import filters
-from vf_engine.analysis.fields import Field, Scope, field, needs_facts, sorted_rows
-from vf_engine.analysis.filters import Term
-from vf_engine.analysis.numbers import mean
 from vf_engine.errors import InputError
-from vf_engine.store.rows import Row
+from vf_engine.read.analysis import filters
+from vf_engine.read.analysis.fields import Field, Scope, field, needs_measurements, sorted_rows
+from vf_engine.read.analysis.filters import Term
+from vf_engine.read.analysis.numbers import mean
+from vf_engine.read.store.rows import Row
 
 _CHEAP_SECONDS = 0.005
 _REST = 9
@@ -34,13 +34,13 @@ class Selection:
         self._rests_until = 0.0
 
     @property
-    def needs_facts(self) -> bool:
+    def needs_measurements(self) -> bool:
         try:
             terms = filters.parse(self.text)
         except InputError:
             terms = self.terms
-        sorts = self.sort not in (None, "status") and needs_facts(self.sort or "")
-        return sorts or any(term.needs_facts for term in terms)
+        sorts = self.sort not in (None, "status") and needs_measurements(self.sort or "")
+        return sorts or any(term.needs_measurements for term in terms)
 
     def narrow(self, text: str) -> None:
         """The new terms take the place of any on the same names."""
@@ -59,9 +59,9 @@ class Selection:
         """They were of a run that is gone."""
         self.rows, self.reward, self._asked = (), None, None
 
-    def refresh(self, scope: Scope, has_facts: bool, is_loading: bool) -> None:
+    def refresh(self, scope: Scope, has_measurements: bool, is_loading: bool) -> None:
         store, began = scope.store, monotonic()
-        asked = self.text, self.sort, self.descending, scope.notes.version, has_facts
+        asked = self.text, self.sort, self.descending, scope.notes.version, has_measurements
         ticks = store.is_live and bool(self.terms or self.sort)
         seen = store.order_version, store.is_live, is_loading, ticks and int(scope.now)
         self.is_stale = (asked, seen) != (self._asked, self._seen)
@@ -69,7 +69,7 @@ class Selection:
             return
         self._asked, self._seen, self.is_stale = asked, seen, False
         self.version, self._rests_until = self.version + 1, began
-        if self.needs_facts and not has_facts:
+        if self.needs_measurements and not has_measurements:
             return
         rows: Sequence[Row] = store.rows
         if store.is_live and not is_loading:

@@ -3,11 +3,11 @@
 import time
 from collections.abc import Callable
 
-from vf_engine.analysis.fields import Scope
-from vf_engine.analysis.notes import Notes
-from vf_engine.readers.base import EpisodeReader, RunReader
-from vf_engine.store.rows import Row
-from vf_engine.store.run import RunStore
+from vf_engine.read.analysis.fields import Scope
+from vf_engine.read.analysis.notes import Notes
+from vf_engine.read.reader import EpisodeReader, RunReader
+from vf_engine.read.store.rows import Row
+from vf_engine.read.store.run import RunStore
 from vf_tui.selection import Selection
 
 SLICE_SECONDS = 0.02
@@ -22,9 +22,9 @@ class Watched:
         self.selection = Selection()
         self.told: str | None = None
         """The last reason for a stop or a pause that the user was alerted to."""
-        self.wants_facts = False
+        self.wants_measurements = False
         """Measuring is a second pass over the run, made only once something needs it."""
-        self.has_facts = False
+        self.has_measurements = False
         self._is_measuring = False
         self._episode: EpisodeReader | None = None
         self._has_loaded = False
@@ -47,7 +47,7 @@ class Watched:
         return (
             not self.reader.is_caught_up
             or self._is_measuring
-            or (self.wants_facts and not self.has_facts)
+            or (self.wants_measurements and not self.has_measurements)
             or bool(self._episode and not self._episode.is_caught_up)
         )
 
@@ -59,9 +59,9 @@ class Watched:
             self._forget_old_run()
         self._has_loaded |= reader.is_caught_up
         changed |= reader.take_tokens()
-        if self.wants_facts and self._has_loaded:
+        if self.wants_measurements and self._has_loaded:
             self._is_measuring = not reader.measure(SLICE_SECONDS)
-            self.has_facts |= not self._is_measuring
+            self.has_measurements |= not self._is_measuring
             self.store.order_version += was_loading and not self.is_loading
         if self._episode is not None:
             self._episode.catch_up(SLICE_SECONDS)
@@ -73,12 +73,12 @@ class Watched:
         self.notes = Notes(self.reader)
         self.selection.forget_rows()
         self._episode = None
-        self.has_facts = self._has_loaded = False
+        self.has_measurements = self._has_loaded = False
 
     def select(self) -> Selection:
         """The selection, brought up to date."""
-        self.wants_facts |= self.selection.needs_facts
-        self.selection.refresh(self.scope, self.has_facts, not self._has_loaded)
+        self.wants_measurements |= self.selection.needs_measurements
+        self.selection.refresh(self.scope, self.has_measurements, not self._has_loaded)
         return self.selection
 
     def episode(self, row: Row) -> EpisodeReader:

@@ -6,14 +6,14 @@ import time
 from argparse import Namespace
 from collections.abc import Sequence
 
-from vf_engine.analysis import filters
-from vf_engine.analysis.fields import Scope, needs_facts, sorted_rows
-from vf_engine.analysis.notes import Notes
-from vf_engine.analysis.reports import episode_report, row_report, summary_report
 from vf_engine.errors import InputError
 from vf_engine.events.live import Command
-from vf_engine.readers.base import RunReader
-from vf_engine.store.rows import Row
+from vf_engine.read.analysis import filters
+from vf_engine.read.analysis.fields import Scope, needs_measurements, sorted_rows
+from vf_engine.read.analysis.notes import Notes
+from vf_engine.read.analysis.reports import episode_report, row_report, summary_report
+from vf_engine.read.reader import RunReader
+from vf_engine.read.store.rows import Row
 from vf_tui.cli.output import (
     is_partial,
     losses,
@@ -24,13 +24,13 @@ from vf_tui.cli.output import (
     write_json,
 )
 from vf_tui.cli.status import FINISHED, NO_MATCH, PARTIAL
-from vf_tui.plain.episode import episode_text
-from vf_tui.plain.export import export as exported
-from vf_tui.plain.run import summary_text
-from vf_tui.text.format import score, signed
-from vf_tui.text.lines import plain
-from vf_tui.text.safe import clean_line
-from vf_tui.views.activity import row_state
+from vf_tui.render.activity import row_state
+from vf_tui.render.episode_text import episode_text
+from vf_tui.render.export import export as exported
+from vf_tui.render.lines import plain
+from vf_tui.render.numbers import score, signed
+from vf_tui.render.run_text import summary_text
+from vf_tui.render.safe import clean_line
 
 
 def selected(
@@ -40,7 +40,7 @@ def selected(
     scope = Scope(store, time.time() if store.is_live else store.last_time, Notes(reader))
     try:
         terms = filters.parse(" ".join(where or ()))
-        if measured or any(term.needs_facts for term in terms):
+        if measured or any(term.needs_measurements for term in terms):
             reader.measure(math.inf)
         if blind_spot := filters.blind_spot(terms, scope):
             warn(f"--where: {blind_spot}")
@@ -64,8 +64,8 @@ def summary(options: Namespace) -> int:
         text += f"\n{'partial':<12}these figures leave out what can't be read"
         text += f"\n{'':<12}{clean_line(lost[0])}{more}"
     if chosen:
-        from vf_engine.analysis.overview import overview
-        from vf_tui.views.overview import overview_text
+        from vf_engine.read.analysis.overview import overview
+        from vf_tui.render.overview import overview_text
 
         report["stats"] = dict(overview(*chosen))
         text += f"\n\nWhere {' '.join(options.where or ())}:" * bool(options.where)
@@ -98,7 +98,7 @@ def show(options: Namespace) -> int:
 
 def ls(options: Namespace) -> int:
     reader, sort = read_run(options.path), options.sort
-    rows, scope = selected(reader, options.where, measured=bool(sort) and needs_facts(sort))
+    rows, scope = selected(reader, options.where, measured=bool(sort) and needs_measurements(sort))
     if sort:
         rows = sorted_rows(rows, sort, scope, descending=options.reverse)
     elif options.reverse:
@@ -127,7 +127,7 @@ def _cohort_words(row: Row) -> str:
 
 
 def _list_groups(rows: Sequence[Row], scope: Scope, as_json: bool) -> None:
-    from vf_engine.analysis.groups import group_report, groups_holding
+    from vf_engine.read.analysis.groups import group_report, groups_holding
 
     if not as_json:
         write(f"{'task':<8} {'verdict':<9} {'mean':>7} {'spread':>7}  advantages")
@@ -142,8 +142,8 @@ def _list_groups(rows: Sequence[Row], scope: Scope, as_json: bool) -> None:
 
 
 def grep(options: Namespace) -> int:
-    from vf_engine.analysis.patterns import Pattern
-    from vf_engine.analysis.search import search
+    from vf_engine.read.analysis.patterns import Pattern
+    from vf_engine.read.analysis.search import search
 
     pattern = Pattern(options.pattern, ignore_case=options.ignore_case)
     reader = read_run(options.path)

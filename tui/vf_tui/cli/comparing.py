@@ -5,24 +5,31 @@ import shutil
 from argparse import Namespace
 from textwrap import wrap
 
-from vf_engine.analysis.comparison import Comparison, Pair, varying_settings
-from vf_engine.analysis.fields import Field, field, field_if_any, is_score, needs_facts, unknown
-from vf_engine.analysis.ranking import Ranking
-from vf_engine.analysis.task_content import Side
 from vf_engine.jsonio import Json
-from vf_engine.readers.base import run_for
+from vf_engine.read.analysis.comparison import Comparison, Pair, varying_settings
+from vf_engine.read.analysis.fields import (
+    Field,
+    field,
+    field_if_any,
+    is_score,
+    needs_measurements,
+    unknown,
+)
+from vf_engine.read.analysis.ranking import Ranking
+from vf_engine.read.analysis.task_content import Side
+from vf_engine.read.reader import run_for
 from vf_tui.cli.commands import selected
 from vf_tui.cli.output import is_partial, read_run, status_of, write, write_json
-from vf_tui.text.lines import Line, plain, sized
-from vf_tui.text.safe import clean_line
-from vf_tui.views.comparison import PairTable, RunTable, comparison_lines
+from vf_tui.render.comparison import PairTable, RunTable, comparison_lines
+from vf_tui.render.lines import Line, plain, sized
+from vf_tui.render.safe import clean_line
 
 _CHANGES_SHOWN = 20
 
 
 def compare_runs(options: Namespace) -> int:
     readers, name = [read_run(path) for path in (options.path, *options.others)], options.metric
-    chosen = [selected(each, options.where, measured=needs_facts(name)) for each in readers]
+    chosen = [selected(each, options.where, measured=needs_measurements(name)) for each in readers]
     metrics = [field_if_any(name, scope) for _, scope in chosen]
     if all(metric is unknown for metric in metrics):
         field(name, chosen[0][1])

@@ -19,8 +19,8 @@ def launch(arguments: list[str], *, demo: bool) -> int:
     process = _start_process() if sys.stdout.isatty() and sys.stdin.isatty() else None
     wants_screen = False
     try:
-        from vf_engine.config.base import typed
-        from vf_engine.config.flags import parse_arguments
+        from vf_engine.run.config.base import typed
+        from vf_engine.run.config.flags import parse_arguments
         from vf_tui.preferences import keymap
 
         settings = parse_arguments(arguments)
@@ -59,7 +59,7 @@ def _under_monitor(process: subprocess.Popen[bytes], settings: dict[str, Any], d
         print("Loading the environment…", end="", file=sys.stderr, flush=True)
         os.nice(_MONITOR_NICENESS)
         # Textual loads while the run's process loads the env.
-        from vf_engine.readers.opening import open_run
+        from vf_engine.read.formats.opening import open_run
         from vf_tui.cli.viewer import watch
 
         with process.stdout:

@@ -9,7 +9,7 @@ from vf_engine.events.folder import RunReplacedError
 from vf_tui.cli.startup import start_quickly
 from vf_tui.cli.status import BAD_INPUT
 from vf_tui.cli.usage import RUN_HELP, parse
-from vf_tui.text.safe import clean
+from vf_tui.render.safe import clean
 
 
 def main() -> NoReturn:

@@ -4,12 +4,12 @@ import sys
 from pathlib import Path
 
 from vf_engine.errors import InputError
-from vf_engine.readers.base import RunReader
-from vf_engine.readers.opening import open_run
+from vf_engine.read.formats.opening import open_run
+from vf_engine.read.reader import RunReader
 from vf_tui.cli.status import FINISHED, PARTIAL
-from vf_tui.text.format import counted
-from vf_tui.text.json_text import json_pieces
-from vf_tui.text.safe import clean, clean_line
+from vf_tui.render.json_text import json_pieces
+from vf_tui.render.numbers import counted
+from vf_tui.render.safe import clean, clean_line
 
 _DAMAGE_SHOWN = 10
 

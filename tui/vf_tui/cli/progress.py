@@ -6,10 +6,10 @@ from collections.abc import Callable
 import anyio
 
 from vf_engine.events import types as ev
-from vf_engine.runner.run import Run
-from vf_engine.store.run import RunStore
-from vf_tui.plain.run import busy_words, reward_text, target_text
-from vf_tui.text.format import clock
+from vf_engine.read.store.run import RunStore
+from vf_engine.run.runner.run import Run
+from vf_tui.render.numbers import clock
+from vf_tui.render.run_text import busy_words, reward_text, target_text
 
 LINE_SECONDS = 5
 FAILURES_SHOWN = 10

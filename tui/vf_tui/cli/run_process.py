@@ -8,27 +8,27 @@ import sys
 import traceback
 from collections.abc import Callable
 
-from vf_engine.config.base import typed
-from vf_engine.config.importing import blame
-from vf_engine.config.scrubber import Scrubber
-from vf_engine.engines import load_config
 from vf_engine.errors import InputError
 from vf_engine.jsonio import Json
-from vf_engine.runner.dry_run import resume_preview
-from vf_engine.runner.log import OutputCapture
-from vf_engine.runner.native import make_plan
-from vf_engine.runner.process import (
+from vf_engine.redaction.redactor import Redactor
+from vf_engine.run.config.base import typed
+from vf_engine.run.config.importing import blame
+from vf_engine.run.engines.choosing import load_config
+from vf_engine.run.engines.native.plan import make_plan
+from vf_engine.run.runner.dry_run import resume_preview
+from vf_engine.run.runner.log import OutputCapture
+from vf_engine.run.runner.process import (
     execute_as_process,
     exit_after,
     raise_open_file_limit,
 )
-from vf_engine.runner.resuming import resumed_settings
-from vf_engine.runner.run import Run
+from vf_engine.run.runner.resuming import resumed_settings
+from vf_engine.run.runner.run import Run
 from vf_tui.cli.output import read_run
 from vf_tui.cli.progress import report_progress
 from vf_tui.cli.status import BAD_INPUT, FAILED, FINISHED, run_status
-from vf_tui.plain.run import summary_text
-from vf_tui.text.safe import clean
+from vf_tui.render.run_text import summary_text
+from vf_tui.render.safe import clean
 
 
 def run_plainly(settings: Json, demo: bool) -> int:
@@ -37,7 +37,7 @@ def run_plainly(settings: Json, demo: bool) -> int:
     try:
         run = _prepare(settings, demo, capture, watched=False)
     except InputError as error:
-        say(f"vf-tui: {Scrubber().error(str(error))}")
+        say(f"vf-tui: {Redactor().error(str(error))}")
         return BAD_INPUT
     if run is None:
         return FINISHED
@@ -58,7 +58,7 @@ def run_for_monitor() -> int:
     try:
         run = _prepare(settings, demo, capture, watched=True)
     except InputError as error:
-        report(json.dumps({"error": Scrubber().error(str(error))}))
+        report(json.dumps({"error": Redactor().error(str(error))}))
         return BAD_INPUT
     assert run is not None
     started = json.dumps({"folder": str(run.folder.path)})
@@ -85,10 +85,10 @@ def _prepare(settings: Json, demo: bool, capture: OutputCapture, *, watched: boo
             plan = make_plan(config)
             if config.resume:
                 _printer(capture.stderr)(resume_preview(config, plan, scripted=scripted))
-            _printer(capture.stdout)(json.dumps(plan.scrubber.values(plan.settings), indent=2))
+            _printer(capture.stdout)(json.dumps(plan.redactor.values(plan.settings), indent=2))
             return None
         run = Run(config, scripted=scripted, watched=watched)
-        capture.save_to(run.folder.log, run.plan.scrubber, verbose=config.verbose)
+        capture.save_to(run.folder.log, run.plan.redactor, verbose=config.verbose)
     except InputError:
         raise
     except (Exception, SystemExit) as error:
@@ -101,16 +101,16 @@ def _complete(given: Json, demo: bool, *, paced: bool) -> tuple[Json, bool]:
     if typed(given.get("resume")):
         settings, was_scripted = resumed_settings(given)
         if was_scripted and "base_url" not in given.get("client", {}):
-            from vf_engine.demo.settings import with_new_endpoint
+            from vf_engine.run.demo.settings import with_new_endpoint
 
             return with_new_endpoint(settings, paced=paced), True
         return settings, False
     if demo:
-        from vf_engine.demo.settings import demo_settings
+        from vf_engine.run.demo.settings import demo_settings
 
         return demo_settings(given, paced=paced)
     if given.get("model") == "scripted" and "client" not in given:
-        from vf_engine.demo.settings import with_new_endpoint
+        from vf_engine.run.demo.settings import with_new_endpoint
 
         return with_new_endpoint(given, paced=paced), True
     return given, False
@@ -123,7 +123,7 @@ def _play(
         execute_as_process(run, lambda: report_progress(run, say, started), say)
         status = run_status(run.store)
     except (Exception, SystemExit):
-        report = run.plan.scrubber.error(traceback.format_exc())
+        report = run.plan.redactor.error(traceback.format_exc())
         print(report, file=sys.stderr)
         say(f"vf-tui: the run crashed:\n{report}")
         status = FAILED

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from vf_engine.errors import INTERRUPTED
 
 if TYPE_CHECKING:
-    from vf_engine.store.run import RunStore
+    from vf_engine.read.store.run import RunStore
 
 FINISHED = 0
 FAILED = NO_MATCH = 1

@@ -7,18 +7,18 @@ from collections.abc import Callable
 from pathlib import Path
 
 from vf_engine.errors import InputError
-from vf_engine.readers.base import RunReader
-from vf_engine.readers.catalog import Catalog, default_roots
-from vf_engine.readers.opening import locate, open_run
-from vf_engine.store.run import RunStore
+from vf_engine.read.catalog import Catalog, default_roots
+from vf_engine.read.formats.opening import locate, open_run
+from vf_engine.read.reader import RunReader
+from vf_engine.read.store.run import RunStore
 from vf_tui.app import VfApp
 from vf_tui.cli.output import write
 from vf_tui.cli.status import FAILED, FINISHED
-from vf_tui.plain.run import summary_text
 from vf_tui.preferences import keymap
-from vf_tui.screens.base import MainScreen
-from vf_tui.screens.browser import DEMO, BrowserScreen
-from vf_tui.screens.monitor import MonitorScreen
+from vf_tui.render.run_text import summary_text
+from vf_tui.screens.browser.screen import DEMO, BrowserScreen
+from vf_tui.screens.common.base import MainScreen
+from vf_tui.screens.monitor.screen import MonitorScreen
 from vf_tui.watched import Watched
 
 

@@ -7,8 +7,8 @@ from textual import events
 from textual.strip import Strip
 from textual.widget import Widget
 
-from vf_tui.text.lines import Line, width_of
-from vf_tui.text.painter import painter_of
+from vf_tui.render.lines import Line, width_of
+from vf_tui.widgets.painter import painter_of
 
 
 class Bar(Widget):

@@ -2,9 +2,9 @@
 
 from textual import on
 
-from vf_engine.analysis.patterns import Pattern
 from vf_engine.errors import InputError
-from vf_tui.text.lines import Line
+from vf_engine.read.analysis.patterns import Pattern
+from vf_tui.render.lines import Line
 from vf_tui.widgets.input_bar import InputBar
 from vf_tui.widgets.page_view import PageView
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from vf_engine.analysis.patterns import Pattern
-from vf_tui.text.lines import plain
+from vf_engine.read.analysis.patterns import Pattern
+from vf_tui.render.lines import plain
 from vf_tui.widgets.page import HEAD, Page, Position
 
 

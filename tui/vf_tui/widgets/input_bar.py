@@ -11,8 +11,8 @@ from textual.message import Message
 from textual.widgets import Input, Label
 
 from vf_tui.keys import bind
-from vf_tui.text.lines import Line
-from vf_tui.text.safe import clean_line
+from vf_tui.render.lines import Line
+from vf_tui.render.safe import clean_line
 from vf_tui.widgets.bars import Bar
 
 

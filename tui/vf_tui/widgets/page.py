@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 from textual.cache import LRUCache
 
-from vf_engine.analysis.patterns import Pattern
-from vf_tui.text.blocks import Block
-from vf_tui.text.format import counted
-from vf_tui.text.lines import Line, marked, plain, width_of
-from vf_tui.text.painter import Painter
+from vf_engine.read.analysis.patterns import Pattern
+from vf_tui.render.blocks import Block
+from vf_tui.render.lines import Line, marked, plain, width_of
+from vf_tui.render.numbers import counted
+from vf_tui.widgets.painter import Painter
 
 GAP, HEAD = -2, -1
 """The line numbers that come before a block's body."""

@@ -11,13 +11,13 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
-from vf_engine.analysis.patterns import Pattern
+from vf_engine.read.analysis.patterns import Pattern
 from vf_tui.keys import MOVEMENT, bind
-from vf_tui.text.blocks import Block
-from vf_tui.text.lines import Line
-from vf_tui.text.painter import painter_of
+from vf_tui.render.blocks import Block
+from vf_tui.render.lines import Line
 from vf_tui.widgets.finding import find
 from vf_tui.widgets.page import GAP, Page, Position
+from vf_tui.widgets.painter import painter_of
 
 _TOP = Position(0, GAP)
 _WHEEL_ROWS = 3

@@ -11,8 +11,8 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from vf_tui.keys import MOVEMENT, bind
-from vf_tui.text.lines import Line
-from vf_tui.text.painter import painter_of
+from vf_tui.render.lines import Line
+from vf_tui.widgets.painter import painter_of
 
 ItemT = TypeVar("ItemT")
 _WHEEL_ROWS = 3

@@ -1,1 +1,0 @@
-"""The HTTP path to an OpenAI-compatible chat endpoint."""

@@ -1,0 +1,1 @@
+"""Speaking to model servers: HTTP, streams, and the dialect of each API."""

@@ -1,0 +1,93 @@
+"""A task's rollouts, held against each other."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from math import fsum, sqrt
+from typing import Literal
+
+from msgspec import Struct
+
+from vf_engine.jsonio import Json
+from vf_engine.read.analysis.numbers import PASS_MARK, difference, mean
+from vf_engine.read.store.rows import Row
+
+Verdict = Literal["all-pass", "all-fail", "mixed", "single"]
+VERDICTS: tuple[Verdict, ...] = ("all-fail", "all-pass", "mixed", "single")
+_ROUNDING = 1e-9
+
+
+class Group(Struct, eq=False, gc=False):
+    rows: list[Row]
+    rewards: list[float]
+    """Of those that succeeded and were scored."""
+    verdict: Verdict = "single"
+    """With no variance, a group gives training no gradient."""
+
+    @property
+    def mean(self) -> float | None:
+        return mean(self.rewards)
+
+    @property
+    def spread(self) -> float | None:
+        """The standard deviation of the group itself."""
+        if (size := len(self.rewards)) < 2:
+            return None
+        centre = fsum(self.rewards) / size
+        gaps = [difference(each, centre) for each in self.rewards]
+        return sqrt(fsum([gap * gap for gap in gaps]) / size)
+
+    def advantage(self, row: Row) -> float | None:
+        """Its reward less the group's mean."""
+        centre = self.mean
+        return None if row.score is None or centre is None else difference(row.score, centre)
+
+    def extremes(self) -> list[Row]:
+        """The best rollout, the worst, and then the others."""
+        started = [row for row in self.rows if row.status != "queued"]
+        ranked = sorted(started, key=lambda row: (row.score is None, -(row.score or 0)))
+        if worst := [row for row in ranked[1:] if row.score is not None][-1:]:
+            return [ranked[0], *worst, *(row for row in ranked[1:] if row is not worst[0])]
+        return ranked
+
+
+def groups_of(rows: Iterable[Row], *, across_steps: bool = False) -> list[Group]:
+    """A training run may take up a task many times. Each is a group, unless `across_steps`."""
+    groups: dict[Hashable, Group] = {}
+    for row in rows:
+        key: Hashable = row.task
+        if row.cohort:
+            key = (row.task, *row.cohort[:2]) if across_steps else row.group or (key, row.cohort)
+        reward = row.reward if row.standing == "ok" else None
+        if (group := groups.get(key)) is None:
+            groups[key] = Group([row], [] if reward is None else [reward])
+            continue
+        group.rows.append(row)
+        if reward is not None:
+            if group.rewards and group.verdict != "mixed":
+                flat: Verdict = "all-pass" if reward >= PASS_MARK else "all-fail"
+                group.verdict = "mixed" if abs(reward - group.rewards[0]) > _ROUNDING else flat
+            group.rewards.append(reward)
+    return [*groups.values()]
+
+
+def groups_holding(rows: Sequence[Row], chosen: Sequence[Row]) -> list[Group]:
+    """The started groups that have a chosen row. Each is still judged on all its rollouts."""
+    groups = groups_of([row for row in rows if row.status != "queued"])
+    if len(chosen) == len(rows):
+        return groups
+    wanted = set(chosen)
+    return [group for group in groups if not wanted.isdisjoint(group.rows)]
+
+
+def group_report(group: Group) -> Json:
+    first = group.rows[0]
+    return {
+        "task": first.task,
+        **(first.cohort._asdict() if first.cohort else {}),
+        "verdict": group.verdict,
+        "mean": group.mean,
+        "spread": group.spread,
+        "episodes": [
+            {"id": row.id, "reward": row.score, "advantage": group.advantage(row)}
+            for row in group.rows
+        ],
+    }

@@ -1,0 +1,142 @@
+"""Which task of one run is which of another."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from math import log
+from typing import Literal, NamedTuple
+
+from vf_engine.read.analysis.task_content import Hashes, Side, Task
+
+Basis = Literal["content", "key", "name", "index"]
+_ESSENTIAL = ("prompt", "answer")
+_ENOUGH_AGREEMENT = 0.75
+_TOO_UNLIKELY = log(0.05)
+
+
+class Match(NamedTuple):
+    a: Task
+    b: Task
+    basis: Basis
+
+
+class Pairing:
+    """By content. What is left pairs by key, name or index, given a sign that it is the same task
+    with its prompt edited: any two tasksets have indices in common, and may have names too."""
+
+    def __init__(self, a: Side, b: Side) -> None:
+        self._a, self._b = a, b
+        self._left, self._right = a.tasks, b.tasks
+        """Those still unpaired."""
+        self._same_env = a.reader.store.started.env == b.reader.store.started.env
+        self._ignored: set[str] = set()
+        self.matches: list[Match] = []
+
+    def steps(self) -> Iterator[None]:
+        """The caller may pause after each."""
+        yield from self._by_content()
+        if not (self._left and self._right):
+            return
+        keys: dict[Task, Hashable] = {}
+        for side, tasks in ((self._a, self._left), (self._b, self._right)):
+            for task, key in zip(tasks, side.keys(tasks), strict=True):
+                keys[task] = key or None
+                yield
+        yield from self._by_label("key", keys)
+        everyone = [*self._left, *self._right]
+        for field in ("id", "name"):
+            yield from self._by_label("name", {task: task.core.get(field) for task in everyone})
+        yield from self._by_label("index", {task: task.index for task in everyone})
+
+    def _by_content(self) -> Iterator[None]:
+        self._ignored = _new_defaults(self._left, self._right)
+        yield
+        self._ignored |= _new_defaults(self._right, self._left)
+        cores: dict[Task, int | None] = {}
+        for task in (*self._left, *self._right):
+            cores[task] = self._identity(task.core)
+            yield
+        counts = [Counter(map(cores.get, tasks)) for tasks in (self._left, self._right)]
+        ambiguous = {core for count in counts for core, times in count.items() if times > 1}
+
+        def keyed(tasks: Sequence[Task]) -> dict[Hashable, Task]:
+            """The frame tells like tasks apart. Those alike in every way pair up in order."""
+            found: dict[Hashable, Task] = {}
+            seen: Counter[Hashable] = Counter()
+            for task in tasks:
+                if (core := cores[task]) is None:
+                    continue
+                if core in ambiguous:
+                    whole = core, self._identity(task.frame)
+                    seen[whole] += 1
+                    found[whole, seen[whole]] = task
+                else:
+                    found[core] = task
+            return found
+
+        left = keyed(self._left)
+        yield
+        right = keyed(self._right)
+        self._take(
+            [Match(task, right[key], "content") for key, task in left.items() if key in right]
+        )
+
+    def _identity(self, hashes: Hashes) -> int | None:
+        kept = frozenset(item for item in hashes.items() if item[0] not in self._ignored)
+        return hash(kept) if kept else None
+
+    def _expected(self, task: Task) -> int | None:
+        return self._identity(task.expected)
+
+    def _by_label(self, basis: Basis, labels: dict[Task, Hashable]) -> Iterator[None]:
+        left, right = _uniquely(self._left, labels), _uniquely(self._right, labels)
+        candidates = [Match(task, right[key], basis) for key, task in left.items() if key in right]
+        if not candidates:
+            return
+        # One env gives a key or a name to one task, but an index to any.
+        is_trusted = (self._same_env and basis != "index") or self._answers_line_up(candidates)
+        words_a = self._a.own_words([match.a for match in candidates])
+        words_b = self._b.own_words([match.b for match in candidates])
+        accepted = []
+        for match, a, b in zip(candidates, words_a, words_b, strict=True):
+            same_answer = self._expected(match.a) == self._expected(match.b)
+            alike = len(a & b) > min(len(a), len(b)) / 2 if a or b else self._same_env
+            if (same_answer and (alike or is_trusted)) or (alike and basis != "index"):
+                accepted.append(match)
+            yield
+        self._take(accepted)
+
+    def _answers_line_up(self, candidates: Sequence[Match]) -> bool:
+        """Whether they agree more than they would by chance, as yes and no often do."""
+        counts = Counter(map(self._expected, self._a.tasks))
+        answers = ((self._expected(match.a), self._expected(match.b)) for match in candidates)
+        agreed = [a for a, b in answers if a == b]
+        chance = sum(log(counts[answer] / counts.total()) for answer in agreed)
+        return len(agreed) >= _ENOUGH_AGREEMENT * len(candidates) and chance < _TOO_UNLIKELY
+
+    def _take(self, matches: list[Match]) -> None:
+        self.matches += matches
+        taken = {task for match in matches for task in (match.a, match.b)}
+        self._left = [task for task in self._left if task not in taken]
+        self._right = [task for task in self._right if task not in taken]
+
+
+def _new_defaults(tasks: Sequence[Task], others: Sequence[Task]) -> set[str]:
+    """Fields that hold one value in all of `tasks`, and that `others` lack: what another version
+    of verifiers, or of the env, added."""
+    if not tasks:
+        return set()
+    constant = (tasks[0].core | tasks[0].frame).items() & (tasks[-1].core | tasks[-1].frame).items()
+    suspects = {item for item in constant if item[0].partition(".")[0] not in _ESSENTIAL}
+    return {
+        key
+        for key, value in suspects
+        if not any(key in other.core or key in other.frame for other in others)
+        and all(task.core.get(key, task.frame.get(key)) == value for task in tasks)
+    }
+
+
+def _uniquely(tasks: Iterable[Task], labels: dict[Task, Hashable]) -> dict[Hashable, Task]:
+    """Those with a label that no other has."""
+    labelled = [(labels[task], task) for task in tasks if labels[task] is not None]
+    counts = Counter(label for label, _ in labelled)
+    return {label: task for label, task in labelled if counts[label] == 1}

@@ -1,0 +1,188 @@
+"""Keeping a store up with one of our own runs."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from vf_engine import jsonio
+from vf_engine.errors import InputError
+from vf_engine.events import live
+from vf_engine.events.folder import RunFolder, RunReplacedError
+from vf_engine.events.journal import JournalFile, decode_event
+from vf_engine.events.types import FORMAT_VERSION, AttemptStarted, RunStarted
+from vf_engine.jsonio import Json
+from vf_engine.read.formats.journal.episodes import (
+    JournalEpisode,
+    LostEpisode,
+    details_of,
+    lines_of,
+)
+from vf_engine.read.formats.journal.loading import JournalFold
+from vf_engine.read.formats.journal.scans import Measuring, journal_messages
+from vf_engine.read.formats.journal.socket import RunSocket
+from vf_engine.read.formats.journal.unplayed import is_unplayed
+from vf_engine.read.reader import EpisodeReader, RunReader, Said, Sieve, run_for
+from vf_engine.read.store.episode import EpisodeDetail
+from vf_engine.read.store.rows import Row
+from vf_engine.read.store.run import RunStore
+from vf_engine.read.store.thread_inference import DAMAGE
+from vf_engine.redaction.settings import masked
+
+_DELETED = "the run was deleted; one that takes its place will be shown here"
+
+
+class JournalRun(RunReader):
+    """Durable events always come from the journal, so a viewer sees each exactly once."""
+
+    def __init__(self, folder: RunFolder) -> None:
+        started, journal = _opened(folder.journal)
+        super().__init__(folder.opened_as, RunStore(started))
+        self.folder = folder
+        self._socket = RunSocket(self.store)
+        self._is_deleted = False
+        self._follow(journal)
+
+    def _follow(self, journal: JournalFile) -> None:
+        self._fold = JournalFold(journal, self.store, self.damage)
+        self._measuring = Measuring(journal, self.store)
+        self._journal = journal
+
+    def catch_up(self, seconds: float = math.inf) -> bool:
+        before = self._progress
+        if not self._is_deleted:
+            self._read_on(seconds)
+        if self._is_deleted and self._follow_successor():
+            self._read_on(seconds)
+        return before != self._progress
+
+    @property
+    def _progress(self) -> tuple[object, ...]:
+        return self.restarts, self._fold.offset, self.store.is_alive, self.is_caught_up
+
+    def _read_on(self, seconds: float) -> None:
+        store = self.store
+        try:
+            # A skim keeps the file open, and would not notice by itself that it is gone.
+            with self._journal.open():
+                # Asked on both sides of the read: a writer may end, or a resume begin, during it.
+                had_writer = self.folder.has_writer()
+                self.is_caught_up = run_for(seconds, self._fold.steps())
+                is_dead = self.is_caught_up and not had_writer and not self.folder.has_writer()
+        except (RunReplacedError, FileNotFoundError):
+            self._start_over(store.started)
+            store.last_words = _DELETED
+            self._is_deleted = self.is_caught_up = is_dead = True
+        except OSError as error:
+            store.last_words = f"its journal can't be read: {error.strerror}"
+            self.is_caught_up = is_dead = True
+        if is_dead and store.is_alive:
+            store.mark_dead()
+
+    def _follow_successor(self) -> bool:
+        """Returns whether a run has begun where the deleted one was."""
+        try:
+            started, journal = _opened(self.folder.journal)
+            self._follow(journal)
+        except (InputError, OSError):
+            return False
+        self._start_over(started)
+        self._is_deleted = False
+        return True
+
+    def _start_over(self, started: RunStarted) -> None:
+        self.store.start_over(started)
+        self.damage.clear()
+        self._socket.close()
+        self.measured = 0.0
+        self.restarts += 1
+
+    def _journal_of(self, rows: Sequence[Row]) -> JournalFile:
+        """Raises RunReplacedError for rows of a run that was here before."""
+        held = self.store.rows
+        if any(row.number >= len(held) or held[row.number] is not row for row in rows):
+            raise RunReplacedError
+        return self._journal
+
+    def measure(self, seconds: float = math.inf) -> bool:
+        is_done = True
+        with suppress(OSError):
+            is_done = run_for(seconds, self._measuring.steps(self._fold.offset))
+        self.measured = self._measuring.offset / max(1, self._fold.offset)
+        return is_done
+
+    def episode(self, row: Row) -> EpisodeReader:
+        try:
+            journal = self._journal_of([row])
+        except RunReplacedError:
+            return LostEpisode(row)
+        return JournalEpisode(journal, row, observed=bool(self.store.started.engine))
+
+    def details(self, rows: Sequence[Row]) -> Iterator[tuple[Row, EpisodeDetail]]:
+        return details_of(self._journal_of(rows), rows, self._fold.offset)
+
+    def messages(self, sieve: Sieve) -> Iterator[Said | None]:
+        return journal_messages(self._journal, self.store, self._fold.offset, sieve)
+
+    def tasks(self, rows: Sequence[Row]) -> Iterator[Json | None]:
+        with self._journal_of(rows).open() as journal:
+            for row in rows:
+                journal.seek(row.first_byte)
+                first = None
+                with suppress(*DAMAGE):
+                    first = decode_event(journal.readline())
+                yield first.task if isinstance(first, AttemptStarted) else None
+
+    @property
+    def notes_file(self) -> Path:
+        return self.folder.journal.with_suffix(".notes")
+
+    def raw(self, row: Row) -> object:
+        ((_, lines),) = lines_of(self._journal_of([row]), [row], self._fold.offset)
+        return [jsonio.loads(line) for line in lines]
+
+    def settings(self) -> Json:
+        with suppress(OSError, *DAMAGE):
+            if isinstance(settings := masked(jsonio.loads(self.folder.config.read_bytes())), dict):
+                return settings
+        return {}
+
+    def logs(self) -> list[Path]:
+        return [self.folder.log]
+
+    def take_tokens(self) -> bool:
+        return self.is_caught_up and self._socket.take_tokens()
+
+    def command(self, command: live.Command) -> live.Answer:
+        if self.store.is_live:
+            return self._socket.command(command)
+        if self._is_deleted:
+            return live.Answer(False, _DELETED)
+        hint = f"`vf-tui run --resume {self.shown}` runs what is missing or failed"
+        return live.Answer(False, f"the run is {self.store.status}; {hint}")
+
+    def close(self) -> None:
+        self._socket.close()
+
+
+def _opened(journal: Path) -> tuple[RunStarted, JournalFile]:
+    try:
+        with journal.open("rb") as file:
+            line = file.readline(1 << 26)
+        version = jsonio.loads(line)["format"]
+        if version > FORMAT_VERSION:
+            raise InputError(
+                f"{journal} has format {version}, and this vf-tui reads up to "
+                f"{FORMAT_VERSION}; upgrade vf-tui to open it"
+            )
+        started = decode_event(line)
+    except OSError as error:
+        raise InputError(f"can't read {journal}: {error.strerror}") from None
+    except (*DAMAGE, TypeError):
+        started = None
+    if not isinstance(started, RunStarted):
+        problem = f"{journal} does not begin with the start of a vf-tui run"
+        if is_unplayed(RunFolder(journal.parent, journal.name)):
+            problem += ": it is starting, or it stopped at launch and can be run again"
+        raise InputError(problem)
+    return started, JournalFile(journal, line)

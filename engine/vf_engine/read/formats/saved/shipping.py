@@ -1,0 +1,121 @@
+"""The step that each episode of a training run counts under.
+
+An episode is saved when it arrives. Which batch shipped it is decided later, and saved elsewhere:
+in annotations, or by the older writer as a second copy in that step's folder.
+"""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from vf_engine.coerce import as_text
+from vf_engine.read.formats.saved.compressed import GAP, LOST
+from vf_engine.read.formats.saved.files import RecordFile
+from vf_engine.read.formats.saved.layout import Layout
+from vf_engine.read.formats.saved.records import cleaned, load
+from vf_engine.read.formats.saved.results import UNREADABLE, why_unreadable
+from vf_engine.read.formats.saved.summary import Summary
+from vf_engine.read.reader import Damage
+from vf_engine.read.store.rows import Row
+
+_LEADING_ID = re.compile(rb'\{(?:"version": ?\d+, ?)?"id": ?"([^"\\]*)"')
+"""It spares parsing a copy's token arrays."""
+
+
+class _Stamp(Struct, gc=False):
+    step: int | None = None
+
+
+class _Info(Struct, gc=False):
+    ship: _Stamp | None = None
+    arrival: _Stamp | None = None
+
+
+class _Annotation(Struct, gc=False):
+    trace_id: str
+    info: _Info | None = None
+
+
+_annotations = msgspec.json.Decoder(_Annotation, strict=False)
+
+
+class Shipping:
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self.landed: dict[str, Row] = {}
+        """By the ids that those files use: an annotation's trace, or a copy's episode."""
+        self.damage: list[Damage] = []
+        self._files: dict[Path, RecordFile] = {}
+        self._shipped: set[Row] = set()
+        self._unmatched: dict[str, _Info] = {}
+        """What has been read of episodes that have not been."""
+
+    def note(self, summary: Summary, row: Row) -> None:
+        if self._layout.stream:
+            for trace_id in summary.trace_ids:
+                self.landed[trace_id] = row
+        elif self._layout.steps and summary.id:
+            self.landed[summary.id] = row
+
+    def read(self, moves: list[tuple[Row, int]]) -> Iterator[None]:
+        """Adds to `moves` each episode whose step is newly known. Raises Replaced."""
+        unmatched, self._unmatched = self._unmatched, {}
+        for name, info in unmatched.items():
+            self._apply(name, info, moves)
+        sources: dict[Path, int | None] = dict.fromkeys(self._layout.annotations())
+        sources |= {part.path: part.step for part in self._layout.batches()}
+        for path, step in sources.items():
+            file = self._files.setdefault(path, RecordFile(path))
+            try:
+                for lines in file.new_lines():
+                    self._take(lines, file, step, moves)
+                    yield
+            except FileNotFoundError:
+                # It is being sealed, or the run is being deleted.
+                continue
+            except OSError as error:
+                self._note_damage(Damage(file.current, file.lines + 1, why_unreadable(error)))
+
+    def _take(
+        self, lines: list[bytes], file: RecordFile, step: int | None, moves: list[tuple[Row, int]]
+    ) -> None:
+        for number, line in enumerate(lines, file.lines - len(lines) + 1):
+            try:
+                found = _annotation(line) if step is None else _copy(line, step)
+            except UNREADABLE as error:
+                if line.strip():
+                    why = LOST if line.endswith(GAP[:-1]) else why_unreadable(error)
+                    self.damage.append(Damage(file.current, number, why))
+            else:
+                if found.info:
+                    self._apply(found.trace_id, found.info, moves)
+
+    def _note_damage(self, damage: Damage) -> None:
+        if damage not in self.damage:
+            self.damage.append(damage)
+
+    def _apply(self, name: str, info: _Info, moves: list[tuple[Row, int]]) -> None:
+        if (row := self.landed.get(name)) is None:
+            if info.ship or (info.arrival and name not in self._unmatched):
+                self._unmatched[name] = info
+        elif info.ship and info.ship.step is not None:
+            self._shipped.add(row)
+            moves.append((row, info.ship.step))
+        elif info.arrival and info.arrival.step is not None and row not in self._shipped:
+            moves.append((row, info.arrival.step))
+
+
+def _annotation(line: bytes) -> _Annotation:
+    try:
+        return _annotations.decode(line)
+    except ValueError:
+        return _annotations.decode(cleaned(line))
+
+
+def _copy(line: bytes, step: int) -> _Annotation:
+    leading = _LEADING_ID.match(line)
+    name = leading[1].decode() if leading else as_text(load(line).get("id"))
+    return _Annotation(name, _Info(ship=_Stamp(step)))

@@ -1,0 +1,129 @@
+"""What every screen and command asks of a run, whatever wrote it."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from time import monotonic
+from typing import NamedTuple
+
+from vf_engine.events import live
+from vf_engine.events.folder import shown_path
+from vf_engine.jsonio import Json
+from vf_engine.read.store.episode import EpisodeDetail
+from vf_engine.read.store.rows import Row
+from vf_engine.read.store.run import RunStore
+from vf_engine.redaction.redactor import Redactor
+
+Sieve = Callable[[bytes], Iterator[int]]
+"""Gives, in order, a place in each line of a block that is worth parsing."""
+
+
+class Damage(NamedTuple):
+    """A line that was skipped."""
+
+    file: Path
+    line: int
+    why: str
+
+
+class Said(NamedTuple):
+    row: Row
+    agent: str
+    number: int
+    message: Json
+
+
+def run_for(seconds: float, steps: Iterator[object]) -> bool:
+    """Returns whether the steps came to their end. If not, they can be taken up again."""
+    give_up = monotonic() + seconds
+    return all(monotonic() < give_up for _ in steps)
+
+
+class EpisodeReader(ABC):
+    """Loads one episode, and keeps level with its row."""
+
+    def __init__(self, row: Row) -> None:
+        self.row = row
+        self.detail = EpisodeDetail(row.number)
+        """An observed episode's is replaced whenever it grows."""
+
+    @property
+    @abstractmethod
+    def is_caught_up(self) -> bool: ...
+
+    @abstractmethod
+    def catch_up(self, seconds: float = math.inf) -> None: ...
+
+
+class RunReader(ABC):
+    def __init__(self, path: Path, store: RunStore) -> None:
+        self.path = path
+        """The run's folder, or its lone file."""
+        self.store = store
+        self.is_caught_up = False
+        self.damage: list[Damage] = []
+        self.redactor = Redactor()
+        """For text that its writer didn't scrub."""
+        self.measured = 0.0
+        """How far `measure` has got, from 0 to 1."""
+        self.restarts = 0
+        """Rises when the run is deleted or replaced. Rows from before are then of no run."""
+
+    @property
+    def shown(self) -> str:
+        return shown_path(self.path)
+
+    @abstractmethod
+    def catch_up(self, seconds: float = math.inf) -> bool:
+        """Read new rows for about that long at most. Returns whether anything changed."""
+
+    @abstractmethod
+    def measure(self, seconds: float = math.inf) -> bool:
+        """Give rows their facts for about that long at most. Returns whether all have them."""
+
+    @abstractmethod
+    def episode(self, row: Row) -> EpisodeReader: ...
+
+    @abstractmethod
+    def details(self, rows: Sequence[Row]) -> Iterator[tuple[Row, EpisodeDetail]]:
+        """Many episodes in full. It is quickest in the order of the store's rows."""
+
+    @abstractmethod
+    def messages(self, sieve: Sieve) -> Iterator[Said | None]:
+        """Every message on a line that passes the sieve. None is a moment to pause at."""
+
+    @abstractmethod
+    def tasks(self, rows: Sequence[Row]) -> Iterator[Json | None]:
+        """Each row's task data; None until it has started."""
+
+    @abstractmethod
+    def raw(self, row: Row) -> object:
+        """The episode as it is stored, less any secret."""
+
+    @abstractmethod
+    def settings(self) -> Json:
+        """The run's config, less any secret; empty where none was saved."""
+
+    @abstractmethod
+    def logs(self) -> list[Path]: ...
+
+    @property
+    @abstractmethod
+    def notes_file(self) -> Path:
+        """Where stars and notes on its episodes are kept."""
+
+    def fingerprint(self, row: Row) -> str:
+        """What a note holds on to."""
+        return row.id
+
+    def take_tokens(self) -> bool:
+        """Fold the tokens that have arrived, without waiting. Returns whether there were any."""
+        return False
+
+    def command(self, command: live.Command) -> live.Answer:
+        """Waits for the run's answer."""
+        return live.Answer(False, "another program wrote this run, so it can only be watched")
+
+    def close(self) -> None:  # noqa: B027
+        """Let go of whatever is held open."""

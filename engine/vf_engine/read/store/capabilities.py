@@ -1,0 +1,37 @@
+"""What a run's format records, and what a viewer can do with the run."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Capabilities:
+    """What isn't recorded is unknown, and must never be shown as 0. The defaults are those of
+    our own journal."""
+
+    records_retries: bool = True
+    records_compactions: bool = True
+    records_truncation: bool = True
+    records_stops: bool = True
+    records_turns: bool = True
+    records_waste: bool = True
+    """The tokens of failed calls and abandoned attempts."""
+    records_refusals: bool = True
+    """Which calls a busy server turned away."""
+    records_sent_sampling: bool = True
+    """Every key that was sent, as against what a config says."""
+    is_steerable: bool = True
+    """A live run takes commands."""
+    has_task_index: bool = True
+    """An episode's task can be read without parsing all of the episode."""
+
+    @property
+    def missing(self) -> list[str]:
+        """What a user would look for and not find, by name."""
+        recorded = {
+            "compactions": self.records_compactions,
+            "retries": self.records_retries,
+            "stops": self.records_stops,
+            "truncation": self.records_truncation,
+            "turns": self.records_turns,
+        }
+        return [name for name, is_recorded in recorded.items() if not is_recorded]

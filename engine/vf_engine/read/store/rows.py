@@ -1,0 +1,83 @@
+"""One small row for each episode. Its messages stay on disk until it is opened."""
+
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from vf_engine.events.names import episode_id
+from vf_engine.events.records import Status, Tally
+from vf_engine.read.store.activity import Progress
+from vf_engine.read.store.measurements import Measurements
+
+ERROR_CHARS = 300
+NOTHING_SPENT = Tally()
+"""Shared by every queued row, and never changed."""
+
+
+class Cohort(NamedTuple):
+    """Where an episode belongs in a training run."""
+
+    env: str
+    kind: str
+    """`train` or `eval`."""
+    step: int | None
+
+
+class Row(Struct, eq=False):
+    number: int
+    task: int
+    rollout: int
+    tally: Tally
+    status: Status = "queued"
+    started: float | None = None
+    finished: float | None = None
+    reward: float | None = None
+    stops: tuple[str, ...] = ()
+    truncated: bool = False
+    error: str | None = None
+    progress: Progress | None = None
+    plays: int = 0
+    """How many times it has ended."""
+    first_byte: int = 0
+    last_byte: int = 0
+    """The stretch of the file that holds the episode."""
+    seconds: float | None = None
+    """How long it took. Some formats hold that, and not when it began."""
+    file: int = 0
+    """Which of a saved run's files."""
+    cohort: Cohort | None = None
+    group: str | None = None
+    """The rollout group that a trainer put it in."""
+    measurements: Measurements | None = None
+    """None until the run has been measured."""
+    earlier: "Row | None" = None
+    """While it runs again, the row as it was. That result stands until a new one replaces it."""
+
+    @property
+    def id(self) -> str:
+        return episode_id(self.task, self.rollout)
+
+    @property
+    def standing(self) -> Status:
+        """The status that counts: during a re-run, that of the earlier result."""
+        return self.earlier.status if self.earlier else self.status
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether it has a result."""
+        return self.standing in ("ok", "failed")
+
+    @property
+    def score(self) -> float | None:
+        """The reward that counts: that of an episode which succeeded."""
+        return self.reward if self.standing == "ok" else None
+
+    def age(self, now: float) -> float | None:
+        """How long it took, or has taken so far."""
+        if self.status == "running" and self.started:
+            return now - self.started
+        return self.seconds
+
+    def idle(self, now: float) -> float | None:
+        """Since the last sign of life, for an episode in flight."""
+        return max(0.0, now - self.progress.last_time) if self.progress else None

@@ -1,0 +1,97 @@
+"""Why a trace stopped, in plain words."""
+
+from vf_engine.events.records import (
+    CUT_OFF_FINISHES,
+    NORMAL_FINISHES,
+    TOKEN_LIMITS,
+    AgentSpec,
+    Limit,
+)
+from vf_engine.read.store.episode import RecordedTrace
+
+_UNITS = {
+    "max_turns": "turn",
+    "max_input_tokens": "input token",
+    "max_output_tokens": "output token",
+    "max_total_tokens": "total token",
+}
+_PLAIN = {
+    "agent_completed": "The agent gave its answer.",
+    "user_closed": "The env ended the conversation.",
+    "cancelled": "It was cancelled before it finished.",
+}
+
+
+def explain_stop(trace: RecordedTrace, spec: AgentSpec | None) -> str:
+    outcome = trace.outcome
+    if outcome is None:
+        return "It has not stopped."
+    stop, limit = outcome.stop or "", outcome.limit
+    error = trace.error
+    if limit is not None:
+        said = _limit_reached(stop, limit)
+    elif trace.is_observed and not (error and stop.endswith("error")):
+        said = _observed_stop(stop)
+        said = _cut_reply(trace, spec, said if stop != "agent_completed" else "") or said
+    elif stop == "context_overflow":
+        said = "The prompt no longer fit the model's context."
+        if trace.policy is None and outcome.ok:
+            said += f" {_flag(trace, 'harness.compaction')} true would summarise and go on."
+    elif error and stop.endswith("error"):
+        return f"It failed with {error}"
+    else:
+        said = _PLAIN.get(stop) or f"The task's stop condition `{stop}` was met."
+        said = _cut_reply(trace, spec, said if stop != "agent_completed" else "") or said
+    # A timeout's error only says the same again.
+    is_news = error is not None and not (limit and error.type == "TimeoutError")
+    return f"{said} Then it failed with {error}" if is_news else said
+
+
+def _observed_stop(stop: str) -> str:
+    if not stop:
+        return "Why it stopped is not recorded."
+    if stop in _UNITS:
+        return f"It reached its limit of {_UNITS[stop]}s."
+    if stop == "compaction_failed":
+        return "Compaction failed: the harness accepted no summary."
+    return _PLAIN.get(stop) or f"It stopped on the condition `{stop}`."
+
+
+def _flag(trace: RecordedTrace, setting: str) -> str:
+    return f"--env.{trace.agent.replace('_', '-')}.{setting}"
+
+
+def _limit_reached(stop: str, limit: Limit) -> str:
+    change = f" Change it with {limit.flag}." if limit.flag else ""
+    if stop == "compaction_failed":
+        setting = f" The setting is {limit.flag}, now {limit.value:,.0f}." if limit.flag else ""
+        return f"Compaction failed: {limit.reason}.{setting}"
+    if stop.endswith("_timeout"):
+        phase = stop.removesuffix("_timeout")
+        return f"The {phase} phase ran past its timeout of {limit.value:g} seconds.{change}"
+    unit = _UNITS.get(stop, stop) + "s" * (limit.value != 1)
+    about = "an estimated " if limit.estimated else ""
+    used = "" if limit.reached == limit.value else f", having used {about}{limit.reached:,.0f}"
+    return f"It reached its limit of {limit.value:,.0f} {unit}{used}.{change}"
+
+
+def _cut_reply(trace: RecordedTrace, spec: AgentSpec | None, before: str) -> str | None:
+    results = [result for request in trace.requests if (result := request.result)]
+    reason = results[-1].finish_reason if results else "stop"
+    if reason is None or reason in NORMAL_FINISHES:
+        return None
+    if reason not in CUT_OFF_FINISHES:
+        return f"{before} Its last reply ended on the finish reason `{reason}`.".strip()
+    limits = [
+        key
+        for key in (spec.sampling if spec else ())
+        if key.key in TOKEN_LIMITS and isinstance(key.value, int)
+    ]
+    if not limits:
+        cause = f"the server's own token limit. Set one with {_flag(trace, 'sampling.max-tokens')}."
+    else:
+        key = limits[0]
+        setting = f"sampling.{key.key.replace('_', '-')}"
+        flag = f"--{setting}" if key.source == "run" else _flag(trace, setting)
+        cause = f"the token limit ({key.key} is {key.value:,}). Change it with {flag}."
+    return f"{before} Its last reply was cut off at {cause}".strip()

@@ -1,0 +1,70 @@
+"""A run's figures, kept up as its episodes finish."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from math import fsum
+
+from vf_engine.read.store.rows import Row
+
+
+@dataclass
+class Totals:
+    episodes: int = 0
+    """Those that finished, well or badly. A cancelled one did not finish."""
+    failed: int = 0
+    cancelled: int = 0
+    truncated: int = 0
+    retried: int = 0
+    compacted: int = 0
+    compactions: int = 0
+    inferred_compactions: int = 0
+    stops: Counter[str] = field(default_factory=Counter)
+    remarks: Counter[str] = field(default_factory=Counter)
+    """Episodes in which a server didn't do as it was asked, by what it did."""
+    rewards: Counter[float] = field(default_factory=Counter)
+    """Of the episodes that succeeded and were scored."""
+    failed_rewards: Counter[float] = field(default_factory=Counter)
+
+    def count(self, row: Row, times: int = 1) -> None:
+        """With `times` -1, takes back a row that is about to change."""
+        if not row.is_finished:
+            if row.status == "cancelled":
+                self.cancelled += times
+            return
+        self.episodes += times
+        if row.truncated:
+            self.truncated += times
+        if row.tally.retries:
+            self.retried += times
+        if row.tally.compactions:
+            self.compacted += times
+            self.compactions += times * row.tally.compactions
+            self.inferred_compactions += times * row.tally.inferred_compactions
+        for stop in row.stops:
+            self.stops[stop] += times
+        for remark in row.tally.remarks:
+            self.remarks[remark] += times
+        if row.status == "failed":
+            self.failed += times
+            self.failed_rewards[row.reward or 0.0] += times
+        elif row.reward is not None:
+            self.rewards[row.reward] += times
+
+    @property
+    def scored(self) -> int:
+        return self.rewards.total()
+
+    @property
+    def reward(self) -> float | None:
+        return _mean(self.rewards)
+
+    @property
+    def reward_with_failed(self) -> float | None:
+        """Failed episodes count at their saved reward, else 0."""
+        return _mean(self.rewards, self.failed_rewards)
+
+
+def _mean(*counts: Counter[float]) -> float | None:
+    size = sum(count.total() for count in counts)
+    total = fsum(value * times for count in counts for value, times in count.items())
+    return total / size if size else None

@@ -1,0 +1,1 @@
+"""Keeping keys and other secrets out of what is saved and shown."""

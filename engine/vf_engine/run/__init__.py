@@ -1,0 +1,1 @@
+"""The running half: it plays episodes, and reports them as events."""

@@ -1,0 +1,91 @@
+"""One HTTP attempt at a request, from its start to its record."""
+
+from dataclasses import dataclass, field
+from time import time
+
+from vf_engine.events.records import Error, Usage
+from vf_engine.events.types import CallFinished, CallStarted, ReplyStarted
+from vf_engine.llm.dialects.base import Reply
+from vf_engine.llm.faults import MESSAGE_CHARS, CallFailure
+from vf_engine.run.calls.admission import Permit
+from vf_engine.run.calls.recorder import EpisodeRecorder
+
+
+@dataclass(slots=True)
+class CallResult:
+    """What an engine made of a call's reply."""
+
+    reply: int | None = None
+    """The number of its message; after a failure, of the part that had arrived."""
+    usage: Usage | None = None
+    estimated: bool = False
+    raw_arguments: dict[str, str] = field(default_factory=dict)
+    remarks: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class CallId:
+    trace: int
+    request: int
+    index: int
+    """Which attempt at the request, from 0."""
+
+
+class Call:
+    def __init__(
+        self, recorder: EpisodeRecorder, id: CallId, reply: Reply, permit: Permit, is_last_try: bool
+    ) -> None:
+        self.id = id
+        self.reply = reply
+        self.permit = permit
+        self.started = time()
+        self.finished: float | None = None
+        self.error: Error | None = None
+        self._recorder = recorder
+        self._is_last_try = is_last_try
+        self._live_key = recorder.episode, id.request, id.index
+        recorder.run.bus.streaming[self._live_key] = reply.text
+        recorder.emit(CallStarted(recorder.episode, self.started, id.trace, id.request))
+
+    @property
+    def finish_reason(self) -> str | None:
+        return self.reply.finish_reason
+
+    def feed(self, data: bytes) -> None:
+        """Raises CallFailure."""
+        had_started = self.reply.started
+        self.reply.feed(data)
+        if self.reply.started and not had_started and self.finished is None:
+            self.permit.replying()
+            recorder = self._recorder
+            recorder.emit(ReplyStarted(recorder.episode, time(), self.id.trace, self.id.request))
+
+    def finish(self, result: CallResult, failure: BaseException | None = None) -> None:
+        """A failure that is no CallFailure means that the call was cut off on our side."""
+        if self.finished is not None:
+            return
+        recorder = self._recorder
+        self.finished = time()
+        if isinstance(failure, CallFailure):
+            message = recorder.run.redactor.error(str(failure))[:MESSAGE_CHARS]
+            self.error = Error("ProviderError", message, failure.status_code)
+        elif failure is not None:
+            self.error = Error("Cancelled", "the call was cut off before it finished")
+        del recorder.run.bus.streaming[self._live_key]
+        recorder.emit(
+            CallFinished(
+                episode=recorder.episode,
+                time=self.finished,
+                trace=self.id.trace,
+                request=self.id.request,
+                reply=result.reply,
+                finish_reason=self.reply.finish_reason,
+                usage=result.usage,
+                estimated=result.estimated,
+                error=self.error,
+                raw_arguments=result.raw_arguments,
+                remarks=result.remarks,
+                is_refused=isinstance(failure, CallFailure) and failure.is_busy,
+            )
+        )
+        self.permit.release(failure, is_last_try=self._is_last_try)

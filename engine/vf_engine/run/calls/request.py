@@ -1,0 +1,119 @@
+"""Sending one request, and sending it again after a transient fault."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from time import time
+from typing import TypeVar
+
+import anyio
+
+from vf_engine.events.types import PhaseStarted, RetryDecided
+from vf_engine.jsonio import Json
+from vf_engine.llm.dialects.base import Dialect
+from vf_engine.llm.faults import CallFailure
+from vf_engine.run.calls.admission import FreePermit, Hold, Permit
+from vf_engine.run.calls.backoff import LONGEST_WAIT_SECONDS, backoff
+from vf_engine.run.calls.call import Call, CallId
+from vf_engine.run.calls.recorder import EpisodeRecorder
+
+T = TypeVar("T")
+
+
+@dataclass(slots=True)
+class ModelRequest:
+    recorder: EpisodeRecorder
+    trace: int
+    number: int
+    agent: str | None
+    """None for a call that the env's own code makes."""
+    dialect: Dialect
+    settings: Json
+    """The body without its messages."""
+    thread: int = 0
+    calls: int = 0
+    """How many have been started."""
+
+    async def send(self, attempt: Callable[[Call], Awaitable[T]]) -> T:
+        """`attempt` makes one call. If it raises CallFailure, it has finished that call."""
+        budget, retries = self.recorder.run.call_retries, 0
+        while True:
+            call = await self._start_call(is_last_try=retries == budget)
+            try:
+                return await attempt(call)
+            except CallFailure as failure:
+                if not (failure.is_transient and budget):
+                    self._give_up(call, failure, retries)
+                    raise
+                is_free = failure.is_busy and call.permit.is_contested
+                if not is_free and retries == budget:
+                    self._give_up(call, failure, retries)
+                    raise
+                wait = backoff(retries, failure.retry_after)
+                retries += not is_free
+                await self._wait_to_retry(call, failure, wait, None if is_free else retries)
+
+    async def _start_call(self, *, is_last_try: bool) -> Call:
+        recorder = self.recorder
+        with ExitStack() as holds:
+
+            def held(reason: Hold) -> None:
+                recorder.emit(
+                    PhaseStarted(recorder.episode, time(), self.trace, reason, self.thread)
+                )
+                holds.enter_context(recorder.timeouts_held())
+
+            admission = recorder.run.admission
+            permit = await admission.admit(recorder.episode, self.agent, self.settings, held)
+        return self._new_call(permit, is_last_try)
+
+    def start_unadmitted(self) -> Call:
+        """For a call that is heard of only after it was made."""
+        return self._new_call(FreePermit(), is_last_try=False)
+
+    def _new_call(self, permit: Permit, is_last_try: bool) -> Call:
+        self.calls += 1
+        call_id = CallId(self.trace, self.number, self.calls - 1)
+        return Call(self.recorder, call_id, self.dialect.new_reply(), permit, is_last_try)
+
+    async def _wait_to_retry(
+        self, call: Call, failure: CallFailure, wait: float, retries: int | None
+    ) -> None:
+        """`retries` is None for one that is not charged to the budget."""
+        budget: int | None = self.recorder.run.call_retries
+        rule = "--call-retries"
+        if retries is None:
+            rule, retries, budget = "free, as the server is taking other calls", self.calls, None
+        if failure.retry_after is not None:
+            rule += f", after Retry-After: {failure.retry_after:.5g}"
+        self.record_retry(call, rule, number=retries, budget=budget, wait=wait)
+        with ExitStack() as holds:
+            if failure.is_busy:
+                holds.enter_context(self.recorder.timeouts_held())
+            # The run stops sooner than wait longer, and this call is then cancelled.
+            await anyio.sleep(min(wait, 2 * LONGEST_WAIT_SECONDS))
+
+    def _give_up(self, call: Call, failure: CallFailure, retries: int) -> None:
+        if self.calls > 1:
+            rule = "--call-retries" if failure.is_transient else "not a transient fault"
+            budget = self.recorder.run.call_retries
+            self.record_retry(call, rule, number=retries, budget=budget, wait=None)
+
+    def record_retry(
+        self, failed: Call, rule: str, *, number: int, budget: int | None, wait: float | None
+    ) -> None:
+        assert failed.error is not None and failed.finished is not None
+        self.recorder.emit(
+            RetryDecided(
+                episode=self.recorder.episode,
+                time=failed.finished,
+                level="call",
+                cause=failed.error,
+                rule=rule,
+                number=number,
+                budget=budget,
+                wait=wait,
+                trace=self.trace,
+                request=self.number,
+            )
+        )

@@ -1,0 +1,67 @@
+"""The whole of a run's settings."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import (
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    SerializeAsAny,
+    field_validator,
+)
+
+from vf_engine.run.config.base import BaseConfig, VerifiersOnly
+from vf_engine.run.config.client import ClientConfig
+from vf_engine.run.config.env import EnvConfig
+from vf_engine.run.config.sampling import SamplingConfig
+from vf_engine.run.config.selection import SelectConfig
+
+
+class RunNameConfig(BaseConfig):
+    name: str | None = None
+    dir: str | None = None
+    """The run's folder under `output_dir`, where it should differ from the name."""
+    attach: VerifiersOnly = None
+
+
+class RunOptions(BaseConfig):
+    """What holds for a run on any engine."""
+
+    run: RunNameConfig = RunNameConfig()
+    num_rollouts: PositiveInt = 1
+    max_concurrent: PositiveInt | None = 128
+    call_retries: NonNegativeInt = 5
+    max_cost: PositiveFloat | None = None
+    """Dollars, as the endpoint reports them."""
+    max_run_tokens: PositiveInt | None = None
+    """Input and output, over every call."""
+    output_dir: Path = Path("outputs")
+    verbose: bool = False
+    rich: bool = True
+    clean: bool = Field(default=False, exclude=True)
+    resume: bool = Field(default=False, exclude=True)
+    dry_run: bool = Field(default=False, exclude=True)
+
+    @field_validator("clean")
+    @classmethod
+    def _never_overwrites(cls, clean: bool) -> bool:
+        if clean:
+            raise ValueError("vf-tui never deletes a run; remove it yourself, or use a new name")
+        return clean
+
+    @field_validator("rich", mode="before")
+    @classmethod
+    def _table_means_on(cls, given: Any) -> Any:
+        # vf-eval writes a table of dashboard options for on, and null for off.
+        return isinstance(given, dict) or (given is not None and given)
+
+
+class RunConfig(RunOptions):
+    env: SerializeAsAny[EnvConfig]
+    model: str = "deepseek/deepseek-v4-flash"
+    client: ClientConfig = ClientConfig()
+    sampling: SamplingConfig = SamplingConfig()
+    select: SelectConfig = SelectConfig()
+    push: VerifiersOnly = False

@@ -1,0 +1,1 @@
+"""Who plays an episode: our own engine, or verifiers."""

@@ -1,0 +1,87 @@
+"""What a run needs from whichever engine plays its episodes."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from contextlib import AbstractAsyncContextManager
+from typing import Any, Protocol
+
+import msgspec
+from pydantic_core import to_jsonable_python
+
+from vf_engine import jsonio
+from vf_engine.errors import InputError
+from vf_engine.events.records import AgentSpec
+from vf_engine.events.types import EpisodeFinished, RunStarted
+from vf_engine.jsonio import Json
+from vf_engine.redaction.redactor import Redactor
+from vf_engine.run.calls.recorder import EpisodeRecorder, RunServices
+from vf_engine.run.config.run import RunOptions
+
+
+class Player(Protocol):
+    cancelled: bool
+
+    async def play(self) -> None: ...
+
+    def finish(self, run: RunStarted) -> tuple[EpisodeFinished, Json]:
+        """Its last event, and its row of `traces.jsonl`."""
+
+
+class Plan(ABC):
+    """All that must be right before a run spends anything. Making one raises InputError."""
+
+    engine = ""
+    cleanup_seconds = 10.0
+    """How long an interrupted run may take to end."""
+    env_id: str
+    default_name: str
+    specs: dict[str, AgentSpec]
+    settings: Json
+    """Without secrets, in a form that `@ config.json` reads back."""
+    redactor: Redactor
+    tasks: list[Any]
+
+    @abstractmethod
+    def identity(self, task: Any) -> str:
+        """By content, whatever its position."""
+
+    @abstractmethod
+    def every_task(self) -> Iterable[Any]:
+        """The selected ones and the rest; nothing where the taskset has no end."""
+
+    @abstractmethod
+    def serving(self, run: RunStarted, services: RunServices) -> AbstractAsyncContextManager[None]:
+        """Holds what the env's episodes share."""
+
+    @abstractmethod
+    def player(self, task: Any, name: str, recorder: EpisodeRecorder) -> Player: ...
+
+
+class OtherEngineConfig(RunOptions):
+    """The config of a run that another engine plays."""
+
+    @abstractmethod
+    def plan(self) -> Plan: ...
+
+
+def selected_tasks(selection: Any, is_endless: bool, taskset_id: str) -> list[Any]:
+    if is_endless:
+        name = type(selection).__name__
+        raise InputError(f"{name} is infinite; say how many tasks to run with -n")
+    if not (tasks := list(selection)):
+        raise InputError(f"{taskset_id} has no tasks to run; check it, and any --select flags")
+    return tasks
+
+
+def task_identity(task: Any, base: Any) -> str:
+    """Its own key if its class overrides `base`'s, else a hash of its data without its position."""
+    if type(task).key is not base.key:
+        return str(task.key)
+    fields = task.data.model_dump(exclude_none=True, exclude={"idx"})
+    try:
+        # Sorted, since a set's order differs from one process to the next.
+        content = msgspec.to_builtins(fields, order="deterministic", enc_hook=to_jsonable_python)
+    except TypeError:
+        content = to_jsonable_python(fields)
+    return hashlib.blake2b(jsonio.dumps(content), digest_size=10).hexdigest()

@@ -1,0 +1,16 @@
+"""Choosing the engine for a run: our own, or verifiers for a taskset that is written on it."""
+
+from vf_engine.jsonio import Json
+from vf_engine.run.config.run import RunConfig
+from vf_engine.run.engines.base import OtherEngineConfig
+from vf_engine.run.loading.classes import is_written_on_verifiers
+from vf_engine.run.loading.settings import load_native_config, named_taskset
+
+
+def load_config(settings: Json) -> RunConfig | OtherEngineConfig:
+    """`settings` has the shape of a TOML config. Raises InputError."""
+    if is_written_on_verifiers(named_taskset(settings)):
+        from vf_engine.run.engines.verifiers.config import load_bridged_config
+
+        return load_bridged_config(settings)
+    return load_native_config(settings)

@@ -1,0 +1,1 @@
+"""Playing an env that is written on `vf_engine`."""

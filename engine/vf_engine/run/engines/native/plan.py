@@ -1,0 +1,84 @@
+"""The plan of a run on our own engine: its env, agents and tasks."""
+
+import logging
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+
+from vf_engine.events.types import RunStarted
+from vf_engine.redaction.redactor import Redactor
+from vf_engine.run.authoring.hooks import call
+from vf_engine.run.authoring.task import AnyTask, Task
+from vf_engine.run.calls.recorder import EpisodeRecorder, RunServices
+from vf_engine.run.config.importing import loading
+from vf_engine.run.config.run import RunConfig
+from vf_engine.run.engines.base import (
+    OtherEngineConfig,
+    Plan,
+    Player,
+    selected_tasks,
+    task_identity,
+)
+from vf_engine.run.engines.native.checks import check_env, check_exports
+from vf_engine.run.engines.native.player import EpisodePlayer
+from vf_engine.run.engines.native.resolving import resolve_seats
+from vf_engine.run.harnesses.mcp_servers import require_sdk
+from vf_engine.run.loading.classes import env_class
+from vf_engine.run.loading.saving import default_run_name, resolved_settings
+from vf_engine.run.rollout.tools import BoundTool, bind_tools
+
+logger = logging.getLogger(__name__)
+
+
+def make_plan(config: RunConfig | OtherEngineConfig) -> Plan:
+    """Raises InputError."""
+    return NativePlan(config) if isinstance(config, RunConfig) else config.plan()
+
+
+class NativePlan(Plan):
+    def __init__(self, config: RunConfig) -> None:
+        taskset_id = config.env.taskset.id
+        self.env_id, self.redactor = config.env.env_id, Redactor()
+        with loading(taskset_id, lambda message: self.redactor.error(message)):
+            check_exports(config)
+            seats = self.seats = resolve_seats(config)
+            self.redactor = Redactor(
+                (secret.get_secret_value() for seat in seats.values() for secret in seat.secrets),
+                (self.env_id, config.run.name or "", *(seat.model for seat in seats.values())),
+                (value for seat in seats.values() for value in seat.private),
+            )
+            if any(seat.harness.config.mcp_servers for seat in seats.values()):
+                require_sdk()
+            self._env = env_class(config.env.id, taskset_id)(config.env)
+            selection = self._env.taskset.select(config.select)
+            self.tasks = selected_tasks(selection, selection.INFINITE, taskset_id)
+            check_env(config, self._env, self.tasks)
+        self._shared_tools: list[BoundTool] = []
+        self.specs = {name: seat.spec for name, seat in seats.items()}
+        self.default_name = default_run_name(config)
+        self.settings = self.redactor.values(resolved_settings(config))
+
+    def identity(self, task: AnyTask) -> str:
+        return task_identity(task, Task)
+
+    def every_task(self) -> Iterable[AnyTask]:
+        return () if self._env.taskset.INFINITE else self._env.taskset
+
+    @asynccontextmanager
+    async def serving(self, run: RunStarted, services: RunServices) -> AsyncIterator[None]:
+        env = self._env
+        try:
+            for toolset in env.taskset.toolsets(env.taskset.config):
+                await call(toolset.setup)
+                self._shared_tools += bind_tools(toolset)
+            await call(env.start)
+            yield
+        finally:
+            try:
+                await call(env.stop)
+            except Exception:
+                logger.exception("the env failed to stop")
+            for seat in self.seats.values():
+                await seat.client.close()
+
+    def player(self, task: AnyTask, name: str, recorder: EpisodeRecorder) -> Player:
+        return EpisodePlayer(self._env, self.seats, self._shared_tools, task, name, recorder)

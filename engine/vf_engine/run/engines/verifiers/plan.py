@@ -1,0 +1,140 @@
+"""The plan of a run on verifiers: its env, agents and tasks."""
+
+import asyncio
+import os
+import sys
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from typing import Any
+
+import verifiers.v1 as vf
+from verifiers.v1.clients import ModelContext
+from verifiers.v1.clients.base import join_url
+from verifiers.v1.configs.cli.eval import EvalConfig, default_run_name
+from verifiers.v1.configs.client import BaseClientConfig, resolve_api_key, resolve_headers
+from verifiers.v1.utils import platform
+from verifiers.v1.utils.loaders import load_environment
+
+from vf_engine.events.records import AgentSpec, Source
+from vf_engine.events.types import RunStarted
+from vf_engine.jsonio import Json
+from vf_engine.redaction.credentials import variable_secrets
+from vf_engine.redaction.redactor import Redactor
+from vf_engine.redaction.settings import header_secrets, private_values, public_url, url_secrets
+from vf_engine.run.calls.recorder import EpisodeRecorder, RunServices
+from vf_engine.run.config.importing import loading
+from vf_engine.run.config.sampling import merge_sampling
+from vf_engine.run.engines.base import Plan, Player, selected_tasks, task_identity
+from vf_engine.run.engines.verifiers.player import BridgedPlayer, Stage
+from vf_engine.run.engines.verifiers.tap import tapped
+from vf_engine.run.engines.verifiers.tool_servers import watching_tool_servers
+
+
+class BridgedPlan(Plan):
+    engine = f"verifiers {version('verifiers')}"
+    # A container or a sandbox that is left behind goes on costing money.
+    cleanup_seconds = 120.0
+
+    def __init__(
+        self, config: EvalConfig, layers: dict[str, dict[Source, Json]], settings: Json
+    ) -> None:
+        self._config, self.env_id = config, config.env.env_id
+        self.default_name = default_run_name(config.env, config.model)
+        self.specs = {name: _spec(config, name, own) for name, own in layers.items()}
+        public = self.env_id, config.run.name or "", *(spec.model for spec in self.specs.values())
+        self.redactor = _redactor(config, public)
+        self.settings = self.redactor.values(settings)
+        with loading(config.env.taskset.id, self.redactor.error):
+            self._env = load_environment(config.env)
+            selection = self._env.taskset.select(config.select)
+            self.tasks = selected_tasks(selection, not selection.bounded, config.env.taskset.id)
+        self._stage = Stage(
+            self._env, ModelContext(config.model, config.client, config.sampling), self.specs
+        )
+
+    def identity(self, task: Any) -> str:
+        return task_identity(task, vf.Task)
+
+    def every_task(self) -> Iterable[Any]:
+        return self._env.taskset if self._env.taskset.bounded else ()
+
+    @asynccontextmanager
+    async def serving(self, run: RunStarted, services: RunServices) -> AsyncIterator[None]:
+        # Harnesses start through uv, which is installed beside us.
+        os.environ["PATH"] = os.pathsep.join(
+            [os.getenv("PATH", ""), os.path.dirname(sys.executable)]
+        )
+        async with self._uploading(run):
+            with tapped(self._stage.intercept), watching_tool_servers():
+                async with self._env.serving():
+                    yield
+
+    @asynccontextmanager
+    async def _uploading(self, run: RunStarted) -> AsyncIterator[None]:
+        config = self._config
+        if not config.push:
+            os.environ.setdefault("VF_RUN_ID", run.id)
+            yield
+            return
+        config.run.name, state, episodes = run.name, platform.PushState(), []
+        upload = await asyncio.to_thread(
+            platform.open_run, config, state, num_examples=len(self.tasks)
+        )
+        os.environ.setdefault("VF_RUN_ID", config.run.id)
+
+        async def send(episode: Any) -> None:
+            episode.record_run(vf.EvalRunInfo(id=config.run.id, name=run.name))
+            episodes.append(episode)
+            await asyncio.to_thread(platform.log_episodes, upload, [episode])
+
+        self._stage.on_complete = send
+        try:
+            yield
+        except BaseException as error:
+            await asyncio.to_thread(platform.abort_run, upload, error, state)
+            raise
+        if self._stage.was_cut_short:
+            await asyncio.to_thread(platform.abort_run, upload, asyncio.CancelledError(), state)
+        else:
+            await asyncio.to_thread(platform.finish_run, upload, episodes, state)
+
+    def player(self, task: Any, name: str, recorder: EpisodeRecorder) -> Player:
+        return BridgedPlayer(self._stage, task, name, recorder)
+
+
+def _spec(config: EvalConfig, name: str, layers: dict[Source, Json]) -> AgentSpec:
+    agent: vf.AgentConfig = getattr(config.env, name)
+    client, harness = agent.client or config.client, config.env.agent_harnesses()[name]
+    return AgentSpec(
+        agent.model or config.model,
+        public_url(join_url(client.base_url, "/chat/completions")),
+        harness.id,
+        merge_sampling(layers).keys,
+        client.api_key_var or None,
+        {header: client.headers_from_env.get(header) for header in resolve_headers(client)},
+        [field for field in ("model", "client") if getattr(agent, field) is None],
+        bool(getattr(harness, "compaction", None)),
+    )
+
+
+def _redactor(config: EvalConfig, public: Iterable[str]) -> Redactor:
+    """For every client and harness in the config, a judge's included."""
+    secrets, private = [], []
+    for table in _tables(config):
+        if isinstance(table, BaseClientConfig):
+            headers = resolve_headers(table)
+            secrets.append(resolve_api_key(table))
+            secrets += [*header_secrets(headers), *url_secrets(table.base_url)]
+            private += private_values(headers, table.base_url)
+        if isinstance(table, vf.HarnessConfig):
+            secrets += variable_secrets(table.env)
+    return Redactor(secrets, public, private)
+
+
+def _tables(config: Any) -> Iterator[Any]:
+    yield config
+    members = config if isinstance(config, list) else getattr(config, "__dict__", {}).values()
+    for member in members:
+        if isinstance(member, list) or hasattr(member, "model_fields_set"):
+            yield from _tables(member)

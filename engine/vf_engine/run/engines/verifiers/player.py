@@ -1,0 +1,288 @@
+"""Playing one episode on verifiers, with every attempt that it would throw away."""
+
+import asyncio
+import sys
+import traceback
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from contextvars import ContextVar
+from functools import cache
+from time import time
+from typing import Any, TypeAlias
+
+import httpx
+import psutil
+import verifiers.v1 as vf
+from msgspec.structs import replace
+from verifiers.v1.clients import ModelContext
+from verifiers.v1.clients.client import SESSION_ID_HEADER
+
+from vf_engine import jsonio
+from vf_engine.coerce import as_dict, as_float
+from vf_engine.events import types as ev
+from vf_engine.events.records import AgentSpec, Error
+from vf_engine.jsonio import Json
+from vf_engine.llm.dialects import dialect_of
+from vf_engine.read.formats.saved.records import error_of
+from vf_engine.read.formats.saved.v1_rows import summarise
+from vf_engine.redaction.settings import (
+    header_secrets,
+    is_secret_name,
+    url_secrets,
+    without_secrets,
+)
+from vf_engine.run.calls.recorder import EpisodeRecorder
+from vf_engine.run.calls.seeds import Seeds
+from vf_engine.run.engines.native.player import CANCELLED
+from vf_engine.run.engines.native.trace_rows import run_fields
+from vf_engine.run.engines.verifiers.tap import Send
+from vf_engine.run.engines.verifiers.traces import AnyTrace, SideCall, TraceWatcher, outcome_of
+
+AnyEpisode: TypeAlias = vf.Episode[Any, Any, Any]
+OnTrace = Callable[[AnyTrace], None] | None
+_SWEEP_SECONDS = 0.25
+_playing: ContextVar["BridgedPlayer | None"] = ContextVar("playing", default=None)
+
+
+@cache
+def _is_served_here(port: int | None) -> bool:
+    """A harness may run in this process, and its hop to verifiers is not the one to record."""
+    return any(
+        connection.status == psutil.CONN_LISTEN and connection.laddr.port == port
+        for connection in psutil.Process().net_connections("tcp")
+    )
+
+
+def _fail_unscored(episode: AnyEpisode) -> None:
+    """verifiers lets some traces pass as successes that have no true reward."""
+    for trace in episode.traces:
+        if trace.ok and (error := _why_unscored(trace)):
+            trace.errors.append(error)
+            trace.rewards = dict.fromkeys(trace.rewards)
+            trace.ok = episode.ok = False
+
+
+def _why_unscored(trace: AnyTrace) -> vf.Error | None:
+    if not (outcome := outcome_of(trace)).ok:
+        cause = outcome.errors[-1]
+        return vf.Error(type=cause.type, message=cause.message, status_code=cause.status_code)
+    for name, part in trace.rewards.items():
+        if part and as_float(float(part.score * part.weight)) is None:
+            message = f"reward {name!r} is {part.score}, not a finite number"
+            return vf.Error(type="TaskError", message=message)
+    return None
+
+
+class Stage:
+    """What the episodes of a run share."""
+
+    def __init__(self, env: vf.Env[Any], context: ModelContext, specs: dict[str, AgentSpec]):
+        self.env, self.context, self.specs = env, context, specs
+        self.watchers: dict[str, TraceWatcher] = {}
+        self.on_complete: Callable[[AnyEpisode], Awaitable[None]] | None = None
+        self.was_cut_short = False
+        # `run_slot` retries an episode without a word, and each attempt is one call of this.
+        self.run_attempt = env.run_episode
+        setattr(env, "run_episode", self._attempt)  # noqa: B010
+
+    async def _attempt(self, task: Any, context: ModelContext, **hooks: OnTrace) -> AnyEpisode:
+        player = _playing.get()
+        assert player is not None
+        return await player.attempt(context, hooks.get("on_trace"), hooks.get("on_discard"))
+
+    async def intercept(self, request: httpx.Request, send: Send) -> httpx.Response | None:
+        url = str(request.url)
+        if request.method != "POST" or dialect_of(url) is None:
+            return None
+        body: Json = {}
+        with suppress(ValueError, httpx.RequestNotRead):
+            body = as_dict(jsonio.loads(request.content))
+        if "model" not in body:
+            return None
+        if session := request.headers.get(SESSION_ID_HEADER):
+            watcher = self.watchers.get(session)
+            return await watcher.intercept(request, body, send) if watcher else None
+        if request.url.host == "127.0.0.1" and _is_served_here(request.url.port):
+            return None
+        callers = {
+            frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(sys._getframe())
+        }
+        # An interception server runs in the context of whichever episode started it.
+        if (player := _playing.get()) is None or "verifiers.v1.interception.server" in callers:
+            return None
+        name = "vf.Judge" if "verifiers.v1.judge" in callers else "direct call"
+        keys = {
+            header: value for header, value in request.headers.items() if is_secret_name(header)
+        }
+        call = player.side_call(name, url, body, [*header_secrets(keys), *url_secrets(url)])
+        return await call.request.relay(request, send) if call else None
+
+
+class BridgedPlayer:
+    def __init__(self, stage: Stage, task: Any, name: str, recorder: EpisodeRecorder) -> None:
+        self._stage, self._task, self._name, self._recorder = stage, task, name, recorder
+        self._data = task.data.model_dump(mode="json", exclude_none=True)
+        self._started = time()
+        self.cancelled = False
+        self._episode: AnyEpisode | None = None
+        self._watchers: list[TraceWatcher] = []
+        self._side_calls: list[SideCall] = []
+        self._seeds = Seeds(recorder.rollout)
+        self._discarded: list[TraceWatcher] = []
+        self._retries: dict[int, int] = {}
+        """For each trace, how many came before it in its agent's run."""
+        self._attempts = 0
+        self._ended: ev.AttemptFinished | None = None
+
+    async def play(self) -> None:
+        stage = self._stage
+        await self._recorder.run.bus.drain()
+        _playing.set(self)
+        sweeping = asyncio.create_task(self._sweep_regularly())
+        try:
+            (slot,) = stage.env.slots(self._task, 1)
+            self._episode = await stage.env.run_slot(slot, stage.context, None, stage.on_complete)
+        finally:
+            sweeping.cancel()
+
+    async def _sweep_regularly(self) -> None:
+        while True:
+            await asyncio.sleep(_SWEEP_SECONDS)
+            self._sweep()
+
+    def _sweep(self) -> None:
+        for watcher in self._watchers:
+            if not watcher.reported and watcher.has_ended:
+                watcher.finish()
+
+    async def attempt(
+        self, context: ModelContext, on_trace: OnTrace, on_discard: OnTrace
+    ) -> AnyEpisode:
+        recorder = self._recorder
+        if self._ended:
+            self._retried("episode", self._ended.cause, self._attempts, self._ended.time, None)
+        self._attempts += 1
+        self._seeds = Seeds(recorder.rollout)
+        self._watchers, self._discarded, self._ended, episode = [], [], None, None
+        recorder.emit(ev.AttemptStarted(recorder.episode, time(), self._data, self._task.key))
+        recorder.emit(ev.EnvHookStarted(recorder.episode, time(), "run"))
+        replaced: list[TraceWatcher] = []
+
+        def discarded(trace: AnyTrace) -> None:
+            replaced.append(self._stage.watchers[trace.id])
+            if on_discard:
+                on_discard(trace)
+
+        def minted(trace: AnyTrace) -> None:
+            self._watch(trace, replaced.pop() if replaced else None)
+            if on_trace:
+                on_trace(trace)
+
+        try:
+            episode = await self._stage.run_attempt(
+                self._task, context, on_trace=minted, on_discard=discarded
+            )
+            _fail_unscored(episode)
+            return episode
+        finally:
+            self._end_attempt(episode)
+
+    def _watch(self, trace: AnyTrace, earlier: TraceWatcher | None) -> None:
+        self._sweep()
+        count = 0
+        if earlier:
+            earlier.finish()
+            self._discarded.append(earlier)
+            count = self._retries[earlier.number] + 1
+            cause = next(iter(earlier.outcome().errors), None)
+            self._retried("agent", cause, count, earlier.finished, earlier.number)
+        data = trace.task.data.model_dump(mode="json", exclude_none=True)
+        spec = self._stage.specs[trace.agent.name]
+        sampling = {key.key: key.value for key in spec.sampling}
+        watcher = TraceWatcher(
+            trace,
+            self._recorder,
+            spec,
+            earlier.number if earlier else None,
+            None if data == self._data else data,
+            earlier.seed
+            if earlier
+            else self._seeds.take(sampling, trace.agent.name, trace.task.key),
+        )
+        self._retries[watcher.number] = count
+        self._watchers.append(watcher)
+        self._stage.watchers[trace.id] = watcher
+
+    def _retried(
+        self, level: ev.RetryLevel, cause: Error | None, count: int, since: float, trace: int | None
+    ) -> None:
+        """verifiers' decision is seen only once the next attempt begins."""
+        rule = "--env.retries" if level == "episode" else "the agent's retries"
+        facts = cause or CANCELLED, f"{rule}, applied by verifiers", count, None, time() - since
+        self._recorder.emit(ev.RetryDecided(self._recorder.episode, since, level, *facts, trace))
+
+    def _end_attempt(self, episode: AnyEpisode | None) -> None:
+        recorder, revised = self._recorder, {}
+        for call in self._side_calls:
+            call.close()
+        self._side_calls.clear()
+        causes = []
+        for watcher in self._watchers:
+            watcher.finish()
+            del self._stage.watchers[watcher.trace.id]
+            if (outcome := watcher.outcome()) != watcher.reported:
+                revised[watcher.number] = outcome
+            causes += [] if watcher in self._discarded else outcome.errors
+        own = [error_of(error.model_dump()) for error in (episode.errors if episode else ())]
+        own = [*map(recorder.run.redactor.hide_in, own)]
+        ok = bool(episode and episode.ok) and not causes
+        cause = None if ok else next(iter(own + causes), None)
+        self._ended = ev.AttemptFinished(recorder.episode, time(), ok, own, cause, revised)
+        recorder.emit(self._ended)
+
+    def side_call(self, name: str, url: str, body: Json, keys: list[str]) -> SideCall | None:
+        """The env's own code chose the `keys`, so no config names them."""
+        self._recorder.run.redactor.learn(keys)
+        if self._ended:
+            return None
+        self._side_calls.append(SideCall(self._recorder, name, url, body))
+        return self._side_calls[-1]
+
+    def finish(self, run: ev.RunStarted) -> tuple[ev.EpisodeFinished, Json]:
+        self.cancelled &= self._episode is None
+        self._stage.was_cut_short |= self.cancelled
+        episode = self._episode or self._cut_short()
+        for trace in episode.traces:
+            trace.info = jsonio.snapshot(trace.info)
+        record = episode.to_record()
+        record = {"id": self._name, **run_fields(run)} | record | {"id": self._name}
+        for saved in record["traces"]:
+            saved["agent"]["config"] = without_secrets(saved["agent"]["config"])
+        row, recorder = summarise(jsonio.dumps(record)).row, self._recorder
+        # Compactions have no events of their own here, and are known from the saved trace.
+        tally = replace(recorder.tally)
+        tally.compactions += row.tally.compactions
+        tally.inferred_compactions += row.tally.inferred_compactions
+        finished = ev.EpisodeFinished(
+            recorder.episode,
+            time(),
+            row.status,
+            self._started,
+            tally,
+            row.reward,
+            list(row.stops),
+            row.truncated,
+            row.error and recorder.run.redactor.error(row.error),
+        )
+        return finished, record
+
+    def _cut_short(self) -> AnyEpisode:
+        task = self._task
+        described = vf.TraceTask(
+            type=type(task).__name__, data=task.data, key=task.key, hash=task.hash
+        )
+        episode: AnyEpisode = vf.Episode(task=described)
+        episode.env.id = self._stage.env.config.env_id
+        episode.traces += [each.trace for each in self._watchers if each not in self._discarded]
+        episode.errors.append(vf.Error(type=CANCELLED.type, message=CANCELLED.message))
+        return episode

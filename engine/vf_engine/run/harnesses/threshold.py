@@ -1,0 +1,33 @@
+"""The context size at which a rollout compacts."""
+
+import random
+
+from vf_engine.events.records import CompactionPolicy
+from vf_engine.events.types import CompactionArmed
+from vf_engine.run.config.harness import CompactionConfig
+from vf_engine.run.rollout.rollout import Rollout
+
+RESERVE_TOKENS = 16_384
+"""Left free below the model's window. A small window keeps half."""
+
+
+async def arm_compaction(
+    rollout: Rollout, config: CompactionConfig | None
+) -> CompactionPolicy | None:
+    """The rollout's policy, announced to viewers; None when compaction is off."""
+    if config is None:
+        return None
+    setting = config.summarize_at_tokens
+    policy = CompactionPolicy(None, config.max_attempts, config.max_compactions)
+    if isinstance(setting, int):
+        policy.threshold = setting
+    elif setting is not None:
+        # Seeded by the task, so that its rollouts share a threshold and can be compared.
+        policy.threshold = random.Random(rollout.task.data.idx or 0).randint(*setting)
+        policy.drawn_from = setting
+    elif window := await rollout.seat.client.context_window(rollout.seat.model):
+        policy.threshold = max(window - RESERVE_TOKENS, window // 2)
+        policy.window = window
+    rollout.records_figures = True
+    rollout.emit(CompactionArmed, policy)
+    return policy

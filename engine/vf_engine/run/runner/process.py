@@ -1,0 +1,103 @@
+"""Giving a run a whole process: its signals, its limits and its exit."""
+
+import asyncio
+import contextlib
+import gc
+import os
+import resource
+import signal
+import threading
+from collections.abc import Callable, Coroutine
+from types import FrameType
+from typing import Any
+
+import uvloop
+
+from vf_engine.errors import INTERRUPTED
+from vf_engine.run.runner.run import Run
+
+HURRIED_CLEANUP_SECONDS = 1.0
+"""After a second signal."""
+UNATTENDED_CLEANUP_SECONDS = 60.0
+"""After a command or a fault, when no one is waiting at a prompt."""
+_MOST_OPEN_FILES = (1 << 20, 10_240)
+"""The second is macOS's ceiling, whatever it reports."""
+
+
+def raise_open_file_limit() -> None:
+    """Each call holds a socket and each kernel four descriptors; shells often allow 256."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    for most in _MOST_OPEN_FILES:
+        with contextlib.suppress(ValueError, OSError):
+            wanted = most if hard == resource.RLIM_INFINITY else min(most, hard)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+            return
+
+
+def kill_children() -> None:
+    """What an interrupted tool had started would otherwise outlive the run."""
+    import psutil
+
+    for child in psutil.Process().children(recursive=True):
+        with contextlib.suppress(psutil.Error):
+            child.kill()
+
+
+def exit_after(seconds: float, status: int) -> None:
+    """Bounds clean-up that an env's blocking code or stray threads could hold up for ever."""
+
+    def leave() -> None:
+        kill_children()
+        os._exit(status)
+
+    timer = threading.Timer(seconds, leave)
+    timer.daemon = True
+    timer.start()
+
+
+def execute_as_process(
+    run: Run, observe: Callable[[], Coroutine[Any, Any, None]], say: Callable[[str], None]
+) -> None:
+    """Play `run` beside `observe`, until it ends or a signal stops it."""
+
+    async def main() -> None:
+        loop = asyncio.get_running_loop()
+        signals = 0
+
+        # A plain handler, not the loop's, so that it runs even while authored code blocks.
+        def interrupt(number: int, _frame: FrameType | None) -> None:
+            nonlocal signals
+            signals += 1
+            seconds = run.plan.cleanup_seconds if signals == 1 else HURRIED_CLEANUP_SECONDS
+            exit_after(seconds, INTERRUPTED)
+            if not loop.is_closed():
+                loop.call_soon_threadsafe(run.stop, f"interrupted by {signal.Signals(number).name}")
+                loop.call_soon_threadsafe(
+                    say, f"stopping: saving what is in flight, for up to {seconds:g}s"
+                )
+
+        signal.signal(signal.SIGINT, interrupt)
+        signal.signal(signal.SIGTERM, interrupt)
+        signal.signal(signal.SIGHUP, lambda *_: None)
+        await asyncio.gather(observe(), run.execute())
+
+    def become_a_plain_child() -> None:
+        """A worker that an env forks must die when told to, and must not hold the run's lock."""
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, signal.SIG_DFL)
+        signal.set_wakeup_fd(-1)
+        run.close_files()
+
+    os.register_at_fork(after_in_child=become_a_plain_child)
+    run.on_stop = lambda is_fault: exit_after(
+        max(UNATTENDED_CLEANUP_SECONDS, run.plan.cleanup_seconds), 1 if is_fault else INTERRUPTED
+    )
+    # Imports and tasks live as long as the run, so the collector need never look at them again.
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 20)
+    # Another engine gets the loop that it is built for.
+    (asyncio.run if run.plan.engine else uvloop.run)(main())
+    # An episode that ran again may have been cancelled in one of its plays.
+    has_reruns = any(row.plays > 1 for row in run.store.rows)
+    if run.store.status != "finished" or run.store.cancelled or has_reruns:
+        kill_children()

@@ -1,0 +1,1 @@
+"""Runs and episodes as lines, blocks and text. Nothing here imports Textual."""

@@ -1,0 +1,1 @@
+"""The browser: the runs under some folders."""

@@ -1,0 +1,97 @@
+"""The browser's rows, and its preview of a run."""
+
+from dataclasses import dataclass
+from itertools import groupby
+
+from vf_engine.events.folder import shown_path
+from vf_engine.read.catalog import Listing
+from vf_tui.render.blocks import Block, fixed, note
+from vf_tui.render.lines import Line, fitting, spread
+from vf_tui.render.numbers import UNKNOWN, age, score
+from vf_tui.screens.common.run_header import STATUS_INKS, figure_parts, progress_words
+from vf_tui.screens.episode.tabs.sampling import agents_table
+
+_MARKS = {"running": "●", "paused": "●", "finished": "✓", "interrupted": "⊘", "unknown": "·"}
+_FIGURES = "{:<12}{:>13} {:>6} {:>6} {:>4}"
+
+
+@dataclass(frozen=True)
+class Group:
+    env: str
+    model: str | None = None
+    """None for the env's own heading."""
+
+
+Item = Group | Listing
+
+
+def browser_items(listings: list[Listing], typed: str, folded: set[Group]) -> list[Item]:
+    """Env, then model, then run. At each level what is live comes first, then the newest."""
+    words = typed.casefold().split()
+
+    def matches(run: Listing) -> bool:
+        text = f"{run.env} {run.model} {run.path.name} {run.status}".casefold()
+        return all(word in text for word in words)
+
+    runs = sorted(filter(matches, listings), key=lambda run: (not run.is_live, -run.modified))
+    rank: dict[object, int] = {}
+    for place, run in enumerate(runs):
+        rank.setdefault(run.env, place)
+        rank.setdefault((run.env, run.model), place)
+    runs.sort(key=lambda run: (rank[run.env], rank[run.env, run.model]))
+    items: list[Item] = []
+    for env, of_env in groupby(runs, key=lambda run: run.env):
+        items.append(Group(env))
+        for model, of_model in (
+            groupby(of_env, key=lambda run: run.model) if Group(env) not in folded else ()
+        ):
+            items += [Group(env, model), *(() if Group(env, model) in folded else of_model)]
+    return items
+
+
+def column_titles(width: int) -> Line:
+    titles = _FIGURES.format("status", "episodes", "reward", "failed", "age")
+    return spread([(" env › model › run", "dim")], [(f"{titles} ", "dim")], width)
+
+
+def item_line(item: Item, folded: set[Group], is_marked: bool, now: float, width: int) -> Line:
+    if isinstance(item, Group):
+        arrow = "▸ " if item in folded else "▾ "
+        if item.model is None:
+            return [(arrow, "dim"), (item.env, "strong")]
+        return [(f" {arrow}", "dim"), (item.model or UNKNOWN, "")]
+    totals, ink = item.totals, STATUS_INKS.get(item.status, "dim")
+    name = item.path.absolute().name
+    # A generated name repeats the env and the model above it.
+    short = name.rpartition("--")[2] if name.startswith(f"{item.env.lower()}--") else name
+    cells = _FIGURES.format(
+        "unreadable" if item.problem else item.status if totals or item.is_live else "…",
+        progress_words(totals, item.planned) if totals else "",
+        score(totals.reward) if totals else "",
+        f"{totals.failed:,}" if totals else "",
+        "now" if item.is_live else age(now - item.modified),
+    )
+    left: Line = [
+        (" ◆ " if is_marked else "   ", "accent"),
+        (f"{_MARKS[item.status]} ", ink),
+        (short, ""),
+    ]
+    return spread(left, [(cells[:12], ink), (cells[12:], "")], width)
+
+
+def preview_blocks(item: Item | None, width: int) -> list[Block]:
+    if not isinstance(item, Listing):
+        return [note("none", "Enter folds a group." if item else " ")]
+    if item.problem or item.started is None:
+        return [note("problem", item.problem or "", "bad")]
+    lines: list[Line] = [[(shown_path(item.path), "dim")]]
+    if item.started.engine:
+        lines[0].append((f" · {item.started.engine}", "dim"))
+    if item.started.scripted:
+        lines[0] += [("  ", ""), (" SCRIPTED ENDPOINT ", "badge")]
+    if item.totals:
+        lines.append(fitting(figure_parts(item.totals, item.capabilities, histogram_rank=1), width))
+    return [
+        Block("run", body=fixed(lines)),
+        Block("agents", body=agents_table(item.started.agents), gap=False),
+    ]

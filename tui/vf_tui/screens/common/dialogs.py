@@ -1,0 +1,127 @@
+"""Dialogs that take some typing: a line of text, or a choice from a list."""
+
+from collections.abc import Callable
+
+from textual import on
+from textual.app import ComposeResult
+from textual.containers import Vertical
+from textual.content import Content
+from textual.screen import ModalScreen
+from textual.widgets import Static
+
+from vf_engine.errors import InputError
+from vf_tui.render.lines import Line, sized
+from vf_tui.render.safe import clean
+from vf_tui.widgets.input_bar import InputBar
+from vf_tui.widgets.row_list import RowList
+
+_NAME_CELLS = 28
+
+
+class _Dialog(ModalScreen[str | None]):
+    """Its result is None for Esc."""
+
+    AUTO_FOCUS = "Input"
+    DEFAULT_CSS = """
+    _Dialog { align: center middle; }
+    _Dialog #above { padding: 0 1 1 1; }
+    _Dialog > Vertical {
+        width: 78; max-width: 100%; height: auto; max-height: 90%;
+        border: round $primary; background: $background;
+    }
+    """
+
+
+class Entry(_Dialog):
+    def __init__(
+        self,
+        label: str,
+        text: str,
+        hint: str,
+        check: Callable[[str], object] = str,
+        above: str = "",
+    ) -> None:
+        """`check` raises InputError for text that won't do."""
+        super().__init__()
+        self._check = check
+        self._above = above
+        self._hint = hint
+        self._bar = InputBar(label, "", lambda _: self._remark(), text=text)
+
+    def compose(self) -> ComposeResult:
+        with Vertical():
+            yield from [Static(Content(clean(self._above)), id="above")] if self._above else ()
+            yield self._bar
+
+    def on_mount(self) -> None:
+        self._bar.edit()
+
+    def _problem(self) -> str | None:
+        try:
+            self._check(self._bar.text)
+        except InputError as error:
+            return str(error)
+        return None
+
+    def _remark(self) -> Line:
+        problem = self._problem()
+        return [(problem, "bad") if problem else (self._hint, "dim")]
+
+    @on(InputBar.Changed)
+    def _changed(self) -> None:
+        self._bar.redraw()
+
+    @on(InputBar.Closed)
+    def _typing_ended(self, event: InputBar.Closed) -> None:
+        if not (event.accepted and self._problem()):
+            self.dismiss(self._bar.text if event.accepted else None)
+
+
+class Picker(_Dialog):
+    def __init__(self, label: str, choices: Callable[[], dict[str, str]]) -> None:
+        """Each choice has a few words on it. More may turn up while the run is being read."""
+        super().__init__()
+        self._choices = choices
+        self._known: dict[str, str] = {}
+        hint: Line = [("↑↓ move · enter chooses · esc goes back", "dim")]
+        self._bar = InputBar(label, "type to narrow the list", lambda _: hint)
+        self._list: RowList[str] = RowList(self._line, "Nothing matches.")
+        self._list.can_focus = False
+
+    def _line(self, name: str, _width: int) -> Line:
+        cells = max(_NAME_CELLS, len(name) + 1)
+        return [*sized([(name, "strong")], cells), (self._known[name], "dim")]
+
+    def compose(self) -> ComposeResult:
+        yield Vertical(self._bar, self._list)
+
+    def on_mount(self) -> None:
+        self.look_again()
+
+    def look_again(self) -> None:
+        if (choices := self._choices()) != self._known:
+            self._known = choices
+            self._list.styles.height = min(len(choices), max(3, self.app.size.height - 8))
+            self._narrow(self._list.item)
+
+    def _narrow(self, selected: str | None) -> None:
+        typed = self._bar.text.strip().lower()
+        names = [name for name in self._known if typed in name.lower()]
+        self._list.show(sorted(names, key=lambda n: not n.lower().startswith(typed)), selected)
+
+    @on(InputBar.Changed)
+    def _changed(self) -> None:
+        self._narrow(None)
+
+    @on(InputBar.Stepped)
+    def _stepped(self, event: InputBar.Stepped) -> None:
+        self._list.action_move(event.rows)
+
+    @on(RowList.Chosen)
+    def _chosen(self) -> None:
+        self.dismiss(self._list.item)
+
+    @on(InputBar.Closed)
+    def _typing_ended(self, event: InputBar.Closed) -> None:
+        if self._list.item is not None or not event.accepted:
+            self.dismiss(self._list.item if event.accepted else None)

@@ -1,0 +1,93 @@
+"""The keys that steer a live run. They are the same on every screen that shows one."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from textual.app import App
+
+from vf_engine.events.live import Command
+from vf_engine.read.store.rows import Row
+from vf_tui.keys import bind
+from vf_tui.render.numbers import counted
+from vf_tui.screens.common.base import Hint, RunScreen
+from vf_tui.screens.common.question import Question
+from vf_tui.screens.common.sharing import tell
+from vf_tui.screens.log.screen import LogScreen
+from vf_tui.watched import Watched
+
+_GROUP = "Steering a live run"
+
+
+def steer(app: App[Any], watched: Watched, command: Command) -> None:
+    def send() -> None:
+        answer = watched.reader.command(command)
+        first, space, rest = answer.message.partition(" ")
+        said = (first.capitalize() if first.isalpha() else first) + space + rest
+        app.call_from_thread(tell, app, said, failed=not answer.ok)
+
+    app.run_worker(send, thread=True, exit_on_error=False)
+
+
+class SteeringScreen(RunScreen):
+    BINDINGS = [
+        bind("P", "pause", "Pause or resume the run", _GROUP),
+        bind("plus,equals_sign", "concurrency(1)", "More episodes at once", _GROUP, "more"),
+        bind("minus", "concurrency(-1)", "Fewer episodes at once", _GROUP, "fewer"),
+        bind("x", "cancel", "Cancel the episode", _GROUP),
+        bind("r", "rerun", "Run the episode again", _GROUP),
+        bind("R", "rerun_failed", "Run every failed episode again", _GROUP),
+        bind("L", "log", "Show the run's log"),
+        bind("X", "stop", "Stop the run", _GROUP),
+    ]
+
+    def selected_row(self) -> Row | None:
+        raise NotImplementedError
+
+    def steering_hints(self) -> Iterator[Hint]:
+        store = self.watched.store
+        if store.is_live and store.capabilities.is_steerable:
+            yield "pause", "resume" if store.status == "paused" else "pause"
+            yield from (("cancel", "cancel"), ("rerun", "re-run"))
+            yield "concurrency(1)|concurrency(-1)", "at once"
+
+    def _steer(self, command: Command, question: str | None = None) -> None:
+        """What throws work away, or spends more, asks first."""
+
+        def answered(key: str | None) -> None:
+            if key == "y":
+                steer(self.app, self.watched, command)
+
+        if question and self.watched.store.is_live and self.watched.store.capabilities.is_steerable:
+            self.app.push_screen(Question(question, {"y": "Yes"}), answered)
+        else:
+            answered("y")
+
+    def action_log(self) -> None:
+        self.app.push_screen(LogScreen(self.watched))
+
+    def action_pause(self) -> None:
+        self._steer(Command("resume" if self.watched.store.status == "paused" else "pause"))
+
+    def action_concurrency(self, direction: int) -> None:
+        store = self.watched.store
+        current = store.concurrency or len(store.running)
+        self._steer(Command("concurrency", max(1, current + direction * max(1, current // 4))))
+
+    def action_cancel(self) -> None:
+        if row := self.selected_row():
+            has_ended = row.status not in ("queued", "running")
+            question = f"Cancel task {row.task}, rollout {row.rollout}?"
+            self._steer(Command("cancel", episode=row.id), None if has_ended else question)
+
+    def action_rerun(self) -> None:
+        if row := self.selected_row():
+            question = f"Run task {row.task}, rollout {row.rollout} again, and replace its result?"
+            self._steer(Command("rerun", episode=row.id), question)
+
+    def action_rerun_failed(self) -> None:
+        failed = self.watched.store.totals.failed
+        question = f"Run {counted(failed, 'failed episode')} again?" if failed else None
+        self._steer(Command("rerun", episode="failed"), question)
+
+    def action_stop(self) -> None:
+        self._steer(Command("stop"), "Stop the run? What is in flight is saved as cancelled.")

@@ -1,0 +1,1 @@
+"""One episode: its tree and its tabs."""

@@ -1,0 +1,82 @@
+"""Where the user is within an episode, and what each place is called."""
+
+from dataclasses import dataclass
+
+from vf_engine.read.store.episode import EpisodeDetail, RecordedRequest, RecordedTrace, Thread
+from vf_tui.render.activity import TRUNCATED
+from vf_tui.render.lines import Span
+
+Address = tuple[int, int, int | None]
+"""A trace, a thread and a request, by number. It outlasts an episode's being read again."""
+
+
+@dataclass(frozen=True)
+class Place:
+    thread: Thread
+    request: RecordedRequest | None = None
+
+    @property
+    def address(self) -> Address:
+        request = self.request.event.request if self.request else None
+        return self.thread.trace.start.trace, self.thread.number, request
+
+
+def place_at(detail: EpisodeDetail, address: Address) -> Place | None:
+    trace, thread, request = address
+    if request is not None and request in detail.requests:
+        return Place(detail.requests[request].thread, detail.requests[request])
+    found = detail.traces.get(trace)
+    return Place(found.threads.get(thread, found.root)) if found else None
+
+
+def latest_place(detail: EpisodeDetail) -> Place | None:
+    """Where a live episode is at work."""
+    if not detail.traces:
+        return None
+    for request in (detail.requests[number] for number in sorted(detail.requests, reverse=True)):
+        if request.thread.is_open:
+            return Place(request.thread, request)
+    root = next(reversed(detail.traces.values())).root
+    return Place(root, root.requests[-1] if root.requests else None)
+
+
+def main_place(detail: EpisodeDetail) -> Place | None:
+    """Where a finished episode's story is: the trace that failed, else the one that counts."""
+    failed = (t for t in detail.traces.values() if t.error and not t.is_abandoned)
+    best = next(failed, detail.main_trace)
+    return Place(best.root) if best else None
+
+
+def trace_mark(trace: RecordedTrace) -> Span:
+    outcome = trace.outcome
+    if outcome is None:
+        return "●", "live"
+    if outcome.stop == "cancelled":
+        return "⊘", "dim"
+    if not outcome.ok:
+        return "✗", "bad"
+    return TRUNCATED if outcome.truncated else ("✓", "ok")
+
+
+def thread_mark(thread: Thread) -> Span:
+    if thread.number == 0:
+        return trace_mark(thread.trace)
+    if thread.end is None:
+        return "●", "live"
+    return ("✗", "bad") if thread.end.error else ("✓", "ok")
+
+
+def trace_name(trace: RecordedTrace) -> str:
+    has_retries = trace.ordinal > 1 or trace.replacement is not None
+    return f"{trace.agent} #{trace.ordinal}" if has_retries else trace.agent
+
+
+def place_name(place: Place) -> str:
+    thread, attempt = place.thread, place.thread.trace.attempt
+    parts = (
+        f"attempt {attempt.ordinal}" if attempt.ordinal > 1 or attempt.next else "",
+        trace_name(thread.trace),
+        thread.label if thread.number else "",
+        place.request.label if place.request else "",
+    )
+    return " › ".join(part for part in parts if part)

@@ -1,0 +1,337 @@
+"""One episode: its tree beside a tab."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from textual import on
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+
+from vf_engine.read.analysis.patterns import Pattern
+from vf_engine.read.store.episode import EpisodeDetail, RecordedRequest
+from vf_engine.read.store.rows import Row
+from vf_tui.keys import bind
+from vf_tui.render.lines import Line
+from vf_tui.screens.common.base import Hint
+from vf_tui.screens.common.sharing import tell
+from vf_tui.screens.episode.header import episode_title, tab_buttons
+from vf_tui.screens.episode.places import Place, latest_place, main_place, place_at
+from vf_tui.screens.episode.sharing import EpisodeSharing
+from vf_tui.screens.episode.tabs.table import TABS, TABS_WITH_TREE, EpisodePages
+from vf_tui.screens.episode.tabs.transcript import compaction_key, turn_key
+from vf_tui.screens.episode.tree import EpisodeTree, Node, ancestors
+from vf_tui.watched import Watched
+from vf_tui.widgets.bars import Bar, ButtonBar
+from vf_tui.widgets.find_bar import FindBar
+from vf_tui.widgets.page_view import PageView
+from vf_tui.widgets.row_list import RowList
+
+
+class EpisodeScreen(EpisodeSharing):
+    BINDINGS = [
+        bind("escape", "back", "Back"),
+        *(
+            bind(str(key), f"tab('{tab}')", f"{tab.title()} tab", name=tab)
+            for key, tab in enumerate(TABS, 1)
+        ),
+        bind("tab,shift+tab", "switch_pane", "Switch between the tree and the tab"),
+        bind("h,left", "left", "To the tree; there, fold or go up a level"),
+        bind("l,right", "right", "Unfold, or go to the tab"),
+        bind("left_square_bracket", "turn(-1)", "Previous turn", name="previous-turn"),
+        bind("right_square_bracket", "turn(1)", "Next turn", name="next-turn"),
+        bind("left_curly_bracket", "edge_turn(0)", "First turn", name="first-turn"),
+        bind("right_curly_bracket", "edge_turn(-1)", "Last turn", name="last-turn"),
+        bind("a", "agent", "Next agent"),
+        bind("c", "compaction", "Next compaction"),
+        bind("n", "episode(1)", "Next episode; while finding, next match", name="next-episode"),
+        bind("p", "episode(-1)", "Previous episode", name="previous-episode"),
+        bind("slash", "find", "Find in the tab"),
+        bind("N", "previous_match", "Previous match"),
+        bind("m", "markdown", "Markdown and code highlighting on or off"),
+        bind("t", "tree", "Show or hide the tree"),
+    ]
+    AUTO_FOCUS = "PageView"
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (76, "-medium"), (120, "-wide")]
+    DEFAULT_CSS = """
+    EpisodeScreen RowList { width: 23; height: 1fr; border-right: vkey $foreground 15%; }
+    EpisodeScreen.-narrow RowList { width: 18; }
+    EpisodeScreen.-wide RowList { width: 32; }
+    EpisodeScreen PageView { width: 1fr; height: 1fr; }
+    """
+
+    def __init__(
+        self, watched: Watched, row: Row, tab: str, step: Callable[[int], Row | None]
+    ) -> None:
+        super().__init__(watched)
+        self._step = step
+        self.tab = tab
+        self._styled = False
+        self._wants_tree = True
+        self.tree_list: RowList[Node] = RowList(lambda node, width: self._tree.line(node, width))
+        self.view = PageView()
+        self._find = FindBar(self.view)
+        self._sought: tuple[Pattern, int] | None = None
+        self._bars = [
+            Bar(self._title),
+            ButtonBar(lambda width: tab_buttons(self.tab, self.row, width)),
+            self.footer(),
+        ]
+        self._load(row)
+
+    def _load(self, row: Row) -> None:
+        self.row = row
+        self.detail = self.watched.episode(row).detail
+        self._tree = EpisodeTree(self.detail)
+        self._pages = EpisodePages(self.watched.store, row, self.detail)
+        self.place = None
+        self._follows_work = row.status in ("queued", "running")
+        """Until the user moves, the selection goes wherever the episode is at work."""
+        self._came_from: tuple[str, object] | None = None
+        self._tree_version = -1
+        self.view.page.folds.clear()
+        self.view.is_following = False
+
+    def compose(self) -> ComposeResult:
+        title, tabs, footer = self._bars
+        yield from (title, tabs, Horizontal(self.tree_list, self.view), self._find, footer)
+
+    def on_mount(self) -> None:
+        self.tick()
+
+    def _title(self, width: int) -> list[Line]:
+        watched, row = self.watched, self.row
+        return [episode_title(watched.store, row, watched.notes.of(row), watched.now, width)]
+
+    def rows_to_export(self) -> Sequence[Row]:
+        return [self.row]
+
+    def seek(self, pattern: Pattern, message: int) -> None:
+        """Once it has loaded, go to the pattern in that message."""
+        self._sought, self._follows_work = (pattern, message), False
+
+    def _go_to_match(self, pattern: Pattern, message: int) -> None:
+        if holder := self.detail.holder(message):
+            self._select(Place(*holder))
+        if block := next((b for b in self.view.page.blocks if b.message == message), None):
+            self.view.reveal(block.key)
+        self._find.use(pattern)
+
+    def selected_row(self) -> Row | None:
+        return self.row
+
+    def hints(self) -> Iterator[Hint]:
+        yield "back", "back"
+        if self.tab == "request":
+            yield from (
+                ("turn(-1)|turn(1)", "turn"),
+                ("copy_all", "copy JSON"),
+                ("copy_curl", "copy curl"),
+                ("resend", "resend"),
+            )
+        elif self.tab in TABS_WITH_TREE:
+            yield from (("turn(-1)|turn(1)", "turn"), ("agent", "agent"))
+            yield from [("compaction", "compaction")] * bool(self.row.tally.compactions)
+        yield "activate", "open" if self.tab in ("retries", "timeline") else "fold"
+        yield "find", "find"
+        yield from [("markdown", "markdown")] * (self.tab == "transcript")
+        yield from [("switch_pane", "pane")] * self.tree_list.display
+        yield from (
+            ("episode(1)", "next"),
+            ("episode(-1)", "previous"),
+            ("copy", "copy"),
+            ("save", "save"),
+        )
+
+    def tick(self) -> None:
+        episode = self.watched.episode(self.row)
+        if episode.detail is not self.detail:
+            self._take(episode.detail)
+        if self._follows_work:
+            self.place = latest_place(self.detail)
+        elif self.place is None and episode.is_caught_up:
+            self.place = main_place(self.detail)
+        if self._tree_version != self.detail.version:
+            self._update_tree()
+        self.tree_list.display = self._wants_tree and self.tab in TABS_WITH_TREE
+        state = self._styled, episode.is_caught_up, self.watched.now
+        if update := self._pages.update(self.tab, self.place, *state):
+            blocks, is_new_page = update
+            self.view.show(blocks, fresh=is_new_page)
+            if is_new_page:
+                self.view.is_following = self._follows_work and self.tab == "transcript"
+                if not self._follows_work:
+                    self._reveal_turn()
+        for bar in self._bars:
+            bar.redraw()
+        if self._sought and episode.is_caught_up:
+            self.call_after_refresh(self._go_to_match, *self._sought)
+            self._sought = None
+
+    def _take(self, detail: EpisodeDetail) -> None:
+        """The same episode, read again."""
+        self.detail, self._tree_version = detail, -1
+        self._tree.detail = detail
+        self._pages.replace(detail)
+        self.place = self.place and place_at(detail, self.place.address)
+
+    def _update_tree(self) -> None:
+        self._tree_version = self.detail.version
+        subject = self.place and (self.place.request or self.place.thread)
+        nodes = self._tree.nodes()
+        shown = {node.subject for node in nodes}
+        # A selection that is folded away is shown on the nearest node above it.
+        nearest = (
+            next((s for s in (subject, *ancestors(subject)) if s in shown), None)
+            if subject
+            else None
+        )
+        self.tree_list.show(nodes, Node(nearest) if nearest else None)
+
+    def _reveal_turn(self) -> None:
+        if self.tab == "transcript" and self.place:
+            if self.place.request:
+                self.view.reveal(turn_key(self.place.request))
+            elif self.view.page.blocks:
+                self.view.reveal(self.view.page.blocks[0].key)
+
+    def _select(self, place: Place, *, unfold: bool = True) -> None:
+        self.place, self._follows_work = place, False
+        if unfold:
+            self._tree.reveal(place.request or place.thread)
+            self._update_tree()
+        self.tick()
+        self._reveal_turn()
+
+    @on(RowList.Moved)
+    def _tree_moved(self) -> None:
+        if (node := self.tree_list.item) and node.place:
+            self._select(node.place, unfold=False)
+
+    @on(RowList.Chosen)
+    def _tree_chosen(self) -> None:
+        node = self.tree_list.item
+        if node and node.has_children:
+            self._fold(node, not self._tree.is_folded(node.subject))
+        else:
+            self.view.focus()
+
+    def _fold(self, node: Node, folded: bool) -> None:
+        self._tree.fold(node.subject, folded)
+        self.tree_list.show(self._tree.nodes(), node)
+
+    @on(PageView.Moved)
+    def _view_moved(self) -> None:
+        if self.tab != "transcript":
+            return
+        self._follows_work = self.view.is_following and self.row.status == "running"
+        self._select_turn_at_cursor()
+
+    def _select_turn_at_cursor(self) -> None:
+        if (block := self.view.block) and isinstance(request := block.about, RecordedRequest):
+            self.place = Place(request.thread, request)
+            self._tree.reveal(request)
+            self._update_tree()
+
+    @on(PageView.Opened)
+    def _link_followed(self, event: PageView.Opened) -> None:
+        assert isinstance(event.target, Place)
+        if self.tab != "transcript" and self.view.block:
+            self._came_from, self.tab = (self.tab, self.view.block.key), "transcript"
+        self._select(event.target)
+
+    def action_back(self) -> None:
+        if self._find.is_active:
+            self._find.use(None)
+            return
+        if self._came_from is None:
+            self.dismiss()
+            return
+        tab, key = self._came_from
+        self.action_tab(tab)
+        self.view.reveal(key)
+
+    def action_tab(self, tab: str) -> None:
+        in_view = [block.about for block in self.view.in_view]
+        if (self.tab, tab) == ("transcript", "request") and self.request not in in_view:
+            self._select_turn_at_cursor()
+        self.tab, self._came_from = tab, None
+        # A request that kept changing under the reader could not be read.
+        self._follows_work &= tab != "request"
+        if tab not in TABS_WITH_TREE:
+            self.view.focus()
+        self.tick()
+
+    def action_switch_pane(self) -> None:
+        (self.tree_list if self.view.has_focus and self.tree_list.display else self.view).focus()
+
+    def action_left(self) -> None:
+        node, nodes = self.tree_list.item, self.tree_list.items
+        if not self.tree_list.has_focus:
+            self.action_switch_pane()
+        elif node and node.has_children and not self._tree.is_folded(node.subject):
+            self._fold(node, True)
+        elif node and node.depth:
+            self.tree_list.go_to(nodes.index(Node(next(ancestors(node.subject)))))
+
+    def action_right(self) -> None:
+        node = self.tree_list.item
+        if (
+            self.tree_list.has_focus
+            and node
+            and node.has_children
+            and self._tree.is_folded(node.subject)
+        ):
+            self._fold(node, False)
+        else:
+            self.view.focus()
+
+    def action_turn(self, step: int) -> None:
+        if self.place and (requests := self.place.thread.requests):
+            current = self.request if self.tab == "request" else self.place.request
+            index = current.index + step if current else 0 if step > 0 else len(requests) - 1
+            self._select(Place(self.place.thread, requests[max(0, min(index, len(requests) - 1))]))
+
+    def action_edge_turn(self, index: int) -> None:
+        if self.place and (requests := self.place.thread.requests):
+            self._select(Place(self.place.thread, requests[index]))
+
+    def action_agent(self) -> None:
+        if self.place:
+            traces = list(self.detail.traces.values())
+            self._select(
+                Place(traces[(traces.index(self.place.thread.trace) + 1) % len(traces)].root)
+            )
+
+    def action_compaction(self) -> None:
+        thread = self.place.thread if self.place else None
+        compactions = [c for c in thread.compactions if c.requests] if thread else []
+        if not (thread and self.place and compactions):
+            tell(self.app, "This conversation was never compacted.")
+            return
+        after = self.place.request.index if self.place.request else -1
+        compaction = next((c for c in compactions if c.requests[0].index > after), compactions[0])
+        self.tab = self.tab if self.tab in TABS_WITH_TREE else "transcript"
+        self._select(Place(thread, compaction.requests[0]))
+        self.view.reveal(compaction_key(compaction))
+
+    def action_episode(self, step: int) -> None:
+        if self._find.is_active and step > 0:
+            self._find.step(1)
+        elif row := self._step(step):
+            self._load(row)
+            self.tick()
+
+    def action_find(self) -> None:
+        self._find.edit()
+
+    def action_previous_match(self) -> None:
+        if self._find.is_active:
+            self._find.step(-1)
+
+    def action_markdown(self) -> None:
+        self._styled = not self._styled
+        self.tick()
+
+    def action_tree(self) -> None:
+        self._wants_tree = not self._wants_tree
+        self.view.focus()
+        self.tick()

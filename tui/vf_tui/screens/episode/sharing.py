@@ -1,0 +1,83 @@
+"""The keys that take something out of an open episode: a copy, a file, or a request."""
+
+from msgspec.structs import replace
+
+from vf_engine import jsonio
+from vf_engine.events.records import AgentSpec
+from vf_engine.read.analysis.curl import curl_command
+from vf_engine.read.store.episode import EpisodeDetail, RecordedRequest
+from vf_engine.read.store.rows import Row
+from vf_tui.keys import bind
+from vf_tui.render.lines import plain
+from vf_tui.screens.common.marking import MarkingScreen
+from vf_tui.screens.common.sharing import copy, save, tell
+from vf_tui.screens.episode.places import Place
+from vf_tui.screens.episode.tabs.table import EpisodePages
+from vf_tui.widgets.page_view import PageView
+
+
+class EpisodeSharing(MarkingScreen):
+    BINDINGS = [
+        bind("y", "copy", "Copy the block"),
+        bind("Y", "copy_all", "Copy the whole tab; on Request, the body as JSON"),
+        bind("C", "copy_curl", "Copy the request as a curl command"),
+        bind("w", "save", "Save the block, and its images, to a file"),
+        bind("E", "resend", "Send the request again, with other settings"),
+    ]
+    row: Row
+    detail: EpisodeDetail
+    place: Place | None
+    tab: str
+    view: PageView
+
+    @property
+    def request(self) -> RecordedRequest | None:
+        return EpisodePages.request_at(self.place)
+
+    def action_copy(self) -> None:
+        if block := self.view.block:
+            copy(self.app, block.text(), "the block")
+
+    def action_copy_all(self) -> None:
+        if self.tab == "request" and self.request:
+            copy(self.app, jsonio.pretty(self.detail.body(self.request)), "the request as JSON")
+            return
+        parts = (
+            (plain(block.head or []), block.text() if block.body else "")
+            for block in self.view.page.blocks
+        )
+        copy(
+            self.app,
+            "\n\n".join("\n".join(filter(None, part)) for part in parts),
+            f"the {self.tab} tab",
+        )
+
+    def _sendable(self) -> tuple[AgentSpec, RecordedRequest] | None:
+        if request := self.request:
+            spec = self.watched.store.spec_of(request.thread.trace)
+            if spec.url and request.has_prompt:
+                wire = request.event.wire
+                return replace(spec, url=wire.url if wire else spec.url), request
+        tell(self.app, "No request is recorded here with its URL and its messages.", failed=True)
+        return None
+
+    def action_copy_curl(self) -> None:
+        if found := self._sendable():
+            spec, request = found
+            copy(
+                self.app, curl_command(spec, self.detail.body(request)), f"{request.label} as curl"
+            )
+
+    def action_resend(self) -> None:
+        if found := self._sendable():
+            # Only now, since it brings the HTTP client with it.
+            from vf_tui.screens.episode.resend import offer_resend
+
+            offer_resend(self.app, self.detail, *found)
+
+    def action_save(self) -> None:
+        if block := self.view.block:
+            suffix = {"curl": ".sh", "body": ".json", "overview": ".json"}.get(
+                str(block.key), ".txt"
+            )
+            save(self.app, f"{self.row.id}-{self.tab}", block.text(), suffix, block.images)

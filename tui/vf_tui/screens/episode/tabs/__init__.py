@@ -1,0 +1,1 @@
+"""The tabs of an episode, a module each."""

@@ -1,0 +1,85 @@
+"""The chart of context size by call."""
+
+from dataclasses import dataclass
+from math import ceil
+
+from vf_engine.events.records import CompactionPolicy
+from vf_tui.render.lines import Line, Span
+from vf_tui.render.numbers import compact
+
+HEIGHT = 7
+_EIGHTHS = " ▁▂▃▄▅▆▇█"
+_AXIS_CELLS = 7
+_WIDEST_BAR = 4
+
+
+@dataclass(frozen=True)
+class Point:
+    tokens: int | None
+    label: str
+    mark: Span | None = None
+    """Set for a summary request."""
+
+
+def chart_lines(points: list[Point], policy: CompactionPolicy | None, width: int) -> list[Line]:
+    threshold = policy.threshold if policy else None
+    bounds = (policy and policy.drawn_from) or ()
+    room = max(1, width - _AXIS_CELLS - 1)
+    points = _merged(points, ceil(len(points) / room))
+    step = max(1, min(_WIDEST_BAR, room // len(points)))
+    bar = max(1, step - 1)
+    top = max(1, threshold or 0, *bounds, *(point.tokens or 0 for point in points))
+
+    def level_of(tokens: int) -> int:
+        return max(0, ceil(tokens / top * HEIGHT) - 1)
+
+    guides: dict[int, tuple[int, Span]] = {HEIGHT - 1: (top, (" ", ""))}
+    guides |= {level_of(bound): (bound, ("·", "faint")) for bound in bounds}
+    if threshold:
+        guides[level_of(threshold)] = threshold, ("╌", "warn")
+    lines: list[Line] = []
+    for level in reversed(range(HEIGHT)):
+        value, (dash, dash_ink) = guides.get(level, (0, (" ", "")))
+        line: Line = [
+            (f"{compact(value) if value else '':>5} ", dash_ink if dash == "╌" else "dim"),
+            ("│", "faint"),
+        ]
+        for point in points:
+            eighths = ceil((point.tokens or 0) / top * HEIGHT * 8) - level * 8
+            if eighths > 0:
+                line.append((_EIGHTHS[min(8, eighths)] * bar, "accent" if point.mark else "live"))
+            line.append((dash * (step - bar * (eighths > 0)), dash_ink))
+        lines.append([*line, (dash * (room - step * len(points)), dash_ink)])
+    lines.append([(f"{0:>5} ", "dim"), ("└" + "─" * room, "faint")])
+    return [*lines, _labels(points, step)]
+
+
+def _merged(points: list[Point], size: int) -> list[Point]:
+    """With more calls than cells, each cell shows the largest of its calls."""
+    groups = [points[start : start + size] for start in range(0, len(points), size)]
+    return [
+        Point(
+            max(point.tokens or 0 for point in group),
+            group[0].label,
+            next((point.mark for point in reversed(group) if point.mark), None),
+        )
+        for group in groups
+    ]
+
+
+def _labels(points: list[Point], step: int) -> Line:
+    line: Line = [(" " * _AXIS_CELLS, "")]
+    column = 0
+    for index, point in enumerate(points):
+        text, ink = point.mark or (f"{point.label} ", "dim")
+        hides_mark = not point.mark and any(
+            p.mark for p in points[index : index + ceil(len(text) / step)]
+        )
+        if (
+            index * step >= column
+            and not hides_mark
+            and (index * step + len(text) <= len(points) * step + 1)
+        ):
+            line += [(" " * (index * step - column), ""), (text, ink)]
+            column = index * step + len(text)
+    return line

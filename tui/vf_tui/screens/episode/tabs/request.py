@@ -1,0 +1,174 @@
+"""The Request tab: what one call really sent, and how it came to differ."""
+
+from collections.abc import Hashable, Iterator
+from functools import partial
+
+import msgspec
+
+from vf_engine import jsonio
+from vf_engine.events.messages import image_label, images_of
+from vf_engine.events.records import CUT_OFF_FINISHES, AgentSpec
+from vf_engine.jsonio import Json
+from vf_engine.read.analysis.curl import curl_command
+from vf_engine.read.analysis.diffs import (
+    MessageChange,
+    line_changes,
+    message_changes,
+    setting_changes,
+)
+from vf_engine.read.store.episode import EpisodeDetail, RecordedRequest, is_redacted
+from vf_tui.render import bodies
+from vf_tui.render.blocks import Block, Prose, Run, fixed, heading, note
+from vf_tui.render.lines import Line, joined
+from vf_tui.render.numbers import compact, counted, duration, usage_text
+from vf_tui.screens.episode.places import Place, place_name
+from vf_tui.screens.episode.tabs.transcript import retry_words
+
+_SIGN_INKS = {"+": "ok", "-": "bad", " ": "dim", "…": "faint"}
+_OPEN_LINES = 12
+_MOST_CHANGES = 200
+_REBUILT = (
+    "Rebuilt from the saved transcript and config, in the Chat dialect. The body itself was not "
+    "saved, and may have differed."
+)
+_REDACTED = "The body held a secret, which was sent as it was and is hidden here."
+_UNSAVED = "Its messages are not recorded: verifiers saves a prompt only with its reply."
+_BULKY = ("tools", "stream", "stream_options", "system", "instructions", "input", "messages")
+
+
+def request_blocks(
+    detail: EpisodeDetail, request: RecordedRequest | None, spec: AgentSpec
+) -> list[Block]:
+    if request is None:
+        return [note("none", "This agent has sent no request.")]
+    thread, previous = request.thread, request.previous
+    unprepared = thread.unprepared(request)
+    before = thread.sent(previous)
+    sent = thread.sent(request)
+    body = detail.body(request)
+    blocks = [_overview(request, spec, body)]
+    if not request.has_prompt:
+        return [*blocks, note("unsaved", _UNSAVED)]
+    if not request.is_captured:
+        blocks.append(note("rebuilt", _REBUILT, "warn"))
+    if is_redacted(body):
+        blocks.append(note("redacted", _REDACTED, "warn"))
+    if not thread.trace.is_observed:
+        hook = [] if unprepared is None else message_changes(unprepared, sent, detail.messages)
+        blocks += _changes("hook", "Changed by prepare_prompt", hook, "nothing")
+    if previous is None:
+        blocks.append(heading("previous", "Since the previous call", None, "this is the first"))
+    else:
+        changes = message_changes(before, sent, detail.messages)
+        blocks += _changes("previous", f"Since {previous.label}", changes, "the same messages")
+        if settings := setting_changes(previous.settings, request.settings):
+            lines: list[Line] = [
+                [(f"~ {key}: ", "warn"), (f"{_short(old)} → {_short(new)}", "")]
+                for key, old, new in settings
+            ]
+            blocks.append(Block("settings", body=fixed(lines), gap=False))
+
+    blocks.append(_body(body, request, [detail.messages[number] for number in sent]))
+    if not spec.url:
+        return blocks
+    curl = heading("curl", "As a curl command", None, "C copies it, w saves it")
+    curl.source = partial(curl_command, spec, body)
+    return [*blocks, curl]
+
+
+def _short(value: object) -> str:
+    return "not sent" if value is None else jsonio.inline(value)[:200]
+
+
+def _overview(request: RecordedRequest, spec: AgentSpec, body: Json) -> Block:
+    url = request.event.wire.url if request.event.wire else spec.url
+    keyless = "no key" if request.is_captured else "key not recorded"
+    key = f"key from ${spec.key_var}" if spec.key_var else keyless
+    headers = f" · headers: {', '.join(spec.headers)}" if spec.headers else ""
+    settings = ", ".join(
+        f"{name}={_short(value)}" for name, value in request.settings.items() if name not in _BULKY
+    )
+    lines: list[Line] = [
+        [(f"POST {url}", ""), (f" · {key}{headers}", "dim")]
+        if url
+        else [("The URL is not recorded.", "dim")],
+        [(settings, "dim")],
+    ]
+    for number, call in enumerate(request.calls, 1):
+        end = call.end
+        facts: list[Line] = []
+        if end is None:
+            facts.append(
+                [("● in flight", "live") if request.thread.is_open else ("⊘ cut off", "dim")]
+            )
+        else:
+            facts.append(
+                [
+                    (f"✗ {end.error}", "bad")
+                    if end.error
+                    else (f"✂ {end.finish_reason}", "warn")
+                    if end.finish_reason in CUT_OFF_FINISHES
+                    else (f"✓ {end.finish_reason or 'answered'}", "ok")
+                ]
+            )
+            facts.append([] if call.seconds is None else [(duration(call.seconds), "dim")])
+        if call.first_token:
+            facts.append([(f"first token {duration(call.first_token - call.started)}", "dim")])
+        if end and end.usage:
+            facts.append([(usage_text(end.usage, end.estimated), "dim")])
+        facts.append([(retry_words(call.retry), "warn")] if call.retry else [])
+        lines.append([(f"call {number} ", "dim"), *joined(facts)])
+        lines += [[(f"⚠ {remark}", "warn")] for remark in (end.remarks if end else ())]
+    title: Line = [(place_name(Place(request.thread, request)), "key")]
+    return Block("overview", title, fixed(lines), source=partial(jsonio.pretty, body))
+
+
+def _changes(key: str, title: str, changes: list[MessageChange], if_none: str) -> Iterator[Block]:
+    kinds = (
+        ("added", sum(change.old is None for change in changes)),
+        ("edited", sum(bool(change.old and change.new) for change in changes)),
+        ("removed", sum(change.new is None for change in changes)),
+    )
+    summary = ", ".join(f"{times:,} {kind}" for kind, times in kinds if times)
+    yield heading(key, title, None, summary or if_none)
+    for index, change in enumerate(changes[:_MOST_CHANGES]):
+        yield _change((key, index), change)
+    if len(changes) > _MOST_CHANGES:
+        yield note((key, "more"), f"  … and {len(changes) - _MOST_CHANGES:,} more")
+
+
+def _change(key: Hashable, change: MessageChange) -> Block:
+    sign, ink = (
+        ("+", "ok") if change.old is None else ("-", "bad") if change.new is None else ("~", "warn")
+    )
+    role = (change.new or change.old or {})["role"]
+    runs = [Run(text, _SIGN_INKS[mark], f"{mark} ") for mark, text in line_changes(change)]
+    body = Prose(*runs)
+    head: Line = [(f"{sign} message {change.position}", ink), (f" · {role}", "dim")]
+    folded = sign != "~" and body.weight() > _OPEN_LINES
+    return Block(key, head, body, gap=False, foldable=True, folded=folded, peek=3 if folded else 0)
+
+
+def _body(body: Json, request: RecordedRequest, messages: list[Json]) -> Block:
+    images = [url for message in messages for url in images_of(message)]
+    encoded = jsonio.dumps(body)
+    size = f"{compact(len(encoded))}B"
+    for url in images:
+        if url.startswith("data:"):
+            encoded = encoded.replace(jsonio.dumps(url), jsonio.dumps(image_label(url)), 1)
+    try:
+        text = msgspec.json.format(encoded).decode()
+    except msgspec.DecodeError:
+        text = jsonio.pretty(jsonio.loads(encoded))
+    exactness = "exact, but for images" if images else "exact"
+    if is_redacted(body):
+        exactness = "altered, to hide a secret"
+    facts = (
+        exactness if request.is_captured else "rebuilt",
+        counted(len(messages), "message"),
+        counted(len(body.get("tools") or ()), "tool"),
+        size,
+    )
+    block = heading("body", "Body", bodies.json_body(text), *facts)
+    block.source, block.images = partial(jsonio.pretty, body), tuple(images)
+    return block

@@ -1,0 +1,155 @@
+"""The Retries tab: one timeline over calls, agents and the episode."""
+
+from collections.abc import Hashable, Iterable
+
+from vf_engine.events.types import RetryDecided
+from vf_engine.read.store.episode import EpisodeDetail, RecordedAttempt, RecordedCall, RecordedTrace
+from vf_engine.read.store.run import RunStore
+from vf_tui.render import bodies
+from vf_tui.render.blocks import Block, note
+from vf_tui.render.lines import Line, Span
+from vf_tui.render.numbers import clock, counted, duration, spend_text
+from vf_tui.screens.episode.places import Place, place_name
+
+_NONE = (
+    "Nothing was retried.\n\n"
+    "Calls are retried after a transient fault (--call-retries). Whole agents and episodes are "
+    "retried only with --env.<agent>.retries.max-retries or --env.retries.max-retries."
+)
+_NONE_OBSERVED = "No failed call was sent again, and no error of an earlier attempt is on record."
+_UNRECORDED = "This format records no retries: only a rollout's last attempt is saved."
+_CANCELLED: Span = "⊘ cancelled", "dim"
+
+
+def retry_blocks(detail: EpisodeDetail, store: RunStore) -> list[Block]:
+    if not store.capabilities.records_retries:
+        return [note("none", _UNRECORDED)]
+    timeline = [(retry.time, _retry(detail, i, retry)) for i, retry in enumerate(detail.retries)]
+    timeline += [(a.requeued, _rerun(detail, a, a.requeued)) for a in detail.attempts if a.requeued]
+    if not timeline:
+        return [note("none", _NONE_OBSERVED if store.started.engine else _NONE)]
+    blocks = [block for _, block in sorted(timeline, key=lambda entry: entry[0])]
+    return [
+        *blocks,
+        note("legend", "Oldest first. Enter opens the failed attempt, and Esc comes back."),
+    ]
+
+
+def _rerun(detail: EpisodeDetail, attempt: RecordedAttempt, time: float) -> Block:
+    cause = attempt.end.cause if attempt.end else None
+    if attempt.is_cancelled:
+        why: Span = "it was cancelled", "dim"
+    else:
+        why = (str(cause), "bad") if cause else ("it had not failed", "dim")
+    then = [_attempt_result(attempt.next) if attempt.next else ("○ not started", "dim")]
+    wasted: RecordedAttempt | None = attempt
+    if attempt is detail.final_attempt and not attempt.is_cancelled:
+        wasted = attempt.next
+        then.append((f", so attempt {attempt.ordinal} stands", "dim"))
+    rows: list[list[Line]] = [
+        [[("cause", "dim")], [why]],
+        [[("rule", "dim")], [("a re-run or a resume", "")]],
+        [[("then", "dim")], then],
+    ]
+    calls = _calls(detail, wasted.traces if wasted else ())
+    head = _head(detail, time, "re-run", f"attempt {attempt.ordinal}")
+    return _entry(("rerun", attempt.ordinal), head, rows, calls, _culprit(wasted or attempt))
+
+
+def _retry(detail: EpisodeDetail, index: int, retry: RetryDecided) -> Block:
+    place: Place | None
+    if retry.is_lost:
+        return _lost(detail, index, retry)
+    if retry.request is not None:
+        request = detail.requests[retry.request]
+        position = next(i for i, call in enumerate(request.calls) if call.retry is retry)
+        place, calls = Place(request.thread, request), [request.calls[position]]
+        name = place_name(place)
+        following = request.calls[position + 1].end if position + 1 < len(request.calls) else None
+        result = _result(None if following is None else following.error is None)
+    elif retry.trace is not None:
+        trace = detail.traces[retry.trace]
+        place, calls = Place(trace.root), _calls(detail, [trace])
+        name = place_name(place)
+        redone = trace.replacement.outcome if trace.replacement else None
+        result = _result(redone.ok if redone else None)
+        if redone and redone.stop == "cancelled":
+            result = _CANCELLED
+    else:
+        attempt = next(attempt for attempt in detail.attempts if attempt.retry is retry)
+        place, calls = _culprit(attempt), _calls(detail, attempt.traces)
+        name = f"attempt {attempt.ordinal}"
+        result = _attempt_result(attempt.next) if attempt.next else _result(None)
+
+    of_budget = "" if retry.budget is None else f" of {retry.budget}"
+    if retry.wait is None:
+        spent_all = retry.budget and retry.number >= retry.budget
+        outcome: Line = [
+            (
+                f"✗ gave up after {retry.number} of {retry.budget}"
+                if spent_all
+                else "✗ not retried",
+                "bad",
+            )
+        ]
+    else:
+        outcome = [
+            (f"waited {duration(retry.wait)}, then retry {retry.number}{of_budget} ", ""),
+            result,
+        ]
+    rows: list[list[Line]] = [
+        [[("cause", "dim")], [(str(retry.cause), "bad")]],
+        [[("rule", "dim")], [(retry.rule, "")]],
+        [[("then", "dim")], outcome],
+    ]
+    return _entry(
+        ("retry", index), _head(detail, retry.time, retry.level, name), rows, calls, place
+    )
+
+
+def _lost(detail: EpisodeDetail, index: int, retry: RetryDecided) -> Block:
+    name = "" if retry.trace is None else detail.traces[retry.trace].agent
+    rows: list[list[Line]] = [
+        [[("cause", "dim")], [(str(retry.cause), "bad")]],
+        [[("rule", "dim")], [(retry.rule, "")]],
+        [[("lost", "dim")], [("verifiers saves no transcript of an attempt that it retries", "")]],
+    ]
+    head: Line = [("earlier ", "dim"), (f"↻ {retry.level}", "warn"), (f"  {name}", "strong")]
+    return _entry(("retry", index), head, rows, [], None)
+
+
+def _result(succeeded: bool | None) -> Span:
+    if succeeded is None:
+        return "● not finished", "live"
+    return ("✓ succeeded", "ok") if succeeded else ("✗ failed", "bad")
+
+
+def _attempt_result(attempt: RecordedAttempt) -> Span:
+    return _CANCELLED if attempt.is_cancelled else _result(attempt.end.ok if attempt.end else None)
+
+
+def _culprit(attempt: RecordedAttempt) -> Place | None:
+    traces = [trace for trace in attempt.traces if trace.error] or attempt.traces
+    return Place(traces[-1].root) if traces else None
+
+
+def _head(detail: EpisodeDetail, time: float, level: str, name: str) -> Line:
+    at = clock(time - detail.attempts[0].start.time)
+    return [(f"{at} ", "dim"), (f"↻ {level}", "warn"), (f"  {name}", "strong")]
+
+
+def _entry(
+    key: Hashable,
+    head: Line,
+    rows: list[list[Line]],
+    calls: list[RecordedCall],
+    place: Place | None,
+) -> Block:
+    ends = [call.end for call in calls if call.end]
+    if spent := spend_text(ends):
+        rows = [*rows, [[("spent", "dim")], [(f"{spent} in {counted(len(ends), 'call')}", "dim")]]]
+    return Block(key, head, bodies.table(None, rows), "faint", opens=place)
+
+
+def _calls(detail: EpisodeDetail, traces: Iterable[RecordedTrace]) -> list[RecordedCall]:
+    return [call for trace in traces for _, call in detail.calls(trace)]

@@ -1,0 +1,98 @@
+"""The Sampling tab: every key, in every layer, for each agent."""
+
+from vf_engine import jsonio
+from vf_engine.events.records import AgentSpec, SamplingKey, Source
+from vf_engine.events.sampling import BY_HARNESS
+from vf_tui.render import bodies
+from vf_tui.render.blocks import Block, Body, heading, note
+from vf_tui.render.lines import Line
+from vf_tui.render.numbers import UNKNOWN
+
+_LAYERS: dict[Source, str] = {"run": "run", "env": "env default", "agent": "agent"}
+_UNSET: Line = [("·", "faint")]
+_SPELLINGS = {"max_completion_tokens": "max_tokens"}
+_LEGEND = (
+    "run is --sampling.*, env default is the env's own AgentConfig, and agent is "
+    "--env.<agent>.sampling.*. A later layer wins, and null removes a key."
+)
+_SEEDS = "Rollout k of a task sends seed + k, so that its rollouts differ."
+_SAVED_LEGEND = (
+    "This is what the run saved, which is not the request itself. verifiers saves the env's "
+    "default and the user's setting for an agent as one, shown here as its own."
+)
+
+
+def sampling_blocks(agents: dict[str, AgentSpec], *, is_saved: bool) -> list[Block]:
+    """`is_saved` is for a run that another program recorded."""
+    blocks = [
+        heading("sent", "Sent", agents_table(agents), "each value, and the layer that set it")
+    ]
+    for name, spec in agents.items():
+        if spec.sampling:
+            rows = _nested([(key.key, _layer_cells(key)) for key in spec.sampling])
+            table = bodies.table(["key", *_LAYERS.values(), "sent"], rows)
+            blocks.append(heading(("layers", name), name, table, "its layers; ◂ marks the winner"))
+    said = "recorded" if is_saved else "sent, so the server's own defaults apply"
+    if not any(spec.sampling for spec in agents.values()):
+        blocks.append(note("none", f"No sampling key is {said}."))
+    if not is_saved and any(key.key == "seed" for spec in agents.values() for key in spec.sampling):
+        blocks.append(note("seed", _SEEDS))
+    return [*blocks, note("legend", _SAVED_LEGEND if is_saved else _LEGEND)]
+
+
+def agents_table(agents: dict[str, AgentSpec]) -> Body:
+    def pinned(spec: AgentSpec, field: str, value: str) -> Line:
+        if not value:
+            return [("not recorded", "dim")]
+        return [(value, ""), (" run" if field in spec.inherited else " own", "dim")]
+
+    specs = agents.values()
+    harnesses: list[Line] = [[(spec.harness or UNKNOWN, "")] for spec in specs]
+    rows: list[list[Line]] = [
+        [[("model", "dim")], *(pinned(spec, "model", spec.model) for spec in specs)],
+        [[("host", "dim")], *(pinned(spec, "client", spec.host) for spec in specs)],
+        [[("harness", "dim")], *harnesses],
+    ]
+    by_name = [{_SPELLINGS.get(key.key, key.key): key for key in spec.sampling} for spec in specs]
+    sent = []
+    for name in sorted({name for keys in by_name for name in keys}):
+        keys = [own.get(name) for own in by_name]
+        differs = len({jsonio.inline(key and key.value) for key in keys}) > 1
+        cells = [_sent_cell(key, name, "warn" if differs else "") for key in keys]
+        sent.append((name, cells))
+    return bodies.table(["key", *agents], rows + _nested(sent))
+
+
+def _nested(rows: list[tuple[str, list[Line]]]) -> list[list[Line]]:
+    """A nested key goes under a row for its table, which keeps the first column narrow."""
+    nested: list[list[Line]] = []
+    table = ""
+    for key, cells in rows:
+        parent, dot, name = key.partition(".")
+        if dot and parent != table:
+            nested.append([[(parent, "")]])
+        table = parent if dot else ""
+        nested.append([[(f"  .{name}" if dot else key, "")], *cells])
+    return nested
+
+
+def _sent_cell(key: SamplingKey | None, name: str, ink: str) -> Line:
+    if key is None:
+        return _UNSET
+    value = "not sent" if key.value is None else jsonio.inline(key.value)
+    spelling = f" as {key.key}" if key.key != name else ""
+    source = key.source or ("harness" if key.note == BY_HARNESS else "own" if key.layers else "?")
+    return [(value, ink), (f" {source}{spelling}", "dim")]
+
+
+def _layer_cells(key: SamplingKey) -> list[Line]:
+    cells: list[Line] = []
+    for source in _LAYERS:
+        wins = source == key.source
+        if source in key.layers:
+            value = jsonio.inline(key.layers[source])
+            cells.append([(value, "strong"), (" ◂", "live")] if wins else [(value, "dim")])
+        else:
+            cells.append([("dropped", "strong"), (" ◂", "live")] if wins else _UNSET)
+    sent: Line = [("not sent", "dim") if key.value is None else (jsonio.inline(key.value), "ok")]
+    return [*cells, [*sent, (f" ({key.note})" if key.note else "", "dim")]]

@@ -1,0 +1,161 @@
+"""The Score tab: rewards, metrics, stops, errors, time, and the task's data."""
+
+from collections.abc import Hashable, Iterator
+
+from vf_engine import jsonio
+from vf_engine.events.records import AgentSpec, Error, Outcome, known
+from vf_engine.jsonio import Json
+from vf_engine.read.store.episode import EpisodeDetail, RecordedRequest, RecordedTrace
+from vf_engine.read.store.rows import Row
+from vf_engine.read.store.run import RunStore
+from vf_engine.read.store.stops import explain_stop
+from vf_engine.read.store.task_data import own_fields
+from vf_tui.render import bodies
+from vf_tui.render.blocks import Block, heading, note, prose
+from vf_tui.render.lines import Line, joined
+from vf_tui.render.message_blocks import is_long
+from vf_tui.render.numbers import UNKNOWN, counted, duration, score, spend_text, tally_tokens
+from vf_tui.screens.episode.places import Place, place_name, trace_mark
+
+
+def score_blocks(row: Row, detail: EpisodeDetail, store: RunStore) -> list[Block]:
+    if (attempt := detail.final_attempt) is None:
+        return [note("queued", "This episode has not started.")]
+    reward = "unscored" if row.reward is None else f"reward {score(row.reward)}"
+    blocks = [heading("episode", f"Episode {row.status}", None, reward if row.is_finished else "")]
+    blocks += _errors("env", attempt.end.errors if attempt.end else [])
+    for trace in detail.traces.values():
+        if not trace.is_abandoned:
+            blocks += _trace_blocks(row, detail, trace, store.spec_of(trace))
+    blocks.append(_data("task", "Task data", own_fields(attempt.start.task)))
+    for earlier in detail.attempts:
+        if earlier is not attempt and earlier.end and earlier.end.errors:
+            key = "attempt", earlier.ordinal
+            blocks.append(
+                Block(
+                    key,
+                    [(f"attempt {earlier.ordinal}", "strong"), (" · abandoned", "warn")],
+                    rule=True,
+                )
+            )
+            blocks += _errors(key, earlier.end.errors)
+        for trace in earlier.traces:
+            if trace.is_abandoned:
+                blocks += _trace_blocks(row, detail, trace, store.spec_of(trace))
+    return blocks
+
+
+def _trace_blocks(
+    row: Row, detail: EpisodeDetail, trace: RecordedTrace, spec: AgentSpec
+) -> Iterator[Block]:
+    key, outcome = trace.start.trace, trace.outcome
+    facts: list[Line] = [
+        [trace_mark(trace), (f" {place_name(Place(trace.root))}", "strong")],
+        [(f"reward {score(outcome.reward)}" if outcome.reward is not None else "unscored", "")]
+        if outcome
+        else [],
+        [("not trainable", "dim")] * (not trace.start.trainable),
+        [("abandoned", "warn")] * trace.is_abandoned,
+    ]
+    rows: list[list[Line]] = []
+    if outcome:
+        stop: Line = [
+            (f"{outcome.stop}. " if outcome.stop else "", "warn" if outcome.truncated else ""),
+            (explain_stop(trace, spec), "dim"),
+        ]
+        rows += [[[("stop", "dim")], stop], [[("time", "dim")], _time(detail, trace, outcome)]]
+    rows.append([[("tokens", "dim")], _tokens(row, detail, trace)])
+    yield Block(
+        ("trace", key), joined(facts), bodies.table(None, rows), rule=True, opens=Place(trace.root)
+    )
+    if outcome is None:
+        return
+    parts = [_rewards(key, outcome), _metrics(key, outcome)]
+    parts.append(_data(("info", key), "Info", outcome.info) if outcome.info else None)
+    if trace.start.task is not None:
+        parts.append(_data(("task", key), "Its own task", own_fields(trace.start.task)))
+    for block in filter(None, parts):
+        block.gap = False
+        block.folded |= trace.is_abandoned
+        yield block
+    yield from _errors(key, outcome.errors)
+
+
+def _tokens(row: Row, detail: EpisodeDetail, trace: RecordedTrace) -> Line:
+    ends = [call.end for _, call in detail.calls(trace) if call.end]
+    calls = counted(len(ends), "call")
+    if spent := spend_text(ends):
+        unknown = sum(end.usage is None and end.error is None for end in ends)
+        partly = f", {unknown:,} of them with no usage saved" if unknown else ""
+        return [(spent, ""), (f" in {calls}{partly}", "dim")]
+    if row.tally.tokens:
+        # Some formats save one total for an episode.
+        return [
+            (tally_tokens(row.tally), ""),
+            (" for the whole episode, saved as one total", "dim"),
+        ]
+    return [("not recorded", ""), (f" in {calls}", "dim")]
+
+
+def _rewards(key: int, outcome: Outcome) -> Block | None:
+    rows: list[list[Line]] = [
+        [
+            [(name, "")],
+            [(score(part.score), "")],
+            [(f"× {part.weight:zg}", "dim")],
+            [(score(part.value), "strong")],
+        ]
+        if part
+        else [[(name, "")], [("unscored", "warn")], [], []]
+        for name, part in outcome.rewards.items()
+    ]
+    table = bodies.table(["part", "score", "weight", "value"], rows)
+    return heading(("rewards", key), "Rewards", table) if rows else None
+
+
+def _metrics(key: int, outcome: Outcome) -> Block | None:
+    rows: list[list[Line]] = [
+        [[(name, "")], [(UNKNOWN if value is None else f"{value:z,.10g}", "")]]
+        for name, value in outcome.metrics.items()
+    ]
+    has_parts = outcome.total is not None and not outcome.rewards
+    remark = "with the reward's parts, whose weights are not recorded" * has_parts
+    return heading(("metrics", key), "Metrics", bodies.table(None, rows), remark) if rows else None
+
+
+def _time(detail: EpisodeDetail, trace: RecordedTrace, outcome: Outcome) -> Line:
+    """The agent's phase is split by its own thread, so a sub-agent's work counts as tool time."""
+    requests = trace.root.requests
+    calls = [call for request in requests for call in request.calls]
+    within = {
+        "model": sum(call.seconds or 0 for call in calls),
+        "tools": sum(seconds for request in requests for _, seconds in _spans(request)),
+        "backoff": sum(known(call.retry.wait or 0) or 0 for call in calls if call.retry),
+    }
+    split = ", ".join(f"{name} {duration(seconds)}" for name, seconds in within.items() if seconds)
+    return joined(
+        [
+            (f"{name} {duration(seconds)}", ""),
+            (f" ({split})" if name == "agent" and split else "", "dim"),
+        ]
+        for name, seconds in outcome.phases.items()
+    ) or [("not recorded", "dim")]
+
+
+def _spans(request: RecordedRequest) -> set[tuple[float, float]]:
+    """The observed tools of one turn all have the same span."""
+    return {(use.start.time, use.seconds) for use in request.tools if use.seconds}
+
+
+def _errors(key: Hashable, errors: list[Error]) -> Iterator[Block]:
+    for index, error in enumerate(errors):
+        body = prose(error.traceback.rstrip(), "dim") if error.traceback else None
+        head: Line = [(f"✗ {error}"[:1000], "bad")]
+        yield Block(("error", key, index), head, body, "bad", gap=False, foldable=body is not None)
+
+
+def _data(key: Hashable, title: str, data: Json) -> Block:
+    text = jsonio.pretty(data)
+    block = heading(key, title, bodies.json_body(text))
+    block.folded, block.peek = (True, 6) if is_long(text) else (False, 0)
+    return block

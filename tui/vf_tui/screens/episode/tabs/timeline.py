@@ -1,0 +1,112 @@
+"""The Timeline tab: a lane for each agent and sub-agent."""
+
+from collections import defaultdict
+from functools import partial
+from itertools import groupby
+from math import ceil
+
+from vf_engine.read.analysis.timeline import Kind, Lane, lanes_of
+from vf_engine.read.store.episode import EpisodeDetail
+from vf_tui.render.blocks import Block, Drawn, fixed, heading, note
+from vf_tui.render.lines import Line, Span, sized, width_of
+from vf_tui.render.numbers import duration
+from vf_tui.screens.episode.places import Place, place_name, thread_mark, trace_name
+from vf_tui.widgets.painter import Painter
+
+_LOOKS: dict[Kind, tuple[Span, str]] = {
+    "waiting": (("▂", "live"), "first token"),
+    "model": (("▆", "live"), "model"),
+    "tool": (("━", "ok"), "tools"),
+    "compaction": (("▄", "accent"), "compaction"),
+    "failed": (("✗", "bad"), "failed calls"),
+    "backoff": (("╌", "warn"), "backoff"),
+    "setup": (("·", "dim"), "setup"),
+    "scoring": (("◆", "dim"), "scoring"),
+}
+_LONGEST = 8
+
+
+def timeline_blocks(detail: EpisodeDetail, now: float | None) -> list[Block]:
+    if not (lanes := lanes_of(detail, now)):
+        said = "Nothing has started." if now else "No times are recorded for this episode's calls."
+        return [note("none", said)]
+    spans = [(lane, span) for lane in lanes for span in lane.spans]
+    began = min(span.start for _, span in spans)
+    length = max(max(span.end for _, span in spans) - began, 1e-3)
+    blocks = [Block("axis", body=Drawn(partial(_axis, length)))]
+    for place, lane in enumerate(lanes):
+        body = Drawn(partial(_lane, lane, began, length))
+        blocks.append(Block(place, body=body, gap=False, opens=lane.thread and Place(lane.thread)))
+    seconds: dict[Kind, float] = defaultdict(float)
+    for _, span in spans:
+        seconds[span.kind] += span.end - span.start
+    blocks.append(Block("legend", body=Drawn(partial(_legend, seconds))))
+    if any(trace.is_observed for trace in detail.traces.values()) and "tool" in seconds:
+        blocks.append(
+            Block(
+                "inferred",
+                body=fixed([[("A tool's time is inferred, as the gap between two calls.", "dim")]]),
+                gap=False,
+            )
+        )
+    blocks.append(heading("longest", "Longest steps", None, "enter opens one"))
+    spans.sort(key=lambda each: each[1].start - each[1].end)
+    for rank, (lane, span) in enumerate(spans[:_LONGEST]):
+        name = place_name(Place(lane.thread)) if lane.thread else "episode"
+        line: Line = [
+            (f"{duration(span.end - span.start):>8} ", "strong"),
+            _LOOKS[span.kind][0],
+            (f" {name} › {span.label}"[:160], ""),
+            (f" at {duration(span.start - began)}", "dim"),
+        ]
+        opens = lane.thread and Place(lane.thread, span.request)
+        blocks.append(Block(("step", rank), body=fixed([line]), gap=False, opens=opens))
+    return blocks
+
+
+def _legend(seconds: dict[Kind, float], _painter: Painter, width: int) -> list[Line]:
+    lines: list[Line] = [[]]
+    for kind, (mark, words) in _LOOKS.items():
+        if kind in seconds:
+            entry: Line = [mark, (f" {words} ", "dim"), (f"{duration(seconds[kind])}   ", "")]
+            lines += [[]] if width_of(lines[-1] + entry) > width else []
+            lines[-1] += entry
+    return lines
+
+
+def _name_cells(width: int) -> int:
+    return max(12, min(22, width // 5))
+
+
+def _axis(length: float, _painter: Painter, width: int) -> list[Line]:
+    cells = width - _name_cells(width)
+    ticks = max(1, cells // 16)
+    edges = [round(cells * tick / ticks) for tick in range(ticks + 1)]
+    line: Line = [(" " * _name_cells(width), "")]
+    for tick in range(ticks):
+        label = "▏" + (duration(length * tick / ticks) if tick else "0")
+        end = duration(length) * (tick == ticks - 1)
+        line.append((label.ljust(edges[tick + 1] - edges[tick] - len(end)) + end, "dim"))
+    return [line]
+
+
+def _lane(lane: Lane, began: float, length: float, _painter: Painter, width: int) -> list[Line]:
+    count = max(1, width - _name_cells(width))
+    cells: list[Span] = [(" ", "")] * count
+    shares = [0.0] * count
+    for span in lane.spans:
+        start, end = ((time - began) / length * count for time in (span.start, span.end))
+        first = min(count - 1, int(start))
+        for cell in range(first, max(first + 1, min(count, ceil(end)))):
+            # A cell goes to what fills most of it, but a failure is never hidden.
+            share = 2.0 if span.kind == "failed" else min(end, cell + 1) - max(start, cell)
+            if share >= shares[cell]:
+                shares[cell], cells[cell] = share, _LOOKS[span.kind][0]
+    thread = lane.thread
+    name: Line = [("  episode", "dim")]
+    if thread:
+        label = f" ↳ sub {thread.number}" if thread.number else trace_name(thread.trace)
+        ink = "dim" if thread.trace.is_abandoned else "" if thread.number else "strong"
+        name = [thread_mark(thread), (f" {label}", ink)]
+    drawn = [(glyph * len([*run]), ink) for (glyph, ink), run in groupby(cells)]
+    return [[*sized(name, _name_cells(width) - 1), (" ", ""), *drawn]]

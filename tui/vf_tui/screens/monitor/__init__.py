@@ -1,0 +1,1 @@
+"""The monitor: a run's episodes, live or saved."""

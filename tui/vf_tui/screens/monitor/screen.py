@@ -1,0 +1,233 @@
+"""The monitor: the run's figures, a row for each episode, and a preview of the selected one."""
+
+from collections.abc import Hashable, Iterator, Sequence
+
+from textual import on
+from textual.app import ComposeResult
+
+from vf_engine.read.analysis.groups import groups_holding
+from vf_engine.read.store.rows import Row
+from vf_tui.keys import bind
+from vf_tui.render.blocks import note
+from vf_tui.render.lines import Line, width_of
+from vf_tui.render.run_text import summary_text
+from vf_tui.screens.common.base import Hint
+from vf_tui.screens.common.filtering import NarrowingScreen
+from vf_tui.screens.common.marking import MarkingScreen
+from vf_tui.screens.common.run_header import header_lines
+from vf_tui.screens.common.sharing import copy
+from vf_tui.screens.episode.places import Place, latest_place, main_place, place_name
+from vf_tui.screens.episode.screen import EpisodeScreen
+from vf_tui.screens.episode.tabs.table import TABS
+from vf_tui.screens.episode.tabs.transcript import Transcript
+from vf_tui.screens.monitor.rows import EpisodeTable, row_label
+from vf_tui.screens.overview.screen import OverviewScreen
+from vf_tui.screens.search.screen import SearchScreen
+from vf_tui.screens.side_by_side.screen import SideBySideScreen
+from vf_tui.screens.tasks.screen import GroupsScreen
+from vf_tui.watched import Watched
+from vf_tui.widgets.bars import Bar
+from vf_tui.widgets.input_bar import InputBar
+from vf_tui.widgets.page_view import PageView
+from vf_tui.widgets.row_list import RowList
+
+_GROUP = "Asking about the whole run"
+
+
+class MonitorScreen(MarkingScreen, NarrowingScreen):
+    BINDINGS = [
+        bind("escape,h,left", "back", "Clear the filter, or go back"),
+        bind("l,right", "open", "Open the episode"),
+        *(
+            bind(str(n), f"open('{tab}')", f"Open its {tab} tab", name=tab)
+            for n, tab in enumerate(TABS, 1)
+        ),
+        bind("c", "siblings", "Beside the task's other rollouts", name="compare"),
+        bind("v", "toggle_preview", "Show or hide the preview"),
+        bind("s", "sort", "Sort the episodes"),
+        bind("S", "reverse", "Reverse the order"),
+        bind("y", "copy", "Copy the run's summary"),
+        bind("f", "search", "Search every message", _GROUP),
+        bind("t", "tasks", "Tasks, with the spread of their rewards", _GROUP),
+        bind("o", "overview", "Overview: statistics and settings", _GROUP),
+    ]
+    AUTO_FOCUS = "RowList"
+    DEFAULT_CSS = """
+    MonitorScreen #header { height: 4; }
+    MonitorScreen RowList { height: 3fr; min-height: 3; }
+    MonitorScreen PageView { height: 2fr; }
+    MonitorScreen.-short #header { height: 3; }
+    MonitorScreen.-no-preview .preview { display: none; }
+    """
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (16, "-tall")]
+    OUTLASTS_ITS_RUN = True
+
+    def __init__(self, watched: Watched, *, can_go_back: bool = False) -> None:
+        super().__init__(watched)
+        self._can_go_back = can_go_back
+        table = self._table = EpisodeTable(watched)
+        self.episodes: RowList[Row] = RowList(table.row)
+        self._bars = [
+            Bar(lambda width: header_lines(watched.reader, watched.now, width), id="header"),
+            Bar(lambda width: [table.header(width - 2)], paper="bar"),
+            Bar(self._preview_title).add_class("preview"),
+            self.footer(),
+        ]
+        self._preview = PageView().add_class("preview")
+        self._preview.can_focus = False
+        self._transcript: Transcript | None = None
+        self._version = -1
+        self._asked: Hashable = None
+        self._has_chosen = False
+        """Until the user moves, the cursor stays on the top row rather than on an episode."""
+
+    def compose(self) -> ComposeResult:
+        header, columns, preview_title, footer = self._bars
+        yield from (header, self.filter_bar, columns, self.episodes)
+        yield from (preview_title, self._preview, footer)
+
+    def on_mount(self) -> None:
+        self.tick()
+
+    def on_screen_resume(self) -> None:
+        self.call_after_refresh(self.filter_changed)
+
+    def start_over(self) -> None:
+        self._has_chosen, self._version = False, -1
+        self._table.start_over()
+        if self.is_mounted:
+            self.tick()
+
+    def selected_row(self) -> Row | None:
+        self._has_chosen = True
+        return self.episodes.item
+
+    def rows_to_export(self) -> Sequence[Row]:
+        return self.episodes.items
+
+    def focus_list(self) -> None:
+        self.set_focus(self.episodes)
+
+    def hints(self) -> Iterator[Hint]:
+        yield "choose", "open"
+        yield "training_step(-1)|training_step(1)", "step"
+        yield from (("filter", "filter"), ("sort", "sort"))
+        yield from (("search", "search"), ("tasks", "tasks"), ("overview", "overview"))
+        yield "app.quit", "quit"
+        yield from self.steering_hints()
+        yield from (("back", "back"), ("training_kind", "train/eval"), ("log", "log"))
+        yield from (("export", "export"), ("star", "star"), ("siblings", "side by side"))
+
+    def tick(self) -> None:
+        selection = self.watched.select()
+        if selection.version != self._version:
+            asked = selection.text, selection.sort, selection.descending
+            # A new question starts at the top, but taking a filter away keeps the place.
+            self._has_chosen &= asked == self._asked or not any(asked[:2])
+            self._version, self._asked = selection.version, asked
+            self.episodes.empty = (
+                "No episode matches." if selection.terms else "No episode is here yet."
+            )
+            self.episodes.show(selection.rows, self.episodes.item if self._has_chosen else None)
+        self.filter_bar.redraw()
+        self.episodes.refresh()
+        self._update_preview()
+        for bar in self._bars:
+            bar.redraw()
+
+    def _update_preview(self) -> None:
+        row = self.episodes.item
+        if row is None or self.has_class("-no-preview"):
+            self._transcript = None
+            self._preview.show([])
+            return
+        episode = self.watched.episode(row)
+        locate = latest_place if row.status == "running" else main_place
+        place = locate(episode.detail) if episode.is_caught_up else None
+        if place is None:
+            self._transcript = None
+            waiting = (
+                row.error
+                or episode.detail.problem
+                or ("Queued." if row.status == "queued" else "Nothing has been sent.")
+            )
+            self._preview.show(
+                [note("none", waiting if episode.is_caught_up else "Loading…")], fresh=True
+            )
+            return
+        if self._transcript is None or self._transcript.thread is not place.thread:
+            self._transcript = Transcript(
+                self.watched.store, row, episode.detail, place.thread, styled=False
+            )
+            self._preview.is_following = True
+        self._preview.show(self._transcript.blocks())
+
+    def _preview_title(self, width: int) -> list[Line]:
+        row, transcript = self.episodes.item, self._transcript
+        title: Line = [("━ ", "faint"), (f"{row_label(row)} " if row else "", "strong")]
+        if transcript:
+            title.append((f"{place_name(Place(transcript.thread))} ", "dim"))
+        return [[*title, ("━" * (width - width_of(title)), "faint")]]
+
+    @on(RowList.Moved)
+    def _cursor_moved(self) -> None:
+        self._has_chosen = True
+        self._update_preview()
+        self._bars[2].redraw()
+
+    @on(RowList.Chosen)
+    def _chosen(self) -> None:
+        self.action_open()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "back":
+            return self._can_go_back or bool(self.watched.selection.text)
+        return super().check_action(action, parameters)
+
+    @on(InputBar.Stepped)
+    def _stepped(self, event: InputBar.Stepped) -> None:
+        self.episodes.action_move(event.rows)
+
+    def action_search(self) -> None:
+        self.app.push_screen(SearchScreen(self.watched))
+
+    def action_tasks(self) -> None:
+        self.app.push_screen(GroupsScreen(self.watched))
+
+    def action_overview(self) -> None:
+        self.app.push_screen(OverviewScreen(self.watched))
+
+    def action_siblings(self) -> None:
+        if (row := self.selected_row()) and row.status != "queued":
+            of_task = [other for other in self.watched.store.rows if other.task == row.task]
+            (group,) = groups_holding(of_task, [row])
+            others = [other for other in group.extremes() if other is not row]
+            others.sort(key=lambda other: other.score == row.score)
+            SideBySideScreen.of_siblings(self.app, self.watched, [row, *others])
+
+    def action_copy(self) -> None:
+        reader = self.watched.reader
+        copy(self.app, summary_text(reader.store, reader.shown, self.watched.now), "the summary")
+
+    def action_back(self) -> None:
+        if self.watched.selection.text:
+            self.watched.selection.text = ""
+            self.filter_changed()
+            return
+        self.watched.reader.close()
+        self.dismiss()
+
+    def action_open(self, tab: str = "transcript") -> None:
+        if (row := self.selected_row()) is not None:
+            self.app.push_screen(EpisodeScreen(self.watched, row, tab, self._step))
+
+    def _step(self, step: int) -> Row | None:
+        """The next or previous episode, with the cursor moved to it."""
+        if 0 <= self.episodes.index + step < len(self.episodes.items):
+            self.episodes.go_to(self.episodes.index + step)
+            return self.episodes.item
+        return None
+
+    def action_toggle_preview(self) -> None:
+        self.toggle_class("-no-preview")
+        self.tick()

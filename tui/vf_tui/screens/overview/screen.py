@@ -1,0 +1,125 @@
+"""The run's statistics. Choosing a line lists the episodes behind it."""
+
+from collections.abc import Iterator
+from time import monotonic
+
+from textual import on
+from textual.app import ComposeResult
+
+from vf_engine import jsonio
+from vf_engine.jsonio import Json
+from vf_engine.read.analysis.overview import overview
+from vf_engine.read.reader import run_for
+from vf_tui.keys import bind
+from vf_tui.render import bodies
+from vf_tui.render.blocks import Block, fixed, heading, note
+from vf_tui.render.overview import Choice, overview_sections, overview_text
+from vf_tui.screens.common.base import Hint
+from vf_tui.screens.common.filtering import NarrowingScreen
+from vf_tui.screens.common.run_header import measuring_words, title_line
+from vf_tui.screens.common.sharing import copy
+from vf_tui.watched import SLICE_SECONDS, Watched
+from vf_tui.widgets.bars import Bar
+from vf_tui.widgets.page_view import PageView
+
+_REST = 5
+"""On a live run it rests this many times as long as it took, and at least a second."""
+
+
+class OverviewScreen(NarrowingScreen):
+    BINDINGS = [
+        bind("escape,h,left,o", "dismiss", "Back", name="back"),
+        bind("y", "copy", "Copy the overview"),
+    ]
+    AUTO_FOCUS = "PageView"
+    DEFAULT_CSS = "OverviewScreen PageView { height: 1fr; }"
+
+    def __init__(self, watched: Watched) -> None:
+        super().__init__(watched)
+        watched.wants_measurements = True
+        self._view = PageView()
+        self._title = Bar(
+            lambda width: [title_line(watched.reader, "Overview", width)], paper="bar"
+        )
+        self._figures: Json = {}
+        self._job: Iterator[None] | None = None
+        self._version = -1
+        self._text: str | None = None
+        self._rests_until = 0.0
+        settings = jsonio.pretty(watched.reader.settings())
+        self._settings = heading("settings", "Settings", bodies.json_body(settings))
+        if settings == "{}":
+            self._settings = heading("settings", "Settings", None, "none are saved with this run")
+
+    def compose(self) -> ComposeResult:
+        yield from (self._title, self.filter_bar, self._view, self.footer())
+
+    def on_mount(self) -> None:
+        self.filter_changed()
+
+    def on_resize(self) -> None:
+        self._show()
+
+    def focus_list(self) -> None:
+        self.set_focus(self._view)
+
+    def hints(self) -> Iterator[Hint]:
+        yield from (("activate", "list these episodes"), ("dismiss", "back"), ("filter", "filter"))
+        yield from (("training_step(-1)|training_step(1)", "step"), ("training_kind", "train/eval"))
+        yield "copy", "copy"
+
+    @property
+    def is_busy(self) -> bool:
+        return self._job is not None or super().is_busy
+
+    def advance(self) -> None:
+        super().advance()
+        selection = self.watched.select()
+        is_due = selection.text != self._text or (not self._job and monotonic() > self._rests_until)
+        if self.watched.has_measurements and selection.version != self._version and is_due:
+            self._version, self._text, self._job = selection.version, selection.text, self._work()
+        if self._job is not None and run_for(SLICE_SECONDS, self._job):
+            self._job = None
+            self._show()
+
+    def tick(self) -> None:
+        self.watched.select()
+        if not self._figures:
+            self._view.show([note("reading", measuring_words(self.watched.reader))])
+        self.filter_bar.redraw()
+        self._title.redraw()
+
+    def _work(self) -> Iterator[None]:
+        began, figures = monotonic(), {}
+        for name, section in overview(self.watched.selection.rows, self.watched.scope):
+            figures[name] = section
+            yield
+        self._figures = figures
+        rest = max(1.0, _REST * (monotonic() - began))
+        self._rests_until = monotonic() + rest * self.watched.store.is_live
+
+    def _show(self) -> None:
+        if not self._figures:
+            return
+        blocks: list[Block] = []
+        for title, remark, lines in overview_sections(self._figures, self.size.width - 2):
+            blocks.append(heading(title, title, None, remark))
+            blocks += [
+                Block((title, place), body=fixed([line]), gap=False, opens=choice)
+                for place, (line, choice) in enumerate(lines)
+            ]
+        self._view.show([*blocks, self._settings])
+
+    @on(PageView.Opened)
+    def _chosen(self, event: PageView.Opened) -> None:
+        choice = event.target
+        assert isinstance(choice, Choice)
+        selection = self.watched.selection
+        selection.narrow(choice.filter)
+        if choice.sort:
+            selection.sort, selection.descending = choice.sort, choice.descending
+        self.dismiss()
+
+    def action_copy(self) -> None:
+        if self._figures:
+            copy(self.app, overview_text(self._figures), "the overview")

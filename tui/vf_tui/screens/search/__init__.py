@@ -1,0 +1,1 @@
+"""Searching every message of a run."""

@@ -1,0 +1,134 @@
+"""Searching every message of the run."""
+
+from collections.abc import Iterator
+
+from textual import on
+from textual.app import ComposeResult
+
+from vf_engine.errors import InputError
+from vf_engine.read.analysis.patterns import Pattern
+from vf_engine.read.analysis.search import Hit, search
+from vf_engine.read.reader import run_for
+from vf_engine.read.store.rows import Row
+from vf_tui.keys import bind
+from vf_tui.render.lines import Line
+from vf_tui.render.numbers import counted
+from vf_tui.screens.common.base import Hint, RunScreen
+from vf_tui.screens.episode.screen import EpisodeScreen
+from vf_tui.screens.search.hits import hit_line
+from vf_tui.watched import SLICE_SECONDS, Watched
+from vf_tui.widgets.input_bar import InputBar
+from vf_tui.widgets.row_list import RowList
+
+MOST_HITS = 10_000
+_HELP = "Reasoning, tool calls and abandoned attempts too. A capital letter makes case count."
+
+
+class SearchScreen(RunScreen):
+    BINDINGS = [
+        bind("escape,h,left", "dismiss", "Back", name="back"),
+        bind("slash,f", "edit", "Change the pattern, or search again", name="search"),
+    ]
+    AUTO_FOCUS = "Input"
+    DEFAULT_CSS = "SearchScreen RowList { height: 1fr; }"
+
+    def __init__(self, watched: Watched) -> None:
+        super().__init__(watched)
+        self._bar = InputBar("search", "a regular expression, over every message", self._remark)
+        self._list: RowList[Hit] = RowList(hit_line)
+        self._hits: list[Hit] = []
+        self._episodes: set[Row] = set()
+        self._pattern: Pattern | None = None
+        self._problem: str | None = None
+        self._search: Iterator[None] | None = None
+
+    def compose(self) -> ComposeResult:
+        yield from (self._bar, self._list, self.footer())
+
+    def hints(self) -> Iterator[Hint]:
+        yield from (
+            ("choose", "open"),
+            ("edit", "pattern"),
+            ("dismiss", "back"),
+        )
+
+    def _remark(self, _width: int) -> Line:
+        if self._problem or self._pattern is None:
+            return [(self._problem, "bad") if self._problem else (_HELP, "dim")]
+        found = (
+            f"{counted(len(self._hits), 'message')} in {counted(len(self._episodes), 'episode')}"
+        )
+        state = " · searching…" * bool(self._search)
+        state += " · stopped there; `vf-tui grep` gives all" * (len(self._hits) >= MOST_HITS)
+        return [(found, ""), (state, "dim")]
+
+    @property
+    def is_busy(self) -> bool:
+        return self._search is not None or super().is_busy
+
+    def advance(self) -> None:
+        super().advance()
+        if self._search is None:
+            return
+        try:
+            if run_for(SLICE_SECONDS, self._search):
+                self._search = None
+        except (InputError, OSError) as error:
+            self._problem, self._search = str(error), None
+        self._list.refresh()
+        self._bar.redraw()
+
+    def _searching(self, pattern: Pattern) -> Iterator[None]:
+        while not self.watched.reader.is_caught_up:
+            yield
+        for found in search(self.watched.reader, pattern):
+            if found:
+                self._hits.append(found[0])
+                self._episodes.add(found[0].row)
+                if len(self._hits) >= MOST_HITS:
+                    return
+            yield
+
+    @on(InputBar.Changed)
+    def _typed(self) -> None:
+        self._hits, self._episodes, self._problem = [], set(), None
+        try:
+            self._pattern = Pattern(self._bar.text) if self._bar.text else None
+        except InputError as error:
+            self._pattern, self._problem = None, str(error)
+        self._search = self._searching(self._pattern) if self._pattern else None
+        self._list.show(self._hits, None)
+        self._bar.redraw()
+        self.post_message(self.Shown())
+
+    @on(InputBar.Stepped)
+    def _stepped(self, event: InputBar.Stepped) -> None:
+        self.set_focus(self._list)
+
+    @on(InputBar.Closed)
+    def _typing_ended(self, event: InputBar.Closed) -> None:
+        if not event.accepted:
+            self.dismiss()
+        elif self._pattern:
+            self.set_focus(self._list)
+
+    @on(RowList.Chosen)
+    def _chosen(self) -> None:
+        if (hit := self._list.item) and self._pattern:
+            screen = EpisodeScreen(self.watched, hit.row, "transcript", self._step)
+            screen.seek(self._pattern, hit.message)
+            self.app.push_screen(screen)
+
+    def _step(self, step: int) -> Row | None:
+        """The next or previous episode that has a hit."""
+        hits, index = self._hits, self._list.index
+        places = range(index, len(hits) if step > 0 else -1, step)
+        if (place := next((p for p in places if hits[p].row is not hits[index].row), None)) is None:
+            return None
+        self._list.go_to(place)
+        return hits[place].row
+
+    def action_edit(self) -> None:
+        self._bar.edit()
+        if self.watched.store.is_live:
+            self._typed()

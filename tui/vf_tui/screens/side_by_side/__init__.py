@@ -1,0 +1,1 @@
+"""Two rollouts beside each other."""

@@ -1,0 +1,145 @@
+"""A row for each task, with its rollouts side by side."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from time import monotonic
+from typing import Any
+
+from textual import on
+from textual.app import ComposeResult
+
+from vf_engine.read.analysis.groups import VERDICTS, Group, groups_holding
+from vf_engine.read.store.rows import Row
+from vf_tui.keys import bind
+from vf_tui.screens.common.base import Hint
+from vf_tui.screens.common.dialogs import Picker
+from vf_tui.screens.common.filtering import NarrowingScreen
+from vf_tui.screens.common.run_header import title_line
+from vf_tui.screens.episode.screen import EpisodeScreen
+from vf_tui.screens.side_by_side.screen import SideBySideScreen
+from vf_tui.screens.tasks.rows import GroupTable, group_preview, verdict_counts
+from vf_tui.watched import Watched
+from vf_tui.widgets.bars import Bar
+from vf_tui.widgets.page_view import PageView
+from vf_tui.widgets.row_list import RowList
+
+_RANKS = {verdict: rank for rank, verdict in enumerate(VERDICTS)}
+_ORDERS: dict[str, tuple[str, Callable[[Group], Any]]] = {
+    "verdict": ("those with no variance first", lambda group: _RANKS[group.verdict]),
+    "task": ("by index", lambda group: group.rows[0].task),
+    "mean": ("lowest first", lambda group: (not group.rewards, group.mean)),
+    "spread": ("widest first", lambda group: -(group.spread or 0)),
+}
+
+
+class GroupsScreen(NarrowingScreen):
+    BINDINGS = [
+        bind("escape,h,left,t", "dismiss", "Back", name="back"),
+        bind("l,right", "open", "Open its rollouts, best first"),
+        bind("c", "compare", "Its best and worst rollouts side by side"),
+        bind("s", "order", "Sort the tasks", name="sort"),
+    ]
+    AUTO_FOCUS = "RowList"
+    DEFAULT_CSS = """
+    GroupsScreen RowList { height: 3fr; min-height: 3; }
+    GroupsScreen PageView { height: 2fr; }
+    """
+
+    def __init__(self, watched: Watched) -> None:
+        super().__init__(watched)
+        self._table = GroupTable(watched.reader)
+        self.groups: RowList[Group] = RowList(self._table.line, "No task has started.")
+        self._preview = PageView()
+        self._preview.can_focus = False
+        self._counts: Counter[str] = Counter()
+        self._order = "verdict"
+        self._version = -1
+        self._has_chosen = False
+        self._bars = [
+            Bar(lambda width: [title_line(watched.reader, "Tasks", width)], paper="bar"),
+            Bar(lambda width: [verdict_counts(self._counts, width)]),
+            Bar(lambda width: [self._table.header(width)], paper="bar"),
+            Bar(lambda width: [[("━" * width, "faint")]]),
+            self.footer(),
+        ]
+
+    def compose(self) -> ComposeResult:
+        title, counts, columns, rule, footer = self._bars
+        yield from (
+            title,
+            counts,
+            self.filter_bar,
+            columns,
+            self.groups,
+            rule,
+            self._preview,
+            footer,
+        )
+
+    def on_mount(self) -> None:
+        self.filter_changed()
+
+    def focus_list(self) -> None:
+        self.set_focus(self.groups)
+
+    def hints(self) -> Iterator[Hint]:
+        yield from (("choose", "open"), ("compare", "side by side"), ("dismiss", "back"))
+        yield from (("order", "sort"), ("filter", "filter"))
+        yield from (("training_step(-1)|training_step(1)", "step"), ("training_kind", "train/eval"))
+
+    def tick(self) -> None:
+        if (selection := self.watched.select()).version != self._version:
+            self._version, began = selection.version, monotonic()
+            self._regroup()
+            selection.rest(began)
+        self.filter_bar.redraw()
+        for bar in self._bars:
+            bar.redraw()
+
+    def _regroup(self) -> None:
+        selection, current = self.watched.selection, self.groups.item
+        groups = groups_holding(self.watched.store.rows, selection.rows)
+        self._counts = Counter([group.verdict for group in groups])
+        groups.sort(key=_ORDERS[self._order][1])
+        self._table.fit(groups)
+        anchor = current.rows[0] if current and self._has_chosen else None
+        self.groups.show(
+            groups, next((g for g in groups if anchor in g.rows), None) if anchor else None
+        )
+        self._show_preview()
+
+    def _show_preview(self) -> None:
+        watched = self.watched
+        self._preview.show(group_preview(watched.store, self.groups.item, watched.now), fresh=True)
+
+    @on(RowList.Moved)
+    def _moved(self) -> None:
+        self._has_chosen = True
+        self._show_preview()
+
+    @on(RowList.Chosen)
+    def action_open(self) -> None:
+        if (group := self.groups.item) is None:
+            return
+        self._has_chosen, rows, place = True, group.extremes(), 0
+
+        def step(direction: int) -> Row:
+            nonlocal place
+            place = (place + direction) % len(rows)
+            return rows[place]
+
+        self.app.push_screen(EpisodeScreen(self.watched, rows[0], "transcript", step))
+
+    def action_compare(self) -> None:
+        if group := self.groups.item:
+            self._has_chosen = True
+            SideBySideScreen.of_siblings(self.app, self.watched, group.extremes())
+
+    def action_order(self) -> None:
+        def chosen(name: str | None) -> None:
+            if name is not None:
+                self._order, self._has_chosen = name, False
+                self._regroup()
+
+        choices = {name: words for name, (words, _) in _ORDERS.items()}
+        self.app.push_screen(Picker("sort by", lambda: choices), chosen)
