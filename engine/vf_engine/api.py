@@ -12,7 +12,6 @@ from vf_engine.errors import (
 )
 from vf_engine.events.records import Error, Reward, Usage
 from vf_engine.run.authoring.answers import extract_boxed_answer
-from vf_engine.run.authoring.env import Env
 from vf_engine.run.authoring.episode import Episode
 from vf_engine.run.authoring.hooks import metric, reward, stop, tool
 from vf_engine.run.authoring.messages import (
@@ -34,7 +33,8 @@ from vf_engine.run.authoring.messages import (
 )
 from vf_engine.run.authoring.runtime import ProgramResult, Runtime
 from vf_engine.run.authoring.state import State, StateT
-from vf_engine.run.authoring.task import Task, TaskData, TaskResources, TaskTimeout
+from vf_engine.run.authoring.task import Task
+from vf_engine.run.authoring.task_data import TaskData, TaskResources, TaskTimeout
 from vf_engine.run.authoring.taskset import Taskset
 from vf_engine.run.authoring.toolset import Toolset
 from vf_engine.run.authoring.trace import Branch, MessageNode, ModelCall, Trace
@@ -54,6 +54,7 @@ from vf_engine.run.config.retries import RetryConfig, RetryRule
 from vf_engine.run.config.sampling import SamplingConfig
 from vf_engine.run.config.selection import SelectConfig
 from vf_engine.run.engines.choosing import load_config
+from vf_engine.run.envs.base import Env
 from vf_engine.run.envs.single_agent import SingleAgentEnv, SingleAgentEnvConfig
 from vf_engine.run.harnesses.chat import ChatHarness
 from vf_engine.run.harnesses.rlm.harness import RLMHarness

@@ -133,6 +133,7 @@ class Server:
         self.raw_bodies = []
         self.requests = []
         self.other_paths = []
+        self.listing_headers = []
         self.in_flight = self.most_in_flight = 0
         listener = socket.create_server(("127.0.0.1", 0), backlog=2048)
         self.host = f"127.0.0.1:{listener.getsockname()[1]}"
@@ -167,6 +168,7 @@ class Server:
         raise web.HTTPNotFound
 
     async def _list(self, request):
+        self.listing_headers.append(request.headers)
         return web.json_response({"data": self.models}, status=200 if self.models else 404)
 
     async def _complete(self, request):

@@ -7,8 +7,17 @@ from vf_engine.jsonio import Json, dotted
 
 BY_HARNESS = "set by the harness"
 _NOT_SAMPLING = {
-    *("model", "messages", "input", "instructions", "system", "tools", "stream"),
-    *("stream_options", "metadata", "prompt_cache_key", "client_metadata"),
+    "model",
+    "messages",
+    "input",
+    "instructions",
+    "system",
+    "tools",
+    "stream",
+    "stream_options",
+    "metadata",
+    "prompt_cache_key",
+    "client_metadata",
 }
 _IN_CHAT = {
     "max_output_tokens": "max_tokens",

@@ -25,6 +25,7 @@ FORMAT_VERSION = 2
 Splice = list[int | tuple[int, int]]
 """A list of message numbers. A pair stands for that slice of the thread's previous request."""
 RetryLevel = Literal["call", "agent", "episode"]
+Phase = Literal["preparing", "paused", "throttled", "idle", "working", "finalize", "scoring"]
 Purpose = Literal["turn", "summary"]
 Trigger = Literal["threshold", "overflow", "declared", "inferred"]
 """The last two say how another program's compaction is known, since its cause is not."""
@@ -168,7 +169,7 @@ class TraceStarted(TraceEvent, tag="trace_started"):
 
 
 class PhaseStarted(TraceEvent, tag="phase_started"):
-    phase: Literal["preparing", "paused", "throttled", "idle", "working", "finalize", "scoring"]
+    phase: Phase
     thread: int = 0
 
 

@@ -3,6 +3,7 @@
 import os
 import ssl
 import urllib.request
+from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
 from time import monotonic
@@ -15,6 +16,9 @@ from aiohttp.connector import Connection
 from httpx_aiohttp import AiohttpTransport
 
 from vf_engine.errors import InputError
+
+Send = Callable[[httpx.Request], Awaitable[httpx.Response]]
+"""What answers a request, on any engine. It returns before the response's body is read."""
 
 _KEEPALIVE_SECONDS = 4.0
 """Just under the five that uvicorn, Node and llama.cpp allow an idle connection."""
@@ -55,9 +59,10 @@ class Transport:
 
     def __init__(self, url: httpx.URL) -> None:
         """Raises InputError."""
-        proxy = _proxy(url)
+        address = proxy_for(url)
+        proxy = httpx.Proxy(address) if address else None
         needs_tls = url.scheme == "https" or (proxy is not None and proxy.url.scheme == "https")
-        tls = tls_context() if needs_tls else True
+        tls = _tls_context() if needs_tls else True
         self._transport = AiohttpTransport(
             # The connector verifies. This only spares loading the certificates twice.
             verify=False,
@@ -84,7 +89,7 @@ class Transport:
         await self._transport.aclose()
 
 
-def tls_context() -> ssl.SSLContext:
+def _tls_context() -> ssl.SSLContext:
     """Raises InputError."""
     try:
         return httpx.create_ssl_context()
@@ -94,7 +99,8 @@ def tls_context() -> ssl.SSLContext:
         raise InputError(f"{where} can't be read: {error.strerror}") from None
 
 
-def _proxy(url: httpx.URL) -> httpx.Proxy | None:
+def proxy_for(url: httpx.URL) -> str | None:
+    """Raises InputError."""
     if url.host in ("localhost", "127.0.0.1", "::1") or urllib.request.proxy_bypass(url.host):
         return None
     proxies = urllib.request.getproxies()
@@ -106,4 +112,4 @@ def _proxy(url: httpx.URL) -> httpx.Proxy | None:
             f"${scheme.upper()}_PROXY names a SOCKS proxy, and only HTTP proxies can be used; "
             f"set {url.scheme.upper()}_PROXY to one, or add {url.host} to NO_PROXY"
         )
-    return httpx.Proxy(address if "://" in address else f"http://{address}")
+    return address if "://" in address else f"http://{address}"

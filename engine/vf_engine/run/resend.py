@@ -12,12 +12,12 @@ from vf_engine.errors import InputError
 from vf_engine.events.records import AgentSpec
 from vf_engine.events.sampling import sampling_keys
 from vf_engine.jsonio import Json
-from vf_engine.llm.client import ChatClient
+from vf_engine.llm.client import ModelClient
 from vf_engine.llm.dialects import dialect_of
-from vf_engine.llm.endpoint import resolve_endpoint
 from vf_engine.llm.faults import CallFailure
 from vf_engine.redaction.settings import HIDDEN
 from vf_engine.run.config.client import ClientConfig
+from vf_engine.run.config.endpoints import resolve_endpoint
 
 
 def _value(text: str) -> Any:
@@ -79,7 +79,7 @@ class Resend:
         key = bearer.get_secret_value().removeprefix("Bearer ") if bearer else None
         for name, value in dialect.key_headers(key).items():
             endpoint.headers[name] = SecretStr(value)
-        self._client = ChatClient(endpoint, dialect)
+        self._client = ModelClient(endpoint, dialect)
         self._body = jsonio.dumps(body)
         self.reply = dialect.new_reply()
         self.failure: str | None = None
@@ -87,7 +87,7 @@ class Resend:
 
     async def send(self) -> None:
         try:
-            await self._client.answer(self._body, self.reply)
+            await self._client.stream(self._body, self.reply)
             self.reply.finish()
         except CallFailure as failure:
             self.failure = f"{failure.status_code}: {failure}"

@@ -7,6 +7,7 @@ from vf_engine.jsonio import Json
 from vf_engine.llm.dialects.base import Dialect, Reply
 from vf_engine.llm.faults import reported_failure
 from vf_engine.llm.usage import read_cost
+from vf_engine.llm.wire import ChatMessage, assistant_message, image_part, text_part, tool_call
 
 API_VERSION = "2023-06-01"
 
@@ -66,9 +67,63 @@ def _usage(counts: Json) -> Usage | None:
     )
 
 
+def _reply(blocks: list[Json]) -> ChatMessage:
+    return assistant_message(
+        content=[as_text(block.get("text")) for block in blocks],
+        reasoning=[as_text(block.get("thinking")) for block in blocks],
+        calls=[
+            tool_call(as_text(use.get("id")), as_text(use.get("name")), as_text(use.get("input")))
+            for use in blocks
+            if use.get("type") == "tool_use"
+        ],
+    )
+
+
+def _inputs(blocks: list[Json]) -> list[ChatMessage]:
+    """Tools' results come inside a user's message."""
+    messages: list[ChatMessage] = []
+    said = []
+    for block in blocks:
+        if block.get("type") == "tool_result":
+            call_id, result = block.get("tool_use_id"), _content(block.get("content"))
+            messages.append({"role": "tool", "tool_call_id": call_id, "content": result})
+        else:
+            said.append(block)
+    return [*messages, {"role": "user", "content": _content(said)}] if said else messages
+
+
+def _content(content: object) -> object:
+    if not isinstance(content, list):
+        return as_text(content)
+    blocks = [block for block in as_dicts(content) if block.get("type") in ("text", "image")]
+    if len(blocks) == 1 and blocks[0]["type"] == "text":
+        return as_text(blocks[0].get("text"))
+    return [
+        text_part(as_text(block.get("text")))
+        if block["type"] == "text"
+        else image_part(_image_url(as_dict(block.get("source"))))
+        for block in blocks
+    ]
+
+
+def _image_url(source: Json) -> str:
+    inline = f"data:{source.get('media_type')};base64,{source.get('data')}"
+    return as_text(source["url"]) if "url" in source else inline
+
+
 class AnthropicDialect(Dialect):
     route = "/messages"
     conversation_key = "messages"
+
+    def conversation(self, body: Json) -> list[ChatMessage]:
+        messages: list[ChatMessage] = []
+        if system := body.get("system"):
+            messages.append({"role": "system", "content": _content(system)})
+        for message in as_dicts(body.get("messages")):
+            content = message.get("content")
+            blocks = [{**text_part(content)}] if isinstance(content, str) else as_dicts(content)
+            messages += [_reply(blocks)] if message.get("role") == "assistant" else _inputs(blocks)
+        return messages
 
     def new_reply(self) -> AnthropicReply:
         return AnthropicReply()

@@ -8,6 +8,7 @@ from vf_engine.events.records import Usage
 from vf_engine.jsonio import Json
 from vf_engine.llm.faults import CallFailure
 from vf_engine.llm.sse import SseReader
+from vf_engine.llm.wire import ChatMessage, tool_call
 
 _SERVER_GAVE_UP = re.compile(
     "abort|error|fail|interrupt|cancel|time_?d?_?out|insufficient|overload|unavailable",
@@ -76,10 +77,7 @@ class Reply(ABC):
             message["reasoning_content"] = "".join(self.text.reasoning)
         lines = "".join(self.text.tool_calls).split("\n")
         if calls := [line.partition(" ") for line in lines if line]:
-            message["tool_calls"] = [
-                {"id": "", "type": "function", "function": {"name": name, "arguments": arguments}}
-                for name, _, arguments in calls
-            ]
+            message["tool_calls"] = [tool_call("", name, arguments) for name, _, arguments in calls]
         return message
 
 
@@ -88,6 +86,10 @@ class Dialect(ABC):
     """How the URL of its calls ends."""
     conversation_key: str
     """The key of a request's body that holds the conversation."""
+
+    @abstractmethod
+    def conversation(self, body: Json) -> list[ChatMessage]:
+        """A request's messages as the Chat dialect would have them, to be read and not sent."""
 
     @abstractmethod
     def new_reply(self) -> Reply: ...

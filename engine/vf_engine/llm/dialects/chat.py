@@ -13,6 +13,7 @@ from vf_engine.llm.dialects.base import Dialect, Reply
 from vf_engine.llm.dialects.fragments import Attachments, Parts, PendingCall, joined
 from vf_engine.llm.faults import reported_failure
 from vf_engine.llm.usage import read_usage
+from vf_engine.llm.wire import ChatMessage, tool_call
 
 _REASONING_KEYS = ("reasoning", "reasoning_content")
 _READ_HERE = {"content", "refusal", "tool_calls", "reasoning_details"}
@@ -163,15 +164,18 @@ class ChatReply(Reply):
             is_usable = call.id and call.id not in calls
             call_id = call.id if is_usable else os.urandom(5).hex()[:9]
             attached = call.attached.whole()
-            function = {"name": call.name or "unnamed", "arguments": joined(call.arguments)}
-            function |= attached.pop("function", {})
-            calls[call_id] = {"id": call_id, "type": "function", "function": function, **attached}
+            made = tool_call(call_id, call.name or "unnamed", joined(call.arguments))
+            function = {**made["function"], **attached.pop("function", {})}
+            calls[call_id] = {**made, "function": function, **attached}
         return list(calls.values())
 
 
 class ChatDialect(Dialect):
     route = "/chat/completions"
     conversation_key = "messages"
+
+    def conversation(self, body: Json) -> list[ChatMessage]:
+        return [*as_dicts(body.get("messages"))]
 
     def new_reply(self) -> ChatReply:
         return ChatReply()

@@ -5,7 +5,7 @@ from typing import Generic
 
 from vf_engine.events.records import Error, Usage, episode_reward, total_reward
 from vf_engine.run.authoring.state import StateT
-from vf_engine.run.authoring.task import DataT
+from vf_engine.run.authoring.task_data import DataT
 from vf_engine.run.authoring.trace import Trace, TraceTask
 
 

@@ -10,6 +10,7 @@ from vf_engine.coerce import as_dict, as_dicts, as_text
 from vf_engine.events.messages import reasoning_of
 from vf_engine.events.records import Usage
 from vf_engine.jsonio import Json
+from vf_engine.llm.wire import function_tool, tool_call
 
 _REASONING_KEYS = ("reasoning", "reasoning_content")
 _PLAIN_REPLY_KEYS = {"role", "content", "tool_calls"}
@@ -77,13 +78,9 @@ class ToolCall(_Sent):
     def to_wire(self) -> Json:
         # Strict servers want arguments that parse.
         arguments = "{}" if self.parsed_arguments() is None else self.arguments
-        unknown = self._unknown_fields()
-        function = {
-            "name": self.name,
-            "arguments": arguments,
-            **as_dict(unknown.pop("function", {})),
-        }
-        return {"id": self.id, "type": self.type, "function": function, **unknown}
+        made, unknown = tool_call(self.id, self.name, arguments), self._unknown_fields()
+        function = {**made["function"], **as_dict(unknown.pop("function", {}))}
+        return {**made, "function": function, **unknown}
 
     def parsed_arguments(self) -> Json | None:
         """None unless the arguments are a JSON object."""
@@ -160,8 +157,7 @@ class Tool(_Model):
     parameters: dict[str, Any] = {}
 
     def to_wire(self) -> Json:
-        function = {"name": self.name, "description": self.description}
-        return {"type": self.type, "function": {**function, "parameters": self.parameters}}
+        return {**function_tool(self.name, self.description, self.parameters), "type": self.type}
 
 
 class Request(_Model):

@@ -6,11 +6,11 @@ name. What it can't follow, it lets pass: that fails when it is used.
 
 import ast
 import inspect
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-import vf_engine
 from vf_engine.run.authoring.verifiers_only import (
     AUTHORED,
     MISSING,
@@ -20,6 +20,9 @@ from vf_engine.run.authoring.verifiers_only import (
     is_marked,
     refusal,
 )
+
+_API = sys.modules["vf_engine"]
+"""What an env calls `vf`. It is looked up, since importing it here would be circular."""
 
 Kinds = dict[str, str]
 """For each variable that holds one of our objects, or a list of them, the name of its class."""
@@ -169,7 +172,7 @@ class _FunctionReader(ast.NodeVisitor):
                 return self._config
             case ast.Attribute(value=value, attr=name):
                 holder = self._value(value)
-                if holder is vf_engine:
+                if holder is _API:
                     return getattr(holder, name, _UNKNOWN)
                 return inspect.getattr_static(holder, name, _UNKNOWN)
         return _UNKNOWN
@@ -183,8 +186,8 @@ class _FunctionReader(ast.NodeVisitor):
             case ast.Call(func=ast.Name(id="hasattr"), args=[holder, ast.Constant(value=name)]):
                 if name in MISSING.get(self._kind(holder), ()):
                     return False
-                if self._value(holder) is vf_engine:
-                    return hasattr(vf_engine, str(name))
+                if self._value(holder) is _API:
+                    return hasattr(_API, str(name))
             case ast.BoolOp(op=ast.And(), values=conditions):
                 return False if False in map(self._holds, conditions) else None
             case ast.Compare(left=left, ops=[ast.Eq() | ast.NotEq() as op], comparators=[right]):
@@ -276,7 +279,7 @@ class _FunctionReader(ast.NodeVisitor):
             self._code.called.add(name)
         if name in MISSING.get(kind, ()):
             self._code.wanted.setdefault((kind, name), self._function.__qualname__)
-        if self._value(node.value) is vf_engine and not hasattr(vf_engine, name):
+        if self._value(node.value) is _API and not hasattr(_API, name):
             self._refuse(f"vf.{name}")
         self._follow(node, {})
 

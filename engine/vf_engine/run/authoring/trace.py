@@ -18,7 +18,7 @@ from vf_engine.run.authoring.messages import (
     content_text,
 )
 from vf_engine.run.authoring.state import StateT
-from vf_engine.run.authoring.task import DataT
+from vf_engine.run.authoring.task_data import DataT
 from vf_engine.run.config.agent import AgentConfig
 
 

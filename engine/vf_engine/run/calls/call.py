@@ -7,8 +7,8 @@ from vf_engine.events.records import Error, Usage
 from vf_engine.events.types import CallFinished, CallStarted, ReplyStarted
 from vf_engine.llm.dialects.base import Reply
 from vf_engine.llm.faults import MESSAGE_CHARS, CallFailure
-from vf_engine.run.calls.admission import Permit
-from vf_engine.run.calls.recorder import EpisodeRecorder
+from vf_engine.run.calls.recorder import TraceRecorder
+from vf_engine.run.calls.services import Permit
 
 
 @dataclass(slots=True)
@@ -23,29 +23,23 @@ class CallResult:
     remarks: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class CallId:
-    trace: int
-    request: int
-    index: int
-    """Which attempt at the request, from 0."""
-
-
 class Call:
     def __init__(
-        self, recorder: EpisodeRecorder, id: CallId, reply: Reply, permit: Permit, is_last_try: bool
+        self, recorder: TraceRecorder, request: int, index: int, reply: Reply, permit: Permit
     ) -> None:
-        self.id = id
+        """`index` is which attempt at the request this is, from 0."""
         self.reply = reply
         self.permit = permit
         self.started = time()
         self.finished: float | None = None
         self.error: Error | None = None
+        self.is_last_try = False
         self._recorder = recorder
-        self._is_last_try = is_last_try
-        self._live_key = recorder.episode, id.request, id.index
-        recorder.run.bus.streaming[self._live_key] = reply.text
-        recorder.emit(CallStarted(recorder.episode, self.started, id.trace, id.request))
+        self._request = request
+        self._live_key = recorder.episode.episode, request, index
+        self._events = recorder.episode.services.events
+        self._events.start_streaming(self._live_key, reply.text)
+        recorder.emit(CallStarted(*recorder.stamp(), request))
 
     @property
     def finish_reason(self) -> str | None:
@@ -57,8 +51,7 @@ class Call:
         self.reply.feed(data)
         if self.reply.started and not had_started and self.finished is None:
             self.permit.replying()
-            recorder = self._recorder
-            recorder.emit(ReplyStarted(recorder.episode, time(), self.id.trace, self.id.request))
+            self._recorder.emit(ReplyStarted(*self._recorder.stamp(), self._request))
 
     def finish(self, result: CallResult, failure: BaseException | None = None) -> None:
         """A failure that is no CallFailure means that the call was cut off on our side."""
@@ -67,17 +60,15 @@ class Call:
         recorder = self._recorder
         self.finished = time()
         if isinstance(failure, CallFailure):
-            message = recorder.run.redactor.error(str(failure))[:MESSAGE_CHARS]
+            message = recorder.redactor.error(str(failure))[:MESSAGE_CHARS]
             self.error = Error("ProviderError", message, failure.status_code)
         elif failure is not None:
             self.error = Error("Cancelled", "the call was cut off before it finished")
-        del recorder.run.bus.streaming[self._live_key]
+        self._events.stop_streaming(self._live_key)
         recorder.emit(
             CallFinished(
-                episode=recorder.episode,
-                time=self.finished,
-                trace=self.id.trace,
-                request=self.id.request,
+                *recorder.stamp(),
+                request=self._request,
                 reply=result.reply,
                 finish_reason=self.reply.finish_reason,
                 usage=result.usage,
@@ -88,4 +79,4 @@ class Call:
                 is_refused=isinstance(failure, CallFailure) and failure.is_busy,
             )
         )
-        self.permit.release(failure, is_last_try=self._is_last_try)
+        self.permit.release(failure, is_last_try=self.is_last_try)

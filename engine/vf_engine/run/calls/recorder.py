@@ -1,75 +1,74 @@
-"""What one episode's rollouts report through, and what they share with the whole run."""
+"""What an episode, and each of its traces, reports its events through."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from itertools import count
+from time import time
 
 from msgspec.structs import replace
 
-from vf_engine.events import types
-from vf_engine.events.bus import Bus
+from vf_engine.events import types as ev
 from vf_engine.events.records import Tally
-from vf_engine.redaction.redactor import Redactor
-from vf_engine.run.calls.admission import Admission
 from vf_engine.run.calls.deadline import Deadline
-from vf_engine.run.runner.pause import Gate
+from vf_engine.run.calls.services import EpisodeServices
 
 NUMBERS_PER_PLAY = 10**9
 """A re-run numbers its traces, requests and messages from its own multiple of this."""
-_BEFORE_AUTHORED_CODE = {
-    types.PhaseStarted,
-    types.ToolStarted,
-    types.TraceFinished,
-    types.EnvHookStarted,
-}
-"""Saved at once: if what follows blocks the loop, the journal still says where it is stuck."""
-
-
-@dataclass
-class RunServices:
-    bus: Bus
-    redactor: Redactor
-    call_retries: int
-    gate: Gate
-    admission: Admission
-    call_finished: Callable[[types.CallFinished], None]
 
 
 class EpisodeRecorder:
     def __init__(
-        self, run: RunServices, episode: int, rollout: int, earlier: Tally, plays: int
+        self, services: EpisodeServices, episode: int, *, rollout: int, spent: Tally, plays: int
     ) -> None:
-        """`earlier` is what the episode spent in the `plays` times that it has run before."""
-        self.run = run
+        """`spent` is what the episode used in the `plays` times that it has run before."""
+        self.services = services
+        self.redactor = services.redactor
         self.episode = episode
         self.rollout = rollout
         """Which of its task's rollouts the episode is, from 0."""
-        self.tally = replace(earlier)
-        self.trace_numbers = count(plays * NUMBERS_PER_PLAY)
+        self.tally = replace(spent)
         self.request_numbers = count(plays * NUMBERS_PER_PLAY)
         self.message_numbers = count(plays * NUMBERS_PER_PLAY)
-        self.deadlines: list[Deadline] = []
+        self._trace_numbers = count(plays * NUMBERS_PER_PLAY)
+        self._deadlines: list[Deadline] = []
         """The timeouts that are running, of the episode and of its rollouts."""
 
-    def emit(self, event: types.Event) -> None:
-        types.count(self.tally, event)
-        self.run.bus.publish(event)
-        if type(event) is types.CallFinished:
-            self.run.call_finished(event)
-        elif type(event) in _BEFORE_AUTHORED_CODE:
-            self.run.bus.flush()
+    def emit(self, event: ev.Event) -> None:
+        ev.count(self.tally, event)
+        self.services.events.publish(event)
+
+    def stamp(self) -> tuple[int, float]:
+        """The first fields of each of the episode's events."""
+        return self.episode, time()
+
+    def new_trace(self) -> "TraceRecorder":
+        return TraceRecorder(self, next(self._trace_numbers))
 
     def deadline(self, seconds: float | None) -> Deadline:
         deadline = Deadline(seconds)
         if seconds is not None:
-            self.deadlines = [*(kept for kept in self.deadlines if kept.is_ticking), deadline]
+            self._deadlines = [*(kept for kept in self._deadlines if kept.is_ticking), deadline]
         return deadline
 
     @contextmanager
     def timeouts_held(self) -> Iterator[None]:
         """A pause, or a wait for a busy server, is not the episode's doing."""
         with ExitStack() as holds:
-            for deadline in self.deadlines:
+            for deadline in self._deadlines:
                 holds.enter_context(deadline.held())
             yield
+
+
+class TraceRecorder:
+    def __init__(self, episode: EpisodeRecorder, number: int) -> None:
+        self.episode = episode
+        self.number = number
+        self.emit = episode.emit
+        self.redactor = episode.redactor
+
+    def stamp(self) -> tuple[int, float, int]:
+        """The first fields of each of the trace's events."""
+        return self.episode.episode, time(), self.number
+
+    def phase(self, phase: ev.Phase, thread: int = 0) -> None:
+        self.emit(ev.PhaseStarted(*self.stamp(), phase, thread))

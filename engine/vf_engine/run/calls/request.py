@@ -3,27 +3,25 @@
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
-from time import time
 from typing import TypeVar
 
 import anyio
 
-from vf_engine.events.types import PhaseStarted, RetryDecided
+from vf_engine.events.types import RetryDecided
 from vf_engine.jsonio import Json
 from vf_engine.llm.dialects.base import Dialect
 from vf_engine.llm.faults import CallFailure
-from vf_engine.run.calls.admission import FreePermit, Hold, Permit
 from vf_engine.run.calls.backoff import LONGEST_WAIT_SECONDS, backoff
-from vf_engine.run.calls.call import Call, CallId
-from vf_engine.run.calls.recorder import EpisodeRecorder
+from vf_engine.run.calls.call import Call
+from vf_engine.run.calls.recorder import TraceRecorder
+from vf_engine.run.calls.services import FreePermit, Hold, Permit
 
 T = TypeVar("T")
 
 
 @dataclass(slots=True)
 class ModelRequest:
-    recorder: EpisodeRecorder
-    trace: int
+    recorder: TraceRecorder
     number: int
     agent: str | None
     """None for a call that the env's own code makes."""
@@ -36,51 +34,50 @@ class ModelRequest:
 
     async def send(self, attempt: Callable[[Call], Awaitable[T]]) -> T:
         """`attempt` makes one call. If it raises CallFailure, it has finished that call."""
-        budget, retries = self.recorder.run.call_retries, 0
+        budget, retries = self._budget, 0
         while True:
-            call = await self._start_call(is_last_try=retries == budget)
+            call = self._new_call(await self._admission())
+            call.is_last_try = retries == budget
             try:
                 return await attempt(call)
             except CallFailure as failure:
-                if not (failure.is_transient and budget):
-                    self._give_up(call, failure, retries)
-                    raise
-                is_free = failure.is_busy and call.permit.is_contested
-                if not is_free and retries == budget:
+                is_free = failure.is_busy and call.permit.is_contested and budget > 0
+                if not failure.is_transient or (call.is_last_try and not is_free):
                     self._give_up(call, failure, retries)
                     raise
                 wait = backoff(retries, failure.retry_after)
-                retries += not is_free
+                if not is_free:
+                    retries += 1
                 await self._wait_to_retry(call, failure, wait, None if is_free else retries)
 
-    async def _start_call(self, *, is_last_try: bool) -> Call:
-        recorder = self.recorder
+    @property
+    def _budget(self) -> int:
+        return self.recorder.episode.services.call_retries
+
+    async def _admission(self) -> Permit:
+        episode = self.recorder.episode
         with ExitStack() as holds:
 
             def held(reason: Hold) -> None:
-                recorder.emit(
-                    PhaseStarted(recorder.episode, time(), self.trace, reason, self.thread)
-                )
-                holds.enter_context(recorder.timeouts_held())
+                self.recorder.phase(reason, self.thread)
+                holds.enter_context(episode.timeouts_held())
 
-            admission = recorder.run.admission
-            permit = await admission.admit(recorder.episode, self.agent, self.settings, held)
-        return self._new_call(permit, is_last_try)
+            admission = episode.services.admission
+            return await admission.admit(episode.episode, self.agent, self.settings, held)
 
     def start_unadmitted(self) -> Call:
         """For a call that is heard of only after it was made."""
-        return self._new_call(FreePermit(), is_last_try=False)
+        return self._new_call(FreePermit())
 
-    def _new_call(self, permit: Permit, is_last_try: bool) -> Call:
+    def _new_call(self, permit: Permit) -> Call:
         self.calls += 1
-        call_id = CallId(self.trace, self.number, self.calls - 1)
-        return Call(self.recorder, call_id, self.dialect.new_reply(), permit, is_last_try)
+        return Call(self.recorder, self.number, self.calls - 1, self.dialect.new_reply(), permit)
 
     async def _wait_to_retry(
         self, call: Call, failure: CallFailure, wait: float, retries: int | None
     ) -> None:
         """`retries` is None for one that is not charged to the budget."""
-        budget: int | None = self.recorder.run.call_retries
+        budget: int | None = self._budget
         rule = "--call-retries"
         if retries is None:
             rule, retries, budget = "free, as the server is taking other calls", self.calls, None
@@ -89,14 +86,14 @@ class ModelRequest:
         self.record_retry(call, rule, number=retries, budget=budget, wait=wait)
         with ExitStack() as holds:
             if failure.is_busy:
-                holds.enter_context(self.recorder.timeouts_held())
+                holds.enter_context(self.recorder.episode.timeouts_held())
             # The run stops sooner than wait longer, and this call is then cancelled.
             await anyio.sleep(min(wait, 2 * LONGEST_WAIT_SECONDS))
 
     def _give_up(self, call: Call, failure: CallFailure, retries: int) -> None:
         if self.calls > 1:
             rule = "--call-retries" if failure.is_transient else "not a transient fault"
-            budget = self.recorder.run.call_retries
+            budget = self._budget
             self.record_retry(call, rule, number=retries, budget=budget, wait=None)
 
     def record_retry(
@@ -105,7 +102,7 @@ class ModelRequest:
         assert failed.error is not None and failed.finished is not None
         self.recorder.emit(
             RetryDecided(
-                episode=self.recorder.episode,
+                episode=self.recorder.episode.episode,
                 time=failed.finished,
                 level="call",
                 cause=failed.error,
@@ -113,7 +110,7 @@ class ModelRequest:
                 number=number,
                 budget=budget,
                 wait=wait,
-                trace=self.trace,
+                trace=self.recorder.number,
                 request=self.number,
             )
         )

@@ -18,9 +18,20 @@ from vf_engine.run.config.task_files import A_TASK_FILE, task_file_name
 DEMO_TASKSET = "ledger-audit"
 BUILT_IN_TASKSETS = {DEMO_TASKSET: "vf_engine.run.demo.ledger_audit"}
 _VERIFIERS_PLUGINS = {
-    *("bash", "browser_use", "claude_code", "codex", "hermes_agent", "kimi_code", "openclaw"),
-    *("mini_swe_agent", "pi", "prime_agent", "terminus_2"),
-    *("agentic_judge", "shared_agentic_judge", "isolated_verifier"),
+    "bash",
+    "browser_use",
+    "claude_code",
+    "codex",
+    "hermes_agent",
+    "kimi_code",
+    "openclaw",
+    "mini_swe_agent",
+    "pi",
+    "prime_agent",
+    "terminus_2",
+    "agentic_judge",
+    "shared_agentic_judge",
+    "isolated_verifier",
 }
 _VERIFIERS_TASKSETS = {"harbor", "nemo_gym", "openenv", "textarena"}
 HOW_TO_INSTALL = (

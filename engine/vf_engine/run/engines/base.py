@@ -11,12 +11,19 @@ from pydantic_core import to_jsonable_python
 
 from vf_engine import jsonio
 from vf_engine.errors import InputError
-from vf_engine.events.records import AgentSpec
+from vf_engine.events.records import AgentSpec, Error
 from vf_engine.events.types import EpisodeFinished, RunStarted
 from vf_engine.jsonio import Json
 from vf_engine.redaction.redactor import Redactor
-from vf_engine.run.calls.recorder import EpisodeRecorder, RunServices
+from vf_engine.run.calls.recorder import EpisodeRecorder
 from vf_engine.run.config.run import RunOptions
+
+CANCELLED = Error("Cancelled", "the episode was cancelled before it finished")
+
+
+def run_fields(run: RunStarted) -> Json:
+    """What each row of `traces.jsonl` says of its run."""
+    return {"env": {"id": run.env}, "run": {"type": "eval", "id": run.id, "name": run.name}}
 
 
 class Player(Protocol):
@@ -32,6 +39,8 @@ class Plan(ABC):
     """All that must be right before a run spends anything. Making one raises InputError."""
 
     engine = ""
+    """Its name and version, where it is not our own."""
+    runs_on_uvloop = True
     cleanup_seconds = 10.0
     """How long an interrupted run may take to end."""
     env_id: str
@@ -51,7 +60,7 @@ class Plan(ABC):
         """The selected ones and the rest; nothing where the taskset has no end."""
 
     @abstractmethod
-    def serving(self, run: RunStarted, services: RunServices) -> AbstractAsyncContextManager[None]:
+    def serving(self, run: RunStarted) -> AbstractAsyncContextManager[None]:
         """Holds what the env's episodes share."""
 
     @abstractmethod

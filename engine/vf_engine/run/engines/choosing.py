@@ -2,7 +2,8 @@
 
 from vf_engine.jsonio import Json
 from vf_engine.run.config.run import RunConfig
-from vf_engine.run.engines.base import OtherEngineConfig
+from vf_engine.run.engines.base import OtherEngineConfig, Plan
+from vf_engine.run.engines.native.plan import NativePlan
 from vf_engine.run.loading.classes import is_written_on_verifiers
 from vf_engine.run.loading.settings import load_native_config, named_taskset
 
@@ -10,7 +11,12 @@ from vf_engine.run.loading.settings import load_native_config, named_taskset
 def load_config(settings: Json) -> RunConfig | OtherEngineConfig:
     """`settings` has the shape of a TOML config. Raises InputError."""
     if is_written_on_verifiers(named_taskset(settings)):
-        from vf_engine.run.engines.verifiers.config import load_bridged_config
+        from vf_engine.run.engines.verifiers.config import load_verifiers_config
 
-        return load_bridged_config(settings)
+        return load_verifiers_config(settings)
     return load_native_config(settings)
+
+
+def make_plan(config: RunConfig | OtherEngineConfig) -> Plan:
+    """Raises InputError."""
+    return NativePlan(config) if isinstance(config, RunConfig) else config.plan()

@@ -1,1 +1,1 @@
-"""The built-in envs and tasksets."""
+"""The base class of envs, and those that are built in."""

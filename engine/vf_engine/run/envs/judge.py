@@ -2,12 +2,13 @@
 
 from vf_engine.errors import EnvError
 from vf_engine.events.reasoning import answer_in
-from vf_engine.run.authoring.env import Env
-from vf_engine.run.authoring.task import AnyTask, Task, TaskData
+from vf_engine.run.authoring.task import AnyTask, Task
+from vf_engine.run.authoring.task_data import TaskData
 from vf_engine.run.authoring.trace import AnyTrace
 from vf_engine.run.config.agent import AgentConfig
 from vf_engine.run.config.env import EnvConfig
 from vf_engine.run.config.harness import HarnessConfig
+from vf_engine.run.envs.base import Env
 from vf_engine.run.envs.files.columns import cell, is_missing, plain_name
 from vf_engine.run.envs.judge_prompt import judge_prompt
 from vf_engine.run.envs.scorers.verdict import UnclearVerdict, read_score

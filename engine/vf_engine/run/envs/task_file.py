@@ -11,14 +11,15 @@ from vf_engine.errors import InputError
 from vf_engine.events.reasoning import answer_in
 from vf_engine.run.authoring.hooks import reward
 from vf_engine.run.authoring.state import State
-from vf_engine.run.authoring.task import Task, TaskData
+from vf_engine.run.authoring.task import Task
+from vf_engine.run.authoring.task_data import TaskData
 from vf_engine.run.authoring.taskset import Taskset
 from vf_engine.run.authoring.trace import AnyTrace
 from vf_engine.run.config.env import TaskConfig, TasksetConfig
-from vf_engine.run.envs.files.choices import AnswerFormat, Choices, answer_formats, read_choices
 from vf_engine.run.envs.files.columns import Columns, Fields, as_text
 from vf_engine.run.envs.files.rows import Row, read_rows
 from vf_engine.run.envs.scorers.choice import chosen_letter
+from vf_engine.run.envs.scorers.choices import AnswerFormat, Choices, answer_formats, read_choices
 from vf_engine.run.envs.scorers.exact import is_exactly
 from vf_engine.run.envs.scorers.finding import expected_expression, final_expression, last_number
 from vf_engine.run.envs.scorers.values import NotCompared, have_same_value

@@ -4,9 +4,16 @@ from typing import Any
 
 from pydantic import Field
 
-import vf_engine as vf
+from vf_engine.errors import EnvError
 from vf_engine.events.reasoning import answer_in
-from vf_engine.run.authoring.task import AnyTask
+from vf_engine.run.authoring.episode import Episode
+from vf_engine.run.authoring.task import AnyTask, Task
+from vf_engine.run.authoring.task_data import TaskData
+from vf_engine.run.config.agent import AgentConfig
+from vf_engine.run.config.env import EnvConfig
+from vf_engine.run.config.harness import HarnessConfig
+from vf_engine.run.envs.base import Env
+from vf_engine.run.rollout.agents import Agents
 
 __all__ = ["UserSimEnv"]
 
@@ -21,9 +28,9 @@ it is done, or clearly never will be, send {done} as your whole message."""
 GREETING = "Hi, what do you need?"
 
 
-class UserSimEnvConfig(vf.EnvConfig):
-    assistant: vf.AgentConfig = vf.AgentConfig()
-    user: vf.AgentConfig = vf.AgentConfig(harness=vf.HarnessConfig(id="null"), max_turns=8)
+class UserSimEnvConfig(EnvConfig):
+    assistant: AgentConfig = AgentConfig()
+    user: AgentConfig = AgentConfig(harness=HarnessConfig(id="null"), max_turns=8)
     persona: str = PERSONA
     """The user's system prompt, with `{scenario}` and `{done}` filled in."""
     done_marker: str = Field(default="###DONE###", min_length=1)
@@ -31,18 +38,18 @@ class UserSimEnvConfig(vf.EnvConfig):
     """What the user first hears. The assistant never sees it."""
 
 
-class UserSimEnv(vf.Env[UserSimEnvConfig]):
-    async def setup(self, agents: vf.Agents) -> None:
+class UserSimEnv(Env[UserSimEnvConfig]):
+    async def setup(self, agents: Agents) -> None:
         agents.user.trainable = False
 
-    async def run(self, task: AnyTask, agents: vf.Agents) -> None:
+    async def run(self, task: AnyTask, agents: Agents) -> None:
         done = self.config.done_marker
         persona = self.config.persona.replace("{done}", done)
-        role = vf.TaskData(
+        role = TaskData(
             idx=task.data.idx, system_prompt=persona.replace("{scenario}", task.data.prompt_text)
         )
         async with (
-            agents.user.interaction(vf.Task(role)) as user,
+            agents.user.interaction(Task(role)) as user,
             agents.assistant.interaction(task.with_data(prompt=None)) as assistant,
         ):
             heard = self.config.greeting
@@ -53,12 +60,12 @@ class UserSimEnv(vf.Env[UserSimEnvConfig]):
                 if said.terminated or message == done:
                     return
                 if not message:
-                    raise vf.EnvError("the user's reply is empty, or holds only reasoning")
+                    raise EnvError("the user's reply is empty, or holds only reasoning")
                 answer = await assistant.turn(message)
                 if answer.terminated:
                     return
                 heard = answer_in(answer.last_reply)
 
-    async def finalize(self, task: AnyTask, episode: vf.Episode[Any, Any]) -> None:
+    async def finalize(self, task: AnyTask, episode: Episode[Any, Any]) -> None:
         traces = episode.by_agent
         traces["assistant"][0].record_metric("user_turns", traces["user"][0].num_turns)

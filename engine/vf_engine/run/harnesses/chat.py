@@ -7,16 +7,15 @@ from vf_engine.run.harnesses.loop import ToolLoop
 from vf_engine.run.harnesses.mcp_servers import mcp_tools
 from vf_engine.run.harnesses.threshold import arm_compaction
 from vf_engine.run.rollout.conversation import Conversation
-from vf_engine.run.rollout.harness import Harness, HarnessConfigT, Session
-from vf_engine.run.rollout.rollout import Rollout
-from vf_engine.run.rollout.tools import Toolbox
+from vf_engine.run.rollout.harness import Harness, HarnessConfigT, RolloutParts, Session
+from vf_engine.run.rollout.toolbox import Toolbox
 
 __all__ = ["ChatHarness"]
 
 
 class ChatHarness(Harness[HarnessConfigT]):
     @asynccontextmanager
-    async def session(self, rollout: Rollout) -> AsyncIterator[Session]:
+    async def session(self, rollout: RolloutParts) -> AsyncIterator[Session]:
         config = self.config
         compaction = await arm_compaction(rollout, self.compaction)
         async with mcp_tools(config.mcp_servers) as served:
@@ -24,5 +23,9 @@ class ChatHarness(Harness[HarnessConfigT]):
             tools = [t for t in (*rollout.tools, *served) if t.definition.name not in disabled]
             toolbox = Toolbox(tools, config.tool_timeout, config.max_tool_output_bytes)
             yield ToolLoop(
-                Conversation(rollout), toolbox, rollout.task.data.system_prompt, compaction
+                rollout,
+                Conversation(rollout.trace, rollout.recorder),
+                toolbox,
+                rollout.task.data.system_prompt,
+                compaction,
             )

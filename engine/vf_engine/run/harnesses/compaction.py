@@ -9,10 +9,10 @@ from vf_engine.run.authoring.messages import UserMessage
 from vf_engine.run.authoring.trace import ParentLink
 from vf_engine.run.config.validation import flag
 from vf_engine.run.harnesses.shrinking import estimate, shrink
-from vf_engine.run.rollout.conversation import Conversation, Entry
-from vf_engine.run.rollout.exchange import ContextOverflow
-from vf_engine.run.rollout.requests import Turn, request
-from vf_engine.run.rollout.tools import Toolbox
+from vf_engine.run.rollout.conversation import Conversation, HistoryEntry
+from vf_engine.run.rollout.harness import RolloutParts
+from vf_engine.run.rollout.toolbox import Toolbox
+from vf_engine.run.rollout.turns import ContextOverflow, Turn
 
 SUMMARY_PROMPT = """\
 This conversation is about to be erased to make room. Write a handoff summary that lets you \
@@ -35,11 +35,17 @@ class CompactionFailed(Exception):
 class Compactor:
     """Takes one conversation's turns, and compacts it between them when it must."""
 
-    def __init__(self, conversation: Conversation, toolbox: Toolbox, policy: CompactionPolicy):
+    def __init__(
+        self,
+        rollout: RolloutParts,
+        conversation: Conversation,
+        toolbox: Toolbox,
+        policy: CompactionPolicy,
+    ) -> None:
         self._conversation = conversation
         self._toolbox = toolbox
         self._policy = policy
-        self._rollout = conversation.rollout
+        self._rollout = rollout
         self._cycles = 0
         self._last: Turn | None = None
         """The latest turn since the conversation began, or was last compacted."""
@@ -59,7 +65,9 @@ class Compactor:
             await self._compact("threshold")
         while True:
             try:
-                turn = await request(self._conversation, self._conversation.entries, self._toolbox)
+                turn = await self._rollout.turns.take(
+                    self._conversation, self._conversation.entries, self._toolbox
+                )
                 break
             except ContextOverflow:
                 if self._last is None and not self._cycles:
@@ -78,7 +86,8 @@ class Compactor:
 
     @property
     def _has_cycles(self) -> bool:
-        return self._cycles < (self._policy.max_compactions or self._cycles + 1)
+        most = self._policy.max_compactions
+        return not most or self._cycles < most
 
     def _tokens(self) -> int:
         """The last call's context, cached tokens included, and what has been added since."""
@@ -87,20 +96,21 @@ class Compactor:
         return self._last.context.total_tokens + estimate(entries[self._last.length :])
 
     def _failure(self, setting: str | None, value: int | None, reason: str) -> CompactionFailed:
-        flag = setting and self._rollout.seat.flag("harness", "compaction", setting)
-        return CompactionFailed(Limit(flag, value, reason=reason))
+        named = self._rollout.agent.flag("harness", "compaction", setting) if setting else None
+        return CompactionFailed(Limit(named, value, reason=reason))
 
     async def _compact(self, trigger: Trigger) -> None:
         conversation, rollout = self._conversation, self._rollout
         await rollout.stops.before_request()
         entries = conversation.entries
         # A user turn that hasn't been answered yet goes on word for word.
-        unanswered = [*takewhile(lambda entry: entry.message.role == "user", reversed(entries))][
-            ::-1
-        ]
+        unanswered = [*takewhile(lambda entry: entry.message.role == "user", reversed(entries))]
+        unanswered.reverse()
         history = entries[: len(entries) - len(unanswered)]
         tokens = self._tokens()
-        rollout.emit(CompactionStarted, trigger, tokens, conversation.thread)
+        rollout.recorder.emit(
+            CompactionStarted(*rollout.recorder.stamp(), trigger, tokens, conversation.thread)
+        )
         turn = await self._summary(history, tokens, overflowed=trigger == "overflow")
 
         system = [*takewhile(lambda entry: entry.message.role == "system", turn.entries)]
@@ -112,24 +122,26 @@ class Compactor:
         ]
         self._cycles += 1
         self._last = self._floor = None
-        rollout.figures.compactions += 1
+        rollout.counts.compactions += 1
         kept = {*conversation.entries}
-        rollout.emit(
-            CompactionFinished,
-            [
-                entry.number
-                for entry in history
-                if entry not in kept and entry.message.role != "system"
-            ],
-            summary.number,
-            estimate(conversation.entries) + self._toolbox.estimated_tokens,
-            conversation.thread,
+        rollout.recorder.emit(
+            CompactionFinished(
+                *rollout.recorder.stamp(),
+                [
+                    entry.number
+                    for entry in history
+                    if entry not in kept and entry.message.role != "system"
+                ],
+                summary.number,
+                estimate(conversation.entries) + self._toolbox.estimated_tokens,
+                conversation.thread,
+            )
         )
 
-    async def _summary(self, history: list[Entry], tokens: int, *, overflowed: bool) -> Turn:
+    async def _summary(self, history: list[HistoryEntry], tokens: int, *, overflowed: bool) -> Turn:
         conversation, rollout = self._conversation, self._rollout
         ask = conversation.record(UserMessage(content=SUMMARY_PROMPT))
-        window = await rollout.seat.client.context_window(rollout.seat.model)
+        window = await rollout.agent.client.models.context_window(rollout.agent.model)
         share = 1.0
         if window:
             room = window - min(SUMMARY_ROOM_TOKENS, window // 4) - ask.estimated_tokens
@@ -141,7 +153,9 @@ class Compactor:
         attempts = shrinks = 0
         while attempts < self._policy.max_attempts and shrinks <= MAX_SHRINKS:
             try:
-                turn = await request(conversation, [*shown, ask], self._toolbox, "summary")
+                turn = await self._rollout.turns.take(
+                    conversation, [*shown, ask], self._toolbox, "summary"
+                )
             except ContextOverflow:
                 shrinks += 1
                 shown = shrink(conversation, history, share / 2**shrinks)
@@ -149,10 +163,17 @@ class Compactor:
             else:
                 attempts += 1
                 rejection = _rejection(turn)
-            rollout.emit(SummaryJudged, conversation.last_request, rejection, conversation.thread)
+            rollout.recorder.emit(
+                SummaryJudged(
+                    *rollout.recorder.stamp(),
+                    conversation.last_request,
+                    rejection,
+                    conversation.thread,
+                )
+            )
             if rejection is None:
                 return turn
-            rollout.figures.rejected_summaries += 1
+            rollout.counts.rejected_summaries += 1
         if shrinks > MAX_SHRINKS:
             raise self._failure(None, None, "even a shortened history overflowed the context")
         reason = f"every summary was rejected, the last because {rejection}"
@@ -162,13 +183,13 @@ class Compactor:
 
     def _what_cut_off(self, summary: Turn, reason: str) -> Limit:
         """More attempts would only be cut off again."""
-        seat = self._rollout.seat
-        key = next((key for key in seat.sampling.keys if key.key in TOKEN_LIMITS), None)
+        agent = self._rollout.agent
+        key = next((key for key in agent.sampling.keys if key.key in TOKEN_LIMITS), None)
         window = self._policy.window
         filled_the_window = window is not None and summary.usage.total_tokens >= window - 1
         if key and key.value and not filled_the_window:
             setting = ("sampling", key.key)
-            named = flag(*setting) if key.source == "run" else seat.flag(*setting)
+            named = flag(*setting) if key.source == "run" else agent.flag(*setting)
             return Limit(named, key.value, reason=f"{reason} at the token limit")
         reason += ", by the model's window or the server's own token limit"
         if (threshold := self._policy.threshold) is None:

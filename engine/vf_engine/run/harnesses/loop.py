@@ -6,14 +6,15 @@ from vf_engine.run.authoring.messages import Messages, SystemMessage
 from vf_engine.run.authoring.trace import ParentLink
 from vf_engine.run.harnesses.compaction import CompactionFailed, Compactor
 from vf_engine.run.rollout.conversation import Conversation
-from vf_engine.run.rollout.exchange import ContextOverflow
-from vf_engine.run.rollout.requests import Turn, request
-from vf_engine.run.rollout.tools import Toolbox
+from vf_engine.run.rollout.harness import RolloutParts
+from vf_engine.run.rollout.toolbox import Toolbox
+from vf_engine.run.rollout.turns import ContextOverflow, Turn
 
 
 class ToolLoop:
     def __init__(
         self,
+        rollout: RolloutParts,
         conversation: Conversation,
         toolbox: Toolbox,
         system_prompt: str | None,
@@ -22,16 +23,19 @@ class ToolLoop:
         linked: bool = False,
     ) -> None:
         """`linked` joins each turn to the one before, as traces with several branches need."""
+        self._rollout = rollout
         self.conversation = conversation
         self._toolbox = toolbox
-        self._compactor = compaction and Compactor(conversation, toolbox, compaction)
+        self._compactor = (
+            Compactor(rollout, conversation, toolbox, compaction) if compaction else None
+        )
         self._linked = linked or compaction is not None
         if system_prompt:
             conversation.add(SystemMessage(content=system_prompt))
 
     async def respond(self, messages: Messages) -> None:
         """As the rollout's own agent, for which running out of context is a stop."""
-        rollout = self.conversation.rollout
+        rollout = self._rollout
         try:
             await self.answer(messages)
         except ContextOverflow as overflow:
@@ -40,7 +44,7 @@ class ToolLoop:
                 # With no reply there is nothing to score.
                 raise ProviderError(str(overflow), status_code=overflow.status_code) from None
         except CompactionFailed as failure:
-            rollout.stop_at("compaction_failed", failure.limit)
+            rollout.stops.stop_at("compaction_failed", failure.limit)
 
     async def answer(self, messages: Messages) -> Turn:
         """The first turn that calls no tool."""
@@ -51,7 +55,9 @@ class ToolLoop:
             if self._compactor:
                 turn = await self._compactor.next_turn()
             else:
-                turn = await request(conversation, conversation.entries, self._toolbox)
+                turn = await self._rollout.turns.take(
+                    conversation, conversation.entries, self._toolbox
+                )
             conversation.entries = turn.entries
             if self._linked:
                 conversation.links.append(ParentLink(turn.node, "continuation"))

@@ -5,14 +5,14 @@ import random
 from vf_engine.events.records import CompactionPolicy
 from vf_engine.events.types import CompactionArmed
 from vf_engine.run.config.harness import CompactionConfig
-from vf_engine.run.rollout.rollout import Rollout
+from vf_engine.run.rollout.harness import RolloutParts
 
 RESERVE_TOKENS = 16_384
 """Left free below the model's window. A small window keeps half."""
 
 
 async def arm_compaction(
-    rollout: Rollout, config: CompactionConfig | None
+    rollout: RolloutParts, config: CompactionConfig | None
 ) -> CompactionPolicy | None:
     """The rollout's policy, announced to viewers; None when compaction is off."""
     if config is None:
@@ -25,9 +25,9 @@ async def arm_compaction(
         # Seeded by the task, so that its rollouts share a threshold and can be compared.
         policy.threshold = random.Random(rollout.task.data.idx or 0).randint(*setting)
         policy.drawn_from = setting
-    elif window := await rollout.seat.client.context_window(rollout.seat.model):
+    elif window := await rollout.agent.client.models.context_window(rollout.agent.model):
         policy.threshold = max(window - RESERVE_TOKENS, window // 2)
         policy.window = window
-    rollout.records_figures = True
-    rollout.emit(CompactionArmed, policy)
+    rollout.counts.are_metrics = True
+    rollout.recorder.emit(CompactionArmed(*rollout.recorder.stamp(), policy))
     return policy

@@ -4,7 +4,6 @@ import importlib.util
 from typing import Any
 
 from vf_engine.errors import InputError
-from vf_engine.run.authoring.env import Env
 from vf_engine.run.authoring.taskset import Taskset
 from vf_engine.run.config.importing import (
     BUILT_IN_TASKSETS,
@@ -15,6 +14,7 @@ from vf_engine.run.config.importing import (
     ships_with_verifiers,
     taskset_module,
 )
+from vf_engine.run.envs.base import Env
 from vf_engine.run.rollout.harness import Harness
 
 _ENVS = {

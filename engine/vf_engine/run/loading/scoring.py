@@ -5,9 +5,9 @@ from itertools import islice
 
 from vf_engine.errors import InputError
 from vf_engine.run.config.env import EnvConfig
-from vf_engine.run.envs.files.choices import read_choices
 from vf_engine.run.envs.files.columns import cell, plain_name
 from vf_engine.run.envs.judge import JudgeEnvConfig
+from vf_engine.run.envs.scorers.choices import read_choices
 from vf_engine.run.envs.task_file import FileTaskset, FileTasksetConfig
 
 _ENVS_WITH_NO_REWARD = ("", "single-agent", "best-of-n", "user-sim")

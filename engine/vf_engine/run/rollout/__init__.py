@@ -1,1 +1,1 @@
-"""One agent at work: its conversation, tools, requests, stops and scoring."""
+"""One agent at work on our own engine: its conversation, tools, turns, stops and scoring."""

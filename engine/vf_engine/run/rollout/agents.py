@@ -9,14 +9,16 @@ from typing import Any
 
 from vf_engine.errors import leaf_cause
 from vf_engine.events.records import Error
-from vf_engine.events.types import PhaseStarted, TraceStarted
+from vf_engine.events.types import TraceStarted
 from vf_engine.run.authoring.episode import Episode
 from vf_engine.run.authoring.messages import Messages, UserMessage, as_messages, content_text
+from vf_engine.run.authoring.state import State
 from vf_engine.run.authoring.task import AnyTask
-from vf_engine.run.authoring.trace import AnyTrace
+from vf_engine.run.authoring.trace import AgentInfo, AnyTrace, Timing, Trace
 from vf_engine.run.calls.recorder import EpisodeRecorder
 from vf_engine.run.calls.seeds import Seeds
-from vf_engine.run.rollout.resolved_agent import Seat
+from vf_engine.run.rollout.harness import Harness
+from vf_engine.run.rollout.resolved_agent import ResolvedAgent
 from vf_engine.run.rollout.retries import RetryBudgets, failure_errors
 from vf_engine.run.rollout.rollout import Rollout, describe_task
 from vf_engine.run.rollout.tools import BoundTool
@@ -25,7 +27,7 @@ OnTrace = Callable[[AnyTrace], None]
 
 
 @dataclass
-class Attempt:
+class EpisodeAttempt:
     """What the agents of one attempt at an episode share."""
 
     task: AnyTask
@@ -95,7 +97,7 @@ class Interaction:
                 message = [UserMessage(content=message)]
             trace, known = self.trace, len(self.trace.nodes)
             await self._rollout.respond(None if message is None else as_messages(message))
-            self._rollout.emit(PhaseStarted, "idle")
+            self._rollout.recorder.phase("idle")
             said: Messages = []
             for node in trace.nodes[known:]:
                 if node.sampled or (
@@ -113,12 +115,14 @@ class Interaction:
 
 
 class Agent:
-    def __init__(self, seat: Seat, attempt: Attempt) -> None:
-        self.config = seat.config
-        self.harness = seat.harness
+    def __init__(
+        self, agent: ResolvedAgent, harness: Harness[Any], attempt: EpisodeAttempt
+    ) -> None:
+        self.config = agent.config
+        self.harness = harness
         self.trainable = True
         """Whether this agent's reward counts towards the episode's."""
-        self._seat = seat
+        self._agent = agent
         self._attempt = attempt
 
     async def run(self, task: AnyTask, *, on_trace: OnTrace | None = None) -> AnyTrace:
@@ -137,7 +141,7 @@ class Agent:
 
     async def _run_with_retries(self, task: AnyTask, on_trace: OnTrace | None) -> AnyTrace:
         recorder = self._attempt.recorder
-        budgets = RetryBudgets(self.config.retries, self._seat.flag("retries"))
+        budgets = RetryBudgets(self.config.retries, self._agent.flag("retries"))
         history: list[Error] = []
         abandoned = None
         while True:
@@ -150,7 +154,7 @@ class Agent:
             finally:
                 await rollout.abort()
             if decision := budgets.decide(failure_errors([], [trace])):
-                recorder.emit(decision.event(recorder.episode, "agent", rollout.number))
+                recorder.emit(decision.event(recorder.episode, "agent", rollout.recorder.number))
             rollout.inherited_errors = len(history)
             trace.errors[:0] = history
             if decision is None or decision.wait is None:
@@ -172,7 +176,7 @@ class Agent:
                     await rollout.open(has_user=True)
                 if rollout.failure is not None:
                     raise rollout.failure
-                rollout.emit(PhaseStarted, "idle")
+                rollout.recorder.phase("idle")
                 yield interaction
             except Exception as error:
                 if error is not rollout.failure and not rollout.reported:
@@ -193,25 +197,23 @@ class Agent:
         is_episodes_own = task is attempt.task and task.data is attempt.episode.task.data
         described = attempt.episode.task if is_episodes_own else describe_task(task)
         shared = attempt.shared_tools if isinstance(task, type(attempt.task)) else []
-        seat = self._seat
-        seed = (
-            replaces.seed
-            if replaces
-            else attempt.seeds.take(seat.sampling.sent, seat.name, described.key)
-        )
-        rollout = Rollout(seat, task, described, attempt.recorder, self.trainable, shared, seed)
+        agent, recorder = self._agent, attempt.recorder.new_trace()
+        if replaces:
+            seed = replaces.seed
+        else:
+            seed = attempt.seeds.take(agent.sampling.sent, agent.name, described.key)
+        info = AgentInfo(agent.config, agent.name, self.trainable)
+        trace: AnyTrace = Trace(described, info, State(), Timing(time()))
+        rollout = Rollout(agent, self.harness, task, trace, recorder, tools=shared, seed=seed)
         attempt.rollouts.append(rollout)
-        own_task = None if is_episodes_own else described.record
-        attempt.recorder.emit(
+        recorder.emit(
             TraceStarted(
-                episode=attempt.recorder.episode,
-                time=time(),
-                trace=rollout.number,
-                id=rollout.trace.id,
-                agent=seat.name,
+                *recorder.stamp(),
+                id=trace.id,
+                agent=agent.name,
                 trainable=self.trainable,
-                replaces=replaces.number if replaces else None,
-                task=own_task,
+                replaces=replaces.recorder.number if replaces else None,
+                task=None if is_episodes_own else described.record,
                 seed=seed,
             )
         )
@@ -223,8 +225,8 @@ class Agent:
 class Agents:
     """The env's agents, as attributes named after their config fields."""
 
-    def __init__(self, seats: dict[str, Seat], attempt: Attempt) -> None:
-        self._agents = {name: Agent(seat, attempt) for name, seat in seats.items()}
+    def __init__(self, agents: dict[str, Agent]) -> None:
+        self._agents = agents
 
     def __getattr__(self, name: str) -> Agent:
         agents: dict[str, Agent] = vars(self).get("_agents", {})

@@ -4,7 +4,7 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from time import time
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
@@ -13,18 +13,16 @@ from vf_engine.events.records import Usage
 from vf_engine.events.types import MessageAdded, Purpose
 from vf_engine.jsonio import Json
 from vf_engine.run.authoring.messages import Message, content_text, to_wire
-from vf_engine.run.authoring.trace import MessageNode, ParentLink
+from vf_engine.run.authoring.trace import AnyTrace, MessageNode, ParentLink
+from vf_engine.run.calls.recorder import TraceRecorder
 from vf_engine.run.calls.remarks import words_in
-
-if TYPE_CHECKING:
-    from vf_engine.run.rollout.rollout import Rollout
 
 BYTES_PER_TOKEN = 4
 IMAGE_TOKENS = 1000
 
 
 @dataclass(eq=False)
-class Entry:
+class HistoryEntry:
     """A message, encoded and recorded once however often it is sent."""
 
     message: Message
@@ -50,47 +48,50 @@ class Entry:
 class Conversation:
     def __init__(
         self,
-        rollout: "Rollout",
+        trace: AnyTrace,
+        recorder: TraceRecorder,
         thread: int = 0,
         gate: AbstractAsyncContextManager[Any] | None = None,
     ) -> None:
         """Thread 0 is the rollout's own agent. `gate` is held around each model request."""
-        self.rollout = rollout
+        self.trace = trace
+        self.recorder = recorder
         self.thread = thread
         self.gate = gate or nullcontext()
         self.links: list[ParentLink] = []
         """What led to the next turn, besides the messages before it."""
         self.last_turn_node: int | None = None
         self.last_request = -1
-        self.entries: list[Entry] = []
+        self.entries: list[HistoryEntry] = []
         self.last_sent: list[int] = []
         self.last_settings: Json | None = None
-        self._committed: list[Entry] = []
+        self._committed: list[HistoryEntry] = []
         self._nodes: list[int] = []
         """The graph's node for each committed entry."""
         self._tokens_at: dict[int, int] = {}
         """The context's size at each sampled node."""
 
-    def record(self, message: Message) -> Entry:
-        rollout = self.rollout
+    def record(self, message: Message) -> HistoryEntry:
         wire = to_wire(message)
-        number = next(rollout.recorder.message_numbers)
-        rollout.emit(MessageAdded, number, wire)
-        return Entry(message, number, msgspec.Raw(jsonio.dumps(wire)))
+        number = next(self.recorder.episode.message_numbers)
+        self.recorder.emit(MessageAdded(*self.recorder.stamp(), number, wire))
+        return HistoryEntry(message, number, msgspec.Raw(jsonio.dumps(wire)))
 
-    def add(self, message: Message) -> Entry:
+    def add(self, message: Message) -> HistoryEntry:
         self.entries.append(entry := self.record(message))
         return entry
 
-    def counted_prefix(self, prompt: list[Entry]) -> int | None:
+    def counted_prefix(self, prompt: list[HistoryEntry]) -> int | None:
         """What the server counted for the last prompt, if this one only adds to it."""
         last = self._committed
         return last[-1].counted_prompt if last and prompt[: len(last)] == last else None
 
-    def commit(self, entries: list[Entry], usage: Usage | None, purpose: Purpose = "turn") -> int:
+    def commit(
+        self, entries: list[HistoryEntry], usage: Usage | None, purpose: Purpose = "turn"
+    ) -> int:
         """Put `entries` in the graph, forking where they leave the last committed path. With
         `usage`, the last of them is a reply. Returns the last one's node."""
-        trace = self.rollout.trace
+        trace = self.trace
         shared = len(self._committed)
         if entries[:shared] != self._committed:
             pairs = enumerate(zip(entries, self._committed, strict=False))
@@ -113,7 +114,7 @@ class Conversation:
         return nodes[-1]
 
     def _link(self, index: int, purpose: Purpose) -> None:
-        trace = self.rollout.trace
+        trace = self.trace
         node = trace.nodes[index]
         if purpose == "summary":
             assert self.last_turn_node is not None

@@ -1,19 +1,41 @@
-"""What every harness provides."""
+"""What a harness is handed for each rollout, and what it provides."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable
 from contextlib import AbstractAsyncContextManager
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, Protocol
 
 from typing_extensions import TypeVar
 
 from vf_engine.run.authoring.messages import Messages
+from vf_engine.run.authoring.runtime import Runtime
+from vf_engine.run.authoring.task import AnyTask
+from vf_engine.run.authoring.trace import AnyTrace
+from vf_engine.run.calls.recorder import TraceRecorder
 from vf_engine.run.config.harness import CompactionConfig, HarnessConfig
-
-if TYPE_CHECKING:
-    from vf_engine.run.rollout.rollout import Rollout
+from vf_engine.run.rollout.counts import RolloutCounts
+from vf_engine.run.rollout.resolved_agent import ResolvedAgent
+from vf_engine.run.rollout.stops import Stops
+from vf_engine.run.rollout.tools import BoundTool
+from vf_engine.run.rollout.turns import TurnTaker
 
 HarnessConfigT = TypeVar("HarnessConfigT", bound=HarnessConfig, default=HarnessConfig)
+
+
+@dataclass(frozen=True)
+class RolloutParts:
+    """All that a harness works with."""
+
+    agent: ResolvedAgent
+    task: AnyTask
+    trace: AnyTrace
+    runtime: Runtime
+    tools: list[BoundTool]
+    stops: Stops
+    counts: RolloutCounts
+    turns: TurnTaker
+    recorder: TraceRecorder
 
 
 class Session(Protocol):
@@ -46,4 +68,4 @@ class Harness(ABC, Generic[HarnessConfigT]):
         return None
 
     @abstractmethod
-    def session(self, rollout: "Rollout") -> AbstractAsyncContextManager[Session]: ...
+    def session(self, rollout: RolloutParts) -> AbstractAsyncContextManager[Session]: ...

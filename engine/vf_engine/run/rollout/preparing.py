@@ -1,28 +1,38 @@
 """Running a harness's `prepare_prompt`."""
 
+from collections.abc import Callable
 from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
 
 from vf_engine import jsonio
 from vf_engine.errors import HarnessError, boundary
-from vf_engine.events.types import PhaseStarted
-from vf_engine.run.authoring.hooks import call, unbound
-from vf_engine.run.authoring.messages import Message, as_messages, to_wire
-from vf_engine.run.rollout.conversation import Conversation, Entry
-from vf_engine.run.rollout.harness import Harness
+from vf_engine.run.authoring.hooks import call
+from vf_engine.run.authoring.messages import Message, Messages, as_messages, to_wire
+from vf_engine.run.authoring.state import State
+from vf_engine.run.rollout.conversation import Conversation, HistoryEntry
 
 
-async def prepare(conversation: Conversation, entries: list[Entry]) -> list[Entry]:
+@dataclass(frozen=True)
+class PreparePrompt:
+    harness: str
+    """The name of its class, for errors."""
+    hook: Callable[[Messages, Any], Any]
+
+
+async def prepare(
+    prepare_prompt: PreparePrompt,
+    conversation: Conversation,
+    entries: list[HistoryEntry],
+    state: State,
+) -> list[HistoryEntry]:
     """The entries to send. A message that the hook left alone keeps its entry."""
-    rollout = conversation.rollout
-    hook = rollout.seat.harness.prepare_prompt
-    if unbound(hook) is Harness.prepare_prompt:
-        return entries
-    rollout.emit(PhaseStarted, "preparing", conversation.thread)
+    conversation.recorder.phase("preparing", conversation.thread)
     # Copies, so that editing a message in place can't rewrite what was already recorded.
     copies = [_copy(entry.message) for entry in entries]
     originals = {id(copy): entry for copy, entry in zip(copies, entries, strict=True)}
-    with boundary(HarnessError, f"{type(rollout.seat.harness).__name__}.prepare_prompt"):
-        returned = await call(hook, list(copies), rollout.trace.state)
+    with boundary(HarnessError, f"{prepare_prompt.harness}.prepare_prompt"):
+        returned = await call(prepare_prompt.hook, list(copies), state)
         if returned is None:
             return entries
         if not isinstance(returned, list | tuple) or not returned:

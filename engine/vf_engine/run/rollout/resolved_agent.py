@@ -1,14 +1,13 @@
-"""Who plays one of the env's agents: its model, client, harness and sampling."""
+"""One of the env's agents, with all that it left unset filled in from the run."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 from pydantic import SecretStr
 
 from vf_engine.events.records import AgentSpec
 from vf_engine.jsonio import Json
-from vf_engine.llm.client import ChatClient
+from vf_engine.llm.client import ModelClient
 from vf_engine.llm.dialects import CHAT
 from vf_engine.redaction.credentials import variable_secrets
 from vf_engine.redaction.settings import (
@@ -20,27 +19,29 @@ from vf_engine.redaction.settings import (
     without_secrets,
 )
 from vf_engine.run.config.agent import AgentConfig
+from vf_engine.run.config.harness import HarnessConfig
 from vf_engine.run.config.sampling import MergedSampling
 from vf_engine.run.config.validation import flag
-from vf_engine.run.rollout.harness import Harness
 
 
 @dataclass
-class Seat:
+class ResolvedAgent:
     name: str
     config: AgentConfig
     model: str
-    client: ChatClient
-    harness: Harness[Any]
+    client: ModelClient
+    harness: HarnessConfig
+    compacts: bool
     sampling: MergedSampling
     inherited: list[str]
+    """Which of `model` and `client` are the run's."""
 
     def flag(self, *path: str) -> str:
         return flag("env", self.name, *path)
 
     @property
     def secrets(self) -> list[SecretStr]:
-        config = self.harness.config
+        config = self.harness
         values = variable_secrets(config.env)
         for server in config.mcp_servers.values():
             values += [*variable_secrets(server.env), *argument_secrets(server.args)]
@@ -51,9 +52,8 @@ class Seat:
     def private(self) -> list[str]:
         """Values that are kept out of errors and the log, though they may be no credentials."""
         endpoint = self.client.endpoint
-        headers = {name: value.get_secret_value() for name, value in endpoint.headers.items()}
-        values = private_values(headers, endpoint.url(""))
-        for server in self.harness.config.mcp_servers.values():
+        values = private_values(endpoint.plain_headers(), endpoint.url(""))
+        for server in self.harness.mcp_servers.values():
             values += private_values(server.headers, server.url or "")
         return values
 
@@ -70,14 +70,14 @@ class Seat:
     def spec(self) -> AgentSpec:
         endpoint = self.client.endpoint
         return AgentSpec(
-            self.model,
-            public_url(endpoint.url(CHAT.route)),
-            self.harness.config.id,
-            self.sampling.keys,
-            endpoint.key_var,
-            endpoint.header_vars,
-            self.inherited,
-            self.harness.compaction is not None,
+            model=self.model,
+            url=public_url(endpoint.url(CHAT.route)),
+            harness=self.harness.id,
+            sampling=self.sampling.keys,
+            key_var=endpoint.key_var,
+            headers=endpoint.header_vars,
+            inherited=self.inherited,
+            compacts=self.compacts,
         )
 
     @cached_property

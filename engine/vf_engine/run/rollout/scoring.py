@@ -11,7 +11,6 @@ from vf_engine.run.authoring.task import AnyTask
 from vf_engine.run.authoring.trace import AnyTrace, checked_reward
 from vf_engine.run.config.importing import plugged_function
 from vf_engine.run.config.validation import flag
-from vf_engine.run.rollout.harness import Harness
 
 
 def task_hooks(task: AnyTask, kind: Literal["reward", "metric", "stop"]) -> list[Hook]:
@@ -33,7 +32,7 @@ def task_hooks(task: AnyTask, kind: Literal["reward", "metric", "stop"]) -> list
     return sorted(hooks.values(), key=lambda hook: (-hook.priority, hook.name))
 
 
-async def score(task: AnyTask, harness: Harness[Any], trace: AnyTrace, runtime: Runtime) -> None:
+async def score(task: AnyTask, harness: object, trace: AnyTrace, runtime: Runtime) -> None:
     offered = {"task": task.data, "trace": trace, "runtime": runtime}
     rewards = task_hooks(task, "reward")
     trace.rewards |= dict.fromkeys(hook.name for hook in rewards)

@@ -1,18 +1,19 @@
 """The limits and `@stop` hooks that end a rollout early."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING, Any, get_origin, get_type_hints
+from typing import Any, get_origin, get_type_hints
 
 from vf_engine.errors import TaskError, boundary
 from vf_engine.events.records import Limit
 from vf_engine.run.authoring.hooks import call, unbound
 from vf_engine.run.authoring.messages import Request, Response
-from vf_engine.run.authoring.trace import Trace
+from vf_engine.run.authoring.task import AnyTask
+from vf_engine.run.authoring.trace import AnyTrace, Trace
+from vf_engine.run.rollout.counts import RolloutCounts
+from vf_engine.run.rollout.resolved_agent import ResolvedAgent
 from vf_engine.run.rollout.scoring import task_hooks
-
-if TYPE_CHECKING:
-    from vf_engine.run.rollout.rollout import Rollout
 
 
 class Stopped(Exception):
@@ -29,21 +30,34 @@ def _parameters(function: Callable[..., Any]) -> dict[str, type]:
     return named
 
 
+@dataclass(frozen=True, slots=True)
+class TraceBudget:
+    condition: str
+    """The stop that reaching it gives."""
+    flag: str
+    limit: int
+    spent: Callable[[], int]
+
+
 class Stops:
-    def __init__(self, rollout: "Rollout") -> None:
-        self._rollout = rollout
-        self._budgets: list[tuple[str, str, int, Callable[[], int]]] = []
-        trace, figures = rollout.trace, rollout.figures
+    def __init__(self, agent: ResolvedAgent, trace: AnyTrace, counts: RolloutCounts) -> None:
+        self.limit: Limit | None = None
+        """The setting that stopped the trace, if one did."""
+        self.budgets: list[TraceBudget] = []
+        self._trace = trace
+        self._counts = counts
+        self._hooks: dict[type, list[tuple[str, Callable[..., Any]]]] = {}
         for condition, spent in (
-            ("max_turns", lambda: trace.num_turns + figures.in_flight),
+            ("max_turns", lambda: trace.num_turns + counts.in_flight),
             ("max_input_tokens", lambda: trace.num_input_tokens),
             ("max_output_tokens", lambda: trace.num_output_tokens),
             ("max_total_tokens", lambda: trace.num_total_tokens),
         ):
-            if (limit := getattr(rollout.seat.config, condition)) is not None:
-                self.add_budget(condition, rollout.seat.flag(condition), limit, spent)
-        self._hooks: dict[type, list[tuple[str, Callable[..., Any]]]] = {}
-        for hook in task_hooks(rollout.task, "stop"):
+            if (limit := getattr(agent.config, condition)) is not None:
+                self.budgets.append(TraceBudget(condition, agent.flag(condition), limit, spent))
+
+    def add_hooks(self, task: AnyTask) -> None:
+        for hook in task_hooks(task, "stop"):
             with boundary(TaskError, f"@stop {hook.name}"):
                 kinds = set(_parameters(unbound(hook.function)).values())
             moment = next(iter(kinds - {Trace}), Trace)
@@ -52,27 +66,28 @@ class Stops:
     def watches(self, moment: type) -> bool:
         return moment in self._hooks
 
-    def add_budget(self, condition: str, flag: str, limit: int, spent: Callable[[], int]) -> None:
-        self._budgets.append((condition, flag, limit, spent))
+    def stop_at(self, condition: str, limit: Limit) -> None:
+        if self._trace.stop_condition is None:
+            self.limit = limit
+        self._trace.stop(condition)
 
     async def before_request(self) -> None:
         """Token budgets are checked between turns, so the turn that crosses one completes."""
         if Trace in self._hooks and not self._over_budget():
-            await self.ask(self._rollout.trace)
+            await self.ask(self._trace)
         if self._over_budget():
             raise Stopped
 
     def _over_budget(self) -> bool:
-        rollout = self._rollout
-        for condition, flag, limit, spent in self._budgets:
-            if (reached := spent()) >= limit:
-                estimated = rollout.figures.estimated and condition != "max_turns"
-                rollout.stop_at(condition, Limit(flag, limit, reached, estimated))
-        return rollout.trace.stop_condition is not None
+        for budget in self.budgets:
+            if (reached := budget.spent()) >= budget.limit:
+                estimated = self._counts.estimated and budget.condition != "max_turns"
+                self.stop_at(budget.condition, Limit(budget.flag, budget.limit, reached, estimated))
+        return self._trace.stop_condition is not None
 
     async def ask(self, subject: Request | Response | Trace[Any, Any]) -> None:
         """Raises Stopped if one of the hooks that watch this kind of subject says so."""
-        trace = self._rollout.trace
+        trace = self._trace
         for name, function in self._hooks.get(type(subject), ()):
             arguments = {
                 parameter: trace if kind is Trace else subject

@@ -1,1 +1,1 @@
-"""A whole run: its plan, its episodes, its folder and its steering."""
+"""A whole run: scheduling its episodes, admitting their calls, its folder and its steering."""

@@ -10,10 +10,10 @@ from vf_engine.events.types import CallsLimited
 from vf_engine.jsonio import Json
 from vf_engine.llm.faults import CallFailure
 from vf_engine.read.store.run import RunStore
-from vf_engine.run.calls.admission import FreePermit, Hold, Permit
 from vf_engine.run.calls.backoff import LONGEST_WAIT_SECONDS
+from vf_engine.run.calls.services import FreePermit, Hold, Permit
 from vf_engine.run.runner.health import EndedCall, EndpointHealth
-from vf_engine.run.runner.pause import Gate
+from vf_engine.run.runner.pause import Pause
 from vf_engine.run.runner.throttle import Throttle
 
 
@@ -22,14 +22,14 @@ class RunAdmission:
         self,
         store: RunStore,
         bus: Bus,
-        gate: Gate,
+        pause: Pause,
         give_up: Callable[[str], None],
         *,
         is_resumed: bool,
     ) -> None:
         self._store = store
         self._bus = bus
-        self._gate = gate
+        self._pause = pause
         self.on_room: Callable[[], None] = lambda: None
         """Called when a limit leaves room for more episodes."""
         self._health: dict[str, EndpointHealth] = {}
@@ -72,7 +72,7 @@ class RunAdmission:
                 held("throttled")
             await throttle.acquire()
             # Either may have changed while the call waited for its turn.
-            if self._gate.is_open and not health.is_in_doubt:
+            if not (self._pause.is_on or health.is_in_doubt):
                 break
             throttle.release()
         health.call_started()
@@ -87,9 +87,9 @@ class RunAdmission:
         )
 
     async def _wait_out_pause(self, episode: int, held: Callable[[Hold], None]) -> None:
-        if not self._gate.is_open:
+        if self._pause.is_on:
             held("paused")
-            await self._gate.wait(episode)
+            await self._pause.wait(episode)
 
     def _announce_limits(self) -> None:
         limits = {name: each.limit for name, each in self._throttles.items() if each.limit}

@@ -24,7 +24,7 @@ class Budget:
     def exceeded(self) -> str | None:
         spent = self.spent
         if self._token_ceiling and spent.tokens >= self._token_ceiling:
-            about = "about " * spent.estimated
+            about = "about " if spent.estimated else ""
             return f"--max-run-tokens reached: {about}{spent.tokens:,} of {self._token_ceiling:,}"
         if self._cost_ceiling and spent.cost is not None and spent.cost >= self._cost_ceiling:
             return f"--max-cost reached: ${spent.cost:.4g} of ${self._cost_ceiling:.4g}"

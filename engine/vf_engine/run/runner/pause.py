@@ -1,30 +1,30 @@
-"""What every model call waits at while the run is paused."""
+"""What every model call waits for while the run is paused."""
 
 import asyncio
 from collections import Counter
 
 
-class Gate:
+class Pause:
     def __init__(self) -> None:
-        self._open = asyncio.Event()
-        self._open.set()
+        self._running = asyncio.Event()
+        self._running.set()
         self.waiting: Counter[int] = Counter()
         """Calls held here, by episode."""
 
     @property
-    def is_open(self) -> bool:
-        return self._open.is_set()
+    def is_on(self) -> bool:
+        return not self._running.is_set()
 
-    def open(self) -> None:
-        self._open.set()
+    def begin(self) -> None:
+        self._running.clear()
 
-    def close(self) -> None:
-        self._open.clear()
+    def end(self) -> None:
+        self._running.set()
 
     async def wait(self, episode: int) -> None:
         self.waiting[episode] += 1
         try:
-            while not self.is_open:
-                await self._open.wait()
+            while self.is_on:
+                await self._running.wait()
         finally:
             self.waiting[episode] -= 1

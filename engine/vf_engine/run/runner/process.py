@@ -95,8 +95,10 @@ def execute_as_process(
     # Imports and tasks live as long as the run, so the collector need never look at them again.
     gc.freeze()
     gc.set_threshold(20_000, 20, 20)
-    # Another engine gets the loop that it is built for.
-    (asyncio.run if run.plan.engine else uvloop.run)(main())
+    if run.plan.runs_on_uvloop:
+        uvloop.run(main())
+    else:
+        asyncio.run(main())
     # An episode that ran again may have been cancelled in one of its plays.
     has_reruns = any(row.plays > 1 for row in run.store.rows)
     if run.store.status != "finished" or run.store.cancelled or has_reruns:

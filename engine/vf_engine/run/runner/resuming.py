@@ -25,8 +25,15 @@ from vf_engine.run.runner.budget import Budget
 from vf_engine.run.runner.saved_rows import SavedRows
 
 _FREE_KEYS = {
-    *("client", "max_concurrent", "call_retries", "max_cost", "max_run_tokens"),
-    *("verbose", "rich", "output_dir", "run"),
+    "client",
+    "max_concurrent",
+    "call_retries",
+    "max_cost",
+    "max_run_tokens",
+    "verbose",
+    "rich",
+    "output_dir",
+    "run",
 }
 _FREE_ENV_KEYS = {"retries", "max_concurrent_agents"}
 _FREE_AGENT_KEYS = {"client", "retries"}

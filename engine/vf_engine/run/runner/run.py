@@ -17,17 +17,18 @@ from vf_engine.events.folder import RunFolder
 from vf_engine.read.formats.journal.unplayed import has_no_start
 from vf_engine.read.store.run import RunStore
 from vf_engine.run.authoring.trace import new_id
-from vf_engine.run.calls.recorder import RunServices
+from vf_engine.run.calls.services import EpisodeServices
 from vf_engine.run.config.importing import blame, loading
 from vf_engine.run.config.run import RunConfig
 from vf_engine.run.engines.base import OtherEngineConfig, Plan
-from vf_engine.run.engines.native.plan import make_plan
+from vf_engine.run.engines.choosing import make_plan
 from vf_engine.run.runner.admission import RunAdmission
 from vf_engine.run.runner.budget import Budget
 from vf_engine.run.runner.output import RunWriter
-from vf_engine.run.runner.pause import Gate
+from vf_engine.run.runner.pause import Pause
 from vf_engine.run.runner.resuming import resumable_store, rows_to_run_again
 from vf_engine.run.runner.scheduler import Scheduler
+from vf_engine.run.runner.sink import RunSink
 from vf_engine.run.runner.socket import ViewerSocket
 from vf_engine.run.runner.steering import Steering
 
@@ -58,7 +59,12 @@ class Run:
         name = config.run.name or self.plan.default_name
         self.folder = run_folder(config, self.plan)
         self._started = ev.RunStarted(
-            *(ev.FORMAT_VERSION, time(), new_id(), name, self.plan.env_id, self.plan.specs),
+            format=ev.FORMAT_VERSION,
+            time=time(),
+            id=new_id(),
+            name=name,
+            env=self.plan.env_id,
+            agents=self.plan.specs,
             concurrency=config.max_concurrent,
             scripted=scripted,
             workdir=os.getcwd(),
@@ -163,25 +169,27 @@ class Run:
     async def _play(self, socket: ViewerSocket) -> None:
         config, store, plan = self.config, self.store, self.plan
         self._announce(socket)
-        gate = Gate()
-        admission = RunAdmission(store, self.bus, gate, self._give_up, is_resumed=config.resume)
-        services = RunServices(
-            self.bus,
-            plan.redactor,
-            config.call_retries,
-            gate,
-            admission,
-            lambda event: steering.call_finished(event),
+        pause = Pause()
+        admission = RunAdmission(store, self.bus, pause, self._give_up, is_resumed=config.resume)
+        sink = RunSink(self.bus)
+        scheduler = self._scheduler = Scheduler(
+            plan,
+            store,
+            services=EpisodeServices(sink, admission, plan.redactor, config.call_retries),
+            bus=self.bus,
+            pause=pause,
+            writer=self._writer,
+            give_up=self._give_up,
         )
-        scheduler = self._scheduler = Scheduler(plan, store, services, self._writer, self._give_up)
         admission.on_room = scheduler.fill
         scheduler.room_for_episodes = admission.room_for_episodes
         scheduler.queue.update(dict.fromkeys(sorted(store.queued)))
         budget = Budget(config.max_cost, config.max_run_tokens, replace(store.spent))
-        steering: Steering = Steering(store, services, scheduler, budget, self.stop)
+        steering = Steering(store, self.bus, pause, scheduler, budget, self.stop)
+        sink.on_call_finished = steering.call_finished
         socket.serve(steering, VIEWER_SECONDS if self._watched else 0)
         try:
-            async with plan.serving(store.started, services):
+            async with plan.serving(store.started):
                 await self._play_all(scheduler)
         except Exception as error:
             step = "stop" if scheduler.finished.is_set() else "start"

@@ -10,14 +10,17 @@ from functools import partial
 from time import time
 from typing import Any
 
+from vf_engine.events.bus import Bus
 from vf_engine.events.types import EpisodeFinished, EpisodeRequeued
 from vf_engine.jsonio import Json
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
-from vf_engine.run.calls.recorder import EpisodeRecorder, RunServices
+from vf_engine.run.calls.recorder import EpisodeRecorder
+from vf_engine.run.calls.services import EpisodeServices
 from vf_engine.run.config.importing import blame
 from vf_engine.run.engines.base import Plan, Player
 from vf_engine.run.runner.output import RunWriter
+from vf_engine.run.runner.pause import Pause
 
 logger = logging.getLogger(__name__)
 
@@ -27,13 +30,18 @@ class Scheduler:
         self,
         plan: Plan,
         store: RunStore,
-        services: RunServices,
+        *,
+        services: EpisodeServices,
+        bus: Bus,
+        pause: Pause,
         writer: RunWriter,
         give_up: Callable[[str], None],
     ) -> None:
         self._plan = plan
         self._store = store
         self._services = services
+        self._bus = bus
+        self._pause = pause
         self._writer = writer
         self._give_up = give_up
         self._tasks: dict[int, Any] = {task.data.idx: task for task in plan.tasks}
@@ -56,8 +64,8 @@ class Scheduler:
     def fill(self) -> None:
         if not self._is_started:
             return
-        gate, room = self._services.gate, self.room_for_episodes()
-        while self.queue and gate.is_open and not self._is_stopping:
+        room = self.room_for_episodes()
+        while self.queue and not (self._pause.is_on or self._is_stopping):
             if self.limit and len(self.playing) >= self.limit:
                 break
             if self.playing and room <= 0:
@@ -65,11 +73,15 @@ class Scheduler:
             room -= 1
             number, _ = self.queue.popitem(last=False)
             if player := self._player(number):
-                playing = self.playing[number] = asyncio.create_task(player.play())
+                playing = self.playing[number] = asyncio.create_task(self._play(player))
                 playing.add_done_callback(partial(self._played, number, player))
         if not self.playing and (self._is_stopping or not self.queue):
             self._is_stopping = True
             self.finished.set()
+
+    async def _play(self, player: Player) -> None:
+        await self._bus.drain()
+        await player.play()
 
     @property
     def is_stopping(self) -> bool:
@@ -120,13 +132,15 @@ class Scheduler:
             self._again.add(number)
             return
         if number not in self.queue:
-            self._services.bus.publish(EpisodeRequeued(number, time()))
+            self._bus.publish(EpisodeRequeued(number, time()))
             self.queue[number] = None
         self.queue.move_to_end(number, last=False)
 
     def _player(self, number: int) -> Player | None:
         row = self._store.rows[number]
-        recorder = EpisodeRecorder(self._services, number, row.rollout, row.tally, row.plays)
+        recorder = EpisodeRecorder(
+            self._services, number, rollout=row.rollout, spent=row.tally, plays=row.plays
+        )
         try:
             return self._plan.player(self._tasks[row.task], row.id, recorder)
         except Exception as error:
@@ -156,13 +170,13 @@ class Scheduler:
         self._has_cut_short |= self._is_stopping and finished.status == "cancelled"
         if finished.error:
             logger.warning("episode %s failed: %s", row.id, finished.error)
-        self._services.bus.publish(finished)
+        self._bus.publish(finished)
 
     def _save_row(self, row: Row, finished: EpisodeFinished, record: Json) -> None:
         """A play that was cancelled replaces no result, and no transcript with an empty one."""
         if finished.status == "cancelled" and row.plays:
             # The earlier row may still be waiting to be written.
-            self._services.bus.flush()
+            self._bus.flush()
             if row.is_finished or (not record["traces"] and self._writer.has_row(row)):
                 if finished.tally != row.tally:
                     self._writer.restate_row(row, finished.tally)

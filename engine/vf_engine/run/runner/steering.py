@@ -5,10 +5,11 @@ from collections.abc import Callable
 from time import monotonic, time
 
 from vf_engine.events import live
+from vf_engine.events.bus import Bus
 from vf_engine.events.types import CallFinished, RunSteered, count
 from vf_engine.read.store.run import RunStore
-from vf_engine.run.calls.recorder import RunServices
 from vf_engine.run.runner.budget import Budget
+from vf_engine.run.runner.pause import Pause
 from vf_engine.run.runner.scheduler import Scheduler
 
 WIND_DOWN_SECONDS = 60
@@ -20,14 +21,16 @@ class Steering:
     def __init__(
         self,
         store: RunStore,
-        services: RunServices,
+        bus: Bus,
+        pause: Pause,
         scheduler: Scheduler,
         budget: Budget,
         stop: Callable[[str, bool], None],
     ) -> None:
         """`stop` takes the reason, and whether the run could not go on."""
         self._store = store
-        self._services = services
+        self._bus = bus
+        self._pause = pause
         self._scheduler = scheduler
         self._budget = budget
         self._stop = stop
@@ -43,7 +46,7 @@ class Steering:
                 self._stop("stopped on request", False)
                 return live.Answer(True, "stopping")
             case "pause":
-                self._pause(self._pause_reason)
+                self._begin_pause(self._pause_reason)
                 return live.Answer(True, "paused: calls in flight finish, and no new one starts")
             case "resume":
                 return self._resume()
@@ -78,8 +81,8 @@ class Steering:
             True, f"cancelled {which}" if action == "cancel" else f"running {which} again"
         )
 
-    def _pause(self, reason: str | None) -> None:
-        self._services.gate.close()
+    def _begin_pause(self, reason: str | None) -> None:
+        self._pause.begin()
         self._pause_reason = reason
         self._announce()
 
@@ -88,27 +91,27 @@ class Steering:
             self._at_budget.cancel()
         allowed = self._budget.extend()
         self._at_budget = self._pause_reason = None
-        self._services.gate.open()
+        self._pause.end()
         self._announce()
         return live.Answer(True, f"resumed, for {allowed}" if allowed else "resumed")
 
     def _announce(self) -> None:
-        paused, scheduler = not self._services.gate.is_open, self._scheduler
-        self._services.bus.publish(RunSteered(time(), paused, scheduler.limit, self._pause_reason))
+        paused, scheduler = self._pause.is_on, self._scheduler
+        self._bus.publish(RunSteered(time(), paused, scheduler.limit, self._pause_reason))
         scheduler.fill()
 
     def call_finished(self, event: CallFinished) -> None:
         count(self._budget.spent, event)
         if self._at_budget is None and (reason := self._budget.exceeded):
-            self._pause(reason)
+            self._begin_pause(reason)
             self._at_budget = asyncio.create_task(self._stop_once_unwatched(reason))
 
     async def _stop_once_unwatched(self, reason: str) -> None:
-        give_up, gate = monotonic() + WIND_DOWN_SECONDS, self._services.gate
+        give_up, pause = monotonic() + WIND_DOWN_SECONDS, self._pause
         while not self._scheduler.is_stopping:
             await asyncio.sleep(_POLL_SECONDS)
-            held = all(gate.waiting[number] for number in self._scheduler.playing)
-            is_quiet = held and not self._services.bus.streaming
+            held = all(pause.waiting[number] for number in self._scheduler.playing)
+            is_quiet = held and not self._bus.streaming
             if not (self.viewers or self._scheduler.is_stopping) and (
                 is_quiet or monotonic() > give_up
             ):

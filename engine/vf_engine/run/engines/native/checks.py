@@ -4,12 +4,12 @@ import inspect
 from collections.abc import Iterable
 from typing import Any
 
-from vf_engine.run.authoring.env import Env
 from vf_engine.run.authoring.reachable import ReachableCode, offered_to
 from vf_engine.run.authoring.task import AnyTask
 from vf_engine.run.authoring.verifiers_only import check_class, check_data, check_decorators
 from vf_engine.run.config.importing import taskset_module
 from vf_engine.run.config.run import RunConfig
+from vf_engine.run.envs.base import Env
 from vf_engine.run.loading.classes import harness_class
 from vf_engine.run.rollout.rollout import describe_task
 from vf_engine.run.rollout.scoring import task_hooks

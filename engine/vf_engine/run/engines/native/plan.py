@@ -8,30 +8,24 @@ from vf_engine.events.types import RunStarted
 from vf_engine.redaction.redactor import Redactor
 from vf_engine.run.authoring.hooks import call
 from vf_engine.run.authoring.task import AnyTask, Task
-from vf_engine.run.calls.recorder import EpisodeRecorder, RunServices
+from vf_engine.run.calls.recorder import EpisodeRecorder
 from vf_engine.run.config.importing import loading
 from vf_engine.run.config.run import RunConfig
 from vf_engine.run.engines.base import (
-    OtherEngineConfig,
     Plan,
     Player,
     selected_tasks,
     task_identity,
 )
 from vf_engine.run.engines.native.checks import check_env, check_exports
-from vf_engine.run.engines.native.player import EpisodePlayer
-from vf_engine.run.engines.native.resolving import resolve_seats
+from vf_engine.run.engines.native.player import LoadedEnv, NativePlayer
+from vf_engine.run.engines.native.resolving import build_harnesses, resolve_agents
 from vf_engine.run.harnesses.mcp_servers import require_sdk
 from vf_engine.run.loading.classes import env_class
 from vf_engine.run.loading.saving import default_run_name, resolved_settings
-from vf_engine.run.rollout.tools import BoundTool, bind_tools
+from vf_engine.run.rollout.tools import bind_tools
 
 logger = logging.getLogger(__name__)
-
-
-def make_plan(config: RunConfig | OtherEngineConfig) -> Plan:
-    """Raises InputError."""
-    return NativePlan(config) if isinstance(config, RunConfig) else config.plan()
 
 
 class NativePlan(Plan):
@@ -40,20 +34,25 @@ class NativePlan(Plan):
         self.env_id, self.redactor = config.env.env_id, Redactor()
         with loading(taskset_id, lambda message: self.redactor.error(message)):
             check_exports(config)
-            seats = self.seats = resolve_seats(config)
+            harnesses = build_harnesses(config)
+            agents = resolve_agents(config, harnesses)
             self.redactor = Redactor(
-                (secret.get_secret_value() for seat in seats.values() for secret in seat.secrets),
-                (self.env_id, config.run.name or "", *(seat.model for seat in seats.values())),
-                (value for seat in seats.values() for value in seat.private),
+                (
+                    secret.get_secret_value()
+                    for agent in agents.values()
+                    for secret in agent.secrets
+                ),
+                (self.env_id, config.run.name or "", *(agent.model for agent in agents.values())),
+                (value for agent in agents.values() for value in agent.private),
             )
-            if any(seat.harness.config.mcp_servers for seat in seats.values()):
+            if any(agent.harness.mcp_servers for agent in agents.values()):
                 require_sdk()
             self._env = env_class(config.env.id, taskset_id)(config.env)
             selection = self._env.taskset.select(config.select)
             self.tasks = selected_tasks(selection, selection.INFINITE, taskset_id)
             check_env(config, self._env, self.tasks)
-        self._shared_tools: list[BoundTool] = []
-        self.specs = {name: seat.spec for name, seat in seats.items()}
+        self._loaded = LoadedEnv(self._env, agents, harnesses)
+        self.specs = {name: agent.spec for name, agent in agents.items()}
         self.default_name = default_run_name(config)
         self.settings = self.redactor.values(resolved_settings(config))
 
@@ -64,12 +63,12 @@ class NativePlan(Plan):
         return () if self._env.taskset.INFINITE else self._env.taskset
 
     @asynccontextmanager
-    async def serving(self, run: RunStarted, services: RunServices) -> AsyncIterator[None]:
+    async def serving(self, run: RunStarted) -> AsyncIterator[None]:
         env = self._env
         try:
             for toolset in env.taskset.toolsets(env.taskset.config):
                 await call(toolset.setup)
-                self._shared_tools += bind_tools(toolset)
+                self._loaded.shared_tools += bind_tools(toolset)
             await call(env.start)
             yield
         finally:
@@ -77,8 +76,8 @@ class NativePlan(Plan):
                 await call(env.stop)
             except Exception:
                 logger.exception("the env failed to stop")
-            for seat in self.seats.values():
-                await seat.client.close()
+            for agent in self._loaded.agents.values():
+                await agent.client.close()
 
     def player(self, task: AnyTask, name: str, recorder: EpisodeRecorder) -> Player:
-        return EpisodePlayer(self._env, self.seats, self._shared_tools, task, name, recorder)
+        return NativePlayer(self._loaded, task, name, recorder)

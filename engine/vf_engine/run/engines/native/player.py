@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
 from time import time
 from typing import Any, Literal
 
@@ -16,34 +17,46 @@ from vf_engine.events.types import (
 )
 from vf_engine.jsonio import Json
 from vf_engine.read.store.rows import ERROR_CHARS
-from vf_engine.run.authoring.env import Env
 from vf_engine.run.authoring.episode import Episode
 from vf_engine.run.authoring.hooks import call, unbound
 from vf_engine.run.authoring.task import AnyTask
 from vf_engine.run.calls.recorder import EpisodeRecorder
+from vf_engine.run.engines.base import CANCELLED
 from vf_engine.run.engines.native.trace_rows import episode_row
-from vf_engine.run.rollout.agents import Agents, Attempt, agent_gate
-from vf_engine.run.rollout.resolved_agent import Seat
+from vf_engine.run.envs.base import Env
+from vf_engine.run.rollout.agents import Agent, Agents, EpisodeAttempt, agent_gate
+from vf_engine.run.rollout.harness import Harness
+from vf_engine.run.rollout.resolved_agent import ResolvedAgent
 from vf_engine.run.rollout.retries import RetryBudgets, failure_errors
 from vf_engine.run.rollout.rollout import describe_task
 from vf_engine.run.rollout.tools import BoundTool
 
-CANCELLED = Error("Cancelled", "the episode was cancelled before it finished")
+
+@dataclass
+class LoadedEnv:
+    """What all of a run's episodes are played with."""
+
+    env: Env[Any]
+    agents: dict[str, ResolvedAgent]
+    harnesses: dict[str, Harness[Any]]
+    """By agent."""
+    shared_tools: list[BoundTool] = field(default_factory=list)
+
+    def agents_for(self, attempt: EpisodeAttempt) -> Agents:
+        return Agents(
+            {
+                name: Agent(agent, self.harnesses[name], attempt)
+                for name, agent in self.agents.items()
+            }
+        )
 
 
-class EpisodePlayer:
+class NativePlayer:
     def __init__(
-        self,
-        env: Env[Any],
-        seats: dict[str, Seat],
-        shared_tools: list[BoundTool],
-        task: AnyTask,
-        name: str,
-        recorder: EpisodeRecorder,
+        self, loaded: LoadedEnv, task: AnyTask, name: str, recorder: EpisodeRecorder
     ) -> None:
-        self._env = env
-        self._seats = seats
-        self._shared_tools = shared_tools
+        self._loaded = loaded
+        self._env = loaded.env
         self._task = task
         self._recorder = recorder
         self.episode: Episode[Any, Any] = Episode(name, describe_task(task))
@@ -56,7 +69,6 @@ class EpisodePlayer:
         recorder = self._recorder
         budgets = RetryBudgets(self._env.config.retries, "--env.retries")
         history: list[Error] = []
-        await recorder.run.bus.drain()
         while True:
             try:
                 await self._attempt()
@@ -82,30 +94,29 @@ class EpisodePlayer:
             episode.ok = False
             episode.errors.append(CANCELLED)
         status: Status = "cancelled" if self.cancelled else "ok" if episode.ok else "failed"
-        error = self._recorder.run.redactor.error(str(self._cause)) if self._cause else ""
+        error = self._recorder.redactor.error(str(self._cause)) if self._cause else ""
         finished = EpisodeFinished(
-            self._recorder.episode,
-            time(),
-            status,
-            self._started,
-            self._recorder.tally,
-            None if self.cancelled else episode.reward,
-            [trace.stop_condition for trace in episode.traces if trace.stop_condition],
-            any(trace.is_truncated for trace in episode.traces),
-            error[:ERROR_CHARS] if self._cause and status == "failed" else None,
+            *self._recorder.stamp(),
+            status=status,
+            started=self._started,
+            tally=self._recorder.tally,
+            reward=None if self.cancelled else episode.reward,
+            stops=[trace.stop_condition for trace in episode.traces if trace.stop_condition],
+            truncated=any(trace.is_truncated for trace in episode.traces),
+            error=error[:ERROR_CHARS] if self._cause and status == "failed" else None,
         )
-        return finished, episode_row(episode, self._seats, run)
+        return finished, episode_row(episode, self._loaded.agents, run)
 
     async def _attempt(self) -> None:
         env, episode, recorder = self._env, self.episode, self._recorder
         gate = agent_gate(env.config.max_concurrent_agents)
-        self._current = attempt = Attempt(self._task, episode, recorder, gate, self._shared_tools)
-        recorder.emit(
-            AttemptStarted(recorder.episode, time(), episode.task.record, episode.task.key)
+        self._current = attempt = EpisodeAttempt(
+            self._task, episode, recorder, gate, self._loaded.shared_tools
         )
+        recorder.emit(AttemptStarted(*recorder.stamp(), episode.task.record, episode.task.key))
         try:
             await self._within(
-                "episode", lambda: self._set_up_and_run(Agents(self._seats, attempt))
+                "episode", lambda: self._set_up_and_run(self._loaded.agents_for(attempt))
             )
             await self._end_stragglers(attempt)
             if not episode.errors and unbound(env.finalize) is not Env.finalize:
@@ -129,7 +140,7 @@ class EpisodePlayer:
             raise EnvError(f"{type(self._env).__name__}.run() finished without running any agent")
 
     async def _hook(self, name: Literal["setup", "run", "finalize"], *arguments: Any) -> None:
-        self._recorder.emit(EnvHookStarted(self._recorder.episode, time(), name))
+        self._recorder.emit(EnvHookStarted(*self._recorder.stamp(), name))
         with boundary(EnvError, f"{type(self._env).__name__}.{name}()"):
             try:
                 await call(getattr(self._env, name), *arguments)
@@ -149,9 +160,9 @@ class EpisodePlayer:
             message = f"the env took longer than {limit:g}s (--env.timeout.{setting})"
             self.episode.errors.append(Error("TimeoutError", message))
         except Exception as error:
-            self.episode.errors.append(self._recorder.run.redactor.hide_in(describe(error)))
+            self.episode.errors.append(self._recorder.redactor.hide_in(describe(error)))
 
-    async def _end_stragglers(self, attempt: Attempt) -> None:
+    async def _end_stragglers(self, attempt: EpisodeAttempt) -> None:
         """Agents that `run` left working, as `gather` does when one fails, must not spend on."""
         attempt.over = True
         if workers := list(attempt.workers):
@@ -163,12 +174,10 @@ class EpisodePlayer:
 
     def _report_attempt(self, errors: list[Error]) -> None:
         revised = {
-            rollout.number: outcome
+            rollout.recorder.number: outcome
             for rollout in self._current.rollouts
             if (outcome := rollout.outcome()) != rollout.reported
         }
         self._recorder.emit(
-            AttemptFinished(
-                self._recorder.episode, time(), self.episode.ok, errors, self._cause, revised
-            )
+            AttemptFinished(*self._recorder.stamp(), self.episode.ok, errors, self._cause, revised)
         )

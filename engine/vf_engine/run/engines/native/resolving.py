@@ -1,27 +1,34 @@
 """Each of the env's agents, with what it leaves unset filled in from the run."""
 
-from vf_engine.llm.client import ChatClient
-from vf_engine.llm.endpoint import resolve_endpoint
+from typing import Any
+
+from vf_engine.llm.client import ModelClient
 from vf_engine.run.config.agent import AgentConfig
 from vf_engine.run.config.client import ClientConfig
+from vf_engine.run.config.endpoints import resolve_endpoint
 from vf_engine.run.config.layers import explicit, overlay
 from vf_engine.run.config.run import RunConfig
 from vf_engine.run.config.sampling import SamplingConfig, merge_sampling
 from vf_engine.run.config.validation import flag
 from vf_engine.run.loading.classes import harness_class
-from vf_engine.run.rollout.resolved_agent import Seat
+from vf_engine.run.rollout.harness import Harness
+from vf_engine.run.rollout.resolved_agent import ResolvedAgent
 
 
-def resolve_seats(run: RunConfig) -> dict[str, Seat]:
-    clients: dict[str, ChatClient] = {}
-    seats = {}
+def build_harnesses(run: RunConfig) -> dict[str, Harness[Any]]:
+    configs = {name: getattr(run.env, name).harness for name in run.env.agent_defaults()}
+    return {name: harness_class(config.id)(config) for name, config in configs.items()}
+
+
+def resolve_agents(run: RunConfig, harnesses: dict[str, Harness[Any]]) -> dict[str, ResolvedAgent]:
+    clients: dict[str, ModelClient] = {}
+    agents = {}
     for name, default in run.env.agent_defaults().items():
         own: AgentConfig = getattr(run.env, name)
-        assert own.harness is not None
         client_config, client_flag = _client(run.client, own.client, name)
         identity = client_config.model_dump_json()
         if identity not in clients:
-            clients[identity] = ChatClient(resolve_endpoint(client_config, client_flag))
+            clients[identity] = ModelClient(resolve_endpoint(client_config, client_flag))
         sampling = merge_sampling(
             {
                 "run": run.sampling.layer(),
@@ -35,16 +42,17 @@ def resolve_seats(run: RunConfig) -> dict[str, Seat]:
             "client": client_config,
             "sampling": SamplingConfig(**sampling.sent),
         }
-        seats[name] = Seat(
-            name,
-            own.model_copy(update=resolved),
-            model,
-            clients[identity],
-            harness_class(own.harness.id)(own.harness),
-            sampling,
-            [field for field in ("model", "client") if getattr(own, field) is None],
+        agents[name] = ResolvedAgent(
+            name=name,
+            config=own.model_copy(update=resolved),
+            model=model,
+            client=clients[identity],
+            harness=harnesses[name].config,
+            compacts=harnesses[name].compaction is not None,
+            sampling=sampling,
+            inherited=[field for field in ("model", "client") if getattr(own, field) is None],
         )
-    return seats
+    return agents
 
 
 def _client(run: ClientConfig, own: ClientConfig | None, agent: str) -> tuple[ClientConfig, str]:

@@ -8,18 +8,17 @@ from vf_engine.events.types import RunStarted
 from vf_engine.jsonio import Json
 from vf_engine.run.authoring.episode import Episode
 from vf_engine.run.authoring.trace import AnyTrace, MessageNode, ModelCall, TraceTask
-from vf_engine.run.rollout.resolved_agent import Seat
+from vf_engine.run.engines.base import run_fields
+from vf_engine.run.rollout.resolved_agent import ResolvedAgent
 
 _KNOWN_FINISHES = ("stop", "length", "tool_calls")
 _WRITER = {"version": "0.4.0"}
 """The release whose format this is."""
 
 
-def run_fields(run: RunStarted) -> Json:
-    return {"env": {"id": run.env}, "run": {"type": "eval", "id": run.id, "name": run.name}}
-
-
-def episode_row(episode: Episode[Any, Any], seats: dict[str, Seat], run: RunStarted) -> Json:
+def episode_row(
+    episode: Episode[Any, Any], agents: dict[str, ResolvedAgent], run: RunStarted
+) -> Json:
     return {
         "id": episode.id,
         **run_fields(run),
@@ -27,7 +26,7 @@ def episode_row(episode: Episode[Any, Any], seats: dict[str, Seat], run: RunStar
         "ok": episode.ok,
         "is_timeout": episode.is_timeout,
         "errors": episode.errors,
-        "traces": [_trace(trace, seats[trace.agent.name]) for trace in episode.traces],
+        "traces": [_trace(trace, agents[trace.agent.name]) for trace in episode.traces],
     }
 
 
@@ -35,7 +34,7 @@ def _task(task: TraceTask[Any]) -> Json:
     return {"type": task.type, "data": task.record, "key": task.key, "hash": task.hash}
 
 
-def _trace(trace: AnyTrace, seat: Seat) -> Json:
+def _trace(trace: AnyTrace, agent: ResolvedAgent) -> Json:
     tools = [tool.model_dump() for tool in trace.tools]
     has_links = any(node.semantic_parents for node in trace.nodes)
     timing = trace.timing
@@ -45,7 +44,7 @@ def _trace(trace: AnyTrace, seat: Seat) -> Json:
         "id": trace.id,
         "verifiers": _WRITER,
         "task": _task(trace.task),
-        "agent": {"config": seat.record, "name": seat.name, "trainable": trace.agent.trainable},
+        "agent": {"config": agent.record, "name": agent.name, "trainable": trace.agent.trainable},
         "tools": tools,
         "nodes": [_node(node, tools) for node in trace.nodes],
         "calls": [_call(call) for call in trace.calls],

@@ -14,28 +14,28 @@ from verifiers.v1.utils import loaders
 from vf_engine.errors import InputError
 from vf_engine.events.records import Source
 from vf_engine.jsonio import Json
-from vf_engine.llm.endpoint import PRIME_KEY, is_prime
 from vf_engine.redaction.settings import HIDDEN, refuse_hidden, without_secrets
 from vf_engine.run.config.base import typed
+from vf_engine.run.config.endpoints import PRIME_KEY, is_prime
 from vf_engine.run.config.importing import loading, ships_with_verifiers, taskset_module
 from vf_engine.run.config.layers import explicit, overlay
 from vf_engine.run.config.run import RunOptions
 from vf_engine.run.config.sampling import SamplingConfig
 from vf_engine.run.config.validation import validated
 from vf_engine.run.engines.base import OtherEngineConfig, Plan
-from vf_engine.run.engines.verifiers.plan import BridgedPlan
+from vf_engine.run.engines.verifiers.plan import VerifiersPlan
 from vf_engine.run.loading.settings import named_taskset, table_at
 
 _ONLY_OURS = ("max_cost", "max_run_tokens", "call_retries", "rich", "resume", "dry_run", "clean")
 
 
-class BridgedConfig(OtherEngineConfig):
+class VerifiersConfig(OtherEngineConfig):
     _theirs: EvalConfig = PrivateAttr()
     _layers: dict[str, dict[Source, Json]] = PrivateAttr()
     _taskset_id: str = PrivateAttr()
 
     def plan(self) -> Plan:
-        return BridgedPlan(self._theirs, self._layers, self._saved())
+        return VerifiersPlan(self._theirs, self._layers, self._saved())
 
     def _saved(self) -> Json:
         """`push` is left out, so that no later use of this file uploads without being asked to."""
@@ -48,13 +48,13 @@ class BridgedConfig(OtherEngineConfig):
         return hidden
 
 
-def load_bridged_config(settings: Json) -> BridgedConfig:
+def load_verifiers_config(settings: Json) -> VerifiersConfig:
     """Raises InputError."""
     if "call_retries" in settings:
         raise InputError("--call-retries: on verifiers, each harness retries its own calls")
     run = {key: value for key, value in table_at(settings, "run").items() if key != "attach"}
     options = {key: value for key, value in settings.items() if key in RunOptions.model_fields}
-    config = validated(BridgedConfig, {**options, "run": run})
+    config = validated(VerifiersConfig, {**options, "run": run})
     config._taskset_id = named_taskset(settings)
     with loading(config._taskset_id, str):
         env, given = _env(table_at(settings, "env"), _importable(config._taskset_id))

@@ -22,19 +22,21 @@ from vf_engine.jsonio import Json
 from vf_engine.redaction.credentials import variable_secrets
 from vf_engine.redaction.redactor import Redactor
 from vf_engine.redaction.settings import header_secrets, private_values, public_url, url_secrets
-from vf_engine.run.calls.recorder import EpisodeRecorder, RunServices
+from vf_engine.run.calls.recorder import EpisodeRecorder
+from vf_engine.run.calls.tap import tapped
 from vf_engine.run.config.importing import loading
 from vf_engine.run.config.sampling import merge_sampling
 from vf_engine.run.engines.base import Plan, Player, selected_tasks, task_identity
-from vf_engine.run.engines.verifiers.player import BridgedPlayer, Stage
-from vf_engine.run.engines.verifiers.tap import tapped
+from vf_engine.run.engines.verifiers.player import EnvHost, VerifiersPlayer
 from vf_engine.run.engines.verifiers.tool_servers import watching_tool_servers
 
 
-class BridgedPlan(Plan):
+class VerifiersPlan(Plan):
     engine = f"verifiers {version('verifiers')}"
     # A container or a sandbox that is left behind goes on costing money.
     cleanup_seconds = 120.0
+    # verifiers is built for asyncio's own loop.
+    runs_on_uvloop = False
 
     def __init__(
         self, config: EvalConfig, layers: dict[str, dict[Source, Json]], settings: Json
@@ -49,7 +51,7 @@ class BridgedPlan(Plan):
             self._env = load_environment(config.env)
             selection = self._env.taskset.select(config.select)
             self.tasks = selected_tasks(selection, not selection.bounded, config.env.taskset.id)
-        self._stage = Stage(
+        self._host = EnvHost(
             self._env, ModelContext(config.model, config.client, config.sampling), self.specs
         )
 
@@ -60,13 +62,13 @@ class BridgedPlan(Plan):
         return self._env.taskset if self._env.taskset.bounded else ()
 
     @asynccontextmanager
-    async def serving(self, run: RunStarted, services: RunServices) -> AsyncIterator[None]:
+    async def serving(self, run: RunStarted) -> AsyncIterator[None]:
         # Harnesses start through uv, which is installed beside us.
         os.environ["PATH"] = os.pathsep.join(
             [os.getenv("PATH", ""), os.path.dirname(sys.executable)]
         )
         async with self._uploading(run):
-            with tapped(self._stage.intercept), watching_tool_servers():
+            with tapped(self._host.intercept), watching_tool_servers():
                 async with self._env.serving():
                     yield
 
@@ -88,19 +90,19 @@ class BridgedPlan(Plan):
             episodes.append(episode)
             await asyncio.to_thread(platform.log_episodes, upload, [episode])
 
-        self._stage.on_complete = send
+        self._host.on_complete = send
         try:
             yield
         except BaseException as error:
             await asyncio.to_thread(platform.abort_run, upload, error, state)
             raise
-        if self._stage.was_cut_short:
+        if self._host.was_cut_short:
             await asyncio.to_thread(platform.abort_run, upload, asyncio.CancelledError(), state)
         else:
             await asyncio.to_thread(platform.finish_run, upload, episodes, state)
 
     def player(self, task: Any, name: str, recorder: EpisodeRecorder) -> Player:
-        return BridgedPlayer(self._stage, task, name, recorder)
+        return VerifiersPlayer(self._host, task, name, recorder)
 
 
 def _spec(config: EvalConfig, name: str, layers: dict[Source, Json]) -> AgentSpec:

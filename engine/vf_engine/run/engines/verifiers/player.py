@@ -23,6 +23,7 @@ from vf_engine.events import types as ev
 from vf_engine.events.records import AgentSpec, Error
 from vf_engine.jsonio import Json
 from vf_engine.llm.dialects import dialect_of
+from vf_engine.llm.transport import Send
 from vf_engine.read.formats.saved.records import error_of
 from vf_engine.read.formats.saved.v1_rows import summarise
 from vf_engine.redaction.settings import (
@@ -31,17 +32,16 @@ from vf_engine.redaction.settings import (
     url_secrets,
     without_secrets,
 )
+from vf_engine.run.calls.direct import DirectCall
 from vf_engine.run.calls.recorder import EpisodeRecorder
 from vf_engine.run.calls.seeds import Seeds
-from vf_engine.run.engines.native.player import CANCELLED
-from vf_engine.run.engines.native.trace_rows import run_fields
-from vf_engine.run.engines.verifiers.tap import Send
-from vf_engine.run.engines.verifiers.traces import AnyTrace, SideCall, TraceWatcher, outcome_of
+from vf_engine.run.engines.base import CANCELLED, run_fields
+from vf_engine.run.engines.verifiers.traces import AnyTrace, TraceWatcher, outcome_of
 
 AnyEpisode: TypeAlias = vf.Episode[Any, Any, Any]
 OnTrace = Callable[[AnyTrace], None] | None
 _SWEEP_SECONDS = 0.25
-_playing: ContextVar["BridgedPlayer | None"] = ContextVar("playing", default=None)
+_playing: ContextVar["VerifiersPlayer | None"] = ContextVar("playing", default=None)
 
 
 @cache
@@ -73,8 +73,8 @@ def _why_unscored(trace: AnyTrace) -> vf.Error | None:
     return None
 
 
-class Stage:
-    """What the episodes of a run share."""
+class EnvHost:
+    """The env that all of a run's episodes are played on, and the traces that they have open."""
 
     def __init__(self, env: vf.Env[Any], context: ModelContext, specs: dict[str, AgentSpec]):
         self.env, self.context, self.specs = env, context, specs
@@ -114,19 +114,19 @@ class Stage:
         keys = {
             header: value for header, value in request.headers.items() if is_secret_name(header)
         }
-        call = player.side_call(name, url, body, [*header_secrets(keys), *url_secrets(url)])
+        call = player.direct_call(name, url, body, [*header_secrets(keys), *url_secrets(url)])
         return await call.request.relay(request, send) if call else None
 
 
-class BridgedPlayer:
-    def __init__(self, stage: Stage, task: Any, name: str, recorder: EpisodeRecorder) -> None:
-        self._stage, self._task, self._name, self._recorder = stage, task, name, recorder
+class VerifiersPlayer:
+    def __init__(self, host: EnvHost, task: Any, name: str, recorder: EpisodeRecorder) -> None:
+        self._host, self._task, self._name, self._recorder = host, task, name, recorder
         self._data = task.data.model_dump(mode="json", exclude_none=True)
         self._started = time()
         self.cancelled = False
         self._episode: AnyEpisode | None = None
         self._watchers: list[TraceWatcher] = []
-        self._side_calls: list[SideCall] = []
+        self._direct_calls: list[DirectCall] = []
         self._seeds = Seeds(recorder.rollout)
         self._discarded: list[TraceWatcher] = []
         self._retries: dict[int, int] = {}
@@ -135,13 +135,12 @@ class BridgedPlayer:
         self._ended: ev.AttemptFinished | None = None
 
     async def play(self) -> None:
-        stage = self._stage
-        await self._recorder.run.bus.drain()
+        host = self._host
         _playing.set(self)
         sweeping = asyncio.create_task(self._sweep_regularly())
         try:
-            (slot,) = stage.env.slots(self._task, 1)
-            self._episode = await stage.env.run_slot(slot, stage.context, None, stage.on_complete)
+            (slot,) = host.env.slots(self._task, 1)
+            self._episode = await host.env.run_slot(slot, host.context, None, host.on_complete)
         finally:
             sweeping.cancel()
 
@@ -164,12 +163,12 @@ class BridgedPlayer:
         self._attempts += 1
         self._seeds = Seeds(recorder.rollout)
         self._watchers, self._discarded, self._ended, episode = [], [], None, None
-        recorder.emit(ev.AttemptStarted(recorder.episode, time(), self._data, self._task.key))
-        recorder.emit(ev.EnvHookStarted(recorder.episode, time(), "run"))
+        recorder.emit(ev.AttemptStarted(*recorder.stamp(), self._data, self._task.key))
+        recorder.emit(ev.EnvHookStarted(*recorder.stamp(), "run"))
         replaced: list[TraceWatcher] = []
 
         def discarded(trace: AnyTrace) -> None:
-            replaced.append(self._stage.watchers[trace.id])
+            replaced.append(self._host.watchers[trace.id])
             if on_discard:
                 on_discard(trace)
 
@@ -179,7 +178,7 @@ class BridgedPlayer:
                 on_trace(trace)
 
         try:
-            episode = await self._stage.run_attempt(
+            episode = await self._host.run_attempt(
                 self._task, context, on_trace=minted, on_discard=discarded
             )
             _fail_unscored(episode)
@@ -197,60 +196,71 @@ class BridgedPlayer:
             cause = next(iter(earlier.outcome().errors), None)
             self._retried("agent", cause, count, earlier.finished, earlier.number)
         data = trace.task.data.model_dump(mode="json", exclude_none=True)
-        spec = self._stage.specs[trace.agent.name]
+        spec = self._host.specs[trace.agent.name]
         sampling = {key.key: key.value for key in spec.sampling}
         watcher = TraceWatcher(
             trace,
             self._recorder,
             spec,
-            earlier.number if earlier else None,
-            None if data == self._data else data,
-            earlier.seed
+            replaces=earlier.number if earlier else None,
+            task=None if data == self._data else data,
+            seed=earlier.seed
             if earlier
             else self._seeds.take(sampling, trace.agent.name, trace.task.key),
         )
         self._retries[watcher.number] = count
         self._watchers.append(watcher)
-        self._stage.watchers[trace.id] = watcher
+        self._host.watchers[trace.id] = watcher
 
     def _retried(
         self, level: ev.RetryLevel, cause: Error | None, count: int, since: float, trace: int | None
     ) -> None:
         """verifiers' decision is seen only once the next attempt begins."""
         rule = "--env.retries" if level == "episode" else "the agent's retries"
-        facts = cause or CANCELLED, f"{rule}, applied by verifiers", count, None, time() - since
-        self._recorder.emit(ev.RetryDecided(self._recorder.episode, since, level, *facts, trace))
+        self._recorder.emit(
+            ev.RetryDecided(
+                episode=self._recorder.episode,
+                time=since,
+                level=level,
+                cause=cause or CANCELLED,
+                rule=f"{rule}, applied by verifiers",
+                number=count,
+                budget=None,
+                wait=time() - since,
+                trace=trace,
+            )
+        )
 
     def _end_attempt(self, episode: AnyEpisode | None) -> None:
         recorder, revised = self._recorder, {}
-        for call in self._side_calls:
+        for call in self._direct_calls:
             call.close()
-        self._side_calls.clear()
+        self._direct_calls.clear()
         causes = []
         for watcher in self._watchers:
             watcher.finish()
-            del self._stage.watchers[watcher.trace.id]
+            del self._host.watchers[watcher.trace.id]
             if (outcome := watcher.outcome()) != watcher.reported:
                 revised[watcher.number] = outcome
             causes += [] if watcher in self._discarded else outcome.errors
         own = [error_of(error.model_dump()) for error in (episode.errors if episode else ())]
-        own = [*map(recorder.run.redactor.hide_in, own)]
+        own = [*map(recorder.redactor.hide_in, own)]
         ok = bool(episode and episode.ok) and not causes
         cause = None if ok else next(iter(own + causes), None)
-        self._ended = ev.AttemptFinished(recorder.episode, time(), ok, own, cause, revised)
+        self._ended = ev.AttemptFinished(*recorder.stamp(), ok, own, cause, revised)
         recorder.emit(self._ended)
 
-    def side_call(self, name: str, url: str, body: Json, keys: list[str]) -> SideCall | None:
+    def direct_call(self, name: str, url: str, body: Json, keys: list[str]) -> DirectCall | None:
         """The env's own code chose the `keys`, so no config names them."""
-        self._recorder.run.redactor.learn(keys)
+        self._recorder.redactor.learn(keys)
         if self._ended:
             return None
-        self._side_calls.append(SideCall(self._recorder, name, url, body))
-        return self._side_calls[-1]
+        self._direct_calls.append(DirectCall(self._recorder, name, url, body))
+        return self._direct_calls[-1]
 
     def finish(self, run: ev.RunStarted) -> tuple[ev.EpisodeFinished, Json]:
         self.cancelled &= self._episode is None
-        self._stage.was_cut_short |= self.cancelled
+        self._host.was_cut_short |= self.cancelled
         episode = self._episode or self._cut_short()
         for trace in episode.traces:
             trace.info = jsonio.snapshot(trace.info)
@@ -264,15 +274,14 @@ class BridgedPlayer:
         tally.compactions += row.tally.compactions
         tally.inferred_compactions += row.tally.inferred_compactions
         finished = ev.EpisodeFinished(
-            recorder.episode,
-            time(),
-            row.status,
-            self._started,
-            tally,
-            row.reward,
-            list(row.stops),
-            row.truncated,
-            row.error and recorder.run.redactor.error(row.error),
+            *recorder.stamp(),
+            status=row.status,
+            started=self._started,
+            tally=tally,
+            reward=row.reward,
+            stops=list(row.stops),
+            truncated=row.truncated,
+            error=recorder.redactor.error(row.error) if row.error else None,
         )
         return finished, record
 
@@ -282,7 +291,7 @@ class BridgedPlayer:
             type=type(task).__name__, data=task.data, key=task.key, hash=task.hash
         )
         episode: AnyEpisode = vf.Episode(task=described)
-        episode.env.id = self._stage.env.config.env_id
+        episode.env.id = self._host.env.config.env_id
         episode.traces += [each.trace for each in self._watchers if each not in self._discarded]
         episode.errors.append(vf.Error(type=CANCELLED.type, message=CANCELLED.message))
         return episode

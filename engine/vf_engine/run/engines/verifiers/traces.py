@@ -1,44 +1,41 @@
 """Following one of verifiers' traces, and saying what happens to it as events."""
 
 import asyncio
-from contextlib import suppress
 from time import time
 from typing import Any, TypeAlias
 
 import httpx
 import verifiers.v1 as vf
 from msgspec.structs import replace
-from verifiers.v1.dialects import DIALECTS
 
 from vf_engine import jsonio
 from vf_engine.events import types as ev
 from vf_engine.events.messages import tool_calls_of
-from vf_engine.events.records import AgentSpec, Link, Outcome, SamplingKey
-from vf_engine.events.sampling import sampling_keys, with_seed
+from vf_engine.events.records import AgentSpec, Link, Outcome
+from vf_engine.events.sampling import with_seed
 from vf_engine.jsonio import Json
-from vf_engine.llm.dialects import dialect_of
 from vf_engine.llm.faults import CallFailure
+from vf_engine.llm.transport import Send
 from vf_engine.read.formats.saved import v1
 from vf_engine.read.formats.saved.messages import chat_message
 from vf_engine.read.formats.saved.records import usage_of
-from vf_engine.redaction.settings import public_url
+from vf_engine.run.calls.observed import ObservedRequest, ObservedTrace
 from vf_engine.run.calls.recorder import EpisodeRecorder
-from vf_engine.run.engines.verifiers.calls import CallLog, ObservedRequest
-from vf_engine.run.engines.verifiers.tap import Send
 
 AnyTrace: TypeAlias = vf.Trace[Any, Any, Any]
+_PHASES: dict[str, ev.Phase] = {"agent": "working", "finalize": "finalize", "scoring": "scoring"}
 _OUTCOME_FIELDS = {
-    *("ok", "stop_condition", "errors", "rewards", "metrics", "timing", "calls"),
-    *("request_rewrites", "response_rewrites", "dropped"),
+    "ok",
+    "stop_condition",
+    "errors",
+    "rewards",
+    "metrics",
+    "timing",
+    "calls",
+    "request_rewrites",
+    "response_rewrites",
+    "dropped",
 }
-
-
-def _conversation(url: str, body: Json) -> list[Json]:
-    """As verifiers itself reads it, whichever the dialect."""
-    dialect = next(each for each in DIALECTS if dialect_of(each.upstream_path) is dialect_of(url))
-    with suppress(ValueError, LookupError, TypeError, AttributeError):
-        return [chat_message(each.model_dump()) for each in dialect.parse_request(body).messages]
-    return []
 
 
 def outcome_of(trace: AnyTrace) -> Outcome:
@@ -59,8 +56,9 @@ class TraceWatcher:
     def __init__(
         self,
         trace: AnyTrace,
-        recorder: EpisodeRecorder,
+        episode: EpisodeRecorder,
         spec: AgentSpec,
+        *,
         replaces: int | None,
         task: Json | None,
         seed: int | None,
@@ -69,8 +67,9 @@ class TraceWatcher:
         self.trace = trace
         self.reported: Outcome | None = None
         self.finished = 0.0
-        self._log = log = CallLog(recorder, trace.agent.name)
-        self.number = log.trace
+        self._recorder = recorder = episode.new_trace()
+        self._observed = ObservedTrace(recorder, trace.agent.name)
+        self.number = recorder.number
         self._open: dict[object, ObservedRequest] = {}
         """By the asyncio task that made it, which is also the one that will record it."""
         self._calls_seen = 0
@@ -82,9 +81,20 @@ class TraceWatcher:
             # verifiers makes this config anew for each episode, and samples with it.
             setattr(trace.agent.config.sampling, "seed", seed)  # noqa: B010
         agent = trace.agent
-        log.emit(ev.TraceStarted, trace.id, agent.name, agent.trainable, replaces, task, spec)
+        recorder.emit(
+            ev.TraceStarted(
+                *recorder.stamp(),
+                id=trace.id,
+                agent=agent.name,
+                trainable=agent.trainable,
+                replaces=replaces,
+                task=task,
+                spec=spec,
+            )
+        )
         if spec.compacts and agent.config.harness:
-            log.emit(ev.CompactionArmed, v1.policy_of(agent.config.harness.model_dump()))
+            policy = v1.policy_of(agent.config.harness.model_dump())
+            recorder.emit(ev.CompactionArmed(*recorder.stamp(), policy))
         trace.watch(self._changed)
 
     async def intercept(self, sent: httpx.Request, body: Json, send: Send) -> httpx.Response | None:
@@ -94,8 +104,7 @@ class TraceWatcher:
             # Runs of one agent in one episode share that config.
             body = {**body, "seed": self.seed}
             sent = _with_body(sent, body)
-        url = str(sent.url)
-        request = self._log.begin(url, body, _conversation(url, body))
+        request = self._observed.begin(str(sent.url), body)
         self._open[asyncio.current_task()] = request
         return await request.relay(sent, send)
 
@@ -106,8 +115,8 @@ class TraceWatcher:
             self._call_recorded(record)
         self._calls_seen = len(trace.calls)
         phase = next(reversed(v1.spans_of({"timing": trace.timing.model_dump()})), "")
-        if phase != self._phase and phase in ("agent", "finalize", "scoring"):
-            self._log.emit(ev.PhaseStarted, "working" if phase == "agent" else phase)
+        if phase != self._phase and phase in _PHASES:
+            self._recorder.phase(_PHASES[phase])
         self._phase = phase
 
     def _call_recorded(self, record: vf.ModelCall) -> None:
@@ -131,8 +140,9 @@ class TraceWatcher:
             request.call.reply.finish_reason = record.finish_reason
         usage = usage_of(record.usage.model_dump()) if record.usage else None
         request.finish(reply, usage, failure)
-        for tool in tool_calls_of(reply)[:1] if reply else ():
-            self._log.emit(ev.ToolStarted, tool.id, tool.name)
+        # The harness runs its tools out of sight, so only the first is known to have begun.
+        if reply and (tools := tool_calls_of(reply)):
+            self._recorder.emit(ev.ToolStarted(*self._recorder.stamp(), tools[0].id, tools[0].name))
 
     def _rebuilt(self, record: vf.ModelCall) -> ObservedRequest:
         """For a call that didn't pass the tap as a conversation, such as the train client's."""
@@ -142,9 +152,7 @@ class TraceWatcher:
             messages.append(chat_message(nodes[node].message.model_dump()))
             node = nodes[node].parent
         sampling = record.sampling.model_dump(exclude_none=True) if record.sampling else {}
-        request = self._log.begin(None, {"model": record.model, **sampling}, messages[::-1])
-        request.begin_unseen()
-        return request
+        return self._observed.begin_rebuilt({"model": record.model, **sampling}, messages[::-1])
 
     @property
     def has_ended(self) -> bool:
@@ -156,7 +164,7 @@ class TraceWatcher:
 
     def outcome(self) -> Outcome:
         outcome = outcome_of(self.trace)
-        outcome.errors = [*map(self._log.recorder.run.redactor.hide_in, outcome.errors)]
+        outcome.errors = [*map(self._recorder.redactor.hide_in, outcome.errors)]
         if not (outcome.ok or outcome.errors or self.trace.is_timeout):
             outcome.stop = "cancelled"
         return outcome
@@ -175,40 +183,6 @@ class TraceWatcher:
             if link.node in requests
         ]
         if links:
-            self._log.emit(ev.RequestsLinked, links)
+            self._recorder.emit(ev.RequestsLinked(*self._recorder.stamp(), links))
         self.reported, self.finished = self.outcome(), time()
-        self._log.emit(ev.TraceFinished, self.reported)
-
-
-class SideCall:
-    """A call that the env's own code makes, as vf.Judge does, is a trace of one call."""
-
-    def __init__(self, recorder: EpisodeRecorder, name: str, url: str, body: Json) -> None:
-        self._log = log = CallLog(recorder, agent=None)
-        keys = [
-            SamplingKey(key, {}, None, value, "set by its caller")
-            for key, value in sampling_keys(body).items()
-        ]
-        spec = AgentSpec(str(body.get("model")), public_url(url), "none", keys)
-        log.emit(ev.TraceStarted, "", name, False, None, None, spec)
-        self.request = log.begin(url, body, _conversation(url, body))
-        self.request.on_end = self._ended
-        self._is_over = False
-
-    def _ended(self) -> None:
-        request = self.request
-        assert request.call is not None
-        reply = None if request.failure else request.call.reply.message_so_far()
-        request.finish(reply, None, request.failure)
-        self.close()
-
-    def close(self) -> None:
-        if self._is_over:
-            return
-        self._is_over = True
-        self.request.cut_off()
-        call = self.request.call
-        errors = [call.error] if call and call.error else []
-        self._log.emit(
-            ev.TraceFinished, Outcome(call is not None and not errors, None, errors=errors)
-        )
+        self._recorder.emit(ev.TraceFinished(*self._recorder.stamp(), self.reported))

@@ -10,11 +10,12 @@ from vf_engine.run.authoring.hooks import tool
 from vf_engine.run.authoring.messages import Tool
 from vf_engine.run.authoring.runtime import Runtime
 from vf_engine.run.authoring.toolset import Toolset
+from vf_engine.run.authoring.trace import AnyTrace
 from vf_engine.run.config.env import ToolsetConfig
 from vf_engine.run.harnesses.rlm.kernel import HostFunction
 from vf_engine.run.harnesses.rlm.monty_kernel import SCRATCH
-from vf_engine.run.rollout.rollout import Rollout
-from vf_engine.run.rollout.tools import Toolbox, ToolFailure
+from vf_engine.run.rollout.toolbox import Toolbox
+from vf_engine.run.rollout.tools import ToolFailure
 
 _PYTHON_TYPES = {
     "string": "str",
@@ -66,7 +67,7 @@ def signature(definition: Tool) -> str:
     return f"{python_name(definition.name)}({', '.join(parameters)})"
 
 
-def tool_functions(toolbox: Toolbox, rollout: Rollout) -> dict[str, HostFunction]:
+def tool_functions(toolbox: Toolbox, trace: AnyTrace) -> dict[str, HostFunction]:
     def as_function(definition: Tool) -> HostFunction:
         names = list(definition.parameters.get("properties", {}))
 
@@ -79,7 +80,7 @@ def tool_functions(toolbox: Toolbox, rollout: Rollout) -> dict[str, HostFunction
             ):
                 raise TypeError(f"those arguments don't fit {signature(definition)}")
             try:
-                result = await toolbox.invoke(rollout, definition.name, positional | kwargs)
+                result = await toolbox.invoke(trace.state, definition.name, positional | kwargs)
             except ToolFailure as failure:
                 raise RuntimeError(str(failure)) from None
             return result if isinstance(result, str) else to_jsonable_python(result, fallback=str)

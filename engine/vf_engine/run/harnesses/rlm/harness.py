@@ -11,9 +11,10 @@ from vf_engine.run.config.harness import RLMHarnessConfig
 from vf_engine.run.harnesses.mcp_servers import mcp_tools
 from vf_engine.run.harnesses.threshold import arm_compaction
 from vf_engine.run.rollout.conversation import Conversation
-from vf_engine.run.rollout.harness import Harness, Session
-from vf_engine.run.rollout.rollout import Rollout
-from vf_engine.run.rollout.tools import Toolbox, bind_tools
+from vf_engine.run.rollout.harness import Harness, RolloutParts, Session
+from vf_engine.run.rollout.stops import TraceBudget
+from vf_engine.run.rollout.toolbox import Toolbox
+from vf_engine.run.rollout.tools import bind_tools
 
 __all__ = ["RLMHarness"]
 
@@ -24,14 +25,14 @@ class RLMHarness(Harness[RLMConfigT]):
     COMPACTS_BY_DEFAULT = True
 
     @asynccontextmanager
-    async def session(self, rollout: Rollout) -> AsyncIterator[Session]:
+    async def session(self, rollout: RolloutParts) -> AsyncIterator[Session]:
         # Runs that never use a kernel shouldn't pay for importing one.
         from vf_engine.run.harnesses.rlm.functions import EditSkill
         from vf_engine.run.harnesses.rlm.tree import AgentTree
 
         config = self.config
         self._set_budgets(rollout)
-        rollout.records_figures = True
+        rollout.counts.are_metrics = True
         with boundary(TaskError, "task preload"):
             variables = dict(await call(rollout.task.preload))
             if bad := [name for name in variables if not str(name).isidentifier()]:
@@ -43,25 +44,26 @@ class RLMHarness(Harness[RLMConfigT]):
         async with mcp_tools(config.mcp_servers) as served:
             tools = Toolbox([*rollout.tools, *served, *skills], config.tool_timeout, None)
             tree = AgentTree(rollout, config, tools, compaction)
-            async with tree.agent(Conversation(rollout), 0, variables) as root:
+            async with tree.agent(
+                Conversation(rollout.trace, rollout.recorder), 0, variables
+            ) as root:
                 yield root
 
-    def _set_budgets(self, rollout: Rollout) -> None:
+    def _set_budgets(self, rollout: RolloutParts) -> None:
         """Tokens that a failed call had already produced count too."""
-        trace, figures = rollout.trace, rollout.figures
+        trace, counts = rollout.trace, rollout.counts
         budgets = {
-            "max_total_turns": ("max_turns", lambda: figures.turns_started),
+            "max_total_turns": ("max_turns", lambda: counts.turns_started),
             "token_budget": (
                 "max_output_tokens",
-                lambda: trace.num_output_tokens + figures.lost_tokens,
+                lambda: trace.num_output_tokens + counts.lost_tokens,
             ),
             "max_total_tokens": (
                 "max_total_tokens",
-                lambda: trace.num_total_tokens + figures.lost_tokens,
+                lambda: trace.num_total_tokens + counts.lost_tokens,
             ),
         }
         for setting, (condition, spent) in budgets.items():
             if limit := getattr(self.config, setting):
-                rollout.stops.add_budget(
-                    condition, rollout.seat.flag("harness", setting), limit, spent
-                )
+                flag = rollout.agent.flag("harness", setting)
+                rollout.stops.budgets.append(TraceBudget(condition, flag, limit, spent))

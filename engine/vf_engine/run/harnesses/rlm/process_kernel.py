@@ -27,7 +27,13 @@ async def start(setup: KernelSetup) -> AsyncIterator[Kernel]:
     with ours:
         with theirs:
             process = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-I", "-u", "-X", "utf8", _WORKER, str(theirs.fileno())),
+                sys.executable,
+                "-I",
+                "-u",
+                "-X",
+                "utf8",
+                _WORKER,
+                str(theirs.fileno()),
                 stdin=asyncio.subprocess.DEVNULL,
                 stdout=asyncio.subprocess.PIPE,
                 stderr=asyncio.subprocess.STDOUT,

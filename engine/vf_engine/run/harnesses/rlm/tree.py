@@ -20,9 +20,9 @@ from vf_engine.run.harnesses.rlm.kernel import KernelSetup, StartKernel
 from vf_engine.run.harnesses.rlm.notebook import Notebook
 from vf_engine.run.harnesses.rlm.prompt import system_prompt
 from vf_engine.run.rollout.conversation import Conversation
-from vf_engine.run.rollout.rollout import Rollout
+from vf_engine.run.rollout.harness import RolloutParts
 from vf_engine.run.rollout.stops import Stopped
-from vf_engine.run.rollout.tools import Toolbox
+from vf_engine.run.rollout.toolbox import Toolbox
 
 _KERNELS: dict[str, StartKernel] = {"monty": monty_kernel.start, "subprocess": process_kernel.start}
 
@@ -30,7 +30,7 @@ _KERNELS: dict[str, StartKernel] = {"monty": monty_kernel.start, "subprocess": p
 class AgentTree:
     def __init__(
         self,
-        rollout: Rollout,
+        rollout: RolloutParts,
         config: RLMHarnessConfig,
         tools: Toolbox,
         compaction: CompactionPolicy | None,
@@ -50,7 +50,7 @@ class AgentTree:
         self, conversation: Conversation, depth: int, variables: Json
     ) -> AsyncIterator[ToolLoop]:
         rollout, config = self._rollout, self._config
-        functions = tool_functions(self._tools, rollout)
+        functions = tool_functions(self._tools, rollout.trace)
         delegates = depth < config.max_depth
         if delegates:
 
@@ -63,16 +63,16 @@ class AgentTree:
             if depth
             else [rollout.task.data.system_prompt, config.append_to_system_prompt]
         )
-        runtime = rollout.seat.config.runtime.type
+        runtime = rollout.agent.config.runtime.type
         system = system_prompt(
             runtime, self._tools.definitions, variables, *additions, delegates=delegates
         )
         setup = KernelSetup(config, rollout.runtime, variables, functions)
-        notebook = Notebook(_KERNELS[runtime], setup, rollout.recorder.run.redactor)
+        notebook = Notebook(_KERNELS[runtime], setup, rollout.recorder.redactor)
         try:
             # A cell bounds its own time and output.
             toolbox = Toolbox([notebook.tool], timeout=None, max_bytes=None)
-            yield ToolLoop(conversation, toolbox, system, self._compaction, linked=True)
+            yield ToolLoop(rollout, conversation, toolbox, system, self._compaction, linked=True)
         finally:
             await notebook.close()
 
@@ -81,18 +81,22 @@ class AgentTree:
     ) -> str:
         if not isinstance(prompt, str):
             raise TypeError(f"rlm() takes a string prompt, not {type(prompt).__name__}")
-        rollout, figures = self._rollout, self._rollout.figures
+        rollout, counts = self._rollout, self._rollout.counts
         async with self._places[depth - 1]:
             if stop := rollout.trace.stop_condition:
                 raise Stopped(f"the rollout has stopped ({stop})")
-            if figures.subagent_calls == self._config.max_subagent_calls:
-                raise RuntimeError(f"all {figures.subagent_calls} sub-agent calls are used up")
-            figures.subagent_calls += 1
-            figures.depth = max(figures.depth, depth)
-            child = Conversation(rollout, figures.subagent_calls, self._calling)
+            if counts.subagent_calls == self._config.max_subagent_calls:
+                raise RuntimeError(f"all {counts.subagent_calls} sub-agent calls are used up")
+            counts.subagent_calls += 1
+            counts.depth = max(counts.depth, depth)
+            child = Conversation(
+                rollout.trace, rollout.recorder, counts.subagent_calls, self._calling
+            )
             assert parent.last_turn_node is not None
             child.links.append(ParentLink(parent.last_turn_node, "subagent_call"))
-            rollout.emit(SubagentStarted, child.thread, parent.thread)
+            rollout.recorder.emit(
+                SubagentStarted(*rollout.recorder.stamp(), child.thread, parent.thread)
+            )
             error: Error | None = Error("Cancelled", "it was ended before it answered")
             try:
                 async with self.agent(child, depth, variables) as loop:
@@ -113,4 +117,6 @@ class AgentTree:
                 if child.last_turn_node is not None:
                     kind = "subagent_cancel" if error else "subagent_return"
                     parent.links.append(ParentLink(child.last_turn_node, kind))
-                rollout.emit(SubagentFinished, child.thread, error)
+                rollout.recorder.emit(
+                    SubagentFinished(*rollout.recorder.stamp(), child.thread, error)
+                )

@@ -1,11 +1,10 @@
-"""Recording the requests of one trace that verifiers plays, each message and item once."""
+"""Recording requests that other code makes, such as verifiers, with each message stored once."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from hashlib import blake2b
 from time import time
-from typing import Any
 
 import anyio
 import httpx
@@ -16,13 +15,16 @@ from vf_engine.events.messages import text_of, tool_calls_of
 from vf_engine.events.records import Usage, Wire
 from vf_engine.jsonio import Json
 from vf_engine.llm.dialects import CHAT, dialect_of
+from vf_engine.llm.dialects.base import Dialect
 from vf_engine.llm.faults import CallFailure, status_failure
+from vf_engine.llm.transport import Send
+from vf_engine.read.formats.saved.messages import chat_message
 from vf_engine.redaction.settings import public_url
 from vf_engine.run.calls.call import Call, CallResult
-from vf_engine.run.calls.recorder import EpisodeRecorder
+from vf_engine.run.calls.recorder import TraceRecorder
 from vf_engine.run.calls.remarks import PromptSize, remarks_on, words_in
 from vf_engine.run.calls.request import ModelRequest
-from vf_engine.run.engines.verifiers.tap import Send, overheard
+from vf_engine.run.calls.tap import overheard
 
 _RULE = "the harness sent the same body again"
 
@@ -38,71 +40,97 @@ def _likeness(message: Json) -> bytes:
     return _digest([text_of(message).strip(), [(c.id, c.name) for c in tool_calls_of(message)]])
 
 
-class CallLog:
-    def __init__(self, recorder: EpisodeRecorder, agent: str | None) -> None:
+class ObservedTrace:
+    """Its messages form a tree, in which a request is the path to its last message."""
+
+    def __init__(self, recorder: TraceRecorder, agent: str | None) -> None:
         """The env's own calls have no agent."""
         self.recorder = recorder
-        self.trace = next(recorder.trace_numbers)
-        self.counted_tokens: dict[int, int] = {}
-        """By the number of each reply, what the server counted for its prompt."""
         self._agent = agent
-        self._numbers: dict[tuple[str, int | None, bytes], int] = {}
+        self._messages: dict[tuple[int | None, bytes], int] = {}
+        self._items: dict[tuple[int | None, bytes], int] = {}
+        """Numbers, by parent and content. Items are the members of a body's list, as sent."""
+        self._counted_tokens: dict[int, int] = {}
+        """By the number of each reply, what the server counted for its prompt."""
         self._settings: Json | None = None
         self._requests: dict[bytes, ObservedRequest] = {}
         """The latest with each body."""
 
-    def emit(self, kind: Callable[..., ev.Event], *fields: Any) -> None:
-        self.recorder.emit(kind(self.recorder.episode, time(), self.trace, *fields))
-
-    def add(self, kind: Any, value: Any, parent: int | None, *, is_new: bool = False) -> int:
-        likeness = _likeness(value) if kind is ev.MessageAdded else _digest(value)
-        key = kind.__name__, parent, likeness
-        if is_new or key not in self._numbers:
-            self._numbers[key] = next(self.recorder.message_numbers)
-            self.emit(kind, self._numbers[key], value, parent)
-        return self._numbers[key]
-
-    def _chain(self, kind: Any, values: Iterable[Any]) -> list[int]:
-        numbers: list[int] = []
-        for value in values:
-            numbers.append(self.add(kind, value, numbers[-1] if numbers else None))
-        return numbers
-
-    def begin(self, url: str | None, body: Json, messages: list[Json]) -> "ObservedRequest":
-        """With no URL, the body was not captured, and holds only settings."""
+    def begin(self, url: str, body: Json) -> "ObservedRequest":
         encoded = jsonio.dumps(body)
         digest = blake2b(encoded, digest_size=16).digest()
-        if url and (earlier := self._requests.get(digest)) and earlier.note_if_retried():
+        if (earlier := self._requests.get(digest)) and earlier.note_if_retried():
             return earlier
-        dialect = dialect_of(url or "") or CHAT
-        wire = Wire(public_url(url)) if url else None
-        if wire and type(body.get(key := dialect.conversation_key)) is list:
-            items = self._chain(ev.ItemAdded, body[key])
-            wire.field, wire.tip = key, items[-1] if items else None
-            body = {**body, key: None}
-        number = next(self.recorder.request_numbers)
-        prompt = self._chain(ev.MessageAdded, messages)
-        tip = prompt[-1] if prompt else None
-        self.emit(ev.RequestObserved, number, tip, None if body == self._settings else body, wire)
-        self._settings = body
-        last_reply = next((n for n in reversed(prompt) if n in self.counted_tokens), -1)
-        words = sum(map(words_in, messages))
-        request = self._requests[digest] = ObservedRequest(
-            self,
-            ModelRequest(self.recorder, self.trace, number, self._agent, dialect, body),
-            tip,
-            PromptSize(len(encoded), lambda: words, self.counted_tokens.get(last_reply)),
-        )
+        dialect = dialect_of(url) or CHAT
+        messages = [chat_message(dict(message)) for message in dialect.conversation(body)]
+        wire = Wire(public_url(url))
+        if type(items := body.get(dialect.conversation_key)) is list:
+            wire.field, wire.tip = dialect.conversation_key, self._add_items(items)
+            body = {**body, dialect.conversation_key: None}
+        self._requests[digest] = self._announce(dialect, body, messages, wire, len(encoded))
+        return self._requests[digest]
+
+    def begin_rebuilt(self, settings: Json, messages: list[Json]) -> "ObservedRequest":
+        """For a call whose body was not seen, and that is recorded once it has ended."""
+        request = self._announce(CHAT, settings, messages, wire=None, body_bytes=0)
+        request.begin_unseen()
         return request
+
+    def add_reply(self, message: Json, parent: int | None, usage: Usage | None) -> int:
+        """Two calls that give the same words are still two replies."""
+        number = self._new_message(message, parent)
+        if usage is not None:
+            self._counted_tokens[number] = usage.input_tokens
+        return number
+
+    def _announce(
+        self,
+        dialect: Dialect,
+        settings: Json,
+        messages: list[Json],
+        wire: Wire | None,
+        body_bytes: int,
+    ) -> "ObservedRequest":
+        recorder = self.recorder
+        number = next(recorder.episode.request_numbers)
+        tip = previous_tokens = None
+        for message in messages:
+            known = self._messages.get((tip, _likeness(message)))
+            tip = self._new_message(message, tip) if known is None else known
+            previous_tokens = self._counted_tokens.get(tip, previous_tokens)
+        changed = None if settings == self._settings else settings
+        recorder.emit(ev.RequestObserved(*recorder.stamp(), number, tip, changed, wire))
+        self._settings = settings
+        words = sum(map(words_in, messages))
+        request = ModelRequest(recorder, number, self._agent, dialect, settings)
+        size = PromptSize(body_bytes, lambda: words, previous_tokens)
+        return ObservedRequest(self, request, tip, size)
+
+    def _new_message(self, message: Json, parent: int | None) -> int:
+        number = next(self.recorder.episode.message_numbers)
+        self._messages[parent, _likeness(message)] = number
+        self.recorder.emit(ev.MessageAdded(*self.recorder.stamp(), number, message, parent))
+        return number
+
+    def _add_items(self, items: list[object]) -> int | None:
+        """Returns the last one's number."""
+        tip = None
+        for item in items:
+            key = tip, _digest(item)
+            if key not in self._items:
+                number = self._items[key] = next(self.recorder.episode.message_numbers)
+                self.recorder.emit(ev.ItemAdded(*self.recorder.stamp(), number, item, tip))
+            tip = self._items[key]
+        return tip
 
 
 class ObservedRequest:
     """A request that another program makes, and its latest call, which it listens to."""
 
     def __init__(
-        self, log: CallLog, request: ModelRequest, tip: int | None, size: PromptSize
+        self, trace: ObservedTrace, request: ModelRequest, tip: int | None, size: PromptSize
     ) -> None:
-        self._log = log
+        self._trace = trace
         self._request = request
         self._tip = tip
         self._size = size
@@ -196,14 +224,11 @@ class ObservedRequest:
             message = call.reply.message_so_far()
         result = CallResult(usage=call.reply.usage or usage)
         if message is not None:
-            result.reply = self._log.add(ev.MessageAdded, message, self._tip, is_new=True)
+            result.reply = self._trace.add_reply(message, self._tip, result.usage)
         if failure is None:
             settings = self._request.settings
             result.remarks = remarks_on(settings, call.finish_reason, result.usage, self._size)
-            if result.usage is not None and result.reply is not None:
-                self._log.counted_tokens[result.reply] = result.usage.input_tokens
         call.finish(result, failure)
 
     def begin_unseen(self) -> None:
-        """For a call that was made without passing here, and is recorded once it has ended."""
         self.call = self._request.start_unadmitted()

@@ -1,7 +1,7 @@
 """An env: how one task and some agents make an episode."""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any, Generic
+from typing import Any, Generic
 
 from typing_extensions import TypeVar
 
@@ -10,9 +10,7 @@ from vf_engine.run.authoring.task import AnyTask
 from vf_engine.run.authoring.taskset import Taskset
 from vf_engine.run.config.env import EnvConfig
 from vf_engine.run.config.importing import required_class, taskset_module
-
-if TYPE_CHECKING:
-    from vf_engine.run.rollout.agents import Agents
+from vf_engine.run.rollout.agents import Agents
 
 EnvConfigT = TypeVar("EnvConfigT", bound=EnvConfig, default=EnvConfig)
 
@@ -21,7 +19,6 @@ class Env(ABC, Generic[EnvConfigT]):
     """One instance serves the whole run, so keep an episode's state in `run`'s locals."""
 
     def __init__(self, config: EnvConfigT) -> None:
-        # The loader imports this module to recognise envs.
 
         self.config = config
         self.taskset: Taskset[Any, Any] = required_class(
@@ -34,11 +31,11 @@ class Env(ABC, Generic[EnvConfigT]):
     async def stop(self) -> None:
         """Once, when the run ends, even if `start` failed."""
 
-    async def setup(self, agents: "Agents") -> None:
+    async def setup(self, agents: Agents) -> None:
         """Before each episode: the place to set `agents.judge.trainable = False`."""
 
     @abstractmethod
-    async def run(self, task: AnyTask, agents: "Agents") -> None:
+    async def run(self, task: AnyTask, agents: Agents) -> None:
         """Play one episode. Every trace that an agent finishes joins it. An agent's failure is
         data on its trace; an exception from here fails the episode."""
 

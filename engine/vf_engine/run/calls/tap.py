@@ -1,4 +1,4 @@
-"""Seeing each request on its hop to the provider.
+"""Seeing the requests that other code in this process sends to a provider.
 
 verifiers and the openai SDK both send through httpx in this process. Listening there gives the
 exact bytes while URLs, keys and headers stay as verifiers chose them, which a proxy would not.
@@ -10,8 +10,8 @@ from typing import Any, Protocol
 
 import httpx
 
-Send = Callable[[httpx.Request], Awaitable[httpx.Response]]
-"""Sends a request as httpx would have, and returns before its body is read."""
+from vf_engine.llm.transport import Send
+
 Interceptor = Callable[[httpx.Request, Send], Awaitable[httpx.Response | None]]
 """Returns None for a request that is not a model call."""
 

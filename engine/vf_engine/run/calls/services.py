@@ -1,9 +1,16 @@
-"""What a call needs from its run: leave to start."""
+"""All that an episode has of its run: events go out, and leave to make a call comes in.
+
+Neither side holds the other's objects, so the two could be in different processes.
+"""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Literal, Protocol
 
+from vf_engine.events.bus import CallKey, LiveText
+from vf_engine.events.types import Event
 from vf_engine.jsonio import Json
+from vf_engine.redaction.redactor import Redactor
 
 Hold = Literal["paused", "throttled"]
 
@@ -39,3 +46,21 @@ class Admission(Protocol):
     ) -> Permit:
         """`held` is told why, if the call has to wait. A call that the env's own code makes has
         no agent. `settings` is the request's body without its messages."""
+
+
+class EventSink(Protocol):
+    def publish(self, event: Event) -> None:
+        """Never waits, so that clean-up can report while it is being cancelled."""
+
+    def start_streaming(self, call: CallKey, text: LiveText) -> None:
+        """`text` grows as the reply arrives, and viewers are shown it."""
+
+    def stop_streaming(self, call: CallKey) -> None: ...
+
+
+@dataclass(frozen=True)
+class EpisodeServices:
+    events: EventSink
+    admission: Admission
+    redactor: Redactor
+    call_retries: int
