@@ -5,14 +5,16 @@ from time import monotonic
 
 from vf_engine.errors import InputError
 from vf_engine.read.analysis import filters
-from vf_engine.read.analysis.fields import Field, Scope, field, needs_measurements, sorted_rows
+from vf_engine.read.analysis.field_types import NumberField, ReadNumber
+from vf_engine.read.analysis.fields import number_field, sorted_rows
 from vf_engine.read.analysis.filters import Term
 from vf_engine.read.analysis.numbers import mean
+from vf_engine.read.analysis.scope import Scope
 from vf_engine.read.store.rows import Row
 
 _CHEAP_SECONDS = 0.005
 _REST = 9
-"""A list that is dear to make rests this many times its cost before the run changes it again."""
+"""A list that is slow to make rests this many times its cost before the run changes it again."""
 
 
 class Selection:
@@ -23,7 +25,7 @@ class Selection:
         self.problem: str | None = None
         self.sort: str | None = None
         self.descending = True
-        self.sort_value: Field | None = None
+        self.sort_value: ReadNumber | None = None
         self.rows: Sequence[Row] = ()
         self.reward: float | None = None
         """Of the rows that a filter left."""
@@ -39,10 +41,20 @@ class Selection:
             terms = filters.parse(self.text)
         except InputError:
             terms = self.terms
-        sorts = self.sort not in (None, "status") and needs_measurements(self.sort or "")
-        return sorts or any(term.needs_measurements for term in terms)
+        sort = self._sort_field
+        return bool(sort and sort.needs_measurements) or any(t.needs_measurements for t in terms)
 
-    def narrow(self, text: str) -> None:
+    @property
+    def _sort_field(self) -> NumberField | None:
+        return number_field(self.sort) if self.sort and self.sort != "status" else None
+
+    def sort_by(self, name: str | None) -> None:
+        """In the direction that suits the field. None is the order that the run opened in."""
+        self.sort = name
+        field = self._sort_field
+        self.descending = not field.lowest_first if field else name is None
+
+    def add_terms(self, text: str) -> None:
         """The new terms take the place of any on the same names."""
         added = filters.parse(text)
         self.drop(*(term.name for term in added))
@@ -62,8 +74,9 @@ class Selection:
     def refresh(self, scope: Scope, has_measurements: bool, is_loading: bool) -> None:
         store, began = scope.store, monotonic()
         asked = self.text, self.sort, self.descending, scope.notes.version, has_measurements
-        ticks = store.is_live and bool(self.terms or self.sort)
-        seen = store.order_version, store.is_live, is_loading, ticks and int(scope.now)
+        # Fields such as `idle` change with time alone.
+        second = int(scope.now) if store.is_live and (self.terms or self.sort) else None
+        seen = store.order_version, store.is_live, is_loading, second
         self.is_stale = (asked, seen) != (self._asked, self._seen)
         if not self.is_stale or (asked == self._asked and began < self._rests_until):
             return
@@ -81,7 +94,8 @@ class Selection:
     def rest(self, began: float) -> None:
         """After work on the rows that began then."""
         cost = monotonic() - began
-        self._rests_until = max(began, self._rests_until) + _REST * cost * (cost > _CHEAP_SECONDS)
+        rest = _REST * cost if cost > _CHEAP_SECONDS else 0
+        self._rests_until = max(began, self._rests_until) + rest
 
     def _filtered(self, rows: Sequence[Row], scope: Scope) -> Sequence[Row]:
         try:
@@ -99,9 +113,7 @@ class Selection:
 
     def _sorted(self, rows: Sequence[Row], scope: Scope) -> Sequence[Row]:
         try:
-            self.sort_value = (
-                field(self.sort, scope) if self.sort and self.sort != "status" else None
-            )
+            self.sort_value = field.reader(scope) if (field := self._sort_field) else None
         except InputError:
             self.sort = self.sort_value = None
         return (

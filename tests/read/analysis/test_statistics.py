@@ -13,7 +13,8 @@ from support.runs import Saved, command
 from support.saved import said, training_episode, v0_row, v1_episode, v1_trace, write
 from vf_engine.read.analysis import filters
 from vf_engine.read.analysis.numbers import pass_rates, percentile
-from vf_engine.read.analysis.overview import overview
+from vf_engine.read.analysis.overview import overview_of
+from vf_engine.read.analysis.results import as_json, finish
 from vf_tui.cli.commands import selected
 
 
@@ -87,7 +88,7 @@ def test_each_figures_filter_finds_exactly_its_episodes(demo_events):
     write("rl/traces.jsonl", *episodes)
     for path in ("demo", "rl"):
         rows, scope = selected(Saved(path).reader, None, measured=True)
-        stats = dict(overview(rows, scope))
+        stats = as_json(finish(overview_of(rows, scope)))
         counted = [
             bar for key in ("histogram", "outcomes", "causes", "errors") for bar in stats[key]
         ]

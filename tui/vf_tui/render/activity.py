@@ -1,13 +1,13 @@
-"""An episode's state in a few words."""
+"""An episode's name and state in a few words."""
 
 from math import ceil
 
 from vf_engine.events.records import NATURAL_STOPS
 from vf_engine.read.store.activity import Activity
-from vf_engine.read.store.rows import Row
+from vf_engine.read.store.rows import Cohort, Row
 from vf_engine.read.store.run import RunStore
 from vf_tui.render.lines import Line, Span, sized, width_of
-from vf_tui.render.numbers import clock, retry_count
+from vf_tui.render.numbers import UNKNOWN, clock, retry_count
 
 _DOING = {
     "setup": "setting up",
@@ -34,6 +34,14 @@ SLOW_SECONDS = 60
 _TAIL_CHARS = 160
 
 
+def row_label(row: Row) -> str:
+    return f"{row.task}·{row.rollout}"
+
+
+def cohort_label(cohort: Cohort) -> str:
+    return f"{UNKNOWN if cohort.step is None else cohort.step} {cohort.kind} {cohort.env[:16]}"
+
+
 def row_mark(row: Row) -> Span:
     if row.progress and (doing := row.progress.now) and doing.kind == "backoff":
         return "↻", "warn"
@@ -50,9 +58,8 @@ def row_state(store: RunStore, row: Row, now: float, width: int = 0) -> Line:
         if doing.kind == "generating" and doing.request is not None and room > 8:
             reply = store.live_reply(row.number, doing.request, row.progress.calls[doing.request])
             if reply and (tail := reply.tool_calls or reply.content or reply.reasoning):
-                line.append(
-                    (" " + "…" * (len(tail) > room) + " ".join(tail[-room:].split()), "dim")
-                )
+                cut = "…" if len(tail) > room else ""
+                line.append((f" {cut}{' '.join(tail[-room:].split())}", "dim"))
         return line
     if row.status == "failed":
         return [(row.error or "failed", "bad")]

@@ -1,66 +1,73 @@
-"""What comparisons say: two runs task by task, and many in a table."""
+"""Comparisons as lines: two runs task by task, and many in a table."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
 from rich.cells import cell_len
 
 from vf_engine import jsonio
-from vf_engine.jsonio import Json
-from vf_engine.read.analysis.comparison import Pair
-from vf_engine.read.analysis.ranking import Ranking
+from vf_engine.read.analysis.comparison import Pair, PairedFigures, Settings
+from vf_engine.read.analysis.ranking import RankedRun, RankedRuns
 from vf_engine.read.reader import RunReader
 from vf_tui.render.lines import Line, Span, joined, sized, width_of
 from vf_tui.render.numbers import TOO_FEW, UNKNOWN, counted, interval_text, score, signed
-from vf_tui.screens.common.prompts import Prompts
+from vf_tui.render.prompts import Prompts
 
 _WIDEST_CELL = 32
 _NARROWEST_NAME = 12
 
-Column = tuple[str, list[str]]
-"""A title, and a cell for each run."""
+
+class _RunColumn(NamedTuple):
+    title: str
+    cells: list[str]
+    """One for each run."""
+
+    @property
+    def width(self) -> int:
+        return min(_WIDEST_CELL, max(map(cell_len, (self.title, *self.cells))))
 
 
 def run_name(reader: RunReader) -> str:
     return reader.store.started.name
 
 
-def _value(value: Any) -> str:
-    return (
-        UNKNOWN if value is None else (value if type(value) is str else jsonio.inline(value))[:200]
-    )
+def _value(value: object) -> str:
+    if value is None:
+        return UNKNOWN
+    return (value if isinstance(value, str) else jsonio.inline(value))[:200]
 
 
 def _change(delta: float | None, text: str) -> Span:
     return text, "dim" if not delta else "ok" if delta > 0 else "bad"
 
 
-def setting_lines(settings: dict[str, list[Any]]) -> list[Line]:
+def setting_lines(settings: Settings) -> list[Line]:
     return [
         [(f"{key}: ", "warn"), (" → ".join(map(_value, values)), "")]
         for key, values in settings.items()
     ]
 
 
-def _side_line(report: Json, label: str, reader: RunReader) -> Line:
+def _side_line(
+    label: str, reader: RunReader, *, on_pairs: float | None, on_all: float | None, failed: int
+) -> Line:
     """Its mean over the paired tasks, and what that leaves out."""
-    side = label.lower()
-    paired, whole = score(report[f"reward_{side}"]), score(report[f"whole_run_{side}"])
+    paired, whole = score(on_pairs), score(on_all)
     parts: list[Line] = [[(f"{label} ", "key"), (f"{paired:>6}  ", "strong"), (reader.shown, "")]]
     if whole != paired:
         parts.append([(f"{whole} over all its episodes", "warn")])
-    if failed := report[f"failed_{side}"]:
+    if failed:
         parts.append([(f"{failed:,} failed", "bad")])
     if reader.damage:
         parts.append([("partial", "bad")])
     return joined(parts)
 
 
-def _verdict(report: Json) -> str:
-    if not (interval := report["interval"]):
-        return TOO_FEW if report["paired"] else "no task is scored in both"
+def _verdict(figures: PairedFigures) -> str:
+    if not (interval := figures.interval):
+        return TOO_FEW if figures.paired else "no task is scored in both"
     words = "a clear change" if interval[0] > 0 or interval[1] < 0 else "within noise"
-    if report["unscored"] or report["only_a"] or report["only_b"]:
+    if figures.unscored or figures.only_a or figures.only_b:
         words += " on the paired tasks"
     return f"95% {interval_text(interval, signed)}, {words}"
 
@@ -72,36 +79,36 @@ def _inference_lines(readers: Sequence[RunReader], metric: str) -> list[Line]:
     return [[(f"Compactions are inferred in {', '.join(names)}.", "warn")]]
 
 
-def comparison_lines(report: Json, readers: Sequence[RunReader], metric: str) -> list[Line]:
-    delta, verdict = report["delta"], _verdict(report)
-    lines = [_side_line(report, label, each) for label, each in zip("AB", readers, strict=True)]
-    lines.append(
-        [("Δ ", "key"), _change(delta, f"{signed(delta):>6}"), (f"  {metric} · {verdict}", "")]
+def paired_lines(figures: PairedFigures, readers: Sequence[RunReader], metric: str) -> list[Line]:
+    a, b = readers
+    change = _change(figures.delta, f"{signed(figures.delta):>6}")
+    counts = (
+        (figures.regressed, "regressed", "bad"),
+        (figures.improved, "improved", "ok"),
+        (figures.unscored, "with no value in one", "dim"),
+        (figures.only_a, "only in A", "dim"),
+        (figures.only_b, "only in B", "dim"),
     )
-    counts = {
-        "regressed": ("regressed", "bad"),
-        "improved": ("improved", "ok"),
-        "unscored": ("with no value in one", "dim"),
-        "only_a": ("only in A", "dim"),
-        "only_b": ("only in B", "dim"),
-    }
-    parts: list[Line] = [[(f"{counted(report['paired'], 'task')} paired", "")]]
-    parts += [
-        [(f"{report[key]:,} {words}", ink)] for key, (words, ink) in counts.items() if report[key]
+    parts: list[Line] = [[(f"{counted(figures.paired, 'task')} paired", "")]]
+    parts += [[(f"{count:,} {words}", ink)] for count, words, ink in counts if count]
+    lines: list[Line] = [
+        _side_line(
+            "A", a, on_pairs=figures.reward_a, on_all=figures.whole_run_a, failed=figures.failed_a
+        ),
+        _side_line(
+            "B", b, on_pairs=figures.reward_b, on_all=figures.whole_run_b, failed=figures.failed_b
+        ),
+        [("Δ ", "key"), change, (f"  {metric} · {_verdict(figures)}", "")],
+        joined(parts),
     ]
-    lines.append(joined(parts))
-    for basis, count in report["paired_by"].items():
+    for basis, count in figures.paired_by.items():
         if basis != "content":
             words = f"{counted(count, 'task')} paired by {basis}, since the content differs"
             lines.append([(words, "warn")])
-    if report["across_steps"]:
+    if figures.across_steps:
         lines.append([("Every step is averaged; a filter such as step:3 picks one.", "warn")])
-    same: list[Line] = [[("No saved setting differs.", "dim")]]
-    return [
-        *lines,
-        *_inference_lines(readers, metric),
-        *(setting_lines(report["settings"]) or same),
-    ]
+    lines += _inference_lines(readers, metric)
+    return lines + (setting_lines(figures.settings) or [[("No saved setting differs.", "dim")]])
 
 
 class PairTable:
@@ -122,34 +129,35 @@ class PairTable:
         ]
 
 
-class RunTable:
-    def __init__(self, ranking: Ranking, settings: dict[str, list[Any]], metric: str) -> None:
-        self.settings = settings
+class RankingTable:
+    def __init__(
+        self, ranking: RankedRuns, order: list[int], readers: Sequence[RunReader], metric: str
+    ) -> None:
+        self.settings, self.order = ranking.settings, order
         self.baseline = self.first_setting = 0
-        self.order = ranking.order
-        self._metric = metric
-        self._readers = [each.side.reader for each in ranking.standings]
-        self._runs = runs = [each.report() for each in ranking.standings]
-        self._names = [*map(run_name, self._readers)]
-        self._ranks = [str(each["rank"] or UNKNOWN) for each in runs]
+        self._runs, self._readers, self._metric = ranking.runs, readers, metric
+        self._names = _RunColumn("run", [run_name(reader) for reader in readers])
+        self._ranks = _RunColumn("#", [str(run.rank or UNKNOWN) for run in ranking.runs])
         self._figures = [
-            (metric, [score(each["mean"]) for each in runs]),
-            ("95%", [_interval_cell(each) for each in runs]),
-            ("n", [f"{each['count']:,}" for each in runs]),
-            ("failed", [f"{each['failed']:,}" for each in runs]),
+            _RunColumn(metric, [score(run.mean) for run in ranking.runs]),
+            _RunColumn("95%", [_interval_cell(run) for run in ranking.runs]),
+            _RunColumn("n", [f"{run.count:,}" for run in ranking.runs]),
+            _RunColumn("failed", [f"{run.failed:,}" for run in ranking.runs]),
         ]
-        self._varying = [(_short(key, settings), [*map(_value, v)]) for key, v in settings.items()]
+        self._varying = [
+            _RunColumn(_short(key, self.settings), [_value(value) for value in values])
+            for key, values in self.settings.items()
+        ]
 
-    def _cells(self, index: int | None, width: int, settings: Sequence[Column]) -> Line:
-        """The run's name gives way, so that its figures always fit."""
-        ranks, names = ("#", self._ranks), ("run", self._names)
-        room = width - sum(_cells_of(column) + 2 for column in (ranks, *self._figures))
+    def _cells(self, index: int | None, width: int, settings: Sequence[_RunColumn]) -> Line:
+        """With no index, the titles. The run's name gives way, so that its figures always fit."""
+        room = width - sum(column.width + 2 for column in (self._ranks, *self._figures))
         line: Line = []
-        for column in (ranks, names, *self._figures, *settings):
-            cells = _cells_of(column)
-            if column is names:
+        for column in (self._ranks, self._names, *self._figures, *settings):
+            cells = column.width
+            if column is self._names:
                 cells = min(cells, max(_NARROWEST_NAME, room))
-            text = column[0] if index is None else column[1][index]
+            text = column.title if index is None else column.cells[index]
             text = text if len(text) <= cells else "…" + text[1 - cells :]
             line += [*sized([(text, "dim" if index is None else "")], cells), ("  ", "")]
         return line[:-1]
@@ -163,7 +171,7 @@ class RunTable:
 
     def remarks(self, index: int) -> list[Line]:
         reader, lines = self._readers[index], list[Line]()
-        if reason := self._runs[index]["unranked"]:
+        if reason := self._runs[index].unranked:
             lines.append([(f"{run_name(reader)} is not ranked: {reason}.", "warn")])
         if reader.damage:
             lines.append([(f"{run_name(reader)} is partial: some of it can't be read.", "bad")])
@@ -181,23 +189,16 @@ class RunTable:
         if remarks := [line for index in self.order for line in self.remarks(index)]:
             lines += [[], *remarks]
         for index in self.order if self._varying[shown:] else ():
-            lines += [[], [(self._names[index], "strong")]]
+            lines += [[], [(self._names.cells[index], "strong")]]
             lines += [[(f"  {key}: {cells[index]}", "")] for key, cells in self._varying[shown:]]
         return lines
 
 
-def _interval_cell(run: Json) -> str:
-    return (
-        "too few tasks" if run["count"] and not run["interval"] else interval_text(run["interval"])
-    )
+def _interval_cell(run: RankedRun) -> str:
+    return "too few tasks" if run.count and not run.interval else interval_text(run.interval)
 
 
-def _cells_of(column: Column) -> int:
-    title, cells = column
-    return min(_WIDEST_CELL, max(map(cell_len, (title, *cells))))
-
-
-def _short(key: str, keys: dict[str, Any]) -> str:
+def _short(key: str, keys: Settings) -> str:
     """Its last name, where no other key ends the same way."""
     name = key.rpartition(".")[2]
     return name if sum(other.rpartition(".")[2] == name for other in keys) == 1 else key

@@ -3,10 +3,12 @@
 import csv
 import io
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from math import fsum
 
-from vf_engine.read.analysis.fields import Scope, field, spellings
+from vf_engine.read.analysis.field_types import NumberField
+from vf_engine.read.analysis.fields import csv_fields
+from vf_engine.read.analysis.scope import Scope, spellings
 from vf_engine.read.reader import RunReader
 from vf_engine.read.store.episode import EpisodeDetail
 from vf_engine.read.store.measurements import Measure
@@ -14,7 +16,6 @@ from vf_engine.read.store.rows import Row
 from vf_tui.render.json_text import json_text
 from vf_tui.render.safe import clean_line
 
-_NUMBERS = ("reward", "turns", "tokens", "cost", "time", "retries", "compactions")
 _MOST_COLUMNS = 16_000
 """Of reward parts and metrics. A spreadsheet opens no more than 16,384 columns."""
 _COLUMNS_KEPT = 256
@@ -22,48 +23,41 @@ _COLUMNS_KEPT = 256
 
 def csv_table(reader: RunReader, rows: Sequence[Row], scope: Scope) -> Iterator[str]:
     """A line at a time. The run must have been measured."""
-    store, measures = scope.store, [m for m in scope.measures if m.kind != "phase"]
+    measures = [measure for measure in scope.measures if measure.kind != "phase"]
     has_overflow = len(measures) > _MOST_COLUMNS
     if has_overflow:
         counts = Counter(measure for row in rows for measure in _scores(row))
         measures = sorted(measure for measure, _ in counts.most_common(_COLUMNS_KEPT))
     places = {measure: place for place, measure in enumerate(measures)}
-    numbers = [field(name, scope) for name in _NUMBERS]
-    cohort = ["env", "kind", "step"] if store.cohorts else []
-    with_info = {row: None for row in rows if row.measurements and row.measurements.shape.has_info}
-    details = reader.details([*with_info])
-    extras = {
-        "inferred_compactions": bool(store.spent.inferred_compactions),
-        "other_scores": has_overflow,
-        "info": bool(with_info),
-    }
-    extra_titles = [title for title, is_needed in extras.items() if is_needed]
-    titles = ["id", "task", "rollout", *cohort, "status", *_NUMBERS, *map(_title, measures)]
-    titles += ["truncated", "stop", "error", "starred", "note", *extra_titles]
-    yield _line([*map(_cell, titles)])
+    fields = csv_fields(scope)
+    columns: dict[str, Callable[[Row], object]] = {each.name: each.reader(scope) for each in fields}
+    if scope.store.spent.inferred_compactions:
+        columns["inferred_compactions"] = lambda row: row.tally.inferred_compactions
+    if has_overflow:
+        columns["other_scores"] = lambda row: _other_scores(row, places)
+    if with_info := {
+        row: None for row in rows if row.measurements and row.measurements.shape.has_info
+    }:
+        details = reader.details(list(with_info))
+        columns["info"] = lambda row: _info(next(details)[1]) if row in with_info else None
+    # The run's own reward parts and metrics follow the last number.
+    split = max(place for place, each in enumerate(fields, 1) if isinstance(each, NumberField))
+    titles = list(columns)
+    titles[split:split] = map(_title, measures)
+    yield _line([_cell(title) for title in titles])
     for row in rows:
         scores: list[object] = [""] * len(places)
-        others = {}
         for measure, value in _scores(row).items():
             if measure in places:
                 scores[places[measure]] = _cell(value)
-            else:
-                others[_title(measure)] = value
-        extra = {
-            "inferred_compactions": row.tally.inferred_compactions,
-            "other_scores": json_text(others) if others else None,
-            "info": _info(next(details)[1]) if row in with_info else None,
-        }
-        before = [
-            *(row.id, row.task, row.rollout, *(row.cohort or [None] * len(cohort)), row.status),
-            *(number(row) for number in numbers),
-        ]
-        after = [
-            None if not store.capabilities.records_truncation else row.truncated,
-            *(" ".join(row.stops), row.error, scope.notes.is_starred(row), scope.notes.text(row)),
-            *(extra[title] for title in extra_titles),
-        ]
-        yield _line([*map(_cell, before), *scores, *map(_cell, after)])
+        cells = [_cell(read(row)) for read in columns.values()]
+        cells[split:split] = scores
+        yield _line(cells)
+
+
+def _other_scores(row: Row, places: dict[Measure, int]) -> str | None:
+    others = {_title(each): value for each, value in _scores(row).items() if each not in places}
+    return json_text(others) if others else None
 
 
 def _title(measure: Measure) -> str:

@@ -36,6 +36,10 @@ def compact(number: float) -> str:
     return f"{number:z.0f}"
 
 
+def estimate(number: float, is_estimated: bool) -> str:
+    return f"~{compact(number)}" if is_estimated else compact(number)
+
+
 def score(value: float | None) -> str:
     if value is None:
         return UNKNOWN
@@ -60,7 +64,7 @@ def money(dollars: float) -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + "s" * (number != 1)
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def retry_count(retry: RetryDecided) -> str:
@@ -68,17 +72,16 @@ def retry_count(retry: RetryDecided) -> str:
 
 
 def tally_tokens(tally: Tally) -> str:
-    return "~" * tally.estimated + compact(tally.tokens) if tally.tokens else UNKNOWN
+    return estimate(tally.tokens, tally.estimated) if tally.tokens else UNKNOWN
 
 
 def usage_text(usage: Usage, estimated: bool) -> str:
-    about = "~" * estimated
     cached = f" ({compact(usage.cached_input_tokens)} cached)" if usage.cached_input_tokens else ""
     thought = f" ({compact(usage.reasoning_tokens)} reasoning)" if usage.reasoning_tokens else ""
     cost = "" if usage.cost is None else f" · {money(usage.cost)}"
     return (
-        f"{about}{compact(usage.input_tokens)} in{cached} · "
-        f"{about}{compact(usage.completion_tokens)} out{thought}{cost}"
+        f"{estimate(usage.input_tokens, estimated)} in{cached} · "
+        f"{estimate(usage.completion_tokens, estimated)} out{thought}{cost}"
     )
 
 

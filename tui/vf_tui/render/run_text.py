@@ -2,22 +2,23 @@
 
 from vf_engine.read.store.run import RunStore
 from vf_engine.read.store.totals import Totals
-from vf_tui.render.numbers import UNKNOWN, clock, compact, counted, money, score
+from vf_tui.render.numbers import UNKNOWN, clock, counted, estimate, money, score
 
 
 def target_text(store: RunStore) -> str:
-    agents = store.started.agents.values()
+    started = store.started
     targets = dict.fromkeys(
-        (spec.model or "an unnamed model") + f" at {spec.host}" * bool(spec.host) for spec in agents
+        (agent.model or "an unnamed model") + (f" at {agent.host}" if agent.host else "")
+        for agent in started.agents.values()
     )
-    scripted = " (a scripted endpoint, not a model)" * store.started.scripted
-    engine = f", by {store.started.engine}" * bool(store.started.engine)
-    return f"{store.started.env} on {', '.join(targets)}{scripted}{engine}"
+    scripted = " (a scripted endpoint, not a model)" if started.scripted else ""
+    engine = f", by {started.engine}" if started.engine else ""
+    return f"{started.env} on {', '.join(targets)}{scripted}{engine}"
 
 
 def reward_text(totals: Totals) -> str:
     counting = f"; {score(totals.reward_with_failed)} counting the {totals.failed:,} failed"
-    return f"{score(totals.reward)} ({totals.scored:,} scored{counting * bool(totals.failed)})"
+    return f"{score(totals.reward)} ({totals.scored:,} scored{counting if totals.failed else ''})"
 
 
 def busy_words(store: RunStore) -> str:
@@ -46,27 +47,44 @@ def _compactions(totals: Totals) -> str:
     return f"{totals.compactions:,}{inferred}"
 
 
+def _status(store: RunStore, now: float) -> str:
+    elapsed = store.elapsed(now)
+    after = "" if elapsed is None else f" after {clock(elapsed)}"
+    reason = f": {store.reason}" if store.reason else ""
+    basis = f" (inferred: {store.status_basis})" if store.status_basis else ""
+    return store.status + after + reason + basis
+
+
+def _episodes(store: RunStore) -> str:
+    totals = store.totals
+    planned = "" if store.planned is None else f" of {store.planned:,}"
+    text = f"{totals.episodes:,}{planned} finished: {totals.failed:,} failed"
+    if store.capabilities.records_truncation:
+        text += f", {totals.truncated:,} truncated"
+    if store.capabilities.records_retries:
+        text += f", {totals.retried:,} retried"
+    if store.running:
+        text += f"; {len(store.running):,} {in_flight_words(store)}"
+    if store.cancelled:
+        text += f"; {store.cancelled:,} cancelled"
+    return text
+
+
+def in_flight_words(store: RunStore) -> str:
+    return "in flight" if store.is_live else "last seen in flight"
+
+
 def summary_text(store: RunStore, place: str, now: float | None = None) -> str:
     totals, spent = store.totals, store.spent
-    reason = f": {store.reason}" if store.reason else ""
-    reason += f" (inferred: {store.status_basis})" * bool(store.status_basis)
-    elapsed = store.elapsed(now or store.last_time)
-    flying = "in flight" if store.is_live else "last seen in flight"
-    kinds = f"{totals.failed:,} failed"
-    kinds += f", {totals.truncated:,} truncated" * (store.capabilities.records_truncation)
-    kinds += f", {totals.retried:,} retried" * (store.capabilities.records_retries)
-    kinds += f"; {len(store.running):,} {flying}" * bool(store.running)
-    planned = "" if store.planned is None else f" of {store.planned:,}"
-    kinds += f"; {store.cancelled:,} cancelled" * bool(store.cancelled)
-    about = "~" * spent.estimated
     sent, got = (
-        about + compact(n) if n else UNKNOWN for n in (spent.input_tokens, spent.output_tokens)
+        estimate(tokens, spent.estimated) if tokens else UNKNOWN
+        for tokens in (spent.input_tokens, spent.output_tokens)
     )
     rows = {
         "run": target_text(store),
         "folder": place,
-        "status": store.status + f" after {clock(elapsed)}" * (elapsed is not None) + reason,
-        "episodes": f"{totals.episodes:,}{planned} finished: {kinds}",
+        "status": _status(store, now or store.last_time),
+        "episodes": _episodes(store),
         "reward": reward_text(totals),
         "stops": ", ".join(f"{stop} {times:,}" for stop, times in (+totals.stops).most_common())
         or UNKNOWN,

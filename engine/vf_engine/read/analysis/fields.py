@@ -1,152 +1,190 @@
-"""The numbers that an episode can be filtered, sorted and compared by."""
+"""The registry of fields: all that episodes are filtered, sorted, compared and exported by."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from difflib import get_close_matches
-from functools import cached_property
+from functools import partial
+from math import inf
+from typing import TypeVar, get_args
 
 from vf_engine.errors import InputError
-from vf_engine.read.analysis.notes import Notes
+from vf_engine.events.records import Status
+from vf_engine.read.analysis import text_matching as matching
+from vf_engine.read.analysis.field_types import FlagField, NumberField, ReadNumber, TextField
+from vf_engine.read.analysis.groups import VERDICTS
 from vf_engine.read.analysis.numbers import mean
-from vf_engine.read.store.measurements import Measure, Shape
+from vf_engine.read.analysis.scope import Scope, spellings
 from vf_engine.read.store.rows import Row
-from vf_engine.read.store.run import RunStore
 
-Field = Callable[[Row], float | None]
-
-
-@dataclass
-class Scope:
-    """A run at one moment."""
-
-    store: RunStore
-    now: float
-    notes: Notes
-
-    @cached_property
-    def shapes(self) -> set[Shape]:
-        return {row.measurements.shape for row in self.store.rows if row.measurements}
-
-    @cached_property
-    def measures(self) -> list[Measure]:
-        return sorted({measure for shape in self.shapes for measure in shape.measures})
-
-    def measure_names(self) -> list[str]:
-        """The shortest spelling that names each reward part and metric alone."""
-        spelled = [spellings(measure) for measure in self.measures]
-        taken = Counter([name for names in spelled for name in {*names}] + [*FIELDS])
-        return [
-            next((name for name in names if taken[name] == 1), names[-1])
-            for measure, names in zip(self.measures, spelled, strict=True)
-            if measure.kind != "phase"
-        ]
+T = TypeVar("T")
+STATUSES: tuple[str, ...] = get_args(Status)
+_MEASURE_MEANING = "a reward part or a metric"
 
 
-def spellings(measure: Measure) -> list[str]:
-    """Shortest first."""
-    kind, agent, name = measure
-    if not name:
-        return [f"{agent}.reward"]
-    bare = [] if kind == "phase" else [name, f"{agent}.{name}"]
-    return [*bare[:1], f"{kind}.{name}", *bare[1:], f"{agent}.{kind}.{name}"]
+def _from_row(read: Callable[[Row], T]) -> Callable[[Scope], Callable[[Row], T]]:
+    """For a field that needs nothing but its row."""
+    return lambda _scope: read
 
 
-def _unless(is_unrecorded: bool, field: Field) -> Field:
-    return unknown if is_unrecorded else field
+def _context_share(row: Row) -> float | None:
+    if not (row.progress and row.progress.context):
+        return None
+    tokens, threshold = row.progress.context
+    return tokens / threshold
 
 
-def _context(row: Row) -> float | None:
-    context = row.progress and row.progress.context
-    return context[0] / context[1] if context else None
-
-
-def _since(began: float | None) -> Field:
+def _seconds_into_run(scope: Scope) -> ReadNumber:
+    began = scope.store.began
     return lambda row: row.finished - began if row.finished and began else None
 
 
-FIELDS: dict[str, tuple[str, Callable[[Scope], Field]]] = {
-    "idle": ("seconds since its last activity", lambda s: lambda row: row.idle(s.now)),
-    "time": ("seconds it took, or has taken", lambda s: lambda row: row.age(s.now)),
-    "reward": ("its reward", lambda _: lambda row: row.reward),
-    "turns": (
-        "model turns",
-        lambda s: _unless(not s.store.capabilities.records_turns, lambda row: row.tally.turns),
-    ),
-    "tokens": ("input and output", lambda _: lambda row: row.tally.tokens or None),
-    "cost": ("dollars", lambda _: lambda row: row.tally.cost),
-    "retries": (
-        "at every level",
-        lambda s: _unless(not s.store.capabilities.records_retries, lambda row: row.tally.retries),
-    ),
-    "compactions": (
-        "accepted ones",
-        lambda s: _unless(
-            not s.store.capabilities.records_compactions, lambda row: row.tally.compactions
-        ),
-    ),
-    "context": ("as a share of the compaction threshold", lambda _: _context),
-    "task": ("its task's index", lambda _: lambda row: row.task),
-    "rollout": ("its number within its task", lambda _: lambda row: row.rollout),
-    "step": ("its training step", lambda _: lambda row: row.cohort.step if row.cohort else None),
-    "ended": ("seconds into the run that it ended", lambda s: _since(s.store.began)),
-    "latency": (
-        "seconds of its slowest call",
-        lambda _: (
-            lambda row: max(row.measurements.latencies, default=None) if row.measurements else None
-        ),
-    ),
-    "ttft": (
-        "seconds of its longest wait for a first token",
-        lambda _: (
-            lambda row: (
-                max(row.measurements.first_tokens, default=None) if row.measurements else None
-            )
-        ),
-    ),
-    "wasted": (
-        "tokens spent on failed calls and abandoned attempts",
-        lambda _: (
-            lambda row: (
-                row.measurements.wasted.total_tokens
-                if row.measurements and row.measurements.wasted
-                else None
-            )
-        ),
-    ),
-}
-_FROM_FACTS = ("latency", "ttft", "wasted")
+def _slowest_call(row: Row) -> float | None:
+    return max(row.measurements.latencies, default=None) if row.measurements else None
 
 
-def is_score(name: str) -> bool:
-    """A reward or an env's metric, as against an amount such as tokens or seconds."""
-    key = name.lower()
-    return key == "reward" or (key not in FIELDS and "phase." not in key)
+def _slowest_first_token(row: Row) -> float | None:
+    return max(row.measurements.first_tokens, default=None) if row.measurements else None
 
 
-def needs_measurements(name: str) -> bool:
-    return name.lower() not in FIELDS or name.lower() in _FROM_FACTS
+def _wasted_tokens(row: Row) -> float | None:
+    wasted = row.measurements.wasted if row.measurements else None
+    return wasted.total_tokens if wasted else None
 
 
-def measured(name: str, scope: Scope) -> Callable[[Row], list[float]]:
+# Pickers, completions and hints list the fields in this order. One field takes a line or a few.
+# fmt: off
+REGISTRY: tuple[NumberField | FlagField | TextField, ...] = (
+    NumberField("idle", "seconds since its last activity",
+        lambda scope: lambda row: row.idle(scope.now), unit="seconds", needs_live_run=True),
+    NumberField("time", "seconds it took, or has taken",
+        lambda scope: lambda row: row.age(scope.now),
+        unit="seconds", is_compared=True, csv_column=12),
+    NumberField("reward", "its reward", _from_row(lambda row: row.reward),
+        unit="score", lowest_first=True, is_compared=True, csv_column=8),
+    NumberField("turns", "model turns", _from_row(lambda row: row.tally.turns),
+        needs_record_of="turns", is_compared=True, csv_column=9),
+    NumberField("tokens", "input and output", _from_row(lambda row: row.tally.tokens or None),
+        is_compared=True, csv_column=10),
+    NumberField("cost", "dollars", _from_row(lambda row: row.tally.cost),
+        is_compared=True, csv_column=11),
+    NumberField("retries", "at every level", _from_row(lambda row: row.tally.retries),
+        needs_record_of="retries", is_compared=True, csv_column=13),
+    NumberField("compactions", "accepted ones", _from_row(lambda row: row.tally.compactions),
+        needs_record_of="compactions", is_compared=True, csv_column=14),
+    NumberField("context", "as a share of the compaction threshold", _from_row(_context_share),
+        needs_live_run=True),
+    NumberField("task", "its task's index", _from_row(lambda row: row.task),
+        lowest_first=True, csv_column=2),
+    NumberField("rollout", "its number within its task", _from_row(lambda row: row.rollout),
+        lowest_first=True, csv_column=3),
+    NumberField("step", "its training step",
+        _from_row(lambda row: row.cohort.step if row.cohort else None),
+        lowest_first=True, needs_training_run=True, csv_column=6),
+    NumberField("ended", "seconds into the run that it ended", _seconds_into_run,
+        unit="seconds", lowest_first=True),
+    NumberField("latency", "seconds of its slowest call", _from_row(_slowest_call),
+        unit="seconds", needs_measurements=True, is_compared=True),
+    NumberField("ttft", "seconds of its longest wait for a first token",
+        _from_row(_slowest_first_token), unit="seconds", needs_measurements=True),
+    NumberField("wasted", "tokens spent on failed calls and abandoned attempts",
+        _from_row(_wasted_tokens), needs_measurements=True),
+
+    FlagField("retried", "at any level", _from_row(lambda row: row.tally.retries > 0),
+        needs_record_of="retries"),
+    FlagField("truncated", "a limit cut it short", _from_row(lambda row: row.truncated),
+        needs_record_of="truncation", csv_column=15),
+    FlagField("compacted", "at least once", _from_row(lambda row: row.tally.compactions > 0),
+        needs_record_of="compactions"),
+    FlagField("remarked", "a server didn't do as it was asked",
+        _from_row(lambda row: bool(row.tally.remarks))),
+    FlagField("scored", "it succeeded, with a reward",
+        _from_row(lambda row: row.score is not None)),
+    FlagField("starred", "by the user", lambda scope: scope.notes.is_starred, csv_column=18),
+    FlagField("noted", "by the user", lambda scope: lambda row: bool(scope.notes.text(row))),
+
+    TextField("status", "and then its error or its stop", matching.status,
+        reader=_from_row(lambda row: row.status), allowed=STATUSES, csv_column=7),
+    TextField("stop", "why each final trace ended", matching.stop,
+        reader=_from_row(lambda row: " ".join(row.stops)),
+        suggest=lambda scope: +scope.store.totals.stops, csv_column=16),
+    TextField("agent", "one that took part", matching.agent,
+        suggest=lambda scope: sorted({name for shape in scope.shapes for name in shape.agents}),
+        needs_measurements=True),
+    TextField("error", "one that it met, recovered or not", matching.error,
+        reader=_from_row(lambda row: row.error),
+        suggest=lambda scope: sorted({name for shape in scope.shapes for name in shape.errors}),
+        needs_measurements=True, csv_column=17),
+    TextField("cause", "why it failed", matching.part_of_cause, match_exactly=matching.whole_cause),
+    TextField("group", "the verdict on its task's rollouts", matching.verdict,
+        allowed=(*VERDICTS, "flat"), suggest=lambda _scope: ("flat", *VERDICTS)),
+    TextField("env", "its environment", matching.env,
+        reader=_from_row(lambda row: row.cohort.env if row.cohort else None),
+        suggest=lambda scope: dict.fromkeys(cohort.env for cohort in scope.store.cohorts),
+        needs_training_run=True, csv_column=4),
+    TextField("kind", "train or eval", matching.kind,
+        reader=_from_row(lambda row: row.cohort.kind if row.cohort else None),
+        allowed=("train", "eval"), needs_training_run=True, csv_column=5),
+    TextField("note", "the user's note", matching.note,
+        reader=lambda scope: scope.notes.text, csv_column=19),
+    TextField("id", "its task and rollout", matching.episode_id,
+        reader=_from_row(lambda row: row.id), csv_column=1),
+)
+# fmt: on
+NUMBERS = {field.name: field for field in REGISTRY if isinstance(field, NumberField)}
+FLAGS = {field.name: field for field in REGISTRY if isinstance(field, FlagField)}
+TEXTS = {field.name: field for field in REGISTRY if isinstance(field, TextField)}
+
+
+def number_field(name: str) -> NumberField:
+    """A name that isn't in the registry is taken for one of a run's own measures."""
+    if known := NUMBERS.get(name.lower()):
+        return known
+    return NumberField(
+        name,
+        _MEASURE_MEANING,
+        partial(_measure_mean, name),
+        unit="seconds" if "phase." in name.lower() else "score",
+        needs_measurements=True,
+    )
+
+
+def _measure_mean(name: str, scope: Scope) -> ReadNumber:
+    values = measure_values(name, scope)
+    return lambda row: found[0] if len(found := values(row)) == 1 else mean(found)
+
+
+def measure_values(name: str, scope: Scope) -> Callable[[Row], list[float]]:
     """A reward part, metric or phase, in each trace that has it. Raises InputError."""
-    wanted = {m for m in scope.measures if name in spellings(m)} or {
-        m for m in scope.measures if name.lower() in map(str.lower, spellings(m))
+    wanted = {measure for measure in scope.measures if name in spellings(measure)} or {
+        measure for measure in scope.measures if name.lower() in map(str.lower, spellings(measure))
     }
     if not wanted:
-        raise unknown_name(name, [*FIELDS, *scope.measure_names()])
+        raise unknown_name(name, [*NUMBERS, *measure_names(scope)])
     places = {
         shape: [place for place, measure in enumerate(shape.measures) if measure in wanted]
         for shape in scope.shapes
     }
 
     def values(row: Row) -> list[float]:
-        facts = row.measurements
-        if facts is None or not (found := places.get(facts.shape)):
+        measured = row.measurements
+        if measured is None or not (found := places.get(measured.shape)):
             return []
-        return [facts.values[found[0]]] if len(found) == 1 else [facts.values[n] for n in found]
+        if len(found) == 1:
+            return [measured.values[found[0]]]
+        return [measured.values[place] for place in found]
 
     return values
+
+
+def measure_names(scope: Scope) -> list[str]:
+    """The shortest spelling that names each reward part and metric alone."""
+    spelled = [spellings(measure) for measure in scope.measures]
+    taken = Counter([name for names in spelled for name in set(names)] + list(NUMBERS))
+    return [
+        next((name for name in names if taken[name] == 1), names[-1])
+        for measure, names in zip(scope.measures, spelled, strict=True)
+        if measure.kind != "phase"
+    ]
 
 
 def unknown_name(name: str, known: Sequence[str]) -> InputError:
@@ -155,33 +193,35 @@ def unknown_name(name: str, known: Sequence[str]) -> InputError:
     return InputError(f"nothing here is called {name!r}; {hint}")
 
 
-def field(name: str, scope: Scope) -> Field:
-    """Where several traces have a measure, their mean. Raises InputError."""
-    if name.lower() in FIELDS:
-        return FIELDS[name.lower()][1](scope)
-    values = measured(name, scope)
-    return lambda row: found[0] if len(found := values(row)) == 1 else mean(found)
+def csv_fields(scope: Scope) -> list[NumberField | FlagField | TextField]:
+    chosen = [field for field in REGISTRY if field.csv_column and field.applies_to(scope)]
+    return sorted(chosen, key=lambda field: field.csv_column or inf)
 
 
-def field_if_any(name: str, scope: Scope) -> Field:
-    """For runs that are compared, of which some may have no such measure."""
-    try:
-        return field(name, scope)
-    except InputError:
-        return unknown
+def metric_choices(measured: Sequence[Scope]) -> dict[str, str]:
+    """What runs can be compared on, with its meaning, in the order of the CSV's columns."""
+    ordered = sorted(NUMBERS.values(), key=lambda field: field.csv_column or inf)
+    choices = {field.name: field.meaning for field in ordered if field.is_compared}
+    return choices | {name: _MEASURE_MEANING for run in measured for name in measure_names(run)}
 
 
-def unknown(_row: Row) -> None:
-    return None
+def sort_choices(scope: Scope, *, is_measured: bool) -> dict[str, str]:
+    """What the run can be sorted by, with its meaning."""
+    choices = {
+        field.name: field.meaning
+        for field in [*NUMBERS.values(), TEXTS["status"]]
+        if field.applies_to(scope) and (scope.store.is_live or not field.needs_live_run)
+    }
+    return choices | dict.fromkeys(measure_names(scope) if is_measured else [], _MEASURE_MEANING)
 
 
 def sorted_rows(rows: Sequence[Row], name: str, scope: Scope, *, descending: bool) -> list[Row]:
-    """Those with no value come last, either way. Raises InputError."""
+    """By a number or by `status`. Those with no value come last, either way. Raises InputError."""
     if name == "status":
         return sorted(
             rows, key=lambda row: (row.status, row.error or "", row.stops), reverse=descending
         )
-    values = [*map(field(name, scope), rows)]
+    values = list(map(number_field(name).reader(scope), rows))
     known = [place for place, value in enumerate(values) if value is not None]
     known.sort(key=values.__getitem__, reverse=descending)  # type: ignore[arg-type]
     rest = [row for row, value in zip(rows, values, strict=True) if value is None]

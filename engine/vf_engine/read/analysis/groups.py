@@ -1,12 +1,11 @@
-"""A task's rollouts, held against each other."""
+"""Groups: the rollouts of one task, and how their rewards differ."""
 
 from collections.abc import Hashable, Iterable, Sequence
 from math import fsum, sqrt
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
-from vf_engine.jsonio import Json
 from vf_engine.read.analysis.numbers import PASS_MARK, difference, mean
 from vf_engine.read.store.rows import Row
 
@@ -54,8 +53,10 @@ def groups_of(rows: Iterable[Row], *, across_steps: bool = False) -> list[Group]
     groups: dict[Hashable, Group] = {}
     for row in rows:
         key: Hashable = row.task
-        if row.cohort:
-            key = (row.task, *row.cohort[:2]) if across_steps else row.group or (key, row.cohort)
+        if row.cohort and across_steps:
+            key = row.task, row.cohort.env, row.cohort.kind
+        elif row.cohort:
+            key = row.group or (row.task, row.cohort)
         reward = row.reward if row.standing == "ok" else None
         if (group := groups.get(key)) is None:
             groups[key] = Group([row], [] if reward is None else [reward])
@@ -66,7 +67,7 @@ def groups_of(rows: Iterable[Row], *, across_steps: bool = False) -> list[Group]
                 flat: Verdict = "all-pass" if reward >= PASS_MARK else "all-fail"
                 group.verdict = "mixed" if abs(reward - group.rewards[0]) > _ROUNDING else flat
             group.rewards.append(reward)
-    return [*groups.values()]
+    return list(groups.values())
 
 
 def groups_holding(rows: Sequence[Row], chosen: Sequence[Row]) -> list[Group]:
@@ -78,16 +79,32 @@ def groups_holding(rows: Sequence[Row], chosen: Sequence[Row]) -> list[Group]:
     return [group for group in groups if not wanted.isdisjoint(group.rows)]
 
 
-def group_report(group: Group) -> Json:
+class RolloutResult(Struct, frozen=True, gc=False):
+    id: str
+    reward: float | None
+    advantage: float | None
+
+
+class GroupResult(Struct, frozen=True, kw_only=True):
+    """A group's figures. Only that of a training run has an env, a kind and a step."""
+
+    task: int
+    env: str | UnsetType = UNSET
+    kind: str | UnsetType = UNSET
+    step: int | UnsetType | None = UNSET
+    verdict: Verdict
+    mean: float | None
+    spread: float | None
+    episodes: list[RolloutResult]
+
+
+def group_result(group: Group) -> GroupResult:
     first = group.rows[0]
-    return {
-        "task": first.task,
+    return GroupResult(
+        task=first.task,
         **(first.cohort._asdict() if first.cohort else {}),
-        "verdict": group.verdict,
-        "mean": group.mean,
-        "spread": group.spread,
-        "episodes": [
-            {"id": row.id, "reward": row.score, "advantage": group.advantage(row)}
-            for row in group.rows
-        ],
-    }
+        verdict=group.verdict,
+        mean=group.mean,
+        spread=group.spread,
+        episodes=[RolloutResult(row.id, row.score, group.advantage(row)) for row in group.rows],
+    )

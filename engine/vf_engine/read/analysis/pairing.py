@@ -1,11 +1,12 @@
-"""Which task of one run is which of another."""
+"""Finds which task of one run is the same as which task of another."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from math import log
 from typing import Literal, NamedTuple
 
-from vf_engine.read.analysis.task_content import Hashes, Side, Task
+from vf_engine.read.analysis.results import Steps
+from vf_engine.read.analysis.task_content import Hashes, Side, TaskContent
 
 Basis = Literal["content", "key", "name", "index"]
 _ESSENTIAL = ("prompt", "answer")
@@ -14,8 +15,8 @@ _TOO_UNLIKELY = log(0.05)
 
 
 class Match(NamedTuple):
-    a: Task
-    b: Task
+    a: TaskContent
+    b: TaskContent
     basis: Basis
 
 
@@ -31,12 +32,11 @@ class Pairing:
         self._ignored: set[str] = set()
         self.matches: list[Match] = []
 
-    def steps(self) -> Iterator[None]:
-        """The caller may pause after each."""
+    def steps(self) -> Steps[None]:
         yield from self._by_content()
         if not (self._left and self._right):
             return
-        keys: dict[Task, Hashable] = {}
+        keys: dict[TaskContent, Hashable] = {}
         for side, tasks in ((self._a, self._left), (self._b, self._right)):
             for task, key in zip(tasks, side.keys(tasks), strict=True):
                 keys[task] = key or None
@@ -47,20 +47,20 @@ class Pairing:
             yield from self._by_label("name", {task: task.core.get(field) for task in everyone})
         yield from self._by_label("index", {task: task.index for task in everyone})
 
-    def _by_content(self) -> Iterator[None]:
+    def _by_content(self) -> Steps[None]:
         self._ignored = _new_defaults(self._left, self._right)
         yield
         self._ignored |= _new_defaults(self._right, self._left)
-        cores: dict[Task, int | None] = {}
+        cores: dict[TaskContent, int | None] = {}
         for task in (*self._left, *self._right):
             cores[task] = self._identity(task.core)
             yield
         counts = [Counter(map(cores.get, tasks)) for tasks in (self._left, self._right)]
         ambiguous = {core for count in counts for core, times in count.items() if times > 1}
 
-        def keyed(tasks: Sequence[Task]) -> dict[Hashable, Task]:
+        def keyed(tasks: Sequence[TaskContent]) -> dict[Hashable, TaskContent]:
             """The frame tells like tasks apart. Those alike in every way pair up in order."""
-            found: dict[Hashable, Task] = {}
+            found: dict[Hashable, TaskContent] = {}
             seen: Counter[Hashable] = Counter()
             for task in tasks:
                 if (core := cores[task]) is None:
@@ -84,10 +84,10 @@ class Pairing:
         kept = frozenset(item for item in hashes.items() if item[0] not in self._ignored)
         return hash(kept) if kept else None
 
-    def _expected(self, task: Task) -> int | None:
+    def _expected(self, task: TaskContent) -> int | None:
         return self._identity(task.expected)
 
-    def _by_label(self, basis: Basis, labels: dict[Task, Hashable]) -> Iterator[None]:
+    def _by_label(self, basis: Basis, labels: dict[TaskContent, Hashable]) -> Steps[None]:
         left, right = _uniquely(self._left, labels), _uniquely(self._right, labels)
         candidates = [Match(task, right[key], basis) for key, task in left.items() if key in right]
         if not candidates:
@@ -120,7 +120,7 @@ class Pairing:
         self._right = [task for task in self._right if task not in taken]
 
 
-def _new_defaults(tasks: Sequence[Task], others: Sequence[Task]) -> set[str]:
+def _new_defaults(tasks: Sequence[TaskContent], others: Sequence[TaskContent]) -> set[str]:
     """Fields that hold one value in all of `tasks`, and that `others` lack: what another version
     of verifiers, or of the env, added."""
     if not tasks:
@@ -135,7 +135,9 @@ def _new_defaults(tasks: Sequence[Task], others: Sequence[Task]) -> set[str]:
     }
 
 
-def _uniquely(tasks: Iterable[Task], labels: dict[Task, Hashable]) -> dict[Hashable, Task]:
+def _uniquely(
+    tasks: Iterable[TaskContent], labels: dict[TaskContent, Hashable]
+) -> dict[Hashable, TaskContent]:
     """Those with a label that no other has."""
     labelled = [(labels[task], task) for task in tasks if labels[task] is not None]
     counts = Counter(label for label, _ in labelled)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from vf_engine.events.messages import images_of, text_of
 from vf_engine.jsonio import Json, dotted
 from vf_engine.read.analysis.groups import Group, groups_of
+from vf_engine.read.analysis.results import Steps
 from vf_engine.read.formats.saved.messages import chat_message
 from vf_engine.read.reader import RunReader
 from vf_engine.read.store.rows import Row
@@ -24,7 +25,7 @@ Hashes = dict[str, int]
 
 
 @dataclass(eq=False, slots=True)
-class Task:
+class TaskContent:
     group: Group
     core: Hashes
     """What it asks."""
@@ -40,16 +41,19 @@ class Task:
 
 
 class Side:
-    """One run's tasks, among those with a finished episode."""
+    """One run in a comparison. Its steps read the tasks that have a finished episode."""
 
     def __init__(self, reader: RunReader, rows: Sequence[Row]) -> None:
         self.reader = reader
         self.rows = rows
-        self.tasks: list[Task] = []
+        self.tasks: list[TaskContent] = []
         self._word_counts: Counter[str] = Counter()
 
-    def steps(self) -> Iterator[None]:
-        """The caller may pause after each."""
+    @property
+    def failed(self) -> int:
+        return sum([row.standing == "failed" for row in self.rows])
+
+    def steps(self) -> Steps[None]:
         groups = groups_of([row for row in self.rows if row.is_finished], across_steps=True)
         yield
         found = self.reader.tasks([group.rows[0] for group in groups])
@@ -58,18 +62,18 @@ class Side:
                 if len(self.tasks) < _TEMPLATE_SAMPLE:
                     self._word_counts.update(_words(data))
                 index = data["idx"] if type(data.get("idx")) is int else group.rows[0].task
-                self.tasks.append(Task(group, *_content(data), index))
+                self.tasks.append(TaskContent(group, *_content(data), index))
             yield
         self.tasks.sort(key=lambda task: task.group.rows[0].task)
 
-    def own_words(self, tasks: Sequence[Task]) -> Iterator[frozenset[int]]:
+    def own_words(self, tasks: Sequence[TaskContent]) -> Iterator[frozenset[int]]:
         """Hashes of the words of each prompt, less those of a template that most prompts share."""
         most = max(1, min(len(self.tasks), _TEMPLATE_SAMPLE) / 2)
         for data in self.reader.tasks([task.group.rows[0] for task in tasks]):
             words = _words(data or {})
             yield frozenset(hash(word) for word in words if self._word_counts[word] <= most)
 
-    def keys(self, tasks: Sequence[Task]) -> Iterator[str | None]:
+    def keys(self, tasks: Sequence[TaskContent]) -> Iterator[str | None]:
         """The key that its taskset gave each. By default that is a hash of its data."""
         rows = [task.group.rows[0] for task in tasks]
         if planned := self.reader.store.task_keys:
@@ -84,7 +88,8 @@ def _normalised(data: Json) -> Json:
     if isinstance(prompt := fields.get("prompt"), list):
         messages = [*map(chat_message, prompt)]
         said = [[text_of(m), *images_of(m)] for m in messages if m["role"] != "system"]
-        fields["prompt"] = said[0][0] if len(said) == 1 == len(said[0]) else said
+        is_one_text = len(said) == 1 and len(said[0]) == 1
+        fields["prompt"] = said[0][0] if is_one_text else said
         fields["system_prompt"] = [text_of(m) for m in messages if m["role"] == "system"]
     if type(fields.get("answer")) in (int, float):
         fields["answer"] = str(fields["answer"])

@@ -16,16 +16,18 @@ _FIGURES = "{:<12}{:>13} {:>6} {:>6} {:>4}"
 
 
 @dataclass(frozen=True)
-class Group:
+class Heading:
+    """Stands above the runs of an env or of a model, and folds them away."""
+
     env: str
     model: str | None = None
     """None for the env's own heading."""
 
 
-Item = Group | Listing
+Item = Heading | Listing
 
 
-def browser_items(listings: list[Listing], typed: str, folded: set[Group]) -> list[Item]:
+def browser_items(listings: list[Listing], typed: str, folded: set[Heading]) -> list[Item]:
     """Env, then model, then run. At each level what is live comes first, then the newest."""
     words = typed.casefold().split()
 
@@ -41,11 +43,13 @@ def browser_items(listings: list[Listing], typed: str, folded: set[Group]) -> li
     runs.sort(key=lambda run: (rank[run.env], rank[run.env, run.model]))
     items: list[Item] = []
     for env, of_env in groupby(runs, key=lambda run: run.env):
-        items.append(Group(env))
-        for model, of_model in (
-            groupby(of_env, key=lambda run: run.model) if Group(env) not in folded else ()
-        ):
-            items += [Group(env, model), *(() if Group(env, model) in folded else of_model)]
+        items.append(Heading(env))
+        if Heading(env) in folded:
+            continue
+        for model, of_model in groupby(of_env, key=lambda run: run.model):
+            items.append(Heading(env, model))
+            if Heading(env, model) not in folded:
+                items += of_model
     return items
 
 
@@ -54,8 +58,8 @@ def column_titles(width: int) -> Line:
     return spread([(" env › model › run", "dim")], [(f"{titles} ", "dim")], width)
 
 
-def item_line(item: Item, folded: set[Group], is_marked: bool, now: float, width: int) -> Line:
-    if isinstance(item, Group):
+def item_line(item: Item, folded: set[Heading], is_marked: bool, now: float, width: int) -> Line:
+    if isinstance(item, Heading):
         arrow = "▸ " if item in folded else "▾ "
         if item.model is None:
             return [(arrow, "dim"), (item.env, "strong")]

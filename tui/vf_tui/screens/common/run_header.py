@@ -1,12 +1,14 @@
 """The lines at the top of the monitor."""
 
+from math import ceil
+
 from vf_engine.read.reader import RunReader
 from vf_engine.read.store.capabilities import Capabilities
 from vf_engine.read.store.run import RunStore
 from vf_engine.read.store.totals import Totals
 from vf_tui.render.lines import LEVELS, Line, fitting, spread, width_of
-from vf_tui.render.numbers import clock, compact, counted, money, score, tally_tokens
-from vf_tui.render.run_text import busy_words, remark_words
+from vf_tui.render.numbers import clock, counted, estimate, money, score, tally_tokens
+from vf_tui.render.run_text import busy_words, in_flight_words, remark_words
 
 STATUS_INKS = {"running": "live", "paused": "warn", "finished": "ok", "interrupted": "bad"}
 _BINS = 8
@@ -28,9 +30,10 @@ def header_lines(reader: RunReader, now: float, width: int) -> list[Line]:
 def title_line(reader: RunReader, title: str, width: int) -> Line:
     """For the screens that have one line to say which run they are on."""
     store = reader.store
-    badge: Line = [(" SCRIPTED ", "badge"), (" ", "")] * store.started.scripted
+    badge: Line = [(" SCRIPTED ", "badge"), (" ", "")] if store.started.scripted else []
     state: Line = [*badge, (f"{store.status} ", STATUS_INKS.get(store.status, "dim"))]
-    state.append(("(inferred) " * bool(store.status_basis), "dim"))
+    if store.status_basis:
+        state.append(("(inferred) ", "dim"))
     run = f"{store.started.env} · {store.started.models or store.started.name}"
     return spread([(f" {title} ", "strong"), (run, "dim")], state, width)
 
@@ -85,7 +88,6 @@ def _progress(store: RunStore, now: float, width: int) -> Line:
         ("─" * (size - filled), "faint"),
     ]
     rate, spent = store.output_rate(now), store.spent
-    about = "~" * spent.estimated
     parts: list[tuple[int, Line]] = [
         (0, [*bar, (f" {progress_words(store.totals, planned)}", "strong")])
     ]
@@ -96,13 +98,13 @@ def _progress(store: RunStore, now: float, width: int) -> Line:
     if reruns := store.totals.episodes + store.cancelled - len(store.done):
         parts.append((1, [(f"{reruns:,}", ""), (" to re-run", "dim")]))
     if is_scheduled or store.running:
-        flying = "in flight" if store.is_live else "last seen in flight"
+        flying = in_flight_words(store)
         limit = f"/{store.concurrency:,}" if store.concurrency else ""
         parts.append((3, [(f"{len(store.running):,}", ""), (f"{limit} {flying}", "dim")]))
     if spent.refused >= _REFUSALS_TO_SHOW:
         parts.append((0, [(busy_words(store), "warn")]))
     if rate is not None:
-        parts.append((2, [(about + compact(rate), ""), (" tok/s", "dim")]))
+        parts.append((2, [(estimate(rate, spent.estimated), ""), (" tok/s", "dim")]))
     if spent.tokens:
         parts.append((5, [(tally_tokens(spent), ""), (" tokens", "dim")]))
     if spent.cost is not None:
@@ -136,8 +138,11 @@ def _counts(totals: Totals, capabilities: Capabilities) -> list[tuple[int, Line]
         compacted.append((" (inferred)", "dim"))
     return [
         (1, count("failed", totals.failed, "bad")),
-        (2, count("truncated", totals.truncated, "warn") * (capabilities.records_truncation)),
-        (3, count("retried", totals.retried, "warn") * (capabilities.records_retries)),
+        (
+            2,
+            count("truncated", totals.truncated, "warn") if capabilities.records_truncation else [],
+        ),
+        (3, count("retried", totals.retried, "warn") if capabilities.records_retries else []),
         (4, compacted if totals.compacted else []),
     ]
 
@@ -150,7 +155,9 @@ def _histogram(totals: Totals) -> Line:
     bins = [0] * _BINS
     for reward, times in rewards.items():
         bins[min(_BINS - 1, int((reward - low) / (high - low) * _BINS))] += times
-    bars: Line = [(LEVELS[-(-7 * size // max(bins))], "live" if size else "faint") for size in bins]
+    bars: Line = [
+        (LEVELS[ceil(7 * size / max(bins))], "live" if size else "faint") for size in bins
+    ]
     return [(f"{low:.3g} ", "dim"), *bars, (f" {high:.3g}", "dim")]
 
 
@@ -168,14 +175,12 @@ def _stops(reader: RunReader, width: int) -> Line:
         return fitting([(rank, [(said, "warn")]) for rank, said in enumerate(remarks)], width)
     stops = (+store.totals.stops).most_common()
     if not stops:
-        return [
-            ("stops ", "dim"),
-            ("not recorded" if not store.capabilities.records_stops else "none yet", "faint"),
-        ]
+        words = "none yet" if store.capabilities.records_stops else "not recorded"
+        return [("stops ", "dim"), (words, "faint")]
     parts: list[tuple[int, Line]] = [
         (rank, [(f"{stop} ", "dim"), (f"{times:,}", "")])
         for rank, (stop, times) in enumerate(stops)
     ]
     line = fitting(parts, width - 8)
     is_cut = width_of(line) < width_of(fitting(parts, 1 << 20))
-    return [("stops ", "dim"), *line, (" …" * is_cut, "dim")]
+    return [("stops ", "dim"), *line, (" …" if is_cut else "", "dim")]

@@ -1,25 +1,28 @@
-"""The monitor's table."""
+"""The monitor's table of episodes."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
-from functools import partial
 
-from vf_engine.read.store.rows import Cohort, Row
-from vf_tui.render.activity import row_mark, row_state
+from vf_engine.read.analysis.field_types import ReadNumber
+from vf_engine.read.analysis.fields import number_field
+from vf_engine.read.store.rows import Row
+from vf_tui.render.activity import cohort_label, row_label, row_mark, row_state
 from vf_tui.render.lines import Line, Span, sized, width_of
 from vf_tui.render.numbers import UNKNOWN, clock, duration, score, tally_tokens
-from vf_tui.screens.common.prompts import Prompts
+from vf_tui.render.prompts import Prompts
 from vf_tui.watched import Watched
 
 _NARROWEST_STATE = 32
 _GAUGE_CELLS = 4
 _QUICK_BYTES = 1 << 18
 """A longer saved record is not read just to show its prompt."""
-_SECONDS = ("idle", "ended", "latency", "ttft")
 
 
 @dataclass(frozen=True)
 class Column:
+    """How a field of the registry is drawn. One that isn't in `_COLUMNS` gets a plain column
+    while the list is sorted by it."""
+
     field: str
     title: str
     width: int
@@ -28,7 +31,15 @@ class Column:
     cell: Callable[[Row, float], Span]
 
 
-def _compactions(row: Row) -> Span:
+def _reward(row: Row, _now: float) -> Span:
+    return score(row.reward), "faint" if row.reward is None else ""
+
+
+def _tokens(row: Row, _now: float) -> Span:
+    return tally_tokens(row.tally), "" if row.tally.tokens else "faint"
+
+
+def _compactions(row: Row, _now: float) -> Span:
     count, ink = _number(row.tally.compactions)
     return (f"~{count}" if row.tally.inferred_compactions else count), ink
 
@@ -47,43 +58,29 @@ def _context(row: Row, _now: float) -> Span:
     return f"{gauge} {min(share, 9.99):>4.0%}", "warn" if share >= 0.9 else "dim"
 
 
-def _cohort(cells: int, row: Row, _now: float) -> Span:
-    return (cohort_label(row.cohort) if row.cohort else "").ljust(cells), "dim"
-
-
-def _time(row: Row, now: float) -> Span:
-    return clock(row.age(now)), "dim"
-
-
 _COLUMNS = (
-    Column(
-        "reward",
-        "reward",
-        6,
-        0,
-        lambda row, _: (score(row.reward), "faint" if row.reward is None else ""),
-    ),
-    Column("turns", "turns", 5, 6, lambda row, _: _number(row.tally.turns)),
-    Column(
-        "tokens",
-        "tokens",
-        6,
-        5,
-        lambda row, _: (tally_tokens(row.tally), "" if row.tally.tokens else "faint"),
-    ),
-    Column("context", "context", 9, 3, _context),
-    Column("retries", "↻", 2, 2, lambda row, _: _number(row.tally.retries, "warn")),
-    Column("compactions", "⇲", 2, 4, lambda row, _: _compactions(row)),
-    Column("time", "time", 5, 1, _time),
+    Column("reward", "reward", width=6, rank=0, cell=_reward),
+    Column("turns", "turns", width=5, rank=6, cell=lambda row, _: _number(row.tally.turns)),
+    Column("tokens", "tokens", width=6, rank=5, cell=_tokens),
+    Column("context", "context", width=9, rank=3, cell=_context),
+    Column("retries", "↻", width=2, rank=2, cell=lambda row, _: _number(row.tally.retries, "warn")),
+    Column("compactions", "⇲", width=2, rank=4, cell=_compactions),
+    Column("time", "time", width=5, rank=1, cell=lambda row, now: (clock(row.age(now)), "dim")),
 )
 
 
-def row_label(row: Row) -> str:
-    return f"{row.task}·{row.rollout}"
+def _step_column(width: int) -> Column:
+    def cell(row: Row, _now: float) -> Span:
+        return (cohort_label(row.cohort) if row.cohort else "").ljust(width), "dim"
+
+    return Column("step", "step", width, rank=1, cell=cell)
 
 
-def cohort_label(cohort: Cohort) -> str:
-    return f"{UNKNOWN if cohort.step is None else cohort.step} {cohort.kind} {cohort.env[:16]}"
+def _plain_column(name: str, value: ReadNumber) -> Column:
+    shown = duration if number_field(name).unit == "seconds" else score
+    title = name[-14:]
+    width = max(6, len(title))
+    return Column(name, title, width, rank=0, cell=lambda row, _: (shown(value(row)), ""))
 
 
 class EpisodeTable:
@@ -110,24 +107,15 @@ class EpisodeTable:
         }
         columns = [column for column in _COLUMNS if not hidden.get(column.field)]
         if store.cohorts:
-            cells = max(map(len, map(cohort_label, store.cohorts)))
-            columns.insert(0, Column("step", "step", cells, 1, partial(_cohort, cells)))
-        if (name := selection.sort) and (value := selection.sort_value):
-            if name not in ("task", *(column.field for column in columns)):
-                shown = duration if name in _SECONDS or "phase." in name else score
-                title = name[-14:]
-                columns.append(
-                    Column(
-                        name, title, max(6, len(title)), 0, lambda row, _: (shown(value(row)), "")
-                    )
-                )
-            arrow = "↓" if selection.descending else "↑"
-            columns = [
-                replace(c, title=c.title + arrow, width=max(c.width, len(c.title) + 1), rank=-1)
-                if c.field == name
-                else c
-                for c in columns
-            ]
+            columns.insert(0, _step_column(max(map(len, map(cohort_label, store.cohorts)))))
+        if selection.sort and selection.sort_value:
+            if selection.sort not in ("task", *(column.field for column in columns)):
+                columns.append(_plain_column(selection.sort, selection.sort_value))
+            for place, column in enumerate(columns):
+                if column.field == selection.sort:
+                    title = column.title + ("↓" if selection.descending else "↑")
+                    width = max(column.width, len(title))
+                    columns[place] = replace(column, title=title, width=width, rank=-1)
         return columns
 
     def _layout(self, width: int) -> tuple[int, int, list[Column]]:
@@ -136,8 +124,8 @@ class EpisodeTable:
         if (state := (width, self._watched.selection.version, len(rows))) != self._state:
             seen, task = self._task_cells
             if new := rows[seen:]:
-                widest = max([row.task for row in new]), max([row.rollout for row in new])
-                task = max(task, len("{}·{}".format(*widest)))
+                widest = f"{max([row.task for row in new])}·{max([row.rollout for row in new])}"
+                task = max(task, len(widest))
             columns = self._columns()
             while (room := width - 3 - task - sum(c.width + 1 for c in columns)) < _NARROWEST_STATE:
                 if len(columns) == 1:
@@ -158,8 +146,11 @@ class EpisodeTable:
         watched, now = self._watched, self._watched.now
         line: Line = [row_mark(row), (f" {row_label(row):<{task}} ", "")]
         marks: Line = []
-        if mark := watched.notes.of(row):
-            marks = [("★ " * mark.starred, "warn"), (f"✎ {mark.text} " * bool(mark.text), "accent")]
+        note = watched.notes.of(row)
+        if note and note.starred:
+            marks.append(("★ ", "warn"))
+        if note and note.text:
+            marks.append((f"✎ {note.text} ", "accent"))
         if row.is_finished and row.number in watched.store.queued:
             marks.append(("re-run queued · ", "live"))
         said = [*marks, *row_state(watched.store, row, now, state)]

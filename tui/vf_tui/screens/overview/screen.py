@@ -7,17 +7,17 @@ from textual import on
 from textual.app import ComposeResult
 
 from vf_engine import jsonio
-from vf_engine.jsonio import Json
-from vf_engine.read.analysis.overview import overview
+from vf_engine.read.analysis.figures import Overview
+from vf_engine.read.analysis.overview import overview_of
 from vf_engine.read.reader import run_for
 from vf_tui.keys import bind
 from vf_tui.render import bodies
 from vf_tui.render.blocks import Block, fixed, heading, note
 from vf_tui.render.overview import Choice, overview_sections, overview_text
-from vf_tui.screens.common.base import Hint
-from vf_tui.screens.common.filtering import NarrowingScreen
+from vf_tui.screens.common.base import Hint, RunScreen
 from vf_tui.screens.common.run_header import measuring_words, title_line
 from vf_tui.screens.common.sharing import copy
+from vf_tui.screens.parts.filtering import Filtering
 from vf_tui.watched import SLICE_SECONDS, Watched
 from vf_tui.widgets.bars import Bar
 from vf_tui.widgets.page_view import PageView
@@ -26,8 +26,9 @@ _REST = 5
 """On a live run it rests this many times as long as it took, and at least a second."""
 
 
-class OverviewScreen(NarrowingScreen):
+class OverviewScreen(RunScreen):
     BINDINGS = [
+        *Filtering.BINDINGS,
         bind("escape,h,left,o", "dismiss", "Back", name="back"),
         bind("y", "copy", "Copy the overview"),
     ]
@@ -38,10 +39,12 @@ class OverviewScreen(NarrowingScreen):
         super().__init__(watched)
         watched.wants_measurements = True
         self._view = PageView()
+        filtering = Filtering(self, results=self._view)
+        self.filter_bar, self.parts = filtering.bar, [filtering]
         self._title = Bar(
             lambda width: [title_line(watched.reader, "Overview", width)], paper="bar"
         )
-        self._figures: Json = {}
+        self._figures: Overview | None = None
         self._job: Iterator[None] | None = None
         self._version = -1
         self._text: str | None = None
@@ -55,17 +58,14 @@ class OverviewScreen(NarrowingScreen):
         yield from (self._title, self.filter_bar, self._view, self.footer())
 
     def on_mount(self) -> None:
-        self.filter_changed()
+        self.filter_bar.apply()
 
     def on_resize(self) -> None:
         self._show()
 
-    def focus_list(self) -> None:
-        self.set_focus(self._view)
-
     def hints(self) -> Iterator[Hint]:
         yield from (("activate", "list these episodes"), ("dismiss", "back"), ("filter", "filter"))
-        yield from (("training_step(-1)|training_step(1)", "step"), ("training_kind", "train/eval"))
+        yield from (Filtering.STEP_HINT, Filtering.KIND_HINT)
         yield "copy", "copy"
 
     @property
@@ -90,23 +90,20 @@ class OverviewScreen(NarrowingScreen):
         self._title.redraw()
 
     def _work(self) -> Iterator[None]:
-        began, figures = monotonic(), {}
-        for name, section in overview(self.watched.selection.rows, self.watched.scope):
-            figures[name] = section
-            yield
-        self._figures = figures
-        rest = max(1.0, _REST * (monotonic() - began))
-        self._rests_until = monotonic() + rest * self.watched.store.is_live
+        began = monotonic()
+        self._figures = yield from overview_of(self.watched.selection.rows, self.watched.scope)
+        rest = max(1.0, _REST * (monotonic() - began)) if self.watched.store.is_live else 0
+        self._rests_until = monotonic() + rest
 
     def _show(self) -> None:
         if not self._figures:
             return
         blocks: list[Block] = []
-        for title, remark, lines in overview_sections(self._figures, self.size.width - 2):
+        for title, remark, items in overview_sections(self._figures, self.size.width - 2):
             blocks.append(heading(title, title, None, remark))
             blocks += [
                 Block((title, place), body=fixed([line]), gap=False, opens=choice)
-                for place, (line, choice) in enumerate(lines)
+                for place, (line, choice) in enumerate(items)
             ]
         self._view.show([*blocks, self._settings])
 
@@ -115,7 +112,7 @@ class OverviewScreen(NarrowingScreen):
         choice = event.target
         assert isinstance(choice, Choice)
         selection = self.watched.selection
-        selection.narrow(choice.filter)
+        selection.add_terms(choice.filter)
         if choice.sort:
             selection.sort, selection.descending = choice.sort, choice.descending
         self.dismiss()

@@ -7,12 +7,11 @@ from vf_engine.read.analysis.numbers import PASS_MARK
 from vf_engine.read.reader import RunReader
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
-from vf_tui.render.activity import row_mark, row_state
+from vf_tui.render.activity import cohort_label, row_label, row_mark, row_state
 from vf_tui.render.blocks import Block, fixed, note
 from vf_tui.render.lines import LEVELS, Line, Span, fitting, sized
 from vf_tui.render.numbers import UNKNOWN, counted, score, signed, tally_tokens
-from vf_tui.screens.common.prompts import Prompts
-from vf_tui.screens.monitor.rows import cohort_label, row_label
+from vf_tui.render.prompts import Prompts
 
 _INKS = {"all-fail": "bad", "all-pass": "warn", "mixed": "ok", "single": "dim"}
 _MOST_CELLS = 16
@@ -47,7 +46,7 @@ class GroupTable:
         self._range = min(0.0, min(rewards, default=0.0)), max(1.0, max(rewards, default=1.0))
 
     def header(self, _width: int) -> Line:
-        cohort = f"{'step':<{self._cohort}}" * bool(self._cohort)
+        cohort = "step".ljust(self._cohort) if self._cohort else ""
         titles = f"{'rollouts':<{self._cells}} {'mean':>6} {'spread':>6}  {'verdict':<9} prompt"
         return [(f" {'task':>6}  {cohort}{titles}", "dim")]
 

@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from math import inf
 from time import monotonic
-from typing import Any
+from typing import NamedTuple
 
 from textual import on
 from textual.app import ComposeResult
@@ -11,11 +12,11 @@ from textual.app import ComposeResult
 from vf_engine.read.analysis.groups import VERDICTS, Group, groups_holding
 from vf_engine.read.store.rows import Row
 from vf_tui.keys import bind
-from vf_tui.screens.common.base import Hint
+from vf_tui.screens.common.base import Hint, RunScreen
 from vf_tui.screens.common.dialogs import Picker
-from vf_tui.screens.common.filtering import NarrowingScreen
 from vf_tui.screens.common.run_header import title_line
 from vf_tui.screens.episode.screen import EpisodeScreen
+from vf_tui.screens.parts.filtering import Filtering
 from vf_tui.screens.side_by_side.screen import SideBySideScreen
 from vf_tui.screens.tasks.rows import GroupTable, group_preview, verdict_counts
 from vf_tui.watched import Watched
@@ -24,16 +25,24 @@ from vf_tui.widgets.page_view import PageView
 from vf_tui.widgets.row_list import RowList
 
 _RANKS = {verdict: rank for rank, verdict in enumerate(VERDICTS)}
-_ORDERS: dict[str, tuple[str, Callable[[Group], Any]]] = {
-    "verdict": ("those with no variance first", lambda group: _RANKS[group.verdict]),
-    "task": ("by index", lambda group: group.rows[0].task),
-    "mean": ("lowest first", lambda group: (not group.rewards, group.mean)),
-    "spread": ("widest first", lambda group: -(group.spread or 0)),
+
+
+class _Order(NamedTuple):
+    meaning: str
+    key: Callable[[Group], float]
+
+
+_ORDERS = {
+    "verdict": _Order("those with no variance first", lambda group: _RANKS[group.verdict]),
+    "task": _Order("by index", lambda group: group.rows[0].task),
+    "mean": _Order("lowest first", lambda group: inf if (mean := group.mean) is None else mean),
+    "spread": _Order("widest first", lambda group: -(group.spread or 0)),
 }
 
 
-class GroupsScreen(NarrowingScreen):
+class GroupsScreen(RunScreen):
     BINDINGS = [
+        *Filtering.BINDINGS,
         bind("escape,h,left,t", "dismiss", "Back", name="back"),
         bind("l,right", "open", "Open its rollouts, best first"),
         bind("c", "compare", "Its best and worst rollouts side by side"),
@@ -49,6 +58,8 @@ class GroupsScreen(NarrowingScreen):
         super().__init__(watched)
         self._table = GroupTable(watched.reader)
         self.groups: RowList[Group] = RowList(self._table.line, "No task has started.")
+        filtering = Filtering(self, results=self.groups)
+        self.filter_bar, self.parts = filtering.bar, [filtering]
         self._preview = PageView()
         self._preview.can_focus = False
         self._counts: Counter[str] = Counter()
@@ -65,27 +76,16 @@ class GroupsScreen(NarrowingScreen):
 
     def compose(self) -> ComposeResult:
         title, counts, columns, rule, footer = self._bars
-        yield from (
-            title,
-            counts,
-            self.filter_bar,
-            columns,
-            self.groups,
-            rule,
-            self._preview,
-            footer,
-        )
+        yield from (title, counts, self.filter_bar, columns)
+        yield from (self.groups, rule, self._preview, footer)
 
     def on_mount(self) -> None:
-        self.filter_changed()
-
-    def focus_list(self) -> None:
-        self.set_focus(self.groups)
+        self.filter_bar.apply()
 
     def hints(self) -> Iterator[Hint]:
         yield from (("choose", "open"), ("compare", "side by side"), ("dismiss", "back"))
         yield from (("order", "sort"), ("filter", "filter"))
-        yield from (("training_step(-1)|training_step(1)", "step"), ("training_kind", "train/eval"))
+        yield from (Filtering.STEP_HINT, Filtering.KIND_HINT)
 
     def tick(self) -> None:
         if (selection := self.watched.select()).version != self._version:
@@ -100,7 +100,7 @@ class GroupsScreen(NarrowingScreen):
         selection, current = self.watched.selection, self.groups.item
         groups = groups_holding(self.watched.store.rows, selection.rows)
         self._counts = Counter([group.verdict for group in groups])
-        groups.sort(key=_ORDERS[self._order][1])
+        groups.sort(key=_ORDERS[self._order].key)
         self._table.fit(groups)
         anchor = current.rows[0] if current and self._has_chosen else None
         self.groups.show(
@@ -121,7 +121,8 @@ class GroupsScreen(NarrowingScreen):
     def action_open(self) -> None:
         if (group := self.groups.item) is None:
             return
-        self._has_chosen, rows, place = True, group.extremes(), 0
+        self._has_chosen = True
+        rows, place = group.extremes(), 0
 
         def step(direction: int) -> Row:
             nonlocal place
@@ -141,5 +142,5 @@ class GroupsScreen(NarrowingScreen):
                 self._order, self._has_chosen = name, False
                 self._regroup()
 
-        choices = {name: words for name, (words, _) in _ORDERS.items()}
+        choices = {name: order.meaning for name, order in _ORDERS.items()}
         self.app.push_screen(Picker("sort by", lambda: choices), chosen)

@@ -1,0 +1,94 @@
+"""The three kinds of field: numbers, flags and texts. The fields themselves are in fields.py."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import KW_ONLY, dataclass
+from typing import Literal
+
+from vf_engine.errors import InputError
+from vf_engine.read.analysis.scope import Scope
+from vf_engine.read.store.rows import Row
+
+ReadNumber = Callable[[Row], float | None]
+Test = Callable[[Row], object]
+"""A row passes if the result is true."""
+
+
+def unknown(_row: Row) -> None:
+    return None
+
+
+@dataclass(frozen=True)
+class Field:
+    """Something that an episode has. Its functions take a scope once, and give a function of a
+    row, which may then be called 100,000 times."""
+
+    name: str
+    meaning: str
+    _: KW_ONLY
+    needs_measurements: bool = False
+    """It has no value until the second pass over the run."""
+    needs_record_of: Literal["turns", "retries", "compactions", "truncation"] | None = None
+    needs_live_run: bool = False
+    needs_training_run: bool = False
+    csv_column: int | None = None
+    """Its place in the CSV export, if it has one."""
+
+    def is_recorded(self, scope: Scope) -> bool:
+        return self.needs_record_of not in scope.store.capabilities.missing
+
+    def applies_to(self, scope: Scope) -> bool:
+        return bool(scope.store.cohorts) or not self.needs_training_run
+
+
+@dataclass(frozen=True)
+class NumberField(Field):
+    """Filtered as in `turns>10`. Any of them can be sorted by, shown and compared."""
+
+    read: Callable[[Scope], ReadNumber]
+    _: KW_ONLY
+    unit: Literal["score", "seconds", "amount"] = "amount"
+    lowest_first: bool = False
+    is_compared: bool = False
+    """The compare screen offers it."""
+
+    @property
+    def is_score(self) -> bool:
+        """Unlike an amount such as tokens or seconds, a score has a greatest value."""
+        return self.unit == "score"
+
+    def reader(self, scope: Scope) -> ReadNumber:
+        """Raises InputError for a measure that the run doesn't have."""
+        return self.read(scope) if self.is_recorded(scope) else unknown
+
+    def reader_if_any(self, scope: Scope) -> ReadNumber:
+        """For runs that are compared, of which some may have no such measure."""
+        try:
+            return self.reader(scope)
+        except InputError:
+            return unknown
+
+
+@dataclass(frozen=True)
+class FlagField(Field):
+    """Filtered by its name alone, as in `retried`."""
+
+    read: Callable[[Scope], Callable[[Row], bool]]
+
+    def reader(self, scope: Scope) -> Callable[[Row], bool | None]:
+        return self.read(scope) if self.is_recorded(scope) else unknown
+
+
+@dataclass(frozen=True)
+class TextField(Field):
+    """Filtered as in `stop:max_turns`."""
+
+    match: Callable[[Scope, str], Test]
+    _: KW_ONLY
+    match_exactly: Callable[[Scope, str], Test] | None = None
+    """For `=` and `!=`, where they are stricter than `:`."""
+    reader: Callable[[Scope], Callable[[Row], str | None]] = lambda _: unknown
+    """Its text in a table."""
+    allowed: tuple[str, ...] = ()
+    """Every value that it can have, where those are fixed."""
+    suggest: Callable[[Scope], Iterable[str]] | None = None
+    """The values to complete with, if not the allowed ones."""

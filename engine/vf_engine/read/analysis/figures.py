@@ -1,0 +1,119 @@
+"""The figures of a run's overview. A `filter` finds the episodes that its figure stands for."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from vf_engine.read.analysis.groups import Verdict
+from vf_engine.read.analysis.intervals import Interval
+
+
+class RewardFigures(Struct, frozen=True):
+    mean: float | None
+    scored: int
+    tasks: int
+    """Those with a scored episode."""
+    all_tasks: int
+    failed: int
+    mean_with_failed: float | None
+    interval: Interval | None
+
+
+class PassRates(Struct, frozen=True):
+    """The chances that any, and that all, of k rollouts pass. Where some group has under k
+    rewards, only their ranges are known."""
+
+    k: int
+    pass_any: float | None = field(name="pass")
+    pass_all: float | None
+    pass_range: Interval
+    pass_all_range: Interval
+    groups: int
+    """Those with at least k rewards."""
+    all_groups: int
+
+
+class Bin(Struct, frozen=True):
+    low: float
+    high: float
+    count: int
+    filter: str
+
+
+class Point(Struct, frozen=True):
+    """The mean reward over a stretch of seconds or of steps."""
+
+    low: float
+    high: float
+    mean: float
+    scored: int
+    filter: str
+
+
+class Series(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    axis: Literal["seconds", "step"]
+    env: str | None = None
+    kind: str | None = None
+    points: list[Point]
+
+
+class MeasureFigures(Struct, frozen=True):
+    """A reward part, metric or phase, over the traces that have it."""
+
+    kind: Literal["reward", "metric", "phase"]
+    agent: str
+    name: str
+    mean: float
+    min: float
+    max: float
+    count: int
+    field: str
+
+
+class Count(Struct, frozen=True, omit_defaults=True):
+    name: str
+    count: int | None
+    """None if the run's format doesn't record it."""
+    filter: str
+    inferred: int | None = None
+
+
+class Spend(Struct, frozen=True):
+    input_tokens: int | None
+    output_tokens: int | None
+    episodes_with_tokens: int
+    episodes_with_cost: int
+    estimated: bool
+    cost: float | None
+    wasted_tokens: int | None
+    wasted_cost: float | None
+
+
+class Percentiles(Struct, frozen=True):
+    p50: float
+    p90: float
+    p99: float
+    max: float
+    count: int
+
+
+class Overview(Struct, frozen=True):
+    unfinished: int
+    """Episodes that no other figure counts."""
+    groups: dict[Verdict, int]
+    pass_at_k: list[PassRates]
+    reward: RewardFigures
+    histogram: list[Bin]
+    over_time: list[Series]
+    measures: list[MeasureFigures]
+    outcomes: list[Count]
+    """The first counts all the finished episodes."""
+    stops: list[Count]
+    causes: list[Count]
+    errors: list[Count]
+    spend: Spend
+    ttft: Percentiles | None
+    latency: Percentiles | None
+    time: Percentiles | None
+    turns: Percentiles | None
+    tokens: Percentiles | None
