@@ -119,3 +119,8 @@ class Selection:
         return (
             sorted_rows(rows, self.sort, scope, descending=self.descending) if self.sort else rows
         )
+
+
+# Old names, until their callers move.
+# ruff: noqa
+Selection.narrow = Selection.add_terms
