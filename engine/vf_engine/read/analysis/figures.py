@@ -43,8 +43,8 @@ class Bin(Struct, frozen=True):
 class Point(Struct, frozen=True):
     """The mean reward over a stretch of seconds or of steps."""
 
-    low: float
-    high: float
+    low: int | float
+    high: int | float
     mean: float
     scored: int
     filter: str
