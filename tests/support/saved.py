@@ -5,7 +5,7 @@ import struct
 from pathlib import Path
 
 from support.recordings import START
-from vf_engine.read.formats.saved.compressed import zstd
+from vf_engine.read.formats.jsonl.compressed import zstd
 
 
 def said(role, content=None, **more):

@@ -58,9 +58,6 @@ class RunFolder:
     def log(self) -> Path:
         return self.path / "run.log"
 
-    def modified(self) -> float:
-        return self.journal.stat().st_mtime
-
     def has_writer(self) -> bool:
         """A run's process holds a lock on the journal, which the system drops when it dies."""
         with self.journal.open("rb") as journal:

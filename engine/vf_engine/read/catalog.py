@@ -9,11 +9,9 @@ from itertools import chain
 from pathlib import Path
 
 from vf_engine.errors import InputError
-from vf_engine.events.folder import RunFolder
 from vf_engine.events.types import RunStarted
-from vf_engine.read.formats.opening import Location, locate, lone_file, named_run, reader_at
-from vf_engine.read.formats.saved.layout import RECORDS
-from vf_engine.read.formats.saved.run import SavedRun
+from vf_engine.read.formats.base import Format
+from vf_engine.read.formats.opening import locate, lone_file, named_run, possible_runs, reader_of
 from vf_engine.read.reader import RunReader, run_for
 from vf_engine.read.store.capabilities import Capabilities
 from vf_engine.read.store.run import RunStatus
@@ -34,7 +32,7 @@ def default_roots() -> list[Path]:
 
 @dataclass(eq=False)
 class Listing:
-    location: Location
+    found_run: Format
     modified: float = 0.0
     started: RunStarted | None = None
     problem: str | None = None
@@ -50,8 +48,7 @@ class Listing:
 
     @property
     def path(self) -> Path:
-        location = self.location
-        return location.opened_as if isinstance(location, RunFolder) else location.path
+        return self.found_run.path
 
     @property
     def is_live(self) -> bool:
@@ -67,8 +64,8 @@ class Listing:
 
     def open(self) -> RunReader:
         """A reader of its own. Raises InputError."""
-        reader = reader_at(self.location)
-        if self.is_live and isinstance(reader, SavedRun):
+        reader = reader_of(self.found_run)
+        if self.is_live:
             reader.note_growth()
         return reader
 
@@ -110,26 +107,26 @@ class Catalog:
     def _find_runs(self) -> Iterator[None]:
         found = set()
         for root in self.roots:
-            for location in self._under(root):
-                if location and (path := Listing(location).path.resolve()) not in found:
+            for found_run in self._under(root):
+                if found_run and (path := found_run.path.resolve()) not in found:
                     found.add(path)
-                    self._note(self._listing(path, location))
+                    self._note(self._listing(path, found_run))
                 yield
         for path in self.listings.keys() - found:
             self._unread.pop(self.listings.pop(path), None)
             self.version += 1
 
-    def _listing(self, path: Path, location: Location) -> Listing:
+    def _listing(self, path: Path, found_run: Format) -> Listing:
         """A new one where a run of another kind has taken the folder."""
         known = self.listings.get(path)
-        if known and type(known.location) is type(location):
+        if known and type(known.found_run) is type(found_run):
             return known
         if known:
             self._unread.pop(known, None)
-        self.listings[path] = Listing(location)
+        self.listings[path] = Listing(found_run)
         return self.listings[path]
 
-    def _under(self, root: Path) -> Iterator[Location | None]:
+    def _under(self, root: Path) -> Iterator[Format | None]:
         if root.is_file():
             with suppress(InputError):
                 yield locate(root)
@@ -140,12 +137,13 @@ class Catalog:
                 children.clear()
             children[:] = [name for name in children if name[0] != "." and name not in _SKIPPED]
             yield run
-            for name in () if run else filter(RECORDS.fullmatch, files):
-                yield self._lone(folder / name)
+            if run is None:
+                for name in possible_runs(files):
+                    yield self._lone(folder / name)
 
-    def _lone(self, path: Path) -> Location | None:
+    def _lone(self, path: Path) -> Format | None:
         if listing := self.listings.get(path.resolve()):
-            return listing.location
+            return listing.found_run
         with suppress(OSError, InputError):
             if path.is_file() and self._not_runs.get(path) != (size := path.stat().st_size):
                 self._not_runs[path] = size
@@ -153,14 +151,15 @@ class Catalog:
         return None
 
     def _note(self, listing: Listing) -> None:
-        location = listing.location
+        found_run = listing.found_run
         try:
-            modified = location.modified()
+            modified = found_run.modified()
             if modified == listing.modified and (listing.started or listing.problem):
                 return
             has_grown, listing.modified = listing.started is not None, modified
             if listing.reader is None:
-                is_live = location.has_writer() if isinstance(location, RunFolder) else has_grown
+                has_writer = found_run.has_writer()
+                is_live = has_grown if has_writer is None else has_writer
                 listing.status = "running" if is_live else "unknown"
                 listing.reader = listing.open()
                 listing.started, listing.problem = listing.reader.store.started, None
@@ -181,7 +180,8 @@ class Catalog:
         if reader.is_caught_up:
             store = reader.store
             has_moved = (env, model) != (store.started.env, store.started.models)
-            self.version += listing.is_live != store.is_live or has_moved
+            if listing.is_live != store.is_live or has_moved:
+                self.version += 1
             listing.started, listing.status = store.started, store.status
             listing.planned, listing.totals = store.planned, store.totals
             listing.capabilities = store.capabilities

@@ -15,7 +15,7 @@ from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
 from vf_engine.redaction.redactor import Redactor
 
-Sieve = Callable[[bytes], Iterator[int]]
+LineFinder = Callable[[bytes], Iterator[int]]
 """Gives, in order, a place in each line of a block that is worth parsing."""
 
 
@@ -27,7 +27,9 @@ class Damage(NamedTuple):
     why: str
 
 
-class Said(NamedTuple):
+class FoundMessage(NamedTuple):
+    """A message that a search may want, and where it stands."""
+
     row: Row
     agent: str
     number: int
@@ -80,7 +82,7 @@ class RunReader(ABC):
 
     @abstractmethod
     def measure(self, seconds: float = math.inf) -> bool:
-        """Give rows their facts for about that long at most. Returns whether all have them."""
+        """Measure rows for about that long at most. Returns whether all are measured."""
 
     @abstractmethod
     def episode(self, row: Row) -> EpisodeReader: ...
@@ -90,12 +92,16 @@ class RunReader(ABC):
         """Many episodes in full. It is quickest in the order of the store's rows."""
 
     @abstractmethod
-    def messages(self, sieve: Sieve) -> Iterator[Said | None]:
-        """Every message on a line that passes the sieve. None is a moment to pause at."""
+    def messages(self, find_lines: LineFinder) -> Iterator[FoundMessage | None]:
+        """At least each message on a line that `find_lines` picks. None is a moment to pause."""
 
     @abstractmethod
     def tasks(self, rows: Sequence[Row]) -> Iterator[Json | None]:
         """Each row's task data; None until it has started."""
+
+    @abstractmethod
+    def stored_bytes(self, row: Row) -> int:
+        """About how much must be read to load the episode."""
 
     @abstractmethod
     def raw(self, row: Row) -> object:
@@ -117,8 +123,11 @@ class RunReader(ABC):
         """What a note holds on to."""
         return row.id
 
+    def note_growth(self) -> None:  # noqa: B027
+        """Its files were just seen to grow, so a run that doesn't record its status is live."""
+
     def take_tokens(self) -> bool:
-        """Fold the tokens that have arrived, without waiting. Returns whether there were any."""
+        """Take in the tokens that have arrived, without waiting. Returns whether there were any."""
         return False
 
     def command(self, command: live.Command) -> live.Answer:

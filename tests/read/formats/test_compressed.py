@@ -9,9 +9,9 @@ import pytest
 
 from support.runs import Saved
 from support.saved import compress, lines, training_episode, v0_row, write, zstd_frames
-from vf_engine.read.formats.saved import compressed
-from vf_engine.read.formats.saved.compressed import GAP, zstd
-from vf_engine.read.formats.saved.files import opened
+from vf_engine.read.formats.jsonl import compressed
+from vf_engine.read.formats.jsonl.compressed import GAP, zstd
+from vf_engine.read.formats.jsonl.files import opened
 
 STREAM = Path("run/monitors/file/traces/stream")
 ROWS = [v0_row(task, noise=random.Random(task).randbytes(60).hex()) for task in range(200)]

@@ -21,7 +21,7 @@ from support.saved import (
     write,
 )
 from vf_engine.read.catalog import Catalog
-from vf_engine.read.formats.saved import files
+from vf_engine.read.formats.jsonl import files
 
 TRACES = Path("run/monitors/file/traces")
 

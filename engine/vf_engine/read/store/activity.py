@@ -40,7 +40,7 @@ class Activity:
 
 
 class Progress:
-    """The fold of one running episode's events."""
+    """What one running episode's events say of it so far."""
 
     __slots__ = ("_agents", "_lanes", "_requests", "_thresholds", "calls", "context", "last_time")
 

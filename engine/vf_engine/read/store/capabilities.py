@@ -1,6 +1,6 @@
 """What a run's format records, and what a viewer can do with the run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -19,10 +19,25 @@ class Capabilities:
     """Which calls a busy server turned away."""
     records_sent_sampling: bool = True
     """Every key that was sent, as against what a config says."""
+    records_status: bool = True
+    """When it began, paused and ended. Otherwise that is inferred from its rows and files."""
+    is_observed: bool = False
+    """Another program played its episodes, so their threads and compactions are inferred."""
     is_steerable: bool = True
     """A live run takes commands."""
     has_task_index: bool = True
     """An episode's task can be read without parsing all of the episode."""
+
+    def with_records_of(self, other: "Capabilities") -> "Capabilities":
+        """For a run whose files are of both kinds."""
+        return replace(
+            self,
+            records_retries=self.records_retries or other.records_retries,
+            records_compactions=self.records_compactions or other.records_compactions,
+            records_truncation=self.records_truncation or other.records_truncation,
+            records_stops=self.records_stops or other.records_stops,
+            records_turns=self.records_turns or other.records_turns,
+        )
 
     @property
     def missing(self) -> list[str]:

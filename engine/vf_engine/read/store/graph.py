@@ -8,15 +8,15 @@ from vf_engine.jsonio import Json
 
 
 @dataclass(eq=False)
-class Step:
-    """One request."""
+class ObservedRequest:
+    """One request, and what came of it."""
 
     event: ev.RequestObserved
     settings: Json
     calls: list[ev.Event] = field(default_factory=list)
     """The events of its HTTP attempts, and of the retries between them."""
     result: ev.CallFinished | None = None
-    links: dict[str, "Step"] = field(default_factory=dict)
+    links: dict[str, "ObservedRequest"] = field(default_factory=dict)
 
     @property
     def tip(self) -> int | None:
@@ -27,13 +27,13 @@ class Step:
         return self.result.reply if self.result else None
 
 
-class Graph:
+class MessageGraph:
     def __init__(self, start: ev.TraceStarted) -> None:
         self.start = start
         self.messages: dict[int, ev.MessageAdded] = {}
         self.depths: dict[int | None, int] = {None: 0}
         """How many messages there are up to each one."""
-        self.steps: dict[int, Step] = {}
+        self.requests: dict[int, ObservedRequest] = {}
         self.has_links = False
         self.end: ev.TraceFinished | None = None
 
@@ -47,19 +47,21 @@ class Graph:
             case ev.RequestObserved():
                 settings = event.settings
                 if settings is None:
-                    settings = next(reversed(self.steps.values())).settings
-                self.steps[event.request] = Step(event, settings)
+                    settings = next(reversed(self.requests.values())).settings
+                self.requests[event.request] = ObservedRequest(event, settings)
             case ev.CallStarted() | ev.ReplyStarted() | ev.CallFinished() | ev.RetryDecided():
                 if event.request is None:
                     return False
-                step = self.steps[event.request]
-                step.calls.append(event)
+                request = self.requests[event.request]
+                request.calls.append(event)
                 if isinstance(event, ev.CallFinished) and event.error is None:
-                    step.result = event
+                    request.result = event
             case ev.RequestsLinked():
                 self.has_links = True
                 for link in event.links:
-                    self.steps[link.request].links.setdefault(link.type, self.steps[link.parent])
+                    self.requests[link.request].links.setdefault(
+                        link.type, self.requests[link.parent]
+                    )
             case ev.TraceFinished():
                 self.end = event
                 return False
@@ -76,7 +78,7 @@ class Graph:
             yield number
             number = self.messages[number].parent
 
-    def parted(self, old: int | None, new: int | None) -> tuple[list[int], list[int]]:
+    def difference(self, old: int | None, new: int | None) -> tuple[list[int], list[int]]:
         """Of the two conversations that end in these messages, what only each one holds."""
         only_old: list[int] = []
         only_new: list[int] = []

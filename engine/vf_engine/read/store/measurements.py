@@ -49,7 +49,7 @@ def _shape(
 
 
 class MeasurementSheet:
-    """The fold of one episode's events. It needs none that carries a message."""
+    """Gathers one episode's measurements from its events. It needs none that carries a message."""
 
     def __init__(self) -> None:
         self._agents: dict[int, str] = {}
@@ -100,7 +100,8 @@ class MeasurementSheet:
         started, replied = self._started.pop(event.request), self._replied.pop(event.request, None)
         if event.error:
             self._note(event.error)
-            self._wasted += [event.usage] if event.usage else []
+            if event.usage:
+                self._wasted.append(event.usage)
             return
         if event.usage:
             self._usages.setdefault(event.trace, []).append(event.usage)

@@ -38,13 +38,10 @@ class Row(Struct, eq=False):
     progress: Progress | None = None
     plays: int = 0
     """How many times it has ended."""
-    first_byte: int = 0
-    last_byte: int = 0
-    """The stretch of the file that holds the episode."""
+    locator: object = None
+    """Where its format finds the episode again. It means nothing to anything else."""
     seconds: float | None = None
     """How long it took. Some formats hold that, and not when it began."""
-    file: int = 0
-    """Which of a saved run's files."""
     cohort: Cohort | None = None
     group: str | None = None
     """The rollout group that a trainer put it in."""
@@ -71,6 +68,19 @@ class Row(Struct, eq=False):
     def score(self) -> float | None:
         """The reward that counts: that of an episode which succeeded."""
         return self.reward if self.standing == "ok" else None
+
+    def overwrite(self, other: "Row") -> None:
+        """In place, so that a selection stays on the row."""
+        for name in self.__struct_fields__:
+            setattr(self, name, getattr(other, name))
+
+    @property
+    def first_byte(self) -> int:
+        return 0
+
+    @property
+    def last_byte(self) -> int:
+        return 0
 
     def age(self, now: float) -> float | None:
         """How long it took, or has taken so far."""

@@ -1,4 +1,8 @@
-"""A whole run, folded from its events."""
+"""The state of a whole run: its rows, totals and status.
+
+Our own runs arrive as events, and those of other programs as whole rows. Either way, only the
+store changes which rows it has, and what they add up to.
+"""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -29,7 +33,7 @@ class LiveReply:
 
 
 class RunStore:
-    def __init__(self, started: ev.RunStarted) -> None:
+    def __init__(self, started: ev.RunStarted, capabilities: Capabilities | None = None) -> None:
         self.started = started
         """The latest start: a resumed run has several."""
         self._starts: list[ev.RunStarted] = []
@@ -44,6 +48,11 @@ class RunStore:
         self.ended: ev.RunFinished | None = None
         self.is_alive = True
         """Whether a process is still writing the run."""
+        self.is_growing = False
+        """Whether its files are being written, for a run that doesn't record its status."""
+        self._expected: int | None = None
+        """How many episodes such a run's config asked for."""
+        self._first_row_time: float | None = None
         self.rows: list[Row] = []
         self.queued: dict[int, Row] = {}
         """One that waits to run again keeps its result, and with it its status."""
@@ -54,12 +63,11 @@ class RunStore:
         self.spent = Tally()
         self.cohorts: dict[Cohort, Cohort] = {}
         """Of a training run. Each maps to itself, so that its rows can share it."""
-        self.capabilities = Capabilities()
+        self.capabilities = capabilities or Capabilities()
         self.caveat: str | None = None
         """Where the reader had to overrule the run's files."""
         self.last_time = started.time
-        self.order_version = 0
-        """Rises whenever a row changes status."""
+        self._order_version = 0
         self._replies: dict[int, dict[tuple[int, int], LiveReply]] = {}
         self._output_at: Counter[int] = Counter()
         """Output tokens by the second that they were counted in."""
@@ -68,14 +76,27 @@ class RunStore:
         self._eta: tuple[tuple[int, int], float | None] | None = None
         """The last estimate, under the second and the order that it was made for."""
 
-    def start_over(self, started: ev.RunStarted) -> None:
+    def start_over(self, started: ev.RunStarted, capabilities: Capabilities) -> None:
         """Forget the run, since another has taken its place. Screens hold on to the store."""
-        version = self.order_version
-        RunStore.__init__(self, started)
-        self.order_version = version + 1
+        version = self._order_version
+        RunStore.__init__(self, started, capabilities)
+        self._order_version = version + 1
+
+    @property
+    def order_version(self) -> int:
+        """Rises whenever a row comes, goes or changes status, so that lists are sorted again."""
+        return self._order_version
+
+    @order_version.setter
+    def order_version(self, version: int) -> None:
+        self._order_version = version
 
     @property
     def status(self) -> RunStatus:
+        if not self.capabilities.records_status:
+            if self.planned == self.totals.episodes:
+                return "finished"
+            return "running" if self.is_growing else "unknown"
         if self.ended:
             return self.ended.status
         if not self.is_alive:
@@ -85,6 +106,8 @@ class RunStore:
     @property
     def reason(self) -> str | None:
         """Why it is interrupted, or paused without being asked to."""
+        if not self.capabilities.records_status:
+            return self.last_words
         if self.ended:
             return self.ended.reason
         if not self.is_alive:
@@ -100,16 +123,24 @@ class RunStore:
 
     @property
     def planned(self) -> int | None:
-        return len(self.rows)
+        if self.capabilities.records_status:
+            return len(self.rows)
+        return self._expected if self._expected and self._expected >= len(self.rows) else None
 
     @property
     def began(self) -> float | None:
+        if not self.capabilities.records_status:
+            return self._first_row_time
         return (self._starts or [self.started])[0].time
 
     @property
     def status_basis(self) -> str | None:
         """Where the status is inferred, what from."""
-        return None
+        if self.capabilities.records_status:
+            return None
+        if self.status == "finished":
+            return "it holds every episode that its config asked for"
+        return "its files are being written" if self.is_growing else None
 
     @property
     def cancelled(self) -> int:
@@ -117,14 +148,18 @@ class RunStore:
 
     @property
     def is_live(self) -> bool:
+        if not self.capabilities.records_status:
+            return self.status == "running"
         return self.ended is None and self.is_alive
 
-    def apply(self, event: ev.Event, start: int = 0, end: int = 0) -> None:
-        """`start` and `end` are where the event lies in the journal."""
+    def holds(self, row: Row) -> bool:
+        """False for a row of a run that was here before."""
+        return row.number < len(self.rows) and self.rows[row.number] is row
+
+    def apply(self, event: ev.Event) -> None:
         if isinstance(event, ev.EpisodeEvent):
             self.last_time = max(self.last_time, event.time)
             row = self.rows[event.episode]
-            row.first_byte, row.last_byte = row.first_byte or start, end
             if isinstance(event, ev.EpisodeFinished):
                 self._finish(row, event)
                 return
@@ -145,11 +180,11 @@ class RunStore:
                     row = Row(len(self.rows), task, rollout, NOTHING_SPENT)
                     self.rows.append(row)
                     self.queued[row.number] = row
-            self.order_version += 1
+            self._order_version += 1
         elif isinstance(event, ev.RunFinished):
             self._drop_unfinished()
             self.ended, self.last_time = event, event.time
-            self.order_version += 1
+            self._order_version += 1
         elif isinstance(event, ev.RunSteered):
             self.steered, self.concurrency, self.last_time = event, event.concurrency, event.time
         elif isinstance(event, ev.CallsLimited):
@@ -166,7 +201,7 @@ class RunStore:
         self.started, self.last_time, self.concurrency = event, event.time, event.concurrency
         self.ended = self.steered = self.last_words = None
         self.is_alive, self.call_limits = True, {}
-        self.order_version += 1
+        self._order_version += 1
 
     def _requeue(self, row: Row) -> None:
         self.done.pop(row.number, None)
@@ -174,7 +209,7 @@ class RunStore:
         if row.status == "cancelled":
             self.totals.count(row, -1)
             row.status = "queued"
-        self.order_version += 1
+        self._order_version += 1
 
     def _begin(self, row: Row, time: float) -> Progress:
         if row.plays:
@@ -189,7 +224,7 @@ class RunStore:
         self.running[row.number] = row
         row.status, row.started = "running", time
         row.tally = replace(row.tally)
-        self.order_version += 1
+        self._order_version += 1
         return Progress()
 
     def _finish(self, row: Row, event: ev.EpisodeFinished) -> None:
@@ -217,7 +252,7 @@ class RunStore:
         self.done[row.number] = row
         row.plays += 1
         self.totals.count(row)
-        self.order_version += 1
+        self._order_version += 1
 
     def _call_finished(self, event: ev.CallFinished, progress: Progress) -> None:
         if replies := self._replies.get(event.episode):
@@ -228,7 +263,7 @@ class RunStore:
     def mark_dead(self) -> None:
         """The run's process is gone, so what it had in flight will never finish."""
         self.is_alive = False
-        self.order_version += 1
+        self._order_version += 1
         self._drop_unfinished()
 
     def _drop_unfinished(self) -> None:
@@ -244,6 +279,72 @@ class RunStore:
             if row.status == "queued":
                 row.status = "cancelled"
                 self.totals.count(row)
+
+    def describe(self, started: ev.RunStarted, expected: int | None) -> None:
+        """What another program's config and first rows say of its run."""
+        if (started, expected) != (self.started, self._expected):
+            self.started, self._expected = started, expected
+            self._order_version += 1
+
+    def cohort(self, env: str, kind: str, step: int | None) -> Cohort:
+        cohort = Cohort(env, kind, step)
+        return self.cohorts.setdefault(cohort, cohort)
+
+    def add_result(self, row: Row) -> None:
+        """A saved episode. Running rows come last, so call `clear_running` first."""
+        row.number = len(self.rows)
+        self.rows.append(row)
+        self.done[row.number] = row
+        self._count_result(row)
+
+    def replace_result(self, row: Row, later: Row) -> None:
+        """A saved episode was played again. A cancelled play leaves the earlier result."""
+        if later.status == "cancelled" and row.status != "cancelled":
+            return
+        self.totals.count(row, -1)
+        self.spent.add(row.tally, -1)
+        later.number, later.task, later.rollout = row.number, row.task, row.rollout
+        later.cohort, later.plays = row.cohort, row.plays + 1
+        row.overwrite(later)
+        self._count_result(row)
+
+    def _count_result(self, row: Row) -> None:
+        self.totals.count(row)
+        self.spent.add(row.tally)
+        self._note_times(row)
+        self._order_version += 1
+
+    def _note_times(self, row: Row) -> None:
+        if row.started:
+            self._first_row_time = min(row.started, self._first_row_time or row.started)
+            self.last_time = max(self.last_time, row.finished or row.started)
+
+    def add_running(self, row: Row) -> None:
+        """A rollout that another program has in flight. It counts only once it is saved."""
+        row.number = len(self.rows)
+        self.rows.append(row)
+        self.running[row.number] = row
+        self._note_times(row)
+        if row.progress:
+            self.last_time = max(self.last_time, row.progress.last_time)
+        self._order_version += 1
+
+    def clear_running(self) -> None:
+        """Take away the rows that `add_running` added."""
+        del self.rows[len(self.done) :]
+        self.running.clear()
+        self._order_version += 1
+
+    def move_to_steps(self, moves: list[tuple[Row, int]]) -> None:
+        """Of training episodes. An eval stays under the step that asked for it."""
+        has_moved = False
+        for row, step in moves:
+            if row.cohort and row.cohort.kind == "train" and row.cohort.step != step:
+                row.cohort = self.cohort(row.cohort.env, "train", step)
+                has_moved = True
+        if has_moved:
+            self.cohorts = {row.cohort: row.cohort for row in self.rows if row.cohort}
+            self._order_version += 1
 
     def stream(self, delta: ev.TokensStreamed, now: float = 0.0) -> None:
         """Tokens come by another road than events, so they may be ahead of them or behind."""
@@ -261,15 +362,18 @@ class RunStore:
 
     def elapsed(self, now: float) -> float | None:
         """Without the time between a stop and a resume."""
-        latest = (now if self.is_live else self.last_time) - self.started.time
-        return self._earlier_seconds + max(0.0, latest)
+        start = self.started.time if self.capabilities.records_status else self._first_row_time
+        if start is None:
+            return None
+        end = now if self.is_live else self.last_time
+        return self._earlier_seconds + max(0.0, end - start)
 
     def output_rate(self, now: float) -> float | None:
-        """Tokens a second: lately for a live run, overall for one that has ended."""
+        """Tokens a second: lately for a live run of ours, and otherwise overall."""
         elapsed = self.elapsed(now)
         if not self.spent.output_tokens or not elapsed:
             return None
-        if not self.is_live:
+        if not (self.is_live and self.capabilities.records_status):
             return self.spent.output_tokens / elapsed
         recent = sum(self._output_at[int(now) - age] for age in range(RATE_SECONDS))
         return recent / min(elapsed, RATE_SECONDS)
@@ -278,7 +382,7 @@ class RunStore:
         """None until enough episodes have ended to tell."""
         if self.status != "running" or self.planned != len(self.rows):
             return None
-        moment = int(now), self.order_version
+        moment = int(now), self._order_version
         if self._eta is None or self._eta[0] != moment:
             ages = [now - (row.started or now) for row in self.running.values()]
             self._eta = moment, seconds_left(self._durations, ages, len(self.queued))

@@ -1,4 +1,4 @@
-"""Folding a journal's lines into a store."""
+"""Loading a journal's lines into a store."""
 
 import re
 from collections.abc import Iterator
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from vf_engine.events import types as ev
 from vf_engine.events.journal import JournalFile, decode_event
 from vf_engine.read.formats.journal.format_1 import with_failure
+from vf_engine.read.formats.journal.spans import EpisodeSpans
 from vf_engine.read.reader import Damage
 from vf_engine.read.store.run import RunStore
 from vf_engine.read.store.thread_inference import DAMAGE
@@ -21,11 +22,12 @@ _NO_DETAIL = re.compile(rb'\n(?!\{"event":"(?:%s))' % _DETAILS)
 _ATTEMPT = re.compile(rb'\{"event":"attempt_started","episode":(\d+),')
 
 
-class JournalFold:
+class JournalLoader:
     def __init__(self, journal: JournalFile, store: RunStore, damage: list[Damage]) -> None:
         self._store = store
         self._journal = journal
         self._reader = journal.reader()
+        self.spans = EpisodeSpans()
         self._line = 0
         size = journal.path.stat().st_size
         self._skim = self._skim_to(size) if size > SKIM_BYTES else None
@@ -36,7 +38,7 @@ class JournalFold:
         return self._reader.offset
 
     def steps(self) -> Iterator[None]:
-        """Fold what has been written. The caller may stop after any step, and go on later."""
+        """Load what has been written. The caller may stop after any step, and go on later."""
         # Not `yield from`, which would close the skim when the caller stops.
         while self._skim is not None and next(self._skim, False) is None:
             yield
@@ -60,10 +62,21 @@ class JournalFold:
         if type(event) is ev.EpisodeFinished and self._store.started.format == 1:
             event = with_failure(event)
         try:
-            self._store.apply(event, offset, offset + len(line) + 1)
+            self._store.apply(event)
         except DAMAGE:
             return False
+        finally:
+            self._note_span(event, offset, offset + len(line) + 1)
         return True
+
+    def _note_span(self, event: ev.Event, start: int, end: int) -> None:
+        spans = self.spans
+        if not isinstance(event, ev.EpisodeEvent):
+            spans.grow_to(len(self._store.rows))
+        elif 0 <= (number := event.episode) < len(spans.ends):
+            spans.ends[number] = end
+            if not spans.starts[number]:
+                spans.starts[number] = start
 
     def _note_damage(self, line: bytes, number: int) -> None:
         if line.strip():
@@ -72,18 +85,17 @@ class JournalFold:
     def _skim_to(self, end: int) -> Iterator[None]:
         """An episode's last event holds its whole row, so the rest are parsed only for the
         episodes that have none."""
-        rows = self._store.rows
+        starts = self.spans.starts
         unfinished: dict[int, int] = {}
         """Where each one's current play begins."""
         for block in self._reader.blocks(end):
             base = self.offset - len(block)
             for found in _NO_DETAIL.finditer(b"\n" + block, 0, len(block)):
                 start = found.start()
-                if (attempt := _ATTEMPT.match(block, start)) and (number := int(attempt[1])) < len(
-                    rows
-                ):
+                attempt = _ATTEMPT.match(block, start)
+                if attempt and (number := int(attempt[1])) < len(starts):
                     unfinished.setdefault(number, base + start)
-                    rows[number].first_byte = rows[number].first_byte or base + start
+                    starts[number] = starts[number] or base + start
                     continue
                 line = block[start : block.index(b"\n", start)]
                 event = self._decode(line)

@@ -15,14 +15,15 @@ from vf_engine.jsonio import Json
 from vf_engine.read.formats.journal.episodes import (
     JournalEpisode,
     LostEpisode,
-    details_of,
+    detail_of,
     lines_of,
 )
-from vf_engine.read.formats.journal.loading import JournalFold
+from vf_engine.read.formats.journal.loading import JournalLoader
 from vf_engine.read.formats.journal.scans import Measuring, journal_messages
 from vf_engine.read.formats.journal.socket import RunSocket
 from vf_engine.read.formats.journal.unplayed import is_unplayed
-from vf_engine.read.reader import EpisodeReader, RunReader, Said, Sieve, run_for
+from vf_engine.read.reader import EpisodeReader, FoundMessage, LineFinder, RunReader, run_for
+from vf_engine.read.store.capabilities import Capabilities
 from vf_engine.read.store.episode import EpisodeDetail
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
@@ -37,14 +38,14 @@ class JournalRun(RunReader):
 
     def __init__(self, folder: RunFolder) -> None:
         started, journal = _opened(folder.journal)
-        super().__init__(folder.opened_as, RunStore(started))
+        super().__init__(folder.opened_as, RunStore(started, _capabilities(started)))
         self.folder = folder
         self._socket = RunSocket(self.store)
         self._is_deleted = False
         self._follow(journal)
 
     def _follow(self, journal: JournalFile) -> None:
-        self._fold = JournalFold(journal, self.store, self.damage)
+        self._loader = JournalLoader(journal, self.store, self.damage)
         self._measuring = Measuring(journal, self.store)
         self._journal = journal
 
@@ -58,7 +59,7 @@ class JournalRun(RunReader):
 
     @property
     def _progress(self) -> tuple[object, ...]:
-        return self.restarts, self._fold.offset, self.store.is_alive, self.is_caught_up
+        return self.restarts, self._loader.offset, self.store.is_alive, self.is_caught_up
 
     def _read_on(self, seconds: float) -> None:
         store = self.store
@@ -67,7 +68,7 @@ class JournalRun(RunReader):
             with self._journal.open():
                 # Asked on both sides of the read: a writer may end, or a resume begin, during it.
                 had_writer = self.folder.has_writer()
-                self.is_caught_up = run_for(seconds, self._fold.steps())
+                self.is_caught_up = run_for(seconds, self._loader.steps())
                 is_dead = self.is_caught_up and not had_writer and not self.folder.has_writer()
         except (RunReplacedError, FileNotFoundError):
             self._start_over(store.started)
@@ -91,7 +92,7 @@ class JournalRun(RunReader):
         return True
 
     def _start_over(self, started: RunStarted) -> None:
-        self.store.start_over(started)
+        self.store.start_over(started, _capabilities(started))
         self.damage.clear()
         self._socket.close()
         self.measured = 0.0
@@ -99,16 +100,15 @@ class JournalRun(RunReader):
 
     def _journal_of(self, rows: Sequence[Row]) -> JournalFile:
         """Raises RunReplacedError for rows of a run that was here before."""
-        held = self.store.rows
-        if any(row.number >= len(held) or held[row.number] is not row for row in rows):
+        if not all(map(self.store.holds, rows)):
             raise RunReplacedError
         return self._journal
 
     def measure(self, seconds: float = math.inf) -> bool:
         is_done = True
         with suppress(OSError):
-            is_done = run_for(seconds, self._measuring.steps(self._fold.offset))
-        self.measured = self._measuring.offset / max(1, self._fold.offset)
+            is_done = run_for(seconds, self._measuring.steps(self._loader.offset))
+        self.measured = self._measuring.offset / max(1, self._loader.offset)
         return is_done
 
     def episode(self, row: Row) -> EpisodeReader:
@@ -116,29 +116,37 @@ class JournalRun(RunReader):
             journal = self._journal_of([row])
         except RunReplacedError:
             return LostEpisode(row)
-        return JournalEpisode(journal, row, observed=bool(self.store.started.engine))
+        observed = self.store.capabilities.is_observed
+        return JournalEpisode(journal, self._loader.spans, row, observed=observed)
 
     def details(self, rows: Sequence[Row]) -> Iterator[tuple[Row, EpisodeDetail]]:
-        return details_of(self._journal_of(rows), rows, self._fold.offset)
+        return ((row, detail_of(row, lines)) for row, lines in self._lines_of(rows))
 
-    def messages(self, sieve: Sieve) -> Iterator[Said | None]:
-        return journal_messages(self._journal, self.store, self._fold.offset, sieve)
+    def _lines_of(self, rows: Sequence[Row]) -> Iterator[tuple[Row, list[bytes]]]:
+        return lines_of(self._journal_of(rows), self._loader.spans, rows, self._loader.offset)
+
+    def messages(self, find_lines: LineFinder) -> Iterator[FoundMessage | None]:
+        return journal_messages(self._journal, self.store, self._loader.offset, find_lines)
 
     def tasks(self, rows: Sequence[Row]) -> Iterator[Json | None]:
         with self._journal_of(rows).open() as journal:
             for row in rows:
-                journal.seek(row.first_byte)
+                journal.seek(self._loader.spans.starts[row.number])
                 first = None
                 with suppress(*DAMAGE):
                     first = decode_event(journal.readline())
                 yield first.task if isinstance(first, AttemptStarted) else None
+
+    def stored_bytes(self, row: Row) -> int:
+        spans = self._loader.spans
+        return spans.ends[row.number] - spans.starts[row.number] if self.store.holds(row) else 0
 
     @property
     def notes_file(self) -> Path:
         return self.folder.journal.with_suffix(".notes")
 
     def raw(self, row: Row) -> object:
-        ((_, lines),) = lines_of(self._journal_of([row]), [row], self._fold.offset)
+        ((_, lines),) = self._lines_of([row])
         return [jsonio.loads(line) for line in lines]
 
     def settings(self) -> Json:
@@ -163,6 +171,11 @@ class JournalRun(RunReader):
 
     def close(self) -> None:
         self._socket.close()
+
+
+def _capabilities(started: RunStarted) -> Capabilities:
+    """A journal records everything, but of another engine's episodes only what can be seen."""
+    return Capabilities(is_observed=started.engine != "")
 
 
 def _opened(journal: Path) -> tuple[RunStarted, JournalFile]:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from vf_engine.events import types as ev
 from vf_engine.events.journal import JournalFile, decode_event
 from vf_engine.events.records import Tally, Usage
-from vf_engine.read.reader import Said, Sieve
+from vf_engine.read.reader import FoundMessage, LineFinder
 from vf_engine.read.store.measurements import Measurements, MeasurementSheet
 from vf_engine.read.store.run import RunStore
 from vf_engine.read.store.thread_inference import DAMAGE
@@ -53,7 +53,7 @@ class Measuring:
                     continue
             if self._reader.offset >= end:
                 for number in self._changed:
-                    self._store.rows[number].measurements = self._standing_facts(number)
+                    self._store.rows[number].measurements = self._standing(number)
                 self._changed.clear()
             yield
 
@@ -79,38 +79,40 @@ class Measuring:
     def _next_play(self, number: int) -> _Play:
         """If it gives a result, all that came before it was wasted."""
         if last := self._plays.get(number):
-            facts, spent = last.sheet.measurements(), last.spent
+            measurements, spent = last.sheet.measurements(), last.spent
         elif number in self._results:
-            facts, spent = self._results[number]
+            measurements, spent = self._results[number]
         else:
             return _Play()
         play = _Play(spent=replace(spent))
-        play.sheet.set_aside(facts, spent)
+        play.sheet.set_aside(measurements, spent)
         return play
 
-    def _standing_facts(self, number: int) -> Measurements:
+    def _standing(self, number: int) -> Measurements:
         """An earlier result stands, and then it is the plays since that were wasted."""
         play = self._plays[number]
         if number not in self._results:
             return play.sheet.measurements()
-        facts, spent_then = self._results[number]
+        measurements, spent_then = self._results[number]
         since = replace(play.spent)
         since.add(spent_then, -1)
         if not since.tokens:
-            return facts
+            return measurements
         lost = Usage(since.input_tokens, since.output_tokens, cost=since.cost)
-        return replace(facts, wasted=Usage.aggregate(filter(None, (facts.wasted, lost))))
+        return replace(
+            measurements, wasted=Usage.aggregate(filter(None, (measurements.wasted, lost)))
+        )
 
 
 def journal_messages(
-    journal: JournalFile, store: RunStore, end: int, sieve: Sieve
-) -> Iterator[Said | None]:
+    journal: JournalFile, store: RunStore, end: int, find_lines: LineFinder
+) -> Iterator[FoundMessage | None]:
     names = list(store.started.agents)
-    only_agent = names[0] if len(names) == 1 and not store.started.engine else None
+    only_agent = names[0] if len(names) == 1 and not store.capabilities.is_observed else None
     agents: dict[tuple[int, int], str] = {}
     for block in journal.reader().blocks(end):
         lines = [] if only_agent else _TRACE.findall(block)
-        for place in sieve(block):
+        for place in find_lines(block):
             if block.startswith(_MESSAGE, start := block.rfind(b"\n", 0, place) + 1):
                 lines.append(block[start : block.index(b"\n", place)])
         for line in lines:
@@ -120,7 +122,9 @@ def journal_messages(
                     agents[event.episode, event.trace] = event.agent
                 elif type(event) is ev.MessageAdded:
                     agent = only_agent or agents[event.episode, event.trace]
-                    yield Said(store.rows[event.episode], agent, event.number, event.message)
+                    yield FoundMessage(
+                        store.rows[event.episode], agent, event.number, event.message
+                    )
             except DAMAGE:
                 continue
         yield None

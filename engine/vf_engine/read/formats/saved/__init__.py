@@ -1,1 +1,1 @@
-"""Reading what verifiers and prime-rl saved. Nothing here writes."""
+"""What the formats of other programs share: one reader, and the parts that feed it."""

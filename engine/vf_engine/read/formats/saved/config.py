@@ -11,11 +11,11 @@ from vf_engine.coerce import as_dict, as_int, as_text
 from vf_engine.events.records import AgentSpec
 from vf_engine.events.sampling import saved_sampling
 from vf_engine.jsonio import Json, dotted
-from vf_engine.read.formats.saved.layout import names_in
-from vf_engine.read.formats.saved.records import check_nesting, load
+from vf_engine.read.formats.base import names_in
+from vf_engine.read.formats.jsonl.parsing import check_nesting, load
 from vf_engine.redaction.settings import masked, secrets_in
 
-CONFIG_FILES = (
+_CONFIG_FILES = (
     "metadata.json",
     "configs/resolved/eval.json",
     "configs/eval.json",
@@ -82,7 +82,7 @@ class SavedConfig:
         attempts = filter(None, map(_ATTEMPT.fullmatch, names_in(folder / "configs")))
         latest_first = sorted(attempts, key=lambda attempt: -int(attempt[1]))
         names = [f"configs/{each[0]}/{name}" for each in latest_first for name in _ATTEMPT_FILES]
-        return _modified(folder, [*names, *CONFIG_FILES]), _modified(folder, _PLAN_FILES)
+        return _modified(folder, [*names, *_CONFIG_FILES]), _modified(folder, _PLAN_FILES)
 
     def latest(self) -> "SavedConfig":
         """verifiers 0.1 writes it only after the rows."""
@@ -144,19 +144,21 @@ class SavedConfig:
             base = base.removesuffix("/v1")
         run = self.sampling
         return AgentSpec(
-            as_text(config.get("model")),
-            base + route if base.startswith(("http://", "https://")) else "",
-            as_text(harness.get("id")),
-            saved_sampling(
+            model=as_text(config.get("model")),
+            url=base + route if base.startswith(("http://", "https://")) else "",
+            harness=as_text(harness.get("id")),
+            sampling=saved_sampling(
                 dotted(flat_sampling(config.get("sampling"))),
                 None if run is None else dotted(run),
                 dotted(flat_sampling(declared.get("sampling"))),
             ),
-            as_text(client.get("api_key_var")) or None,
-            {
+            key_var=as_text(client.get("api_key_var")) or None,
+            headers={
                 **dict.fromkeys(as_dict(client.get("headers"))),
                 **{k: as_text(v) for k, v in as_dict(client.get("headers_from_env")).items()},
             },
-            [field for field in ("model", "client") if self.settings and not declared.get(field)],
-            bool(harness.get("compaction") or harness.get("summarize_at_tokens")),
+            inherited=[
+                key for key in ("model", "client") if self.settings and not declared.get(key)
+            ],
+            compacts=bool(harness.get("compaction") or harness.get("summarize_at_tokens")),
         )

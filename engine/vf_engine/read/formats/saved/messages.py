@@ -5,7 +5,7 @@ from typing import Any
 
 from vf_engine.coerce import as_dict, as_dicts, as_text
 from vf_engine.jsonio import Json
-from vf_engine.read.formats.saved.records import load
+from vf_engine.read.formats.jsonl.parsing import load
 
 
 def chat_message(saved: Any, role: str = "user") -> Json:

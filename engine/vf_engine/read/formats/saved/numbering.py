@@ -18,7 +18,7 @@ class Numbering:
         self._numbered_from = 0
         """The number that the first of those has."""
 
-    def land(self, row: Row, task: Hashable, rollout: int | None = None) -> None:
+    def add(self, row: Row, task: Hashable, rollout: int | None = None) -> None:
         """A task with no index may share its number with another until `settle`."""
         following = self._rollouts.get(task, 0)
         row.rollout = following if rollout is None else rollout
@@ -36,16 +36,16 @@ class Numbering:
             self._unindexed[task] = [row]
 
     def reorder(self, rows: Iterable[Row]) -> None:
-        """Number them as if they had landed in this order."""
+        """Number them as if they had been added in this order."""
         keys = {row: task for task, some in self._unindexed.items() for row in some}
         self._rollouts, self._unindexed = {}, {}
         for row in rows:
-            self.land(row, keys.get(row, row.task))
+            self.add(row, keys.get(row, row.task))
 
-    def settle(self, flights: list[tuple[Row, Hashable]]) -> None:
+    def settle(self, in_flight: list[tuple[Row, Hashable]]) -> None:
         """Move invented numbers clear of every index, and number the rows in flight, which
-        leave no mark: one may be discarded, or land as another task."""
-        indexes = [task for _, task in flights if type(task) is int]
+        leave no mark: one may be discarded, or be saved as another task."""
+        indexes = [task for _, task in in_flight if type(task) is int]
         first = max(self._past_indexes, max(indexes, default=-1) + 1)
         if first != self._numbered_from:
             self._numbered_from = first
@@ -55,11 +55,11 @@ class Numbering:
         free = first + len(self._unindexed)
         invented: dict[Hashable, int] = {}
         ahead: Counter[Hashable] = Counter()
-        for row, task in flights:
+        for row, task in in_flight:
             if type(task) is int and task >= 0:
                 row.task = task
-            elif landed := self._unindexed.get(task):
-                row.task = landed[0].task
+            elif saved := self._unindexed.get(task):
+                row.task = saved[0].task
             else:
                 row.task = invented.setdefault(task, free + len(invented))
             row.rollout = self._rollouts.get(task, 0) + ahead[task]

@@ -1,77 +1,174 @@
-"""A run that another program wrote: its episodes in full, read back from its files."""
+"""The reader of any run that another program wrote, or is writing."""
 
 import math
+import time
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from hashlib import blake2b
 from itertools import groupby
 from pathlib import Path
-from typing import IO
+from typing import ClassVar
 
 import platformdirs
 
 from vf_engine import jsonio
-from vf_engine.coerce import as_dict, as_text
+from vf_engine.errors import InputError
 from vf_engine.jsonio import Json
-from vf_engine.read.formats.saved import v1
-from vf_engine.read.formats.saved.files import Replaced, blocks
-from vf_engine.read.formats.saved.following import FollowedFiles
-from vf_engine.read.formats.saved.records import check_nesting, load
-from vf_engine.read.formats.saved.results import UNREADABLE, Format, Results, why_unreadable
-from vf_engine.read.reader import EpisodeReader, Said, Sieve, run_for
+from vf_engine.read.formats.base import Format, Formats, names_in
+from vf_engine.read.formats.detection import by_content, run_in_folder
+from vf_engine.read.formats.jsonl.files import Replaced
+from vf_engine.read.formats.jsonl.parsing import UNREADABLE, check_nesting, why_unreadable
+from vf_engine.read.formats.saved.intake import Intake
+from vf_engine.read.formats.saved.source import (
+    NO_LONGER_THERE,
+    QUIET_SECONDS,
+    EpisodeSource,
+    RecordFormat,
+    SavedRecord,
+)
+from vf_engine.read.reader import EpisodeReader, FoundMessage, LineFinder, RunReader, run_for
 from vf_engine.read.store.episode import EpisodeDetail
 from vf_engine.read.store.measurements import MeasurementSheet
 from vf_engine.read.store.rows import Row
-from vf_engine.read.store.thread_inference import fold_episode
+from vf_engine.read.store.run import RunStore
+from vf_engine.read.store.thread_inference import load_episode
 from vf_engine.redaction.redactor import Redactor
-from vf_engine.redaction.settings import masked
 
-_NO_LONGER = "This episode is no longer in the run's files."
+_POLLING_SHARE = 0.005
+"""Of a core. A run of thousands of files is looked at less often."""
+_FREE_POLL_SECONDS = 0.002
+_LONGEST_WAIT_SECONDS = 5.0
+_LONGEST_LIVE_WAIT_SECONDS = 0.5
+_MEASURED_AT_ONCE = 64
 
 
-class SavedRun(FollowedFiles):
-    def _holds(self, row: Row) -> bool:
-        return row.number < len(self.store.rows) and self.store.rows[row.number] is row
+class SavedFormat(Format):
+    """Another program's format. It provides a source of episodes, and `SavedRun` reads that."""
+
+    RECORDS: ClassVar[RecordFormat | None] = None
+    """For a format that has one episode on each line."""
+
+    @abstractmethod
+    def source(self, formats: Formats, redactor: Redactor) -> EpisodeSource:
+        """With nothing read. It teaches `redactor` the secrets that it meets.
+        Raises InputError."""
+
+    def open(self, formats: Formats) -> RunReader:
+        return SavedRun(self, formats)
+
+
+class SavedRun(RunReader):
+    def __init__(self, run: SavedFormat, formats: Formats) -> None:
+        """Raises InputError."""
+        redactor = Redactor()
+        source = run.source(formats, redactor)
+        super().__init__(run.path, RunStore(source.started, source.capabilities))
+        self.redactor = redactor
+        self.store.describe(source.started, source.planned)
+        self._run, self._source, self._formats = run, source, formats
+        self._intake = Intake(self.store)
+        self._poll: Iterator[None] | None = None
+        self._next_poll = 0.0
+        self._grew_at = -math.inf
+
+    def catch_up(self, seconds: float = math.inf) -> bool:
+        before, began = self._progress, time.monotonic()
+        if self._poll is None and (began >= self._next_poll or seconds == math.inf):
+            self._poll = self._read_what_is_new()
+        if self._poll is not None and run_for(seconds, self._poll):
+            self._poll, self.is_caught_up = None, True
+            self._next_poll = time.monotonic() + self._wait_after(time.monotonic() - began)
+        has_grown_lately = time.monotonic() - self._grew_at < QUIET_SECONDS
+        self.store.is_growing = has_grown_lately or self._source.is_being_written
+        return before != self._progress
+
+    @property
+    def _progress(self) -> tuple[object, ...]:
+        return self.store.order_version, self.store.status, self.is_caught_up, len(self.damage)
+
+    def _wait_after(self, poll_seconds: float) -> float:
+        if poll_seconds <= _FREE_POLL_SECONDS:
+            return 0.0
+        longest = _LONGEST_LIVE_WAIT_SECONDS if self.store.is_live else _LONGEST_WAIT_SECONDS
+        return min(longest, poll_seconds / _POLLING_SHARE)
+
+    def note_growth(self) -> None:
+        self._grew_at = time.monotonic()
+
+    def _read_what_is_new(self) -> Iterator[None]:
+        try:
+            if successor := self._successor():
+                self._start_over(successor)
+            try:
+                yield from self._read_source()
+            except Replaced:
+                self._start_over(self._run)
+                yield from self._read_what_is_new()
+        except InputError as error:
+            self._intake.is_lost = True
+            self.store.last_words = str(error)
+
+    def _read_source(self) -> Iterator[None]:
+        intake, store = self._intake, self.store
+        added_before = intake.added
+        yield from self._source.read(intake)
+        if intake.added > added_before and self.is_caught_up:
+            self.note_growth()
+        self.damage = intake.damage + intake.side_damage
+        store.last_words = None
+        if intake.is_lost or not self.path.exists():
+            store.last_words = f"{(self._run.file or self.path).name} is gone"
+            self._grew_at = -math.inf
+        elif intake.damage and not store.rows:
+            store.last_words = f"{intake.damage[0].file}: {intake.damage[0].why}"
+
+    def _successor(self) -> SavedFormat | None:
+        """The run that is here now, if this one was deleted or had not begun."""
+        old, is_lost = self._run, self._intake.is_lost
+        if self._source.has_files and not is_lost:
+            return None
+        if old.path == old.file:
+            return old if is_lost and old.path.exists() else None
+        saved_formats = [format for format in self._formats if issubclass(format, SavedFormat)]
+        new = run_in_folder(old.path, names_in(old.path), saved_formats)
+        if not isinstance(new, SavedFormat):
+            return None
+        is_same = new.file == old.file if old.file else new == old
+        return new if is_lost or not is_same else None
+
+    def _start_over(self, run: SavedFormat) -> None:
+        """Raises InputError."""
+        self.store.start_over(self.store.started, self._source.capabilities)
+        self._intake = Intake(self.store)
+        self.damage.clear()
+        self.restarts += 1
+        self.is_caught_up = False
+        actual = by_content(run, self._formats)
+        self._run = actual if isinstance(actual, SavedFormat) else run
+        self._source = self._run.source(self._formats, self.redactor)
+        self.store.capabilities = self._source.capabilities
+        self.note_growth()
 
     def _records(
         self, rows: Sequence[Row], *, as_saved: bool = False
-    ) -> Iterator[tuple[Row, Format, Json | str]]:
-        """With each row's record, or why there is none. `as_saved` keeps what no screen shows."""
-        flights = {f.row: f for f in self._live.flights.values()} if self._live else {}
-        for index, some in groupby(rows, key=lambda row: row.file):
-            with ExitStack() as stack:
-                file: IO[bytes] | None = None
-                for row in some:
-                    if row in flights:
-                        yield row, v1, self.redactor.values(flights[row].record)
-                        continue
-                    if not (self._holds(row) and row.plays):
-                        yield row, v1, _NO_LONGER
-                        continue
-                    results = self._files[index]
-                    try:
-                        file = file or stack.enter_context(results.file.reopened())
-                        file.seek(row.first_byte)
-                        line = self.redactor.lines(file.read(row.last_byte - row.first_byte))
-                        record = load(line) if as_saved else results.format.parse(line)
-                    except Replaced:
-                        yield row, v1, _NO_LONGER
-                    except (OSError, *UNREADABLE) as error:
-                        yield row, v1, f"It can't be opened: {why_unreadable(error)}."
-                    else:
-                        yield row, results.format, record
+    ) -> Iterator[tuple[Row, SavedRecord]]:
+        for is_held, group in groupby(rows, key=self.store.holds):
+            some = list(group)
+            if is_held:
+                yield from zip(some, self._source.records(some, as_saved=as_saved), strict=True)
+            else:
+                yield from ((row, NO_LONGER_THERE) for row in some)
 
     def details(self, rows: Sequence[Row]) -> Iterator[tuple[Row, EpisodeDetail]]:
-        for row, format, record in self._records(rows):
+        for row, record in self._records(rows):
             detail = EpisodeDetail(row.number)
             try:
                 if isinstance(record, str):
                     detail.problem = record
                 else:
                     check_nesting(record)
-                    detail = fold_episode(
-                        row.number, [*format.events(record, row.number, self._config)]
-                    )
+                    detail = load_episode(row.number, list(self._source.events(row, record)))
             except UNREADABLE as error:
                 detail.problem = f"It can't be opened: {why_unreadable(error)}."
             yield row, detail
@@ -83,99 +180,68 @@ class SavedRun(FollowedFiles):
         return run_for(seconds, self._measuring())
 
     def _measuring(self) -> Iterator[None]:
-        store = self.store
-        while rows := store.rows[self._measured : min(len(store.done), self._measured + 64)]:
-            self._give_facts([row for row in rows if row.measurements is None])
-            self._measured += len(rows)
-            self.measured = self._measured / len(store.done)
+        store, intake = self.store, self._intake
+        while (start := intake.first_unmeasured) < len(store.done):
+            end = min(len(store.done), start + _MEASURED_AT_ONCE)
+            self._measure_rows(store.rows[start:end])
+            intake.first_unmeasured = end
+            self.measured = end / len(store.done)
             yield
-        self._give_facts([row for row in store.running.values() if row.measurements is None])
+        self._measure_rows(list(store.running.values()))
 
-    def _give_facts(self, rows: list[Row]) -> None:
-        for row, format, record in self._records(rows):
+    def _measure_rows(self, rows: list[Row]) -> None:
+        for row, record in self._records([row for row in rows if row.measurements is None]):
             sheet = MeasurementSheet()
             with suppress(*UNREADABLE):
                 if not isinstance(record, str):
-                    for event in format.events(record, 0, self._config, with_messages=False):
+                    for event in self._source.events(row, record, with_messages=False):
                         sheet.apply(event)
             row.measurements = sheet.measurements()
 
-    def messages(self, sieve: Sieve) -> Iterator[Said | None]:
-        for results in list(self._files):
-            with suppress(OSError, Replaced):
-                yield from _file_messages(results, sieve, self.redactor)
-        for flight in list(self._live.flights.values()) if self._live else ():
-            record = self.redactor.values(flight.record)
-            yield from (Said(flight.row, *said) for said in v1.messages(record))
+    def messages(self, find_lines: LineFinder) -> Iterator[FoundMessage | None]:
+        return self._source.messages(find_lines) if self.store.rows else iter(())
 
     def tasks(self, rows: Sequence[Row]) -> Iterator[Json | None]:
-        for _, format, record in self._records(rows):
-            yield None if isinstance(record, str) else format.task_data(record)
+        for row, record in self._records(rows):
+            yield None if isinstance(record, str) else self._source.task_data(row, record)
+
+    def stored_bytes(self, row: Row) -> int:
+        return self._source.stored_bytes(row) if self.store.holds(row) else 0
 
     @property
     def notes_file(self) -> Path:
         """Among the user's own data, since nothing is written into another program's run."""
-        name = blake2b(bytes(self._layout.folder.resolve()), digest_size=12).hexdigest()
+        name = blake2b(bytes(self._run.folder.resolve()), digest_size=12).hexdigest()
         return platformdirs.user_data_path("vf-tui") / "notes" / f"{name}.notes"
 
     def fingerprint(self, row: Row) -> str:
         """By content, since a resume that rewrites the file numbers its rollouts anew."""
-        ((_, format, record),) = self._records([row])
-        if format is v1 and not isinstance(record, str):
-            ids = sorted(as_text(trace.get("id")) for trace in v1.traces_of(record))
-            if any(ids):
-                return ids[-1]
-        return row.id + blake2b(jsonio.dumps(record), digest_size=12).hexdigest()
+        ((_, record),) = self._records([row])
+        saved_id = None if isinstance(record, str) else self._source.saved_id(row, record)
+        return saved_id or row.id + blake2b(jsonio.dumps(record), digest_size=12).hexdigest()
 
     def raw(self, row: Row) -> object:
-        ((_, _, record),) = self._records([row], as_saved=True)
-        return record if isinstance(record, str) else _without_secrets(record)
+        ((_, record),) = self._records([row], as_saved=True)
+        return record
 
     def settings(self) -> Json:
-        return self._config.settings
+        return self._source.settings()
 
     def logs(self) -> list[Path]:
-        return self._layout.logs() if self._layout.owns_its_folder else []
-
-
-def _without_secrets(record: Json) -> Json:
-    hidden: Json = {key: masked(record[key]) for key in ("agent", "sampling_args") if key in record}
-    if type(record.get("traces")) is list:
-        hidden["traces"] = [_without_secrets(as_dict(trace)) for trace in record["traces"]]
-    return record | hidden
-
-
-def _file_messages(results: Results, sieve: Sieve, redactor: Redactor) -> Iterator[Said | None]:
-    offset = 0
-    with results.file.reopened() as file:
-        file.seek(0)
-        for block in blocks(file):
-            if isinstance(block, int):
-                offset += block
-                continue
-            for place in sieve(block):
-                if row := results.row_at(offset + place):
-                    with suppress(*UNREADABLE):
-                        line = redactor.lines(
-                            block[row.first_byte - offset : row.last_byte - offset]
-                        )
-                        for said in results.format.messages(results.format.parse(line)):
-                            yield Said(row, *said)
-            offset += len(block)
-            yield None
+        return self._source.logs()
 
 
 class _SavedEpisode(EpisodeReader):
     def __init__(self, run: SavedRun, row: Row) -> None:
         super().__init__(row)
         self._run = run
-        self._read: tuple[int, int] | None = None
+        self._loaded: tuple[int, object] | None = None
 
     @property
     def is_caught_up(self) -> bool:
-        return self._read == (self.row.plays, self.row.last_byte)
+        return self._loaded == (self.row.plays, self.row.locator)
 
     def catch_up(self, seconds: float = math.inf) -> None:
         if not self.is_caught_up:
-            self._read = self.row.plays, self.row.last_byte
+            self._loaded = self.row.plays, self.row.locator
             ((_, self.detail),) = self._run.details([self.row])

@@ -1,10 +1,11 @@
-"""What the first pass over a saved line finds."""
+"""What the first pass over a saved episode finds: its row, and where that belongs."""
 
 from collections.abc import Hashable
 from typing import NamedTuple
 
 from msgspec import Struct
 
+from vf_engine.events.records import Tally
 from vf_engine.read.store.rows import Row
 
 
@@ -16,9 +17,9 @@ class OwnEpisode(NamedTuple):
     rollout: int
 
 
-class Summary(Struct, gc=False):
+class EpisodeSummary(Struct, gc=False):
     row: Row
-    """Its number, task, rollout and place in the file are still to be set."""
+    """Its number, task, rollout and cohort are still to be set."""
     task: Hashable
     """The task's index, or else anything that its rollouts share."""
     env: str | None = None
@@ -29,5 +30,10 @@ class Summary(Struct, gc=False):
     trace_ids: tuple[str, ...] = ()
     records_stops: bool = True
     label: str | None = None
-    """A v0 row's `task`, in which prime-rl keeps its env's name."""
+    """What to call its env in a training run, if `env` is unknown."""
     own: OwnEpisode | None = None
+
+
+def saved_row() -> Row:
+    """A blank row for an episode that has ended. The intake numbers it."""
+    return Row(0, 0, 0, Tally(), "ok", plays=1)

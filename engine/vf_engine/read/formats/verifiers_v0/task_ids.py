@@ -10,9 +10,9 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from vf_engine.read.formats.saved.files import blocks, opened
+from vf_engine.read.formats.jsonl.files import blocks, opened
+from vf_engine.read.formats.jsonl.parsing import BOM
 
-REGROUPED = "tasks are inferred from their repeating content, which the saved ids contradict"
 _ABSENT = Raw(b"")
 
 
@@ -36,7 +36,7 @@ def task_period(path: Path) -> int | None:
                 line = _Line(ids[-1] if ids else 0)
                 # A damaged line still holds its place in the order.
                 with suppress(ValueError, RecursionError):
-                    line = _lines.decode(data.removeprefix(b"\xef\xbb\xbf"))
+                    line = _lines.decode(data.removeprefix(BOM))
                 ids.append(line.id)
                 fields = line.prompt, line.answer, line.info
                 contents.append(tuple(hash(bytes(field)) for field in fields))

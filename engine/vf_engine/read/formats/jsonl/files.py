@@ -7,7 +7,7 @@ from io import BufferedReader
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from vf_engine.read.formats.saved.compressed import Frame, Unpacked, codec_of
+from vf_engine.read.formats.jsonl.compressed import Frame, Unpacked, codec_of
 
 MAX_RECORD_BYTES = 256 << 20
 TOO_LONG = f"it is over the limit of {MAX_RECORD_BYTES >> 20} MB for one record"
@@ -58,12 +58,13 @@ class _Stamp(NamedTuple):
     modified: int
 
 
-class RecordFile:
+class FollowedFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.offset = 0
         """Where the next line starts, in uncompressed bytes."""
-        self.lines = 0
+        self.count = 0
+        """Of the lines that have been read."""
         self._seen: _Stamp | None = None
         """The file as it was when reading last began."""
         self._is_read = False
@@ -72,7 +73,7 @@ class RecordFile:
 
     @property
     def current(self) -> Path:
-        """prime-rl compresses a full chunk, and then removes the plain one."""
+        """A writer may compress a full file, and then remove the plain one."""
         packed = self.path.with_name(f"{self.path.name}.zst")
         return self.path if self.path.exists() or not packed.exists() else packed
 
@@ -116,7 +117,7 @@ class RecordFile:
                 continue
             self.passed(block, block.rfind(b"\n") + 1)
             lines = block.split(b"\n")[:-1]
-            self.lines += len(lines)
+            self.count += len(lines)
             yield lines
 
     def _checked(self, raw: BufferedReader, stamp: _Stamp) -> IO[bytes]:
@@ -141,7 +142,7 @@ class RecordFile:
 
     def skipped(self, length: int) -> None:
         self.offset, self._tail = self.offset + length, b""
-        self.lines += 1
+        self.count += 1
 
 
 def _stamp(path: Path, file: BufferedReader) -> _Stamp:

@@ -16,7 +16,7 @@ _RULE = "inferred: a call failed, and another followed it"
 
 
 @dataclass
-class _Request:
+class _SavedRequest:
     calls: list[Json] = field(default_factory=list)
     node: int | None = None
 
@@ -52,14 +52,14 @@ def message_events(trace: Json, episode: int, index: int) -> Iterator[ev.Event]:
         )
 
 
-def _requests(trace: Json, nodes: list[Json]) -> list[_Request]:
+def _requests(trace: Json, nodes: list[Json]) -> list[_SavedRequest]:
     """A call that failed names no node, so it counts as a try at the request that came next."""
-    requests: list[_Request] = []
-    unanswered: dict[str, _Request] = {}
+    requests: list[_SavedRequest] = []
+    unanswered: dict[str, _SavedRequest] = {}
     for call in as_dicts(trace.get("calls")):
         key = as_text(as_dict(call.get("acp")).get("request_id"))
         if (request := unanswered.pop(key, None)) is None:
-            requests.append(request := _Request())
+            requests.append(request := _SavedRequest())
         request.calls.append(call)
         if (node := as_int(call.get("node"))) is not None and 0 <= node < len(nodes):
             request.node = node
@@ -68,7 +68,7 @@ def _requests(trace: Json, nodes: list[Json]) -> list[_Request]:
     named = {request.node for request in requests}
     # The earliest generation has no calls, and keeps usage on its nodes.
     requests += [
-        _Request([node], position)
+        _SavedRequest([node], position)
         for position, node in enumerate(nodes)
         if node.get("sampled") and position not in named
     ]
@@ -80,7 +80,7 @@ def _requests(trace: Json, nodes: list[Json]) -> list[_Request]:
 
 
 def call_events(
-    trace: Json, episode: int, index: int, config: Json, with_messages: bool
+    trace: Json, episode: int, index: int, config: Json, *, with_messages: bool
 ) -> Iterator[ev.Event]:
     base, nodes = index * NUMBERS_PER_TRACE, as_dicts(trace.get("nodes"))
     requests = _requests(trace, nodes)
@@ -88,13 +88,15 @@ def call_events(
     settings = {"model": config.get("model")}
     if with_messages:
         settings |= flat_sampling(config.get("sampling"))
-        settings |= {"tools": tools} if (tools := chat_tools(trace.get("tools"))) else {}
+        if tools := chat_tools(trace.get("tools")):
+            settings["tools"] = tools
     for position, request in enumerate(requests, base):
         first = request.calls[0]
         if with_messages:
             parent = None if request.node is None else _parent(nodes, request.node)
             own = flat_sampling(first.get("sampling"))
-            own |= {"model": first["model"]} if first.get("model") else {}
+            if first.get("model"):
+                own["model"] = first["model"]
             began = moment(as_dict(first.get("time")).get("start"))
             tip = None if parent is None else base + parent
             yield ev.RequestObserved(episode, began, index, position, tip, settings | own)
@@ -124,7 +126,16 @@ def _tries(
         began = moment(times.get("start"))
         if error:
             yield ev.RetryDecided(
-                episode, ended, "call", error, _RULE, count, None, began - ended, trace, request
+                episode,
+                ended,
+                level="call",
+                cause=error,
+                rule=_RULE,
+                number=count,
+                budget=None,
+                wait=began - ended,
+                trace=trace,
+                request=request,
             )
         error = error_of(call["error"]) if call.get("error") else None
         ended = moment(times.get("end"))

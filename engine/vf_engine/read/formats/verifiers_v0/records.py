@@ -9,15 +9,15 @@ from msgspec import Raw, Struct
 
 from vf_engine.coerce import as_dict, as_dicts, as_float, as_int, as_text
 from vf_engine.events import types as ev
-from vf_engine.events.records import UNTIMED, Error, Outcome, Tally
+from vf_engine.events.records import UNTIMED, Error, Outcome
 from vf_engine.jsonio import Json
+from vf_engine.read.formats.jsonl.parsing import cleaned, load
 from vf_engine.read.formats.saved.config import SavedConfig
 from vf_engine.read.formats.saved.messages import chat_message, chat_tools
-from vf_engine.read.formats.saved.records import brief, cleaned, load, moment
-from vf_engine.read.formats.saved.summary import Summary
-from vf_engine.read.store.rows import Row
+from vf_engine.read.formats.saved.records import brief, moment
+from vf_engine.read.formats.saved.summary import EpisodeSummary, saved_row
+from vf_engine.redaction.settings import secrets_in
 
-NAME = "verifiers 0.1"
 _EXCEPTION = re.compile(r"(\w+)\((.*)\)", re.DOTALL)
 _STATUS = re.compile(r"Error code: (\d{3})\b")
 """As the openai client words it."""
@@ -58,7 +58,7 @@ class _Line(Struct, gc=False):
 _lines = msgspec.json.Decoder(_Line, strict=False)
 
 
-def summarise(data: bytes | memoryview) -> Summary:
+def summarise(data: bytes | memoryview) -> EpisodeSummary:
     """Raises ValueError or RecursionError."""
     try:
         line = _lines.decode(data)
@@ -70,7 +70,8 @@ def summarise(data: bytes | memoryview) -> Summary:
         line = _lines.decode(cleaned(bytes(data)))
     if line.reward is _ABSENT and line.completion is None:
         raise ValueError("it has no reward and no completion")
-    row = Row(0, 0, 0, Tally(), "ok", reward=as_float(line.reward), plays=1)
+    row = saved_row()
+    row.reward = as_float(line.reward)
     if type(line.completion) is list:
         roles = [turn.role for turn in line.completion if type(turn) is _Turn]
         row.tally.turns = roles.count("assistant")
@@ -98,9 +99,9 @@ def summarise(data: bytes | memoryview) -> Summary:
     if type(task) is not int:
         task = (hash(bytes(line.prompt)),) if task is None else as_text(task).removesuffix(".0")
         task = int(task) if type(task) is str and task.isdecimal() else task
-    env = line.env_name and as_text(line.env_name)
+    env = as_text(line.env_name) if line.env_name else None
     label = line.task if type(line.task) is str and line.task != "default" else None
-    return Summary(row, task, env, records_stops=line.is_truncated is not None, label=label)
+    return EpisodeSummary(row, task, env, records_stops=line.is_truncated is not None, label=label)
 
 
 def _error(saved: Any) -> Error:
@@ -120,6 +121,10 @@ def parse(line: bytes) -> Json:
     return load(line)
 
 
+def agent_secrets(record: Json) -> list[str]:
+    return list(secrets_in(record.get("agent")))
+
+
 def task_data(record: Json) -> Json:
     data: Json = {key: record[key] for key in ("prompt", "answer", "task", "info") if key in record}
     if type(info := data.get("info")) is dict:
@@ -132,10 +137,10 @@ def _conversation(record: Json) -> tuple[list[Any], list[Any]]:
         value if type(value) is list else [] if value is None else [value]
         for value in (record.get("prompt"), record.get("completion"))
     )
-    if prompt and completion and as_dict(completion[0]).get("role") == "user":
-        # An env that adds a system prompt leaves the prompt's last message in its completion.
-        repeats = chat_message(completion[0]) == chat_message(prompt[-1])
-        return prompt, completion[repeats:]
+    # An env that adds a system prompt leaves the prompt's last message in its completion.
+    opens_with_user = prompt and completion and as_dict(completion[0]).get("role") == "user"
+    if opens_with_user and chat_message(completion[0]) == chat_message(prompt[-1]):
+        return prompt, completion[1:]
     return prompt, completion
 
 
@@ -153,7 +158,7 @@ def events(
     start = moment(timing.get("start_time"))
     yield ev.AttemptStarted(episode, start, task_data(record) if with_messages else {}, "")
     spec = config.run_spec() if with_messages else None
-    yield ev.TraceStarted(episode, start, 0, "", "agent", True, spec=spec)
+    yield ev.TraceStarted(episode, start, trace=0, id="", agent="agent", trainable=True, spec=spec)
     spans = as_dicts(as_dict(timing.get("model")).get("spans"))
     if with_messages:
         yield from _turns(record, episode, config, spans)
@@ -173,7 +178,8 @@ def _turns(
     info = as_dict(record.get("info"))
     tools = chat_tools(record.get("tool_defs") or record.get("oai_tools") or info.get("oai_tools"))
     settings = {"model": config.run_spec().model or None, **(config.sampling or {})}
-    settings |= {"tools": tools} if tools else {}
+    if tools:
+        settings["tools"] = tools
     given, request = len(_conversation(record)[0]), 0
     for _, position, message in messages(record):
         parent = position - 1 if position else None

@@ -1,4 +1,4 @@
-"""prime-rl's rollouts in flight, folded from their files of deltas."""
+"""prime-rl's rollouts in flight, put together from their files of deltas."""
 
 import re
 from collections.abc import Container, Iterator
@@ -9,12 +9,12 @@ from vf_engine.coerce import as_dict, as_dicts, as_float, as_int, as_text
 from vf_engine.events import types as ev
 from vf_engine.events.records import Tally
 from vf_engine.jsonio import Json
-from vf_engine.read.formats.saved import v1
+from vf_engine.read.formats.base import names_in
+from vf_engine.read.formats.jsonl.files import FollowedFile, Replaced
+from vf_engine.read.formats.jsonl.parsing import check_nesting, load
 from vf_engine.read.formats.saved.config import SavedConfig
-from vf_engine.read.formats.saved.files import RecordFile, Replaced
-from vf_engine.read.formats.saved.layout import names_in
-from vf_engine.read.formats.saved.records import check_nesting, load
-from vf_engine.read.formats.saved.summary import Summary
+from vf_engine.read.formats.saved.summary import EpisodeSummary
+from vf_engine.read.formats.verifiers_v1 import records as v1
 from vf_engine.read.store.activity import Progress
 from vf_engine.read.store.rows import Row
 
@@ -26,7 +26,7 @@ _UNREADABLE = (OSError, ValueError, RecursionError)
 
 class LiveTrace:
     def __init__(self, path: Path) -> None:
-        self._file = RecordFile(path)
+        self._file = FollowedFile(path)
         self.dispatch: Json = {}
         self.trace: Json = {"nodes": [], "pending": [], "touched": 0.0}
         """As it will be saved, with its preview and the time of its last delta."""
@@ -67,7 +67,7 @@ class Flight:
     """One dispatched episode."""
 
     def __init__(self) -> None:
-        self.row = Row(0, 0, 0, Tally())
+        self.row = Row(number=0, task=0, rollout=0, tally=Tally())
         self.dispatch: Json = {}
         self.traces: list[LiveTrace] = []
 
@@ -83,7 +83,7 @@ class Flight:
         saved = as_dict(self.traces[0].trace.get("task")) if self.traces else {}
         return as_text(saved.get("key")) or None
 
-    def summary(self, group_tasks: dict[str, int | str]) -> Summary:
+    def summary(self, group_tasks: dict[str, int | str]) -> EpisodeSummary:
         dispatch, task = self.dispatch, self.task
         if task is None:
             # A dispatch gives the task's name if it has one, and else its index.
@@ -91,14 +91,15 @@ class Flight:
             indexed = _INDEXED.fullmatch(label)
             task = group_tasks.get(self.row.group or "", int(indexed[1]) if indexed else label)
         kind, step = as_text(dispatch.get("kind")) or None, as_int(dispatch.get("step"))
-        return Summary(self.row, task, as_text(dispatch.get("env")) or None, kind, step)
+        return EpisodeSummary(self.row, task, as_text(dispatch.get("env")) or None, kind, step)
 
     def update_row(self) -> None:
         row = self.row
         row.status, row.started = "running", as_float(self.dispatch.get("started"))
         row.group = as_text(self.dispatch.get("group")) or None
         row.tally, row.progress, row.measurements = Tally(), Progress(), None
-        row.last_byte += 1
+        # A new locator tells whoever has the episode open to load it again.
+        row.locator = object()
         for event in self._events():
             row.progress.apply(event)
             ev.count(row.tally, event)
@@ -122,8 +123,8 @@ class Flight:
 
 
 class LiveRollouts:
-    def __init__(self, path: Path) -> None:
-        """`path` is the folder of deltas, or one file of them."""
+    def __init__(self, path: Path | None) -> None:
+        """`path` is the folder of deltas, or one file of them. An older writer has neither."""
         self._path = path
         self._traces: dict[Path, LiveTrace] = {}
         self._dispatches: dict[str, Json] = {}
@@ -133,7 +134,7 @@ class LiveRollouts:
     def touched(self) -> float:
         return max((live.trace["touched"] for live in self._traces.values()), default=0.0)
 
-    def summaries(self) -> list[Summary]:
+    def summaries(self) -> list[EpisodeSummary]:
         flights = self.flights.values()
         group_tasks = {
             flight.row.group: task
@@ -152,26 +153,31 @@ class LiveRollouts:
     def catch_up(self, landed: Container[str]) -> bool:
         """`landed` holds the ids of saved traces, whose files may linger. Returns whether
         anything changed."""
+        if self._path is None:
+            return False
         names = [name for name in names_in(self._path) if name.endswith(".jsonl")]
         paths = [self._path] if self._path.is_file() else [self._path / name for name in names]
         traces, changed = {}, set()
         for path in sorted(paths):
             live = self._traces.get(path) or LiveTrace(path)
             with suppress(OSError, Replaced):
-                changed |= {live} if live.catch_up() else set()
+                if live.catch_up():
+                    changed.add(live)
                 traces[path] = live
         self._traces = traces
-        return self._regroup(changed, landed)
+        return self._regroup(self._pending(self._path / "pending"), changed, landed)
 
-    def _pending(self) -> dict[str, Json]:
-        folder, known, self._dispatches = self._path / "pending", self._dispatches, {}
+    def _pending(self, folder: Path) -> dict[str, Json]:
+        """The episodes that were dispatched and have no delta yet, by id."""
+        known, self._dispatches = self._dispatches, {}
         for name in sorted(name for name in names_in(folder) if name.endswith(".json")):
             with suppress(*_UNREADABLE):
                 self._dispatches[name] = known.get(name) or load((folder / name).read_bytes())
         return {as_text(each.get("id")) or name: each for name, each in self._dispatches.items()}
 
-    def _regroup(self, changed: set[LiveTrace], landed: Container[str]) -> bool:
-        dispatches = self._pending()
+    def _regroup(
+        self, dispatches: dict[str, Json], changed: set[LiveTrace], landed: Container[str]
+    ) -> bool:
         members: dict[str, list[LiveTrace]] = {key: [] for key in dispatches}
         for path, live in self._traces.items():
             if "id" in live.trace and as_text(live.trace["id"]) not in landed:

@@ -12,12 +12,11 @@ import msgspec
 from msgspec import Struct
 
 from vf_engine.coerce import as_text
-from vf_engine.read.formats.saved.compressed import GAP, LOST
-from vf_engine.read.formats.saved.files import RecordFile
-from vf_engine.read.formats.saved.layout import Layout
-from vf_engine.read.formats.saved.records import cleaned, load
-from vf_engine.read.formats.saved.results import UNREADABLE, why_unreadable
-from vf_engine.read.formats.saved.summary import Summary
+from vf_engine.read.formats.jsonl.compressed import GAP, LOST
+from vf_engine.read.formats.jsonl.files import FollowedFile
+from vf_engine.read.formats.jsonl.parsing import UNREADABLE, cleaned, load, why_unreadable
+from vf_engine.read.formats.prime_rl.layout import Layout
+from vf_engine.read.formats.saved.summary import EpisodeSummary
 from vf_engine.read.reader import Damage
 from vf_engine.read.store.rows import Row
 
@@ -48,12 +47,12 @@ class Shipping:
         self.landed: dict[str, Row] = {}
         """By the ids that those files use: an annotation's trace, or a copy's episode."""
         self.damage: list[Damage] = []
-        self._files: dict[Path, RecordFile] = {}
+        self._files: dict[Path, FollowedFile] = {}
         self._shipped: set[Row] = set()
         self._unmatched: dict[str, _Info] = {}
         """What has been read of episodes that have not been."""
 
-    def note(self, summary: Summary, row: Row) -> None:
+    def note(self, summary: EpisodeSummary, row: Row) -> None:
         if self._layout.stream:
             for trace_id in summary.trace_ids:
                 self.landed[trace_id] = row
@@ -66,9 +65,9 @@ class Shipping:
         for name, info in unmatched.items():
             self._apply(name, info, moves)
         sources: dict[Path, int | None] = dict.fromkeys(self._layout.annotations())
-        sources |= {part.path: part.step for part in self._layout.batches()}
+        sources |= {copies.path: copies.step for copies in self._layout.batches()}
         for path, step in sources.items():
-            file = self._files.setdefault(path, RecordFile(path))
+            file = self._files.setdefault(path, FollowedFile(path))
             try:
                 for lines in file.new_lines():
                     self._take(lines, file, step, moves)
@@ -77,12 +76,12 @@ class Shipping:
                 # It is being sealed, or the run is being deleted.
                 continue
             except OSError as error:
-                self._note_damage(Damage(file.current, file.lines + 1, why_unreadable(error)))
+                self._note_damage(Damage(file.current, file.count + 1, why_unreadable(error)))
 
     def _take(
-        self, lines: list[bytes], file: RecordFile, step: int | None, moves: list[tuple[Row, int]]
+        self, lines: list[bytes], file: FollowedFile, step: int | None, moves: list[tuple[Row, int]]
     ) -> None:
-        for number, line in enumerate(lines, file.lines - len(lines) + 1):
+        for number, line in enumerate(lines, file.count - len(lines) + 1):
             try:
                 found = _annotation(line) if step is None else _copy(line, step)
             except UNREADABLE as error:

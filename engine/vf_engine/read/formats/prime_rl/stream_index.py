@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from vf_engine.coerce import as_int
-from vf_engine.read.formats.saved.records import load
+from vf_engine.read.formats.jsonl.parsing import load
 
 INDEX = "stream.index.jsonl"
 _TAIL_BYTES = 1 << 16

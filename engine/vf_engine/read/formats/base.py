@@ -1,0 +1,91 @@
+"""What a format must say for its runs to be found, listed and opened."""
+
+import os
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, Self
+
+from vf_engine.jsonio import Json
+from vf_engine.read.reader import RunReader
+
+JSON_LINES_NAME = re.compile(r".+\.(jsonl|ndjson)(\.zst|\.gz)?", re.IGNORECASE)
+
+Formats = Sequence[type["Format"]]
+
+
+@dataclass(frozen=True)
+class Format(ABC):
+    """The class recognises a format's files. An instance is one run that was found, unread."""
+
+    path: Path
+    """What the user opens: a folder, or a lone file."""
+    file: Path | None = None
+    """The one file that holds its episodes, where that file's content decides the format."""
+
+    FILE_NAMES: ClassVar[re.Pattern[str]] = JSON_LINES_NAME
+    """The files that are worth looking into when a folder is searched for runs."""
+    MAIN_FILE: ClassVar[str | None] = None
+    """The usual name of that one file."""
+    LAYOUT: ClassVar[str | None] = None
+    """What else marks a folder as a run, in words, for one who opens a folder that isn't."""
+    COMPANIONS: ClassVar[tuple[str, ...]] = ()
+    """Other files in a run's folder. To open one is to open the run."""
+
+    @classmethod
+    def in_folder(cls, folder: Path, names: list[str]) -> Self | None:
+        """The run that a folder with these entries is, going by their names."""
+        usual = [cls.MAIN_FILE + suffix for suffix in ("", ".zst", ".gz")] if cls.MAIN_FILE else []
+        return next((cls(folder, folder / name) for name in usual if name in names), None)
+
+    @classmethod
+    def recognises_file(cls, path: Path) -> bool:
+        """By content, for a format that is not JSON lines. Raises InputError."""
+        return False
+
+    @classmethod
+    def recognises_record(cls, record: Json) -> bool:
+        """By one line, for a format that is JSON lines."""
+        return False
+
+    @classmethod
+    def why_not_a_run(cls, record: Json) -> str | None:
+        """For a line from one of the format's files that hold no episodes."""
+        return None
+
+    @abstractmethod
+    def open(self, formats: Formats) -> RunReader:
+        """`formats` are all that are known, since one format's folder may hold another's files.
+        Raises InputError."""
+
+    @property
+    def folder(self) -> Path:
+        return self.path.parent if self.path == self.file else self.path
+
+    def modified(self) -> float:
+        """When episodes were last written. It must be quick. Raises OSError."""
+        return last_modified([self.file or self.path])
+
+    def has_writer(self) -> bool | None:
+        """Whether a process is writing the run. None where only its growth can tell."""
+        return None
+
+
+def names_in(folder: Path) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except OSError:
+        return []
+
+
+def last_modified(paths: Sequence[Path]) -> float:
+    """0 if none of them is there."""
+    latest = 0.0
+    for path in paths:
+        try:
+            latest = max(latest, path.stat().st_mtime)
+        except OSError:
+            continue
+    return latest

@@ -1,0 +1,1 @@
+"""The training and evaluation runs of prime-rl."""

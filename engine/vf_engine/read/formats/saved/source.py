@@ -1,0 +1,110 @@
+"""What a format must provide for the episodes that another program saved to be read."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from vf_engine.events.types import Event, RunStarted
+from vf_engine.jsonio import Json
+from vf_engine.read.formats.saved.config import SavedConfig
+from vf_engine.read.formats.saved.intake import Intake
+from vf_engine.read.formats.saved.summary import EpisodeSummary
+from vf_engine.read.reader import FoundMessage, LineFinder
+from vf_engine.read.store.capabilities import Capabilities
+from vf_engine.read.store.rows import Row
+
+QUIET_SECONDS = 600
+"""A run that has written nothing for this long is no longer taken to be running."""
+NO_LONGER_THERE = "This episode is no longer in the run's files."
+SAVED_CAPABILITIES = Capabilities(
+    records_waste=False,
+    records_refusals=False,
+    records_sent_sampling=False,
+    records_status=False,
+    is_observed=True,
+    is_steerable=False,
+    has_task_index=False,
+)
+"""The most that another program's files tell."""
+
+SavedRecord = Json | str
+"""An episode as it was saved, or else a sentence that says why it can't be read."""
+
+
+class EpisodeSource(ABC):
+    """The files of one run. When they are replaced, a new source takes over."""
+
+    started: RunStarted
+    planned: int | None = None
+    """How many episodes the run's config asked for."""
+    capabilities = SAVED_CAPABILITIES
+
+    @abstractmethod
+    def read(self, intake: Intake) -> Iterator[None]:
+        """Give the intake the episodes that are new, each with its row's locator. Every yield is
+        a moment to pause at. Raises InputError or Replaced."""
+
+    @abstractmethod
+    def records(self, rows: Sequence[Row], *, as_saved: bool = False) -> Iterator[SavedRecord]:
+        """One for each row, found by its locator, and less any secret. `as_saved` keeps what no
+        screen shows."""
+
+    @abstractmethod
+    def events(self, row: Row, record: Json, *, with_messages: bool = True) -> Iterator[Event]:
+        """The episode as our journal would have it. Measuring needs no messages."""
+
+    @abstractmethod
+    def task_data(self, row: Row, record: Json) -> Json: ...
+
+    @abstractmethod
+    def messages(self, find_lines: LineFinder) -> Iterator[FoundMessage | None]:
+        """As `RunReader.messages`."""
+
+    @property
+    def has_files(self) -> bool:
+        """Until it has, its folder may yet turn out to be laid out otherwise."""
+        return True
+
+    @property
+    def is_being_written(self) -> bool:
+        """By some other sign than new rows."""
+        return False
+
+    def saved_id(self, row: Row, record: Json) -> str | None:
+        """What the writer calls the episode."""
+        return None
+
+    def stored_bytes(self, row: Row) -> int:
+        return 0
+
+    def settings(self) -> Json:
+        return {}
+
+    def logs(self) -> list[Path]:
+        return []
+
+
+class RecordEvents(Protocol):
+    def __call__(
+        self, record: Json, episode: int, config: SavedConfig, *, with_messages: bool = True
+    ) -> Iterator[Event]: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecordFormat:
+    """How to read a format that has one episode on each line. `ResultsSource` does the rest."""
+
+    name: str
+    capabilities: Capabilities
+    summarise: Callable[[bytes | memoryview], EpisodeSummary]
+    parse: Callable[[bytes], Json]
+    task_data: Callable[[Json], Json]
+    messages: Callable[[Json], Iterator[tuple[str, int, Json]]]
+    """Each after its agent, and the number that it has among the events."""
+    events: RecordEvents
+    secrets: Callable[[Json], list[str]]
+    saved_id: Callable[[Json], str | None] | None = None
+    task_period: Callable[[Path], int | None] | None = None
+    """How many tasks a file cycles through, where its ids are wrong."""

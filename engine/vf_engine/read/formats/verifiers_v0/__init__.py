@@ -1,0 +1,1 @@
+"""The results of verifiers 0.1."""

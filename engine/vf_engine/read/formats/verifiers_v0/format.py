@@ -1,0 +1,45 @@
+"""Recognising the results of verifiers 0.1, and what they record."""
+
+from dataclasses import replace
+
+from vf_engine.jsonio import Json
+from vf_engine.read.formats.base import Formats
+from vf_engine.read.formats.saved.results_source import ResultsSource
+from vf_engine.read.formats.saved.run import SavedFormat
+from vf_engine.read.formats.saved.source import SAVED_CAPABILITIES, RecordFormat
+from vf_engine.read.formats.verifiers_v0 import records, task_ids
+from vf_engine.redaction.redactor import Redactor
+
+
+class VerifiersV0Format(SavedFormat):
+    MAIN_FILE = "results.jsonl"
+    COMPANIONS = ("metadata.json", "eval.log")
+    RECORDS = RecordFormat(
+        name="verifiers 0.1",
+        # Later releases save stops, and most rows have turns: a row that does says so.
+        capabilities=replace(
+            SAVED_CAPABILITIES,
+            records_retries=False,
+            records_compactions=False,
+            records_truncation=False,
+            records_stops=False,
+            records_turns=False,
+        ),
+        summarise=records.summarise,
+        parse=records.parse,
+        task_data=records.task_data,
+        messages=records.messages,
+        events=records.events,
+        secrets=records.agent_secrets,
+        task_period=task_ids.task_period,
+    )
+
+    @classmethod
+    def recognises_record(cls, record: Json) -> bool:
+        if "trace_id" in record or "trace_ids" in record:
+            # It is about an episode that is saved elsewhere, whose reward it may repeat.
+            return False
+        return "reward" in record or {"prompt", "completion"} <= record.keys()
+
+    def source(self, formats: Formats, redactor: Redactor) -> ResultsSource:
+        return ResultsSource(self, formats, redactor)

@@ -1,0 +1,276 @@
+"""A verifiers v1 episode, of any generation, as events. Its `version` says nothing of its shape."""
+
+from collections.abc import Iterator
+from typing import Any, TypedDict
+
+import msgspec
+
+from vf_engine.coerce import as_dict, as_dicts, as_float, as_int, as_text
+from vf_engine.events import types as ev
+from vf_engine.events.records import UNTIMED, CompactionPolicy, Error, Outcome
+from vf_engine.jsonio import Json
+from vf_engine.read.formats.jsonl.parsing import load
+from vf_engine.read.formats.saved.config import SavedConfig, flat_sampling
+from vf_engine.read.formats.saved.messages import chat_message
+from vf_engine.read.formats.saved.records import error_of, moment
+from vf_engine.read.formats.verifiers_v1.calls import NUMBERS_PER_TRACE, call_events, message_events
+from vf_engine.read.formats.verifiers_v1.scores import (
+    is_truncated,
+    passed_over_failure,
+    reward_of,
+    saved_total,
+)
+from vf_engine.read.store.echoes import Echoes
+from vf_engine.redaction.settings import secrets_in
+
+DROPPED = "dropped"
+PHASES = ("boot", "setup", "agent", "finalize", "scoring")
+_ENV_ERRORS = ("EnvError", "TimeoutError", "Cancelled")
+_KEPT_AS_INFO = ("request_rewrites", "response_rewrites", "extra_usage")
+
+
+class _Node(TypedDict, total=False):
+    """Without the token arrays, which are most of a training run's bytes."""
+
+    parent: Any
+    message: Any
+    sampled: Any
+    timestamp: Any
+    semantic_parents: Any
+    usage: Any
+    finish_reason: Any
+
+
+class _Trace(TypedDict, total=False):
+    nodes: list[_Node]
+    id: Any
+    task: Any
+    agent: Any
+    tools: Any
+    calls: Any
+    rewards: Any
+    metrics: Any
+    info: Any
+    ok: Any
+    stop_condition: Any
+    errors: Any
+    timing: Any
+    dropped: Any
+    extra_usage: Any
+    request_rewrites: Any
+    response_rewrites: Any
+
+
+class _Record(_Trace, total=False):
+    traces: list[_Trace]
+
+
+_records = msgspec.json.Decoder(_Record)
+
+
+def parse(line: bytes) -> Json:
+    return load(line, _records)
+
+
+def is_ok(flag: Any, errors: object) -> bool:
+    """Early generations have no flag, and keep errors only where the last attempt failed."""
+    return not errors if flag is None else bool(flag)
+
+
+def trace_errors(errors: list[Any], ok: bool) -> tuple[list[Any], list[Any]]:
+    """Those of earlier attempts, and its own. A rollout ends at its first error."""
+    return (errors, []) if ok else (errors[:-1], errors[-1:])
+
+
+def episode_errors(errors: list[Any], ok: bool, trace_failed: bool) -> tuple[list[Any], list[Any]]:
+    is_its_own = not trace_failed or (errors and error_of(errors[-1]).type in _ENV_ERRORS)
+    return trace_errors(errors, ok or not is_its_own)
+
+
+def traces_of(record: Json) -> list[Json]:
+    return as_dicts(record["traces"]) if record.get("traces") is not None else [record]
+
+
+def _data(task: Any) -> Json:
+    task = as_dict(task)
+    return as_dict(task["data"]) if "data" in task and "type" in task else task
+
+
+def task_data(record: Json) -> Json:
+    return _data(record.get("task") or next(iter(traces_of(record)), {}).get("task"))
+
+
+def saved_id(record: Json) -> str | None:
+    return max((as_text(trace.get("id")) for trace in traces_of(record)), default=None)
+
+
+def agent_name(trace: Json) -> str:
+    agent = trace.get("agent")
+    return as_text(agent if type(agent) is str else as_dict(agent).get("name")) or "agent"
+
+
+def agent_secrets(record: Json) -> list[str]:
+    return [secret for trace in traces_of(record) for secret in secrets_in(trace.get("agent"))]
+
+
+def messages(record: Json) -> Iterator[tuple[str, int, Json]]:
+    """A harness's copy of a message is left out."""
+    for index, trace in enumerate(traces_of(record)):
+        agent, base, echoes = agent_name(trace), index * NUMBERS_PER_TRACE, Echoes()
+        nodes = as_dicts(trace.get("nodes"))
+        for position, node in enumerate(nodes):
+            message, parent = chat_message(node.get("message")), as_int(node.get("parent"))
+            if not echoes.add(position, parent, message, is_reply=bool(node.get("sampled"))):
+                yield agent, base + position, message
+        for position, saved in enumerate(trace.get("pending", ()), len(nodes)):
+            yield agent, base + position, chat_message(saved)
+
+
+def events(
+    record: Json, episode: int, config: SavedConfig, *, with_messages: bool = True
+) -> Iterator[ev.Event]:
+    traces, task = traces_of(record), task_data(record)
+    starts = [as_float(as_dict(trace.get("timing")).get("start")) for trace in traces]
+    start = min(filter(None, starts), default=UNTIMED)
+    yield ev.AttemptStarted(episode, start, task, as_text(as_dict(record.get("task")).get("key")))
+    outcomes = [outcome_of(trace) for trace in traces]
+    errors = _listed(record.get("errors")) if record.get("traces") is not None else []
+    # By verifiers' own account, which decides whose errors those are.
+    has_error = not all(is_ok(trace.get("ok"), trace.get("errors")) for trace in traces)
+    ok = is_ok(record.get("ok"), errors or has_error)
+    earlier, own = episode_errors(errors, ok, has_error)
+    ok = ok and (has_error or all(outcome.ok for outcome in outcomes))
+    yield from _lost_attempts(earlier, episode, start, None)
+    # They are saved in the order that they ended.
+    for index in sorted(range(len(traces)), key=lambda index: starts[index] or 0):
+        trace = traces[index]
+        at = episode, moment(starts[index]), index
+        yield from _opening(trace, at, task, config if with_messages else None)
+        if with_messages:
+            yield from message_events(trace, episode, index)
+        yield from call_events(
+            trace, episode, index, agent_config(trace), with_messages=with_messages
+        )
+        if "pending" not in trace:
+            yield ev.TraceFinished(episode, ended_at(trace), index, outcomes[index])
+    if not any("pending" in trace for trace in traces):
+        causes: list[Error] = [*map(error_of, own), *(e for o in outcomes for e in o.errors)]
+        end = max((ended_at(trace) for trace in traces), default=UNTIMED)
+        cause = None if ok else next(iter(causes), None)
+        yield ev.AttemptFinished(episode, end, ok, causes[: len(own)], cause)
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if type(value) is list else []
+
+
+def agent_config(trace: Json) -> Json:
+    agent = as_dict(trace.get("agent"))
+    config = as_dict(agent.get("config")) or agent
+    call = next(iter(as_dicts(trace.get("calls"))), {})
+    return {"model": call.get("model"), "sampling": flat_sampling(call.get("sampling")), **config}
+
+
+def _opening(
+    trace: Json, at: tuple[int, float, int], task: Json, config: SavedConfig | None
+) -> Iterator[ev.Event]:
+    name, own_task, spec = agent_name(trace), _data(trace.get("task")), None
+    if config:
+        own = agent_config(trace)
+        route = as_text(next(iter(as_dicts(trace.get("calls"))), {}).get("endpoint"))
+        spec = config.spec(name, own, route) if own.get("model") else config.run_spec()
+    trainable = as_dict(trace.get("agent")).get("trainable") is not False
+    other_task = own_task if own_task and own_task != task else None
+    yield ev.TraceStarted(
+        *at,
+        id=as_text(trace.get("id")),
+        agent=name,
+        trainable=trainable,
+        task=other_task,
+        spec=spec,
+    )
+    errors = _listed(trace.get("errors"))
+    earlier, _ = trace_errors(errors, is_ok(trace.get("ok"), errors))
+    yield from _lost_attempts(earlier, *at)
+    if spec and spec.compacts:
+        yield ev.CompactionArmed(*at, policy_of(as_dict(agent_config(trace).get("harness"))))
+
+
+def policy_of(harness: Json) -> CompactionPolicy:
+    settings = as_dict(harness.get("compaction")) or harness
+    threshold = as_int(settings.get("summarize_at_tokens"))
+    return CompactionPolicy(threshold, as_int(settings.get("max_attempts")) or 0)
+
+
+def _lost_attempts(
+    errors: list[Any], episode: int, time: float, trace: int | None
+) -> Iterator[ev.Event]:
+    level: ev.RetryLevel = "episode" if trace is None else "agent"
+    rule = "inferred: the record lists this error, and went on after it"
+    for count, error in enumerate(map(error_of, errors), 1):
+        yield ev.RetryDecided(
+            episode,
+            time,
+            level=level,
+            cause=error,
+            rule=rule,
+            number=count,
+            budget=None,
+            wait=UNTIMED,
+            trace=trace,
+            is_lost=True,
+        )
+
+
+def spans_of(trace: Json) -> dict[str, tuple[float, float | None]]:
+    """When each phase that was reached began, and when it ended if it has."""
+    timing = as_dict(trace.get("timing"))
+    spans = {name: as_dict(timing.get(name)) for name in PHASES}
+    spans["agent"] = spans["agent"] or as_dict(timing.get("generation"))
+    return {
+        name: (start, as_float(span.get("end")) or None)
+        for name, span in spans.items()
+        if (start := as_float(span.get("start")))
+    }
+
+
+def ended_at(trace: Json) -> float:
+    return max((end for _, end in spans_of(trace).values() if end), default=UNTIMED)
+
+
+def outcome_of(trace: Json) -> Outcome:
+    errors, calls = _listed(trace.get("errors")), as_dicts(trace.get("calls"))
+    ok, stop = is_ok(trace.get("ok"), errors), as_text(trace.get("stop_condition"))
+    replies = [call for call in calls if not call.get("error")]
+    replies = replies or [node for node in as_dicts(trace.get("nodes")) if node.get("sampled")]
+    rewards, info = as_dict(trace.get("rewards")), as_dict(trace.get("info"))
+    own = [error_of(error) for error in trace_errors(errors, ok)[1]]
+    truncated = is_truncated(stop, replies[-1].get("finish_reason") if replies else None)
+    is_skipped, is_dropped = bool(info.get("scoring_skipped")), trace.get("dropped") is not None
+    failure = None
+    if ok and not is_dropped:
+        failure = passed_over_failure(
+            stop,
+            rewards,
+            has_reply=bool(replies),
+            first_error=calls[0].get("error") if calls else None,
+            is_skipped=is_skipped,
+        )
+    if failure:
+        ok, own = False, [failure]
+    if failure or is_dropped:
+        # It has no reward, so its scores are kept only to be read.
+        info, rewards = info | ({"rewards": rewards} if rewards else {}), {}
+    if is_dropped:
+        stop = f"{DROPPED}: {as_text(trace['dropped'])}"
+    return Outcome(
+        ok=ok,
+        stop=stop or None,
+        truncated=truncated,
+        errors=own,
+        rewards={name: reward_of(saved) for name, saved in rewards.items()},
+        metrics={name: as_float(value) for name, value in as_dict(trace.get("metrics")).items()},
+        info=info | {key: trace[key] for key in _KEPT_AS_INFO if trace.get(key)},
+        phases={name: end - start for name, (start, end) in spans_of(trace).items() if end},
+        total=None if failure or is_dropped else saved_total(rewards, is_skipped=is_skipped),
+    )
