@@ -17,9 +17,9 @@ from vf_engine.read.catalog import Catalog
 from vf_engine.read.formats.opening import open_run
 from vf_engine.read.formats.registry import FORMATS
 from vf_engine.read.formats.saved.config import SavedConfig
+from vf_engine.read.formats.saved.intake import EpisodeSummary, saved_row
 from vf_engine.read.formats.saved.run import SavedFormat
 from vf_engine.read.formats.saved.source import SAVED_CAPABILITIES, EpisodeSource
-from vf_engine.read.formats.saved.summary import EpisodeSummary, saved_row
 from vf_engine.read.reader import FoundMessage
 
 

@@ -1,14 +1,16 @@
-"""What a format must say for its runs to be found, listed and opened."""
+"""What a format must say for its runs to be found and opened, and asking which one fits."""
 
 import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import ClassVar, Self
 
 from vf_engine.jsonio import Json
+from vf_engine.read.formats.jsonl.sniffing import first_known_line
 from vf_engine.read.reader import RunReader
 
 JSON_LINES_NAME = re.compile(r".+\.(jsonl|ndjson)(\.zst|\.gz)?", re.IGNORECASE)
@@ -89,3 +91,41 @@ def last_modified(paths: Sequence[Path]) -> float:
         except OSError:
             continue
     return latest
+
+
+def run_in_folder(folder: Path, names: list[str], formats: Formats) -> Format | None:
+    for format in formats:
+        if run := format.in_folder(folder, names):
+            return run
+    return None
+
+
+def format_of_file(path: Path, formats: Formats) -> type[Format] | None:
+    """None while the file has no whole line. Raises InputError, which says what else it is."""
+    for format in formats:
+        if format.recognises_file(path):
+            return format
+    found = format_of_lines(path, formats)
+    return found[0] if found else None
+
+
+def format_of_lines(path: Path, formats: Formats) -> tuple[type[Format], bytes] | None:
+    """As `format_of_file`, for JSON lines, and with the line that decided it."""
+
+    def identify(record: Json) -> type[Format] | str:
+        for format in formats:
+            if format.recognises_record(record):
+                return format
+        for format in formats:
+            if why := format.why_not_a_run(record):
+                return why
+        keys = ", ".join(islice(record, 6))[:120] or "none"
+        return f"holds no results: its rows have no traces, nodes or reward (their keys: {keys})"
+
+    return first_known_line(path, identify)
+
+
+def by_content(run: Format, formats: Formats) -> Format:
+    """What a file holds overrules its name. Raises InputError."""
+    format = format_of_file(run.file, formats) if run.file else None
+    return format(run.path, run.file) if format else run

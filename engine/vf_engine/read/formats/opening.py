@@ -5,8 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from vf_engine.errors import InputError
-from vf_engine.read.formats.base import Format, names_in
-from vf_engine.read.formats.detection import by_content, format_of_file, run_in_folder
+from vf_engine.read.formats.base import Format, by_content, format_of_file, names_in, run_in_folder
 from vf_engine.read.formats.registry import FORMATS
 from vf_engine.read.formats.saved.run import SavedFormat
 from vf_engine.read.reader import RunReader

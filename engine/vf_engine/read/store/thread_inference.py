@@ -13,8 +13,12 @@ from vf_engine.events import types as ev
 from vf_engine.events.messages import text_of, tool_calls_of
 from vf_engine.events.sampling import as_sent
 from vf_engine.read.store.episode import EpisodeDetail
-from vf_engine.read.store.graph import MessageGraph, ObservedRequest
-from vf_engine.read.store.threads import InferredThread, ThreadInference
+from vf_engine.read.store.threads import (
+    InferredThread,
+    MessageGraph,
+    ObservedRequest,
+    ThreadInference,
+)
 
 DAMAGE = (ValueError, LookupError, RecursionError, StopIteration)
 """What a damaged event raises, or a later one that refers to it."""

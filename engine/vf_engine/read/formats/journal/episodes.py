@@ -8,8 +8,7 @@ from itertools import accumulate
 
 from vf_engine.events import types as ev
 from vf_engine.events.journal import JournalFile, decode_event, episode_lines
-from vf_engine.read.formats.journal.loading import EPISODE_LINE
-from vf_engine.read.formats.journal.spans import EpisodeSpans
+from vf_engine.read.formats.journal.loading import EPISODE_LINE, EpisodeSpans
 from vf_engine.read.reader import EpisodeReader, run_for
 from vf_engine.read.store.episode import EpisodeDetail
 from vf_engine.read.store.rows import Row

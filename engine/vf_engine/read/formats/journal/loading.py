@@ -1,12 +1,12 @@
 """Loading a journal's lines into a store."""
 
 import re
+from array import array
 from collections.abc import Iterator
 
 from vf_engine.events import types as ev
 from vf_engine.events.journal import JournalFile, decode_event
 from vf_engine.read.formats.journal.format_1 import with_failure
-from vf_engine.read.formats.journal.spans import EpisodeSpans
 from vf_engine.read.reader import Damage
 from vf_engine.read.store.run import RunStore
 from vf_engine.read.store.thread_inference import DAMAGE
@@ -20,6 +20,20 @@ _DETAILS = (
 )
 _NO_DETAIL = re.compile(rb'\n(?!\{"event":"(?:%s))' % _DETAILS)
 _ATTEMPT = re.compile(rb'\{"event":"attempt_started","episode":(\d+),')
+
+
+class EpisodeSpans:
+    """Byte offsets by episode number, which is all the locator that a row of ours needs.
+    Both are 0 for an episode that has not begun."""
+
+    def __init__(self) -> None:
+        self.starts = array("q")
+        self.ends = array("q")
+
+    def grow_to(self, episodes: int) -> None:
+        zeros = [0] * (episodes - len(self.starts))
+        self.starts.extend(zeros)
+        self.ends.extend(zeros)
 
 
 class JournalLoader:
@@ -62,21 +76,23 @@ class JournalLoader:
         if type(event) is ev.EpisodeFinished and self._store.started.format == 1:
             event = with_failure(event)
         try:
-            self._store.apply(event)
+            if isinstance(event, ev.EpisodeEvent):
+                starts, number = self.spans.starts, event.episode
+                self.spans.ends[number] = offset + len(line) + 1
+                if not starts[number]:
+                    starts[number] = offset
+                self._store.apply(event)
+            else:
+                self._apply_to_run(event)
         except DAMAGE:
             return False
-        finally:
-            self._note_span(event, offset, offset + len(line) + 1)
         return True
 
-    def _note_span(self, event: ev.Event, start: int, end: int) -> None:
-        spans = self.spans
-        if not isinstance(event, ev.EpisodeEvent):
-            spans.grow_to(len(self._store.rows))
-        elif 0 <= (number := event.episode) < len(spans.ends):
-            spans.ends[number] = end
-            if not spans.starts[number]:
-                spans.starts[number] = start
+    def _apply_to_run(self, event: ev.Event) -> None:
+        try:
+            self._store.apply(event)
+        finally:
+            self.spans.grow_to(len(self._store.rows))
 
     def _note_damage(self, line: bytes, number: int) -> None:
         if line.strip():

@@ -1,15 +1,26 @@
-"""Recognising prime-rl's runs."""
+"""Recognising prime-rl's runs, and reading their saved episodes and those in flight."""
 
+import time
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from pathlib import Path
 from typing import Self
 
+from vf_engine.events.types import Event
 from vf_engine.jsonio import Json
-from vf_engine.read.formats.base import Formats
-from vf_engine.read.formats.prime_rl.layout import Layout, folder_layout
-from vf_engine.read.formats.prime_rl.source import TrainingSource
+from vf_engine.read.formats.base import Format, Formats
+from vf_engine.read.formats.prime_rl.layout import INDEX, Layout, folder_layout, listed_episodes
+from vf_engine.read.formats.prime_rl.live import LiveRollouts
+from vf_engine.read.formats.prime_rl.shipping import Shipping
+from vf_engine.read.formats.saved.intake import EpisodeSummary, Intake
+from vf_engine.read.formats.saved.results import ResultsSource, without_secrets
 from vf_engine.read.formats.saved.run import SavedFormat
+from vf_engine.read.formats.saved.source import QUIET_SECONDS, EpisodeSource, SavedRecord
+from vf_engine.read.formats.verifiers_v1 import records as v1
 from vf_engine.read.formats.verifiers_v1.format import VerifiersV1Format
+from vf_engine.read.reader import Damage, FoundMessage, LineFinder
+from vf_engine.read.store.rows import Row
 from vf_engine.redaction.redactor import Redactor
 
 
@@ -40,5 +51,90 @@ class PrimeRlFormat(SavedFormat):
     def modified(self) -> float:
         return super().modified() if self.file else self.layout.modified()
 
-    def source(self, formats: Formats, redactor: Redactor) -> TrainingSource:
+    def source(self, formats: Formats, redactor: Redactor) -> EpisodeSource:
         return TrainingSource(self, self.layout, formats, redactor)
+
+
+class TrainingSource(EpisodeSource):
+    def __init__(self, run: Format, layout: Layout, formats: Formats, redactor: Redactor) -> None:
+        self._saved = ResultsSource(run, formats, redactor, files=layout.files, writer="prime-rl")
+        self._stream = layout.stream
+        self._redactor = redactor
+        self._shipping = Shipping(layout)
+        if run.file:
+            self._live = LiveRollouts(run.path)
+        else:
+            self._live = LiveRollouts(layout.stream / "live" if layout.stream else None)
+        self.started, self.planned = self._saved.started, self._saved.planned
+
+    @property
+    def has_files(self) -> bool:
+        return self._saved.has_files
+
+    @property
+    def is_being_written(self) -> bool:
+        return time.time() - self._live.touched < QUIET_SECONDS
+
+    def read(self, intake: Intake) -> Iterator[None]:
+        def add(summary: EpisodeSummary) -> Row:
+            if in_flight := self._live.land(summary.trace_ids):
+                in_flight.overwrite(summary.row)
+                summary.row = in_flight
+            row = intake.add(summary)
+            self._shipping.note(summary, row)
+            return row
+
+        # Before the stream is read, so that a run that is writing can't seem to lack any.
+        listed = listed_episodes(self._stream) if self._stream else 0
+        added_before = intake.added
+        for _ in self._saved.read_files(intake, add):
+            if self._live.flights and not intake.store.running:
+                # They made way for the saved rows, and must be back before the screen is drawn.
+                intake.settle(self._live.summaries())
+            yield
+        if self._live.catch_up(self._shipping.landed) or intake.added > added_before:
+            intake.settle(self._live.summaries())
+        moves: list[tuple[Row, int]] = []
+        yield from self._shipping.read(moves)
+        intake.store.move_to_steps(moves)
+        intake.describe(self._saved.started, self._saved.planned)
+        if self._stream and not intake.damage and (read := len(intake.store.done)) < listed:
+            why = f"it lists {listed:,} episodes, and the stream holds only {read:,}"
+            intake.damage = [Damage(self._stream / INDEX, read + 1, why)]
+        intake.side_damage = self._shipping.damage
+
+    def records(self, rows: Sequence[Row], *, as_saved: bool = False) -> Iterator[SavedRecord]:
+        flights = {flight.row: flight for flight in self._live.flights.values()}
+        for is_in_flight, some in groupby(rows, key=flights.__contains__):
+            if not is_in_flight:
+                yield from self._saved.records(list(some), as_saved=as_saved)
+                continue
+            for row in some:
+                record = self._redactor.values(flights[row].record)
+                yield without_secrets(record) if as_saved else record
+
+    def events(self, row: Row, record: Json, *, with_messages: bool = True) -> Iterator[Event]:
+        if row.plays:
+            return self._saved.events(row, record, with_messages=with_messages)
+        return v1.events(record, row.number, self._saved.config, with_messages=with_messages)
+
+    def task_data(self, row: Row, record: Json) -> Json:
+        return self._saved.task_data(row, record) if row.plays else v1.task_data(record)
+
+    def saved_id(self, row: Row, record: Json) -> str | None:
+        return self._saved.saved_id(row, record) if row.plays else v1.saved_id(record)
+
+    def messages(self, find_lines: LineFinder) -> Iterator[FoundMessage | None]:
+        yield from self._saved.messages(find_lines)
+        for flight in list(self._live.flights.values()):
+            for agent, number, message in v1.messages(self._redactor.values(flight.record)):
+                yield FoundMessage(flight.row, agent, number, message)
+
+    def stored_bytes(self, row: Row) -> int:
+        return self._saved.stored_bytes(row) if row.plays else 0
+
+    def settings(self) -> Json:
+        return self._saved.settings()
+
+    def logs(self) -> list[Path]:
+        return self._saved.logs()

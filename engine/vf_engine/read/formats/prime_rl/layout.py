@@ -3,16 +3,21 @@
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from vf_engine.coerce import as_int
 from vf_engine.read.formats.base import last_modified, names_in
-from vf_engine.read.formats.saved.results_file import PlacedFile
+from vf_engine.read.formats.jsonl.parsing import load
+from vf_engine.read.formats.saved.results import PlacedFile
 
 _RESULT_FILES = ("traces.jsonl", "results.jsonl")
 _STEP = re.compile(r"step_(\d+)")
 _STEP_FILE = re.compile(r"(train|eval)_rollouts(?:_(.+))?\.jsonl")
 _CHUNK = re.compile(r"(\d+\.jsonl)(\.zst)?")
+INDEX = "stream.index.jsonl"
+_TAIL_BYTES = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -108,3 +113,14 @@ def folder_layout(folder: Path, names: list[str]) -> Layout | None:
 
 def _has_chunks(traces: Path, names: list[str]) -> bool:
     return "stream" in names and any(map(_CHUNK.fullmatch, names_in(traces / "stream")))
+
+
+def listed_episodes(traces: Path) -> int:
+    """By the index, which gives away a chunk that is missing or short. 0 where there is none.
+    An episode is listed only once its record is on disk."""
+    with suppress(OSError, ValueError, IndexError, RecursionError):
+        with (traces / INDEX).open("rb") as index:
+            index.seek(max(0, index.seek(0, os.SEEK_END) - _TAIL_BYTES))
+            last = index.read(_TAIL_BYTES).split(b"\n")[-2]
+        return as_int(load(last).get("line")) or 0
+    return 0

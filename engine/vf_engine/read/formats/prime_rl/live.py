@@ -13,7 +13,7 @@ from vf_engine.read.formats.base import names_in
 from vf_engine.read.formats.jsonl.files import FollowedFile, Replaced
 from vf_engine.read.formats.jsonl.parsing import check_nesting, load
 from vf_engine.read.formats.saved.config import SavedConfig
-from vf_engine.read.formats.saved.summary import EpisodeSummary
+from vf_engine.read.formats.saved.intake import EpisodeSummary
 from vf_engine.read.formats.verifiers_v1 import records as v1
 from vf_engine.read.store.activity import Progress
 from vf_engine.read.store.rows import Row

@@ -16,7 +16,7 @@ from vf_engine.read.formats.jsonl.compressed import GAP, LOST
 from vf_engine.read.formats.jsonl.files import FollowedFile
 from vf_engine.read.formats.jsonl.parsing import UNREADABLE, cleaned, load, why_unreadable
 from vf_engine.read.formats.prime_rl.layout import Layout
-from vf_engine.read.formats.saved.summary import EpisodeSummary
+from vf_engine.read.formats.saved.intake import EpisodeSummary
 from vf_engine.read.reader import Damage
 from vf_engine.read.store.rows import Row
 

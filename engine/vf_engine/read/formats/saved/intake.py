@@ -1,15 +1,110 @@
-"""Giving saved episodes their ids and cohorts on their way into the store."""
+"""Giving saved episodes their ids and cohorts on their way into the store.
 
-from collections.abc import Iterable, Sequence
+Ids follow from what the files hold, never from when they were read, so they are the same in a
+viewer that watched the run and in one that opens it later.
+"""
 
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from typing import NamedTuple
+
+from msgspec import Struct
 from msgspec.structs import replace
 
+from vf_engine.events.records import Tally
 from vf_engine.events.types import RunStarted
-from vf_engine.read.formats.saved.numbering import Numbering
-from vf_engine.read.formats.saved.summary import EpisodeSummary, OwnEpisode
 from vf_engine.read.reader import Damage
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
+
+
+class OwnEpisode(NamedTuple):
+    """An episode of one of our runs, whose file may hold a record for each time it was played."""
+
+    run: str
+    task: int
+    rollout: int
+
+
+class EpisodeSummary(Struct, gc=False):
+    row: Row
+    """Its number, task, rollout and cohort are still to be set."""
+    task: Hashable
+    """The task's index, or else anything that its rollouts share."""
+    env: str | None = None
+    kind: str | None = None
+    step: int | None = None
+    id: str = ""
+    """The episode's own, as it was saved."""
+    trace_ids: tuple[str, ...] = ()
+    records_stops: bool = True
+    label: str | None = None
+    """What to call its env in a training run, if `env` is unknown."""
+    own: OwnEpisode | None = None
+
+
+def saved_row() -> Row:
+    """A blank row for an episode that has ended. The intake numbers it."""
+    return Row(0, 0, 0, Tally(), "ok", plays=1)
+
+
+class Numbering:
+    """A task keeps its own index. Those that have none are numbered on from the highest."""
+
+    def __init__(self) -> None:
+        self._rollouts: dict[Hashable, int] = {}
+        """For each task, the number of its next rollout."""
+        self._past_indexes = 0
+        self._unindexed: dict[Hashable, list[Row]] = {}
+        self._numbered_from = 0
+        """The number that the first of those has."""
+
+    def add(self, row: Row, task: Hashable, rollout: int | None = None) -> None:
+        """A task with no index may share its number with another until `settle`."""
+        following = self._rollouts.get(task, 0)
+        row.rollout = following if rollout is None else rollout
+        if row.rollout >= following:
+            self._rollouts[task] = row.rollout + 1
+        if type(task) is int and task >= 0:
+            row.task = task
+            if task >= self._past_indexes:
+                self._past_indexes = task + 1
+        elif rows := self._unindexed.get(task):
+            row.task = rows[0].task
+            rows.append(row)
+        else:
+            row.task = self._numbered_from + len(self._unindexed)
+            self._unindexed[task] = [row]
+
+    def reorder(self, rows: Iterable[Row]) -> None:
+        """Number them as if they had been added in this order."""
+        keys = {row: task for task, some in self._unindexed.items() for row in some}
+        self._rollouts, self._unindexed = {}, {}
+        for row in rows:
+            self.add(row, keys.get(row, row.task))
+
+    def settle(self, in_flight: list[tuple[Row, Hashable]]) -> None:
+        """Move invented numbers clear of every index, and number the rows in flight, which
+        leave no mark: one may be discarded, or be saved as another task."""
+        indexes = [task for _, task in in_flight if type(task) is int]
+        first = max(self._past_indexes, max(indexes, default=-1) + 1)
+        if first != self._numbered_from:
+            self._numbered_from = first
+            for number, rows in enumerate(self._unindexed.values(), first):
+                for row in rows:
+                    row.task = number
+        free = first + len(self._unindexed)
+        invented: dict[Hashable, int] = {}
+        ahead: Counter[Hashable] = Counter()
+        for row, task in in_flight:
+            if type(task) is int and task >= 0:
+                row.task = task
+            elif saved := self._unindexed.get(task):
+                row.task = saved[0].task
+            else:
+                row.task = invented.setdefault(task, free + len(invented))
+            row.rollout = self._rollouts.get(task, 0) + ahead[task]
+            ahead[task] += 1
 
 
 class Intake:

@@ -8,15 +8,13 @@ from contextlib import suppress
 from hashlib import blake2b
 from itertools import groupby
 from pathlib import Path
-from typing import ClassVar
 
 import platformdirs
 
 from vf_engine import jsonio
 from vf_engine.errors import InputError
 from vf_engine.jsonio import Json
-from vf_engine.read.formats.base import Format, Formats, names_in
-from vf_engine.read.formats.detection import by_content, run_in_folder
+from vf_engine.read.formats.base import Format, Formats, by_content, names_in, run_in_folder
 from vf_engine.read.formats.jsonl.files import Replaced
 from vf_engine.read.formats.jsonl.parsing import UNREADABLE, check_nesting, why_unreadable
 from vf_engine.read.formats.saved.intake import Intake
@@ -24,7 +22,6 @@ from vf_engine.read.formats.saved.source import (
     NO_LONGER_THERE,
     QUIET_SECONDS,
     EpisodeSource,
-    RecordFormat,
     SavedRecord,
 )
 from vf_engine.read.reader import EpisodeReader, FoundMessage, LineFinder, RunReader, run_for
@@ -45,9 +42,6 @@ _MEASURED_AT_ONCE = 64
 
 class SavedFormat(Format):
     """Another program's format. It provides a source of episodes, and `SavedRun` reads that."""
-
-    RECORDS: ClassVar[RecordFormat | None] = None
-    """For a format that has one episode on each line."""
 
     @abstractmethod
     def source(self, formats: Formats, redactor: Redactor) -> EpisodeSource:

@@ -1,16 +1,12 @@
 """What a format must provide for the episodes that another program saved to be read."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Protocol
 
 from vf_engine.events.types import Event, RunStarted
 from vf_engine.jsonio import Json
-from vf_engine.read.formats.saved.config import SavedConfig
 from vf_engine.read.formats.saved.intake import Intake
-from vf_engine.read.formats.saved.summary import EpisodeSummary
 from vf_engine.read.reader import FoundMessage, LineFinder
 from vf_engine.read.store.capabilities import Capabilities
 from vf_engine.read.store.rows import Row
@@ -84,27 +80,3 @@ class EpisodeSource(ABC):
 
     def logs(self) -> list[Path]:
         return []
-
-
-class RecordEvents(Protocol):
-    def __call__(
-        self, record: Json, episode: int, config: SavedConfig, *, with_messages: bool = True
-    ) -> Iterator[Event]: ...
-
-
-@dataclass(frozen=True, kw_only=True)
-class RecordFormat:
-    """How to read a format that has one episode on each line. `ResultsSource` does the rest."""
-
-    name: str
-    capabilities: Capabilities
-    summarise: Callable[[bytes | memoryview], EpisodeSummary]
-    parse: Callable[[bytes], Json]
-    task_data: Callable[[Json], Json]
-    messages: Callable[[Json], Iterator[tuple[str, int, Json]]]
-    """Each after its agent, and the number that it has among the events."""
-    events: RecordEvents
-    secrets: Callable[[Json], list[str]]
-    saved_id: Callable[[Json], str | None] | None = None
-    task_period: Callable[[Path], int | None] | None = None
-    """How many tasks a file cycles through, where its ids are wrong."""

@@ -3,15 +3,12 @@
 from dataclasses import replace
 
 from vf_engine.jsonio import Json
-from vf_engine.read.formats.base import Formats
-from vf_engine.read.formats.saved.results_source import ResultsSource
-from vf_engine.read.formats.saved.run import SavedFormat
-from vf_engine.read.formats.saved.source import SAVED_CAPABILITIES, RecordFormat
+from vf_engine.read.formats.saved.results import RecordFormat, ResultsFormat
+from vf_engine.read.formats.saved.source import SAVED_CAPABILITIES
 from vf_engine.read.formats.verifiers_v0 import records, task_ids
-from vf_engine.redaction.redactor import Redactor
 
 
-class VerifiersV0Format(SavedFormat):
+class VerifiersV0Format(ResultsFormat):
     MAIN_FILE = "results.jsonl"
     COMPANIONS = ("metadata.json", "eval.log")
     RECORDS = RecordFormat(
@@ -40,6 +37,3 @@ class VerifiersV0Format(SavedFormat):
             # It is about an episode that is saved elsewhere, whose reward it may repeat.
             return False
         return "reward" in record or {"prompt", "completion"} <= record.keys()
-
-    def source(self, formats: Formats, redactor: Redactor) -> ResultsSource:
-        return ResultsSource(self, formats, redactor)

@@ -13,9 +13,9 @@ from vf_engine.events.records import UNTIMED, Error, Outcome
 from vf_engine.jsonio import Json
 from vf_engine.read.formats.jsonl.parsing import cleaned, load
 from vf_engine.read.formats.saved.config import SavedConfig
+from vf_engine.read.formats.saved.intake import EpisodeSummary, saved_row
 from vf_engine.read.formats.saved.messages import chat_message, chat_tools
 from vf_engine.read.formats.saved.records import brief, moment
-from vf_engine.read.formats.saved.summary import EpisodeSummary, saved_row
 from vf_engine.redaction.settings import secrets_in
 
 _EXCEPTION = re.compile(r"(\w+)\((.*)\)", re.DOTALL)

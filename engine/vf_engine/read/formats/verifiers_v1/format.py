@@ -1,15 +1,12 @@
 """Recognising the traces of verifiers v1, and what they record."""
 
 from vf_engine.jsonio import Json
-from vf_engine.read.formats.base import Formats
-from vf_engine.read.formats.saved.results_source import ResultsSource
-from vf_engine.read.formats.saved.run import SavedFormat
-from vf_engine.read.formats.saved.source import SAVED_CAPABILITIES, RecordFormat
+from vf_engine.read.formats.saved.results import RecordFormat, ResultsFormat
+from vf_engine.read.formats.saved.source import SAVED_CAPABILITIES
 from vf_engine.read.formats.verifiers_v1 import records, rows
-from vf_engine.redaction.redactor import Redactor
 
 
-class VerifiersV1Format(SavedFormat):
+class VerifiersV1Format(ResultsFormat):
     MAIN_FILE = "traces.jsonl"
     COMPANIONS = ("config.toml", "eval.log")
     RECORDS = RecordFormat(
@@ -27,6 +24,3 @@ class VerifiersV1Format(SavedFormat):
     @classmethod
     def recognises_record(cls, record: Json) -> bool:
         return type(record.get("traces")) is list or type(record.get("nodes")) is list
-
-    def source(self, formats: Formats, redactor: Redactor) -> ResultsSource:
-        return ResultsSource(self, formats, redactor)

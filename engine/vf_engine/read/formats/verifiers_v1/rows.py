@@ -11,10 +11,10 @@ from vf_engine.events import types as ev
 from vf_engine.events.records import Error, Tally, episode_reward
 from vf_engine.read.formats.jsonl.parsing import cleaned
 from vf_engine.read.formats.saved.config import SavedConfig
+from vf_engine.read.formats.saved.intake import EpisodeSummary, OwnEpisode, saved_row
 from vf_engine.read.formats.saved.records import brief, error_of, output_tokens
-from vf_engine.read.formats.saved.summary import EpisodeSummary, OwnEpisode, saved_row
 from vf_engine.read.formats.verifiers_v1 import records as v1
-from vf_engine.read.formats.verifiers_v1.scores import (
+from vf_engine.read.formats.verifiers_v1.records import (
     is_truncated,
     passed_over_failure,
     saved_total,
