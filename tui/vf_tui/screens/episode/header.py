@@ -6,6 +6,7 @@ from vf_engine.read.store.run import RunStore
 from vf_tui.render.activity import row_mark, row_state
 from vf_tui.render.lines import Line, fitting, spread, width_of
 from vf_tui.render.numbers import clock, score, tally_tokens
+from vf_tui.screens.episode.tabs.tab import Tab
 from vf_tui.screens.episode.tabs.table import TABS
 from vf_tui.screens.monitor.rows import cohort_label
 from vf_tui.widgets.bars import Button
@@ -24,30 +25,33 @@ def episode_title(store: RunStore, row: Row, mark: Note | None, now: float, widt
         (3, [(tally_tokens(row.tally), ""), (" tokens", "dim")] if row.tally.tokens else []),
         (2, [] if row.age(now) is None else [(clock(row.age(now)), "")]),
         (4, [(cohort_label(row.cohort), "dim")] if row.cohort else []),
-        (0, [(" SCRIPTED ", "badge")] * store.started.scripted),
+        (0, [(" SCRIPTED ", "badge")] if store.started.scripted else []),
     ]
-    facts: Line = [(" ", ""), *fitting(parts, width - width_of(name) - 26), (" ", "")]
-    return spread([*name, *said, *row_state(store, row, now)], facts, width)
+    figures: Line = [(" ", ""), *fitting(parts, width - width_of(name) - 26), (" ", "")]
+    return spread([*name, *said, *row_state(store, row, now)], figures, width)
 
 
 def tab_buttons(current: str, row: Row, width: int) -> list[Button]:
-    counts = {"context": ("⇲", row.tally.compactions), "retries": ("↻", row.tally.retries)}
+    """In the fullest form that fits."""
 
-    def button(key: int, tab: str, name: str, gap: str | None) -> Button:
-        mark, times = counts.get(tab, ("", 0))
-        if tab == "context" and row.tally.inferred_compactions:
-            mark += "~"
-        count = f"{gap}{mark}{times}" if times and gap is not None else ""
-        line: Line = [(f" {key}", "key"), (f" {name}", "dim"), (f"{count} ", "warn")]
-        shown: Line = [(f" {key} {name}{count} ", "tab")]
-        return Button(shown if tab == current else line, f"tab('{tab}')")
+    def button(tab: Tab, title: str, gap: str | None) -> Button:
+        """`gap` stands before the badge. With None there is no badge."""
+        badge = tab.badge(row) if tab.badge else ""
+        count = f"{gap}{badge}" if badge and gap is not None else ""
+        line: Line = [(f" {tab.key}", "key"), (f" {title}", "dim"), (f"{count} ", "warn")]
+        if tab.name == current:
+            line = [(f" {tab.key} {title}{count} ", "tab")]
+        return Button(line, f"tab('{tab.name}')")
 
-    full = [tab.title() for tab in TABS]
-    short = [name.replace("Timeline", "Time") for name in full]
-    looks = [(full, " "), (short, " "), (short, ""), (short, None)]
-    looks += [([n if n.lower() == current else n[:cut] for n in full], "") for cut in (3, 0)]
-    for names, gap in looks:
-        buttons = [button(n + 1, tab, names[n], gap) for n, tab in enumerate(TABS)]
+    def cut(letters: int) -> list[str]:
+        return [tab.title if tab.name == current else tab.title[:letters] for tab in tabs]
+
+    tabs = TABS.values()
+    full = [tab.title for tab in tabs]
+    short = [tab.short_title or tab.title for tab in tabs]
+    forms = (full, " "), (short, " "), (short, ""), (short, None), (cut(3), ""), (cut(0), "")
+    for titles, gap in forms:
+        buttons = [button(tab, title, gap) for tab, title in zip(tabs, titles, strict=True)]
         if sum(width_of(each.line) for each in buttons) <= width:
             break
     return buttons

@@ -21,6 +21,13 @@ class Place:
         return self.thread.trace.start.trace, self.thread.number, request
 
 
+def request_at(place: Place | None) -> RecordedRequest | None:
+    """For a whole thread, its last request."""
+    if place is None or not place.thread.requests:
+        return None
+    return place.request or place.thread.requests[-1]
+
+
 def place_at(detail: EpisodeDetail, address: Address) -> Place | None:
     trace, thread, request = address
     if request is not None and request in detail.requests:

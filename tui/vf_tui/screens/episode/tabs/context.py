@@ -12,6 +12,7 @@ from vf_engine.read.store.episode import (
     RecordedTrace,
     Thread,
 )
+from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
 from vf_engine.read.store.stops import explain_stop
 from vf_tui.render.blocks import Block, Drawn, heading, note, prose
@@ -20,6 +21,7 @@ from vf_tui.render.message_blocks import message_block, text_block
 from vf_tui.render.numbers import compact, counted
 from vf_tui.screens.episode.places import Place, place_name, thread_mark
 from vf_tui.screens.episode.tabs.context_chart import HEIGHT, Point, chart_lines
+from vf_tui.screens.episode.tabs.tab import OpenEpisode, Tab, until_selected
 from vf_tui.screens.episode.tabs.transcript import compaction_key, compaction_words
 from vf_tui.widgets.painter import Painter
 
@@ -32,7 +34,8 @@ _TRIGGERS = {
 }
 
 
-def context_blocks(detail: EpisodeDetail, thread: Thread, store: RunStore) -> list[Block]:
+def _blocks(episode: OpenEpisode) -> list[Block]:
+    store, detail, thread = episode.store, episode.detail, episode.thread
     trace = thread.trace
     title: Line = [(place_name(Place(thread)), "key"), (" · context by call", "dim")]
     blocks = [Block("title", title, prose(_policy_words(trace, store), "dim"))]
@@ -171,3 +174,21 @@ def _beside(
     rows = max(len(left), len(right))
     left, right = (column + [[]] * (rows - len(column)) for column in (left, right))
     return [[*sized(a, half), (" │ ", "faint"), *b] for a, b in zip(left, right, strict=True)]
+
+
+def _badge(row: Row) -> str:
+    if not row.tally.compactions:
+        return ""
+    mark = "⇲~" if row.tally.inferred_compactions else "⇲"
+    return f"{mark}{row.tally.compactions}"
+
+
+TAB = Tab(
+    name="context",
+    title="Context",
+    key="4",
+    build=_blocks,
+    has_tree=True,
+    notice=until_selected,
+    badge=_badge,
+)

@@ -16,12 +16,13 @@ from vf_engine.read.analysis.diffs import (
     message_changes,
     setting_changes,
 )
-from vf_engine.read.store.episode import EpisodeDetail, RecordedRequest, is_redacted
+from vf_engine.read.store.episode import RecordedRequest, is_redacted
 from vf_tui.render import bodies
 from vf_tui.render.blocks import Block, Prose, Run, fixed, heading, note
 from vf_tui.render.lines import Line, joined
 from vf_tui.render.numbers import compact, counted, duration, usage_text
 from vf_tui.screens.episode.places import Place, place_name
+from vf_tui.screens.episode.tabs.tab import OpenEpisode, Tab, episode_state, until_selected
 from vf_tui.screens.episode.tabs.transcript import retry_words
 
 _SIGN_INKS = {"+": "ok", "-": "bad", " ": "dim", "…": "faint"}
@@ -36,12 +37,12 @@ _UNSAVED = "Its messages are not recorded: verifiers saves a prompt only with it
 _BULKY = ("tools", "stream", "stream_options", "system", "instructions", "input", "messages")
 
 
-def request_blocks(
-    detail: EpisodeDetail, request: RecordedRequest | None, spec: AgentSpec
-) -> list[Block]:
+def _blocks(episode: OpenEpisode) -> list[Block]:
+    detail, request = episode.detail, episode.request
     if request is None:
         return [note("none", "This agent has sent no request.")]
     thread, previous = request.thread, request.previous
+    spec = episode.store.spec_of(thread.trace)
     unprepared = thread.unprepared(request)
     before = thread.sent(previous)
     sent = thread.sent(request)
@@ -172,3 +173,22 @@ def _body(body: Json, request: RecordedRequest, messages: list[Json]) -> Block:
     block = heading("body", "Body", bodies.json_body(text), *facts)
     block.source, block.images = partial(jsonio.pretty, body), tuple(images)
     return block
+
+
+def _state(episode: OpenEpisode) -> Hashable:
+    """A request's page changes only with its own calls."""
+    if (request := episode.request) is None:
+        return episode_state(episode)
+    return tuple((call.first_token, not call.end, not call.retry) for call in request.calls)
+
+
+TAB = Tab(
+    name="request",
+    title="Request",
+    key="2",
+    build=_blocks,
+    has_tree=True,
+    has_page_per_request=True,
+    state=_state,
+    notice=until_selected,
+)

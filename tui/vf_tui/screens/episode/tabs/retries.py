@@ -4,12 +4,13 @@ from collections.abc import Hashable, Iterable
 
 from vf_engine.events.types import RetryDecided
 from vf_engine.read.store.episode import EpisodeDetail, RecordedAttempt, RecordedCall, RecordedTrace
-from vf_engine.read.store.run import RunStore
+from vf_engine.read.store.rows import Row
 from vf_tui.render import bodies
 from vf_tui.render.blocks import Block, note
 from vf_tui.render.lines import Line, Span
 from vf_tui.render.numbers import clock, counted, duration, spend_text
 from vf_tui.screens.episode.places import Place, place_name
+from vf_tui.screens.episode.tabs.tab import OpenEpisode, Tab
 
 _NONE = (
     "Nothing was retried.\n\n"
@@ -21,7 +22,8 @@ _UNRECORDED = "This format records no retries: only a rollout's last attempt is 
 _CANCELLED: Span = "⊘ cancelled", "dim"
 
 
-def retry_blocks(detail: EpisodeDetail, store: RunStore) -> list[Block]:
+def _blocks(episode: OpenEpisode) -> list[Block]:
+    store, detail = episode.store, episode.detail
     if not store.capabilities.records_retries:
         return [note("none", _UNRECORDED)]
     timeline = [(retry.time, _retry(detail, i, retry)) for i, retry in enumerate(detail.retries)]
@@ -153,3 +155,10 @@ def _entry(
 
 def _calls(detail: EpisodeDetail, traces: Iterable[RecordedTrace]) -> list[RecordedCall]:
     return [call for trace in traces for _, call in detail.calls(trace)]
+
+
+def _badge(row: Row) -> str:
+    return f"↻{row.tally.retries}" if row.tally.retries else ""
+
+
+TAB = Tab(name="retries", title="Retries", key="5", build=_blocks, badge=_badge)

@@ -7,6 +7,7 @@ from vf_tui.render import bodies
 from vf_tui.render.blocks import Block, Body, heading, note
 from vf_tui.render.lines import Line
 from vf_tui.render.numbers import UNKNOWN
+from vf_tui.screens.episode.tabs.tab import OpenEpisode, Tab, unless_readable
 
 _LAYERS: dict[Source, str] = {"run": "run", "env": "env default", "agent": "agent"}
 _UNSET: Line = [("·", "faint")]
@@ -22,8 +23,11 @@ _SAVED_LEGEND = (
 )
 
 
-def sampling_blocks(agents: dict[str, AgentSpec], *, is_saved: bool) -> list[Block]:
-    """`is_saved` is for a run that another program recorded."""
+def _blocks(episode: OpenEpisode) -> list[Block]:
+    store, traces = episode.store, episode.detail.traces.values()
+    observed = {trace.agent: store.spec_of(trace) for trace in traces if trace.is_observed}
+    agents = observed or store.started.agents
+    is_saved = not store.capabilities.records_sent_sampling
     blocks = [
         heading("sent", "Sent", agents_table(agents), "each value, and the layer that set it")
     ]
@@ -96,3 +100,13 @@ def _layer_cells(key: SamplingKey) -> list[Line]:
             cells.append([("dropped", "strong"), (" ◂", "live")] if wins else _UNSET)
     sent: Line = [("not sent", "dim") if key.value is None else (jsonio.inline(key.value), "ok")]
     return [*cells, [*sent, (f" ({key.note})" if key.note else "", "dim")]]
+
+
+TAB = Tab(
+    name="sampling",
+    title="Sampling",
+    key="3",
+    build=_blocks,
+    state=lambda episode: len(episode.detail.traces),
+    notice=unless_readable,
+)

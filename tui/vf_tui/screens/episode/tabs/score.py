@@ -7,7 +7,6 @@ from vf_engine.events.records import AgentSpec, Error, Outcome, known
 from vf_engine.jsonio import Json
 from vf_engine.read.store.episode import EpisodeDetail, RecordedRequest, RecordedTrace
 from vf_engine.read.store.rows import Row
-from vf_engine.read.store.run import RunStore
 from vf_engine.read.store.stops import explain_stop
 from vf_engine.read.store.task_data import own_fields
 from vf_tui.render import bodies
@@ -16,9 +15,11 @@ from vf_tui.render.lines import Line, joined
 from vf_tui.render.message_blocks import is_long
 from vf_tui.render.numbers import UNKNOWN, counted, duration, score, spend_text, tally_tokens
 from vf_tui.screens.episode.places import Place, place_name, trace_mark
+from vf_tui.screens.episode.tabs.tab import OpenEpisode, Tab
 
 
-def score_blocks(row: Row, detail: EpisodeDetail, store: RunStore) -> list[Block]:
+def _blocks(episode: OpenEpisode) -> list[Block]:
+    store, row, detail = episode.store, episode.row, episode.detail
     if (attempt := detail.final_attempt) is None:
         return [note("queued", "This episode has not started.")]
     reward = "unscored" if row.reward is None else f"reward {score(row.reward)}"
@@ -159,3 +160,6 @@ def _data(key: Hashable, title: str, data: Json) -> Block:
     block = heading(key, title, bodies.json_body(text))
     block.folded, block.peek = (True, 6) if is_long(text) else (False, 0)
     return block
+
+
+TAB = Tab(name="score", title="Score", key="6", build=_blocks)

@@ -1,16 +1,17 @@
 """The Timeline tab: a lane for each agent and sub-agent."""
 
 from collections import defaultdict
+from collections.abc import Hashable
 from functools import partial
 from itertools import groupby
 from math import ceil
 
 from vf_engine.read.analysis.timeline import Kind, Lane, lanes_of
-from vf_engine.read.store.episode import EpisodeDetail
 from vf_tui.render.blocks import Block, Drawn, fixed, heading, note
 from vf_tui.render.lines import Line, Span, sized, width_of
 from vf_tui.render.numbers import duration
 from vf_tui.screens.episode.places import Place, place_name, thread_mark, trace_name
+from vf_tui.screens.episode.tabs.tab import OpenEpisode, Tab, episode_state, until_loaded
 from vf_tui.widgets.painter import Painter
 
 _LOOKS: dict[Kind, tuple[Span, str]] = {
@@ -26,7 +27,9 @@ _LOOKS: dict[Kind, tuple[Span, str]] = {
 _LONGEST = 8
 
 
-def timeline_blocks(detail: EpisodeDetail, now: float | None) -> list[Block]:
+def _blocks(episode: OpenEpisode) -> list[Block]:
+    detail = episode.detail
+    now = episode.now if episode.row.status in ("running", "queued") else None
     if not (lanes := lanes_of(detail, now)):
         said = "Nothing has started." if now else "No times are recorded for this episode's calls."
         return [note("none", said)]
@@ -110,3 +113,24 @@ def _lane(lane: Lane, began: float, length: float, _painter: Painter, width: int
         name = [thread_mark(thread), (f" {label}", ink)]
     drawn = [(glyph * len([*run]), ink) for (glyph, ink), run in groupby(cells)]
     return [[*sized(name, _name_cells(width) - 1), (" ", ""), *drawn]]
+
+
+def _state(episode: OpenEpisode) -> Hashable:
+    """What is under way grows by the second."""
+    second = int(episode.now) if episode.row.status == "running" else None
+    return episode_state(episode), second
+
+
+def _notice(episode: OpenEpisode) -> Block | None:
+    return None if episode.is_loaded else until_loaded(episode)
+
+
+TAB = Tab(
+    name="timeline",
+    title="Timeline",
+    short_title="Time",
+    key="7",
+    build=_blocks,
+    state=_state,
+    notice=_notice,
+)
