@@ -6,7 +6,7 @@ import pytest
 
 from support.runs import write_tasks
 from support.server import Say, in_turn
-from vf_engine.events.messages import plain_text, reasoning_of, text_of
+from vf_engine.events.messages import Message, reasoning_of, text_of
 from vf_engine.events.reasoning import split_reasoning
 from vf_engine.read.analysis.patterns import Pattern
 from vf_engine.read.analysis.search import search
@@ -63,11 +63,11 @@ def test_every_word_lands_on_one_side():
 )
 def test_it_is_shown_as_reasoning_once(content):
     reply = {"role": "assistant", "content": content}
-    assert [(block.key, block.source()) for block in reply_blocks(reply)] == [
+    assert [(block.key, block.source()) for block in reply_blocks(Message(reply))] == [
         ("reasoning", "hm"),
         ("content", "Oslo"),
     ]
-    assert plain_text({**reply, "reasoning_content": "hm"}) == "(reasoning) hm\nOslo"
+    assert Message({**reply, "reasoning_content": "hm"}).full_text == "(reasoning) hm\nOslo"
 
 
 def test_only_an_assistant_reasons():

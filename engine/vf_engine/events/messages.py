@@ -1,9 +1,10 @@
-"""Reading messages in their wire form."""
+"""A chat message as a typed value, and the functions that read one part of its wire form."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from vf_engine.coerce import as_dicts
-from vf_engine.events.reasoning import answer_in, split_reasoning
+from vf_engine.events.reasoning import SplitText, answer_in, split_reasoning
 from vf_engine.jsonio import Json
 
 
@@ -12,6 +13,51 @@ class WireToolCall:
     id: str
     name: str
     arguments: str
+
+
+@dataclass
+class Message:
+    """It is parsed when it is first read, since most messages of a run never are."""
+
+    wire: Json
+    """Exactly as it was sent or received, in the Chat dialect."""
+    raw_arguments: dict[str, str] | None = None
+    """By tool call id, what the model wrote, where that could not be sent back."""
+
+    @property
+    def role(self) -> str:
+        role: str = self.wire["role"]
+        return role
+
+    @property
+    def text(self) -> str:
+        return self._split.answer
+
+    @property
+    def reasoning(self) -> str:
+        return self._split.reasoning
+
+    @property
+    def tool_calls(self) -> list[WireToolCall]:
+        return tool_calls_of(self.wire, self.raw_arguments)
+
+    @property
+    def images(self) -> list[str]:
+        return images_of(self.wire)
+
+    @property
+    def full_text(self) -> str:
+        """All of it, as lines to compare or copy."""
+        reasoning, text = self._split
+        lines = [f"(reasoning) {reasoning}"] if reasoning else []
+        if text:
+            lines.append(text)
+        lines += [f"{call.name}({call.arguments})" for call in self.tool_calls]
+        return "\n".join(lines)
+
+    @cached_property
+    def _split(self) -> SplitText:
+        return _split_message(self.wire)
 
 
 def text_of(message: Json) -> str:
@@ -47,7 +93,11 @@ def image_label(url: str) -> str:
 
 
 def reasoning_of(message: Json) -> str:
-    """Once, wherever the provider put it: under a key, in content parts, or between tags."""
+    return _split_message(message).reasoning
+
+
+def _split_message(message: Json) -> SplitText:
+    """Reasoning comes once, wherever the provider put it: under a key, in parts, or in tags."""
     details = message.get("reasoning_details") or ()
     apart = str(
         message.get("reasoning_content")
@@ -55,10 +105,11 @@ def reasoning_of(message: Json) -> str:
         or "".join(str(part.get("text") or part.get("summary") or "") for part in details)
         or _thinking_parts(message)
     )
+    text = _content_text(message)
     if message.get("role") != "assistant":
-        return apart
-    inline = split_reasoning(_content_text(message)).reasoning
-    return apart if inline in apart else f"{apart}\n\n{inline}".lstrip()
+        return SplitText(apart, text)
+    inline, answer = split_reasoning(text)
+    return SplitText(apart if inline in apart else f"{apart}\n\n{inline}".lstrip(), answer)
 
 
 def _thinking_parts(message: Json) -> str:
@@ -81,14 +132,3 @@ def tool_calls_of(message: Json, raw_arguments: dict[str, str] | None = None) ->
         )
         for call in message.get("tool_calls") or ()
     ]
-
-
-def plain_text(message: Json, raw_arguments: dict[str, str] | None = None) -> str:
-    """All of a message, as lines to compare or copy."""
-    reasoning = reasoning_of(message)
-    parts = (
-        reasoning and f"(reasoning) {reasoning}",
-        text_of(message),
-        *(f"{call.name}({call.arguments})" for call in tool_calls_of(message, raw_arguments)),
-    )
-    return "\n".join(part for part in parts if part)

@@ -19,12 +19,12 @@ _CLOSING_TAG = {
 _TAG = re.compile("|".join(re.escape(tag) for pair in _CLOSING_TAG.items() for tag in pair))
 
 
-class Reply(NamedTuple):
+class SplitText(NamedTuple):
     reasoning: str
     answer: str
 
 
-def split_reasoning(text: str) -> Reply:
+def split_reasoning(text: str) -> SplitText:
     """A text with no tags is all answer, and comes back unchanged."""
     reasoning: list[str] = []
     answer: list[str] = []
@@ -45,10 +45,10 @@ def split_reasoning(text: str) -> Reply:
             reasoning += [*answer, before]
             answer = []
     if not position:
-        return Reply("", text)
+        return SplitText("", text)
     (reasoning if awaited else answer).append(text[position:])
     thoughts = (part.strip() for part in reasoning)
-    return Reply("\n\n".join(filter(None, thoughts)), "".join(answer).strip())
+    return SplitText("\n\n".join(filter(None, thoughts)), "".join(answer).strip())
 
 
 def answer_in(text: str) -> str:

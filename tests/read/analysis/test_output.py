@@ -80,7 +80,7 @@ def test_an_export_keeps_what_came_before_a_compaction(demo_events):
             m for c in (chat, *chat["other_agents"]) for m in c["messages"] + c["other_messages"]
         ]
         if not any(trace.is_abandoned for trace in detail.traces.values()):
-            assert all(message in kept for message in detail.messages.values())
+            assert all(message.wire in kept for message in detail.messages.values())
     assert reader.store.totals.compactions
 
 
@@ -140,7 +140,7 @@ def test_reward_names_that_differ_by_task_cost_linear_work():
             scope.measure_names()
             fields.sorted_rows(rows, "test_1_1", scope, descending=True)
             overview_text(dict(overview(rows, scope)))
-            "".join(table.csv_table(reader, rows, scope))
+            "".join(csv_table.csv_table(reader, rows, scope))
         finally:
             sys.setprofile(None)
         return len(events)
@@ -151,7 +151,7 @@ def test_reward_names_that_differ_by_task_cost_linear_work():
 def test_names_beyond_a_spreadsheets_width_share_a_column(monkeypatch):
     monkeypatch.setattr(csv_table, "_MOST_COLUMNS", 50)
     monkeypatch.setattr(csv_table, "_COLUMNS_KEPT", 2)
-    last = rows_of("".join(table.csv_table(*own_names(20))))[-1]
+    last = rows_of("".join(csv_table.csv_table(*own_names(20))))[-1]
     assert last["agent.reward.all"] == "1.0"
     assert json.loads(last["other_scores"]) == {f"agent.reward.test_19_{n}": n for n in range(5)}
 
@@ -201,5 +201,7 @@ def test_inferred_compactions_are_labelled():
         tally.compactions = tally.inferred_compactions = 2
     assert summary_report(reader.store)["inferred_compactions"] == 2
     assert "inferred in 1" in overview_text(dict(overview(rows, scope)))
-    assert rows_of("".join(table.csv_table(reader, rows, scope)))[0]["inferred_compactions"] == "2"
+    assert (
+        rows_of("".join(csv_table.csv_table(reader, rows, scope)))[0]["inferred_compactions"] == "2"
+    )
     assert "⇲~2" in str(tab_buttons("transcript", rows[0], 120))

@@ -6,16 +6,28 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from rich.console import RenderableType
+from rich.text import Text
 
 from vf_tui.render.lines import Line, plain
-from vf_tui.widgets.painter import Painter
 
 PIECE_CHARS = 4000
 """A longer line is wrapped a piece at a time, so that no line can stall the screen."""
 
 
+class Layout(Protocol):
+    """What a body needs of the screen that it is drawn on."""
+
+    code_theme: str
+
+    def text(self, line: Line) -> Text: ...
+
+    def wrap(self, line: Line, width: int) -> list[Line]: ...
+
+    def render(self, renderable: RenderableType, width: int) -> list[Line]: ...
+
+
 class Body(Protocol):
-    def size(self, painter: Painter, width: int) -> int:
+    def size(self, layout: Layout, width: int) -> int:
         """How many lines there are, before wrapping."""
 
     def line(self, index: int) -> Line: ...
@@ -45,7 +57,7 @@ class Prose:
         self._starts: list[int] = []
         self._weight: int | None = None
 
-    def size(self, painter: Painter, width: int) -> int:
+    def size(self, layout: Layout, width: int) -> int:
         if self._pieces is None:
             self._pieces = []
             for run in self._runs:
@@ -95,15 +107,15 @@ def prose(text: str, ink: str = "") -> Prose:
 class Drawn:
     """A few lines whose layout depends on the width, such as a table or a chart."""
 
-    def __init__(self, draw: Callable[[Painter, int], list[Line]], weight: int = 1) -> None:
+    def __init__(self, draw: Callable[[Layout, int], list[Line]], weight: int = 1) -> None:
         self._draw = draw
         self._weight = weight
-        self._drawn_for: tuple[Painter, int] | None = None
+        self._drawn_for: tuple[Layout, int] | None = None
         self._lines: list[Line] = []
 
-    def size(self, painter: Painter, width: int) -> int:
-        if self._drawn_for != (painter, width):
-            self._drawn_for, self._lines = (painter, width), self._draw(painter, width)
+    def size(self, layout: Layout, width: int) -> int:
+        if self._drawn_for != (layout, width):
+            self._drawn_for, self._lines = (layout, width), self._draw(layout, width)
         return len(self._lines)
 
     def line(self, index: int) -> Line:
@@ -120,11 +132,11 @@ class Drawn:
 
 
 def fixed(lines: list[Line]) -> Drawn:
-    return Drawn(lambda _painter, _width: lines, len(lines))
+    return Drawn(lambda _layout, _width: lines, len(lines))
 
 
-def rendered(make: Callable[[Painter], RenderableType], weight: int = 1) -> Drawn:
-    return Drawn(lambda painter, width: painter.render(make(painter), width), weight)
+def rendered(make: Callable[[Layout], RenderableType], weight: int = 1) -> Drawn:
+    return Drawn(lambda layout, width: layout.render(make(layout), width), weight)
 
 
 @dataclass(eq=False)

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 
 from rich.table import Table
 
-from vf_tui.render.blocks import Body, Prose, Run, prose, rendered
+from vf_tui.render.blocks import Body, Layout, Prose, Run, prose, rendered
 from vf_tui.render.lines import Line
 from vf_tui.render.safe import clean
-from vf_tui.widgets.painter import Painter
 
 MAX_STYLED_CHARS = 12_000
 """Markdown and code are laid out whole, so longer text stays plain rather than stall."""
@@ -17,14 +16,14 @@ _JSON_KEY = re.compile(r'(\s*"(?:[^"\\]|\\.){0,200}":)(.*)', re.DOTALL)
 
 
 def table(header: Sequence[str] | None, rows: Sequence[Sequence[Line]]) -> Body:
-    def make(painter: Painter) -> Table:
+    def make(layout: Layout) -> Table:
         grid = Table(
             box=None, show_header=bool(header), pad_edge=False, padding=(0, 1), header_style=""
         )
         for title in header or [""] * len(rows[0]):
-            grid.add_column(painter.text([(title, "dim")]), overflow="fold")
+            grid.add_column(layout.text([(title, "dim")]), overflow="fold")
         for row in rows:
-            grid.add_row(*(painter.text([(_cut(text), ink) for text, ink in cell]) for cell in row))
+            grid.add_row(*(layout.text([(_cut(text), ink) for text, ink in cell]) for cell in row))
         return grid
 
     return rendered(make, len(rows))
@@ -49,8 +48,8 @@ def markdown(text: str) -> Body:
     from markdown_it import MarkdownIt
     from rich.markdown import Markdown
 
-    def make(painter: Painter) -> Markdown:
-        document = Markdown("", code_theme=painter.code_theme, hyperlinks=False)
+    def make(layout: Layout) -> Markdown:
+        document = Markdown("", code_theme=layout.code_theme, hyperlinks=False)
         # With HTML on, tags such as <answer> would vanish, and they are often the point.
         parser = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
         document.parsed = parser.parse(clean(text))
@@ -65,6 +64,6 @@ def code(text: str) -> Body:
     from rich.syntax import Syntax
 
     return rendered(
-        lambda painter: Syntax(clean(text), "python", theme=painter.code_theme, word_wrap=True),
+        lambda layout: Syntax(clean(text), "python", theme=layout.code_theme, word_wrap=True),
         text.count("\n") + 1,
     )

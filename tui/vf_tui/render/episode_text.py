@@ -6,25 +6,23 @@ from textwrap import indent
 from typing import NamedTuple
 
 from vf_engine import jsonio
-from vf_engine.events.messages import plain_text, text_of
-from vf_engine.events.records import Error
+from vf_engine.events.records import Error, Outcome
+from vf_engine.events.types import RetryDecided
 from vf_engine.jsonio import Json
-from vf_engine.read.formats.saved.messages import chat_message
-from vf_engine.read.store.episode import EpisodeDetail, RecordedRequest, RecordedTrace, Thread
+from vf_engine.read.outline.episodes import AttemptNode, Outline, TraceNode
+from vf_engine.read.outline.threads import CallNode, ThreadNode, ToolNode
+from vf_engine.read.store.episode import EpisodeDetail
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
-from vf_engine.read.store.stops import explain_stop
-from vf_engine.read.store.task_data import own_fields
-from vf_engine.read.store.transcript import new_inputs
 from vf_tui.render.numbers import UNKNOWN, duration, retry_count, score, spend_text
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>&|~!#$]|(?<=:)/|(?<=www)\.|@")
 
 
-class _Piece(NamedTuple):
+class _Paragraph(NamedTuple):
     label: str
     text: str | None = None
-    """A message's. Without one, the label is a heading or a fact."""
+    """A message's. Without one, the label is a heading or a sentence of ours."""
     level: int = 0
     """A heading's, from 1."""
     depth: int = 0
@@ -34,154 +32,160 @@ class _Piece(NamedTuple):
 def episode_text(store: RunStore, row: Row, detail: EpisodeDetail) -> str:
     """Messages are indented, so that nothing a model writes can pass for one of our lines."""
     parts = []
-    for label, text, level, depth in _pieces(store, row, detail):
+    for label, text, level, depth in _episode(Outline(store, row, detail)):
         if text is None:
             part = f"{'#' * level} {label}".lstrip().replace("\n", "\n  ")
         else:
             part = f"[{' '.join(label.split())}]\n{indent(text, '  ')}".rstrip()
-        parts.append(indent(part, "    " * depth))
+        parts.append(indent(part, "    " * depth) if depth else part)
     return "\n\n".join(parts) + "\n"
 
 
 def episode_markdown(store: RunStore, row: Row, detail: EpisodeDetail, note: str = "") -> str:
     """Messages are fenced, so that no link, image or HTML in them comes alive."""
     parts = []
-    title, *rest = _pieces(store, row, detail)
-    for label, text, level, depth in (title, *[_Piece("note", note)] * bool(note), *rest):
+    for label, text, level, depth in _episode(Outline(store, row, detail), note):
         words = _MARKUP.sub(r"\\\g<0>", " ".join(label.split()))
         if text is None:
             part = f"{'#' * level} {words}".lstrip()
-        else:
+        elif text:
             fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
-            part = f"**{words}**" + f"\n\n{fence}text\n{text}\n{fence}" * bool(text)
+            part = f"**{words}**\n\n{fence}text\n{text}\n{fence}"
+        else:
+            part = f"**{words}**"
         parts.append("> " * depth + part.replace("\n", "\n" + "> " * depth))
     return "\n\n".join(parts) + "\n"
 
 
-def _pieces(store: RunStore, row: Row, detail: EpisodeDetail) -> Iterator[_Piece]:
-    yield _Piece(f"{row.id}: {row.status}, reward {score(row.reward)}", level=1)
-    if detail.problem:
-        yield _Piece(detail.problem)
-    for attempt in detail.attempts:
-        if len(detail.attempts) > 1:
-            title = f"attempt {attempt.ordinal}"
-            if attempt.is_cancelled:
-                title += " (cancelled)"
-            elif attempt.is_abandoned:
-                title += " (abandoned)"
-            yield _Piece(title, level=2)
+def _episode(outline: Outline, note: str = "") -> Iterator[_Paragraph]:
+    row, attempts = outline.row, outline.attempts
+    yield _Paragraph(f"{row.id}: {row.status}, reward {score(row.reward)}", level=1)
+    if note:
+        yield _Paragraph("note", note)
+    if outline.detail.problem:
+        yield _Paragraph(outline.detail.problem)
+    for attempt in attempts:
+        if len(attempts) > 1:
+            yield _attempt_title(attempt)
         for trace in attempt.traces:
-            yield from _trace(store, detail, trace)
-        for error in attempt.end.errors if attempt.end else ():
-            yield _Piece(f"error: {error}")
-            yield from _traceback(error)
-    for retry in detail.retries:
+            yield from _trace(outline, trace)
+        yield from _errors(attempt.errors)
+    for retry in outline.detail.retries:
+        yield from _retry(retry)
+    if outline.task is not None:
+        yield from _data("task data", outline.without_prompts(outline.task))
+
+
+def _attempt_title(node: AttemptNode) -> _Paragraph:
+    title = f"attempt {node.attempt.ordinal}"
+    if node.attempt.is_cancelled:
+        title += " (cancelled)"
+    elif node.attempt.is_abandoned:
+        title += " (abandoned)"
+    return _Paragraph(title, level=2)
+
+
+def _retry(retry: RetryDecided) -> Iterator[_Paragraph]:
+    if retry.is_lost:
+        then = "its transcript was not saved"
+    else:
         then = "gave up" if retry.wait is None else f"waited {duration(retry.wait)}"
-        then = "its transcript was not saved" if retry.is_lost else then
-        which = f"{retry.level} retry {retry_count(retry)}"
-        yield _Piece(f"{which} ({retry.rule}; {then}): {retry.cause}")
-        if retry.is_lost:
-            yield from _traceback(retry.cause)
-    if detail.attempts:
-        yield from _data("task data", _unshown(detail.attempts[-1].start.task, detail))
+    which = f"{retry.level} retry {retry_count(retry)}"
+    yield _Paragraph(f"{which} ({retry.rule}; {then}): {retry.cause}")
+    if retry.is_lost:
+        yield from _traceback(retry.cause)
 
 
-def _unshown(task: Json, detail: EpisodeDetail) -> Json:
-    """Without its prompts, where the transcript has them as they are."""
-    data = own_fields(task)
-    said = {text_of(message) for message in detail.messages.values()}
-    for key in ("prompt", "system_prompt"):
-        value = data.get(key)
-        texts = [text_of(chat_message(m)) for m in value] if isinstance(value, list) else [value]
-        if all(isinstance(text, str) and text in said for text in texts):
-            data.pop(key, None)
-    return data
-
-
-def _data(label: str, data: Json | None) -> Iterator[_Piece]:
-    if data:
-        yield _Piece(label, jsonio.pretty(data))
-
-
-def _traceback(error: Error | None, depth: int = 0) -> Iterator[_Piece]:
-    if error and error.traceback:
-        yield _Piece("traceback", error.traceback.rstrip(), depth=depth)
-
-
-def _trace(store: RunStore, detail: EpisodeDetail, trace: RecordedTrace) -> Iterator[_Piece]:
-    spec = store.spec_of(trace)
-    abandoned = " (abandoned)" * trace.is_abandoned
-    yield _Piece(f"{trace.agent} ({spec.model or UNKNOWN}){abandoned}", level=3)
-    sent = (
+def _trace(outline: Outline, node: TraceNode) -> Iterator[_Paragraph]:
+    trace = node.trace
+    abandoned = " (abandoned)" if trace.is_abandoned else ""
+    yield _Paragraph(f"{trace.agent} ({node.spec.model or UNKNOWN}){abandoned}", level=3)
+    sent = ", ".join(
         f"{key.key}={jsonio.inline(key.value)} ({key.source or key.note})"
-        for key in spec.sampling
-        if key.value is not None
+        for key in node.sent_sampling
     )
-    none = "none set" if store.capabilities.records_sent_sampling else "none recorded"
-    yield _Piece(f"sampling: {', '.join(sent) or none}")
-    if tools := next(
-        (r.settings["tools"] for r in trace.requests if r.settings.get("tools")), None
-    ):
-        yield _Piece("tools", "\n".join(map(jsonio.inline, tools)))
-    yield from _thread(detail, trace.root, 0)
-    for message in (detail.messages[number] for number in trace.unsent):
-        yield _Piece(f"{message['role']}, not answered", plain_text(message))
-    if outcome := trace.outcome:
-        truncated = " (truncated)" * outcome.truncated
-        yield _Piece(f"stop: {outcome.stop or UNKNOWN}{truncated}. {explain_stop(trace, spec)}")
-        parts = " + ".join(
-            f"{name} {score(part.score)} × {part.weight:zg}" if part else f"{name} unscored"
-            for name, part in outcome.rewards.items()
-        )
-        yield _Piece(f"reward: {score(outcome.reward)}" + f" = {parts}" * bool(parts))
-        if outcome.metrics:
-            yield _Piece(f"metrics: {jsonio.inline(outcome.metrics)}")
-        if spent := spend_text([call.end for _, call in detail.calls(trace) if call.end]):
-            yield _Piece(f"tokens: {spent}")
-        if outcome.phases:
-            phases = (f"{name} {duration(seconds)}" for name, seconds in outcome.phases.items())
-            yield _Piece(f"time: {', '.join(phases)}")
-        for error in outcome.errors:
-            yield _Piece(f"error: {error}")
-            yield from _traceback(error)
-        yield from _data("info", outcome.info)
+    none = "none set" if outline.store.capabilities.records_sent_sampling else "none recorded"
+    yield _Paragraph(f"sampling: {sent or none}")
+    if schemas := node.tool_schemas:
+        yield _Paragraph("tools", "\n".join(map(jsonio.inline, schemas)))
+    yield from _thread(node.root, depth=0)
+    for unsent in node.unsent:
+        yield _Paragraph(f"{unsent.message.role}, not answered", unsent.message.full_text)
+    if trace.outcome:
+        yield from _ending(node, trace.outcome)
     if trace.start.task is not None:
-        yield from _data("its own task", _unshown(trace.start.task, detail))
+        yield from _data("its own task", outline.without_prompts(trace.start.task))
 
 
-def _thread(detail: EpisodeDetail, thread: Thread, depth: int) -> Iterator[_Piece]:
-    shown: set[int] = set()
-    for request in thread.requests:
-        if (compaction := request.compaction) and request.ordinal == 1:
-            yield _Piece(
-                f"⇲ compaction {compaction.ordinal} ({compaction.start.trigger})", depth=depth
-            )
-        for item in new_inputs(detail, request, shown):
-            label = item.message["role"] + ", from prepare_prompt" * item.from_hook
-            yield _Piece(label, plain_text(item.message), depth=depth)
-        yield from _request(detail, request, depth)
+def _ending(node: TraceNode, outcome: Outcome) -> Iterator[_Paragraph]:
+    truncated = " (truncated)" if outcome.truncated else ""
+    yield _Paragraph(f"stop: {outcome.stop or UNKNOWN}{truncated}. {node.stop_explained}")
+    reward = f"reward: {score(outcome.reward)}"
+    parts = " + ".join(
+        f"{name} {score(part.score)} × {part.weight:zg}" if part else f"{name} unscored"
+        for name, part in outcome.rewards.items()
+    )
+    yield _Paragraph(f"{reward} = {parts}" if parts else reward)
+    if outcome.metrics:
+        yield _Paragraph(f"metrics: {jsonio.inline(outcome.metrics)}")
+    if spent := spend_text([call.end for call in node.trace.calls if call.end]):
+        yield _Paragraph(f"tokens: {spent}")
+    if outcome.phases:
+        phases = (f"{name} {duration(seconds)}" for name, seconds in outcome.phases.items())
+        yield _Paragraph(f"time: {', '.join(phases)}")
+    yield from _errors(outcome.errors)
+    yield from _data("info", outcome.info)
 
 
-def _request(detail: EpisodeDetail, request: RecordedRequest, depth: int) -> Iterator[_Piece]:
-    for call in request.calls:
-        reply, end = detail.reply(call), call.end
-        facts = ["assistant", request.label]
-        if end is None:
-            facts.append("no reply yet")
-        elif end.error:
-            facts.append(f"failed: {end.error}")
-        elif end.finish_reason not in ("stop", "tool_calls", None):
-            facts.append(f"finish reason {end.finish_reason}")
-        facts += [said for said in (end.remarks if end else ()) if "finish reason" not in said]
-        if request.verdict and request.verdict.rejection and call is request.calls[-1]:
-            facts.append(f"rejected: {request.verdict.rejection}")
-        text = plain_text(reply, end.raw_arguments) if reply and end else ""
-        yield _Piece(", ".join(facts), text, depth=depth)
-    for use in request.tools:
-        for thread in use.subagents:
-            yield _Piece(f"↳ {thread.label}" + " (inferred)" * thread.is_inferred, depth=depth + 1)
-            yield from _thread(detail, thread, depth + 1)
-        if use.end:
-            result = text_of(detail.messages[use.end.result])
-            yield _Piece(f"tool {use.start.name}", result, depth=depth)
-            yield from _traceback(use.end.error, depth)
+def _thread(node: ThreadNode, depth: int) -> Iterator[_Paragraph]:
+    for turn in node.turns:
+        if compaction := turn.started_compaction:
+            title = f"⇲ compaction {compaction.ordinal} ({compaction.start.trigger})"
+            yield _Paragraph(title, depth=depth)
+        for given in turn.inputs:
+            origin = ", from prepare_prompt" if given.is_from_hook else ""
+            yield _Paragraph(given.message.role + origin, given.message.full_text, depth=depth)
+        for call in turn.calls:
+            yield _call(call, depth)
+        for tool in turn.tools:
+            yield from _tool(tool, depth)
+
+
+def _call(node: CallNode, depth: int) -> _Paragraph:
+    labels = ["assistant", node.request.label]
+    if node.call.end is None:
+        labels.append("no reply yet")
+    elif node.error:
+        labels.append(f"failed: {node.error}")
+    elif node.unusual_finish is not None:
+        labels.append(f"finish reason {node.unusual_finish}")
+    labels += node.remarks
+    if node.rejection:
+        labels.append(f"rejected: {node.rejection}")
+    return _Paragraph(", ".join(labels), node.reply.full_text if node.reply else "", depth=depth)
+
+
+def _tool(node: ToolNode, depth: int) -> Iterator[_Paragraph]:
+    for subagent in node.subagents:
+        inferred = " (inferred)" if subagent.thread.is_inferred else ""
+        yield _Paragraph(f"↳ {subagent.thread.label}{inferred}", depth=depth + 1)
+        yield from _thread(subagent, depth + 1)
+    if node.result:
+        yield _Paragraph(f"tool {node.use.start.name}", node.result.text, depth=depth)
+        yield from _traceback(node.error, depth)
+
+
+def _errors(errors: list[Error]) -> Iterator[_Paragraph]:
+    for error in errors:
+        yield _Paragraph(f"error: {error}")
+        yield from _traceback(error)
+
+
+def _traceback(error: Error | None, depth: int = 0) -> Iterator[_Paragraph]:
+    if error and error.traceback:
+        yield _Paragraph("traceback", error.traceback.rstrip(), depth=depth)
+
+
+def _data(label: str, data: Json) -> Iterator[_Paragraph]:
+    if data:
+        yield _Paragraph(label, jsonio.pretty(data))

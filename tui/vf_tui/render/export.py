@@ -1,4 +1,4 @@
-"""Episodes in a form for someone, or something, else."""
+"""Exporting episodes as Markdown, chat JSONL or CSV."""
 
 from collections.abc import Callable, Iterator, Sequence
 

@@ -4,21 +4,15 @@ import json
 from collections.abc import Hashable
 
 from vf_engine import jsonio
-from vf_engine.events.messages import (
-    WireToolCall,
-    images_of,
-    plain_text,
-    reasoning_of,
-    text_of,
-    tool_calls_of,
-)
+from vf_engine.events.messages import Message, WireToolCall
 from vf_engine.jsonio import Json
 from vf_tui.render import bodies
 from vf_tui.render.blocks import Block, Body, prose
-from vf_tui.render.lines import Line
+from vf_tui.render.lines import Line, Span
 
 ROLE_INKS = {"system": "dim", "user": "accent", "assistant": "live", "tool": "dim"}
 _LONG_LINES, _LONG_CHARS = 14, 2400
+_LONG_SYSTEM_CHARS, _LONG_PROMPT_CHARS = 400, 20_000
 _PEEK_LINES = 4
 _MAX_PARSED_CHARS = 1 << 20
 
@@ -48,19 +42,25 @@ def text_block(
     )
 
 
+def _starts_folded(role: str, text: str) -> bool:
+    if role == "system":
+        return len(text) > _LONG_SYSTEM_CHARS or is_long(text)
+    return is_long(text) if role == "tool" else len(text) > _LONG_PROMPT_CHARS
+
+
 def message_block(
-    key: Hashable, message: Json, *remarks: tuple[str, str], styled: bool = False
+    key: Hashable, message: Message, remark: Span | None = None, *, styled: bool = False
 ) -> Block:
-    role = message["role"]
-    text = plain_text(message) if role == "assistant" else text_of(message)
-    is_bulk = role in ("system", "tool")
-    folded = (role == "system" and len(text) > 400) or (
-        is_long(text) if is_bulk else len(text) > 20_000
-    )
-    head: Line = [(role, "strong"), *((f" · {remark}", ink) for remark, ink in remarks)]
+    role = message.role
+    text = message.full_text if role == "assistant" else message.text
+    folded = _starts_folded(role, text)
+    head: Line = [(role, "strong")]
+    if remark:
+        words, ink = remark
+        head.append((f" · {words}", ink))
     body = bodies.markdown(text) if styled and role != "tool" else None
     block = text_block(key, head, text, ROLE_INKS.get(role, "dim"), body=body, folded=folded)
-    block.images = tuple(images_of(message))
+    block.images = tuple(message.images)
     return block
 
 
@@ -74,14 +74,15 @@ def content_block(key: Hashable, text: str, *, styled: bool) -> Block:
     return text_block(key, [("assistant", "strong")], text, "live", body=body)
 
 
-def reply_blocks(reply: Json) -> list[Block]:
+def reply_blocks(reply: Message | Json) -> list[Block]:
     """For a reply that stands alone, with no tool results after it."""
-    calls, reasoning, text = tool_calls_of(reply), reasoning_of(reply), text_of(reply)
-    return [
-        *([reasoning_block("reasoning", reasoning)] if reasoning else ()),
-        *([content_block("content", text, styled=False)] if text or not calls else ()),
-        *(tool_call_block(place, call, styled=False) for place, call in enumerate(calls)),
-    ]
+    reply = reply if isinstance(reply, Message) else Message(reply)
+    calls, blocks = reply.tool_calls, []
+    if reply.reasoning:
+        blocks.append(reasoning_block("reasoning", reply.reasoning))
+    if reply.text or not calls:
+        blocks.append(content_block("content", reply.text, styled=False))
+    return blocks + [tool_call_block(place, call, styled=False) for place, call in enumerate(calls)]
 
 
 def tool_call_block(key: Hashable, call: WireToolCall, *, styled: bool) -> Block:

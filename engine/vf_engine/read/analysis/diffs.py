@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Any, Literal
 
-from vf_engine.events.messages import plain_text
+from vf_engine.events.messages import Message
 from vf_engine.jsonio import Json
 
 MAX_MATCHED = 400
@@ -20,8 +20,9 @@ Sign = Literal["+", "-", " ", "…"]
 class MessageChange:
     position: int
     """From 1: in the newer list, or for a removed message in the older one."""
-    old: Json | None
-    new: Json | None
+    role: str
+    old: Message | None
+    new: Message | None
 
 
 def _opcodes(old: Sequence[Any], new: Sequence[Any]) -> list[Opcode]:
@@ -35,12 +36,14 @@ def _opcodes(old: Sequence[Any], new: Sequence[Any]) -> list[Opcode]:
     if old and new and (isinstance(old[0], int) or max(len(old), len(new)) <= MAX_MATCHED):
         codes = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
     return [
-        (tag, a + head, b + head, c + head, d + head) for tag, a, b, c, d in codes if tag != "equal"
+        (tag, old_start + head, old_end + head, new_start + head, new_end + head)
+        for tag, old_start, old_end, new_start, new_end in codes
+        if tag != "equal"
     ]
 
 
 def message_changes(
-    old: list[int], new: list[int], messages: dict[int, Json]
+    old: list[int], new: list[int], messages: dict[int, Message]
 ) -> list[MessageChange]:
     """A message that took the place of one with the same role counts as an edit of it."""
     changes = []
@@ -48,21 +51,25 @@ def message_changes(
         added = list(range(new_end - 1, new_start - 1, -1))
         for index in range(old_start, old_end):
             before = messages[old[index]]
-            if added and messages[new[added[-1]]]["role"] == before["role"]:
+            if added and messages[new[added[-1]]].role == before.role:
                 position = added.pop()
-                changes.append(MessageChange(position + 1, before, messages[new[position]]))
+                changes.append(
+                    MessageChange(
+                        position + 1, before.role, old=before, new=messages[new[position]]
+                    )
+                )
             else:
-                changes.append(MessageChange(index + 1, before, None))
-        changes += [
-            MessageChange(index + 1, None, messages[new[index]]) for index in reversed(added)
-        ]
+                changes.append(MessageChange(index + 1, before.role, old=before, new=None))
+        for index in reversed(added):
+            after = messages[new[index]]
+            changes.append(MessageChange(index + 1, after.role, old=None, new=after))
     return changes
 
 
 def line_changes(change: MessageChange) -> list[tuple[Sign, str]]:
     """Runs of lines, each with its sign. "…" stands for unchanged lines that are left out."""
-    old = plain_text(change.old).split("\n") if change.old else []
-    new = plain_text(change.new).split("\n") if change.new else []
+    old = change.old.full_text.split("\n") if change.old else []
+    new = change.new.full_text.split("\n") if change.new else []
     runs: list[tuple[Sign, list[str]]] = []
     position = 0
     for _, old_start, old_end, new_start, new_end in [*_opcodes(old, new), ("", len(old), 0, 0, 0)]:
@@ -77,7 +84,7 @@ def line_changes(change: MessageChange) -> list[tuple[Sign, str]]:
     return [(sign, "\n".join(lines)) for sign, lines in runs if lines]
 
 
-def setting_changes(old: Json, new: Json) -> list[tuple[str, Any, Any]]:
+def setting_changes(old: Json, new: Json) -> list[tuple[str, object, object]]:
     return [
         (key, old.get(key), new.get(key)) for key in {**old, **new} if old.get(key) != new.get(key)
     ]

@@ -30,10 +30,10 @@ class Pattern:
         except (re.error, regex.error, RecursionError, OverflowError) as error:
             raise InputError(f"bad pattern: {error}") from None
         self.source = source
-        self._folds = ignore_case or re.search(r"\(\?[a-zA-Z]*i", source) is not None
+        self._ignores_case = ignore_case or re.search(r"\(\?[a-zA-Z]*i", source) is not None
         # `regex` reads [[:alpha:]] as a class, where `re` would see literal text after it.
         needles = [] if "[:" in source else _needles(parsed)
-        self._needles = [needle.lower() if self._folds else needle for needle in needles]
+        self._needles = [needle.lower() if self._ignores_case else needle for needle in needles]
 
     def search(self, text: str, *, backward: bool = False) -> tuple[int, int] | None:
         """Raises InputError for a pattern that backtracks without end."""
@@ -51,9 +51,9 @@ class Pattern:
         except TimeoutError:
             return []
 
-    def sieve(self, block: bytes) -> Iterator[int]:
+    def candidates(self, block: bytes) -> Iterator[int]:
         """A place in each line of JSON that could hold a match."""
-        if self._folds and self._needles:
+        if self._ignores_case and self._needles:
             block = block.lower()
         places = {}
         for needle in self._needles or [b""]:
@@ -73,7 +73,7 @@ def _needles(items: Any) -> list[bytes]:
         literal += chr(argument) if kind is _parser.LITERAL else "\0"
         if kind is _parser.SUBPATTERN or (kind.name.endswith("_REPEAT") and argument[0] > 0):
             options.append(_needles(argument[-1]))
-        elif kind is _parser.BRANCH and all(branches := [*map(_needles, argument[1])]):
+        elif kind is _parser.BRANCH and all(branches := list(map(_needles, argument[1]))):
             options.append([needle for branch in branches for needle in branch])
     options += [[run.encode()] for run in _UNESCAPED.findall(literal)]
     for char in literal:

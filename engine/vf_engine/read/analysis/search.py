@@ -9,7 +9,7 @@ from vf_engine.coerce import as_dict
 from vf_engine.events.messages import reasoning_of, text_of, tool_calls_of
 from vf_engine.jsonio import Json
 from vf_engine.read.analysis.patterns import Pattern
-from vf_engine.read.reader import RunReader
+from vf_engine.read.reader import RunReader, Said
 from vf_engine.read.store.rows import Row
 
 _BEFORE, _AFTER = 80, 240
@@ -39,7 +39,7 @@ def _parts(message: Json) -> Iterator[tuple[str, str]]:
         yield from (("content", part["text"]) for part in content if part.get("text"))
     elif content:
         yield "content", content
-    if len(message) > 2:
+    if "tool_calls" in message:
         for call in tool_calls_of(message):
             yield "tool call", call.name
             # As they are shown, and then as they were written.
@@ -52,14 +52,23 @@ def _parts(message: Json) -> Iterator[tuple[str, str]]:
 def search(reader: RunReader, pattern: Pattern) -> Iterator[tuple[Hit, str] | None]:
     """Each hit with the whole text that it is in. None is a moment to pause at.
     Raises InputError."""
-    for said in reader.messages(pattern.sieve):
-        found = None
-        for part, text in _parts(said.message) if said else ():
-            if said and (span := pattern.search(text)):
-                start, end = span
-                before = text[max(0, start - _BEFORE) : start].rpartition("\n")[2]
-                after = text[end : end + _AFTER].partition("\n")[0]
-                place = said.row, said.agent, said.message["role"], said.number
-                found = Hit(*place, part, before, text[start:end][:_AFTER], after), text
-                break
-        yield found
+    for said in reader.messages(pattern.candidates):
+        yield _first_hit(said, pattern) if said else None
+
+
+def _first_hit(said: Said, pattern: Pattern) -> tuple[Hit, str] | None:
+    for part, text in _parts(said.message):
+        if span := pattern.search(text):
+            start, end = span
+            hit = Hit(
+                row=said.row,
+                agent=said.agent,
+                role=said.message["role"],
+                message=said.number,
+                part=part,
+                before=text[max(0, start - _BEFORE) : start].rpartition("\n")[2],
+                match=text[start:end][:_AFTER],
+                after=text[end : end + _AFTER].partition("\n")[0],
+            )
+            return hit, text
+    return None

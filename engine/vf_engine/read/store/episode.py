@@ -1,11 +1,11 @@
-"""One episode in full, folded from its events."""
+"""One episode in full, built from its events."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from vf_engine import jsonio
 from vf_engine.events import types as ev
 from vf_engine.events.body import request_body
+from vf_engine.events.messages import Message
 from vf_engine.events.records import CompactionPolicy, Error, Outcome, known
 from vf_engine.events.splice import unsplice
 from vf_engine.jsonio import Json
@@ -62,6 +62,19 @@ class RecordedRequest:
     @property
     def previous(self) -> "RecordedRequest | None":
         return self.thread.requests[self.index - 1] if self.index else None
+
+    @property
+    def inputs(self) -> list[int]:
+        """The messages that it added to its thread, both before and after `prepare_prompt`."""
+        parts = (*self.event.messages, *(self.event.unprepared or ()))
+        return [part for part in parts if isinstance(part, int)]
+
+    @property
+    def outputs(self) -> list[int]:
+        """The messages that came of it: replies, and the results of tools."""
+        ends = (call.end for call in self.calls if call.end)
+        replies = [end.reply for end in ends if end.reply is not None]
+        return replies + [use.end.result for use in self.tools if use.end]
 
     @property
     def is_captured(self) -> bool:
@@ -164,6 +177,10 @@ class RecordedTrace:
         return sorted(every, key=lambda request: request.event.request)
 
     @property
+    def calls(self) -> list[RecordedCall]:
+        return [call for request in self.requests for call in request.calls]
+
+    @property
     def error(self) -> Error | None:
         """The error that a retry acted on, else the last one."""
         errors = self.outcome.errors if self.outcome else []
@@ -198,7 +215,7 @@ class EpisodeDetail:
         self.attempts: list[RecordedAttempt] = []
         self.traces: dict[int, RecordedTrace] = {}
         self.requests: dict[int, RecordedRequest] = {}
-        self.messages: dict[int, Json] = {}
+        self.messages: dict[int, Message] = {}
         self._items: dict[int, ev.ItemAdded] = {}
         self.retries: list[ev.RetryDecided] = []
         self.problem: str | None = None
@@ -225,9 +242,7 @@ class EpisodeDetail:
     def holder(self, number: int) -> tuple[Thread, RecordedRequest | None] | None:
         """Where a message first appears."""
         for request in sorted(self.requests.values(), key=lambda each: each.event.request):
-            made = [call.end.reply for call in request.calls if call.end]
-            made += [use.end.result for use in request.tools if use.end]
-            if number in (*made, *request.event.messages, *(request.event.unprepared or ())):
+            if number in request.outputs or number in request.inputs:
                 return request.thread, request
         return next(((t.root, None) for t in self.traces.values() if number in t.unsent), None)
 
@@ -240,16 +255,21 @@ class EpisodeDetail:
                 items.append(self._items[number].item)
                 number = self._items[number].parent
             return {**request.settings, wire.field: items[::-1]} if wire.field else request.settings
-        body = request_body(
-            request.settings, [self.messages[n] for n in request.thread.sent(request)]
-        )
+        body = request_body(request.settings, self.wire_messages(request.thread.sent(request)))
         return body if request.has_prompt else {**body, "messages": None}
 
-    def reply(self, call: RecordedCall) -> Json | None:
+    def wire_messages(self, numbers: list[int]) -> list[Json]:
+        return [self.messages[number].wire for number in numbers]
+
+    def reply(self, call: RecordedCall) -> Message | None:
         return None if call.end is None or call.end.reply is None else self.messages[call.end.reply]
 
-    def calls(self, trace: RecordedTrace) -> Iterator[tuple[RecordedRequest, RecordedCall]]:
-        return ((request, call) for request in trace.requests for call in request.calls)
+    def last_reply(self, request: RecordedRequest) -> Message | None:
+        return self.reply(request.calls[-1]) if request.calls else None
+
+    def summary_text(self, request: RecordedRequest) -> str | None:
+        reply = self.last_reply(request)
+        return reply.text.strip() if reply else None
 
     def apply(self, event: ev.Event) -> None:
         self.version += 1
@@ -272,14 +292,13 @@ class EpisodeDetail:
                     self.traces[number].outcome = outcome
             case ev.RetryDecided():
                 self.retries.append(event)
-                if event.is_lost:
-                    pass
-                elif event.request is not None:
-                    self.requests[event.request].calls[-1].retry = event
-                elif event.trace is not None:
-                    self.traces[event.trace].retry = event
-                else:
-                    self.attempts[-1].retry = event
+                if not event.is_lost:
+                    self._retried(event).retry = event
+
+    def _retried(self, retry: ev.RetryDecided) -> RecordedCall | RecordedTrace | RecordedAttempt:
+        if retry.request is not None:
+            return self.requests[retry.request].calls[-1]
+        return self.attempts[-1] if retry.trace is None else self.traces[retry.trace]
 
     def cut_off(self) -> None:
         """Close what a killed process left open. When each would have ended is not known."""
@@ -290,9 +309,11 @@ class EpisodeDetail:
         attempt.end = ev.AttemptFinished(self.number, attempt.start.time, False, [], KILLED)
         for trace in attempt.traces:
             trace.outcome = trace.outcome or Outcome(False, "cancelled")
-            where = self.number, trace.start.time, trace.start.trace
+            start = trace.start
             for thread in list(trace.threads.values())[1:]:
-                thread.end = thread.end or ev.SubagentFinished(*where, thread.number, KILLED)
+                thread.end = thread.end or ev.SubagentFinished(
+                    self.number, start.time, start.trace, thread=thread.number, error=KILLED
+                )
 
     def _start_attempt(self, event: ev.AttemptStarted) -> None:
         attempt = RecordedAttempt(event, len(self.attempts) + 1)
@@ -329,22 +350,20 @@ class EpisodeDetail:
     def _apply_to_trace(self, trace: RecordedTrace, event: ev.TraceEvent) -> None:
         match event:
             case ev.MessageAdded():
-                self.messages[event.number] = event.message
+                self.messages[event.number] = Message(event.message)
                 trace.unsent[event.number] = None
             case ev.ItemAdded():
                 self._items[event.number] = event
             case ev.RequestPrepared():
                 self._add_request(trace.threads[event.thread], event)
-                for part in (*event.messages, *(event.unprepared or ())):
-                    if isinstance(part, int):
-                        trace.unsent.pop(part, None)
             case ev.CallStarted():
                 self.requests[event.request].calls.append(RecordedCall(event.time))
             case ev.ReplyStarted():
                 self.requests[event.request].calls[-1].first_token = event.time
             case ev.CallFinished():
                 self.requests[event.request].calls[-1].end = event
-                trace.unsent.pop(-1 if event.reply is None else event.reply, None)
+                if event.reply is not None:
+                    trace.unsent.pop(event.reply, None)
             case ev.ToolStarted():
                 trace.threads[event.thread].requests[-1].tools.append(ToolUse(event))
             case ev.ToolFinished():
@@ -353,7 +372,7 @@ class EpisodeDetail:
             case ev.SubagentStarted():
                 caller = trace.threads[event.parent].requests[-1]
                 thread = trace.threads[event.thread] = Thread(
-                    event.thread, trace, event.time, caller, event.inferred
+                    event.thread, trace, event.time, caller=caller, is_inferred=event.inferred
                 )
                 caller.tools[-1].subagents.append(thread)
             case ev.SubagentFinished():
@@ -382,3 +401,5 @@ class EpisodeDetail:
             thread.turns += 1
         thread.requests.append(request)
         self.requests[event.request] = request
+        for number in request.inputs:
+            thread.trace.unsent.pop(number, None)

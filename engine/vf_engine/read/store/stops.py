@@ -7,6 +7,7 @@ from vf_engine.events.records import (
     AgentSpec,
     Limit,
 )
+from vf_engine.events.types import SubagentFinished
 from vf_engine.read.store.episode import RecordedTrace
 
 _UNITS = {
@@ -47,6 +48,10 @@ def explain_stop(trace: RecordedTrace, spec: AgentSpec | None) -> str:
     return f"{said} Then it failed with {error}" if is_news else said
 
 
+def explain_return(end: SubagentFinished) -> str:
+    return str(end.error or "It returned its answer.")
+
+
 def _observed_stop(stop: str) -> str:
     if not stop:
         return "Why it stopped is not recorded."
@@ -69,7 +74,7 @@ def _limit_reached(stop: str, limit: Limit) -> str:
     if stop.endswith("_timeout"):
         phase = stop.removesuffix("_timeout")
         return f"The {phase} phase ran past its timeout of {limit.value:g} seconds.{change}"
-    unit = _UNITS.get(stop, stop) + "s" * (limit.value != 1)
+    unit = _UNITS.get(stop, stop) + ("" if limit.value == 1 else "s")
     about = "an estimated " if limit.estimated else ""
     used = "" if limit.reached == limit.value else f", having used {about}{limit.reached:,.0f}"
     return f"It reached its limit of {limit.value:,.0f} {unit}{used}.{change}"

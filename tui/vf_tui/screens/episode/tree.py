@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 
 from vf_engine.read.store.episode import EpisodeDetail, RecordedAttempt, RecordedRequest, Thread
-from vf_tui.render.lines import Line
+from vf_tui.render.lines import Line, Span
 from vf_tui.render.numbers import score
 from vf_tui.screens.episode.places import Place, thread_mark, trace_name
 
@@ -92,11 +92,7 @@ def _children(subject: Subject) -> list[Subject]:
 
 def _label(subject: Subject) -> Line:
     if isinstance(subject, RecordedAttempt):
-        end = subject.end
-        mark = ("●", "live") if end is None else ("✓", "ok") if end.ok else ("✗", "bad")
-        if subject.is_cancelled:
-            mark = "⊘", "dim"
-        return [(f"attempt {subject.ordinal} ", "strong"), mark]
+        return [(f"attempt {subject.ordinal} ", "strong"), _attempt_mark(subject)]
     if isinstance(subject, RecordedRequest):
         return _request_label(subject)
     if subject.number:
@@ -107,14 +103,22 @@ def _label(subject: Subject) -> Line:
     return [name, thread_mark(subject), ("" if reward is None else f" {score(reward)}", "")]
 
 
+def _attempt_mark(attempt: RecordedAttempt) -> Span:
+    if attempt.is_cancelled:
+        return "⊘", "dim"
+    if attempt.end is None:
+        return "●", "live"
+    return ("✓", "ok") if attempt.end.ok else ("✗", "bad")
+
+
 def _request_label(request: RecordedRequest) -> Line:
     line: Line = [(request.label, "")]
     if request.compaction:
         line = [(f"⇲ summary {request.compaction.ordinal}.{request.ordinal}", "accent")]
         if request.verdict:
             line.append((" ✗", "bad") if request.verdict.rejection else (" ✓", "ok"))
-    if retries := len(request.calls) - 1 if request.calls else 0:
-        line.append((f" ↻{retries}", "warn"))
+    if len(request.calls) > 1:
+        line.append((f" ↻{len(request.calls) - 1}", "warn"))
     if request.event.unprepared is not None:
         line.append((" ✎", "accent"))
     last = request.calls[-1] if request.calls else None

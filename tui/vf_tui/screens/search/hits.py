@@ -7,7 +7,7 @@ from vf_tui.screens.monitor.rows import row_label
 
 
 def hit_line(hit: Hit, width: int) -> Line:
-    who = f"{hit.agent} " * (hit.agent != "agent")
+    who = "" if hit.agent == "agent" else f"{hit.agent} "
     what = hit.role if hit.part == "content" else hit.part
     place = [
         row_mark(hit.row),

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import zip_longest
 
-from vf_engine.events.messages import plain_text
-from vf_engine.read.analysis.reports import summary_text
 from vf_engine.read.store.episode import (
     Compaction,
     EpisodeDetail,
@@ -14,8 +13,8 @@ from vf_engine.read.store.episode import (
 )
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
-from vf_engine.read.store.stops import explain_stop
-from vf_tui.render.blocks import Block, Drawn, heading, note, prose
+from vf_engine.read.store.stops import explain_return, explain_stop
+from vf_tui.render.blocks import Block, Drawn, Layout, heading, note, prose
 from vf_tui.render.lines import Line, Span, sized
 from vf_tui.render.message_blocks import message_block, text_block
 from vf_tui.render.numbers import compact, counted
@@ -23,7 +22,6 @@ from vf_tui.screens.episode.places import Place, place_name, thread_mark
 from vf_tui.screens.episode.tabs.context_chart import HEIGHT, Point, chart_lines
 from vf_tui.screens.episode.tabs.tab import OpenEpisode, Tab, until_selected
 from vf_tui.screens.episode.tabs.transcript import compaction_key, compaction_words
-from vf_tui.widgets.painter import Painter
 
 _BESIDE_ROWS = 30
 _TRIGGERS = {
@@ -49,17 +47,10 @@ def _blocks(episode: OpenEpisode) -> list[Block]:
     for compaction in thread.compactions:
         blocks += _compaction_blocks(detail, thread, compaction)
     if thread.number and thread.end:
-        said = str(thread.end.error or "It returned its answer.")
-        blocks.append(
-            Block(
-                "stop",
-                [thread_mark(thread), (" sub-agent ended", "strong")],
-                prose(said),
-                rule=True,
-            )
-        )
+        head: Line = [thread_mark(thread), (" sub-agent ended", "strong")]
+        blocks.append(Block("stop", head, prose(explain_return(thread.end)), rule=True))
     elif trace.outcome:
-        head: Line = [thread_mark(thread), (f" {trace.outcome.stop or 'ended'}", "strong")]
+        head = [thread_mark(thread), (f" {trace.outcome.stop or 'ended'}", "strong")]
         blocks.append(
             Block("stop", head, prose(explain_stop(trace, store.spec_of(trace))), rule=True)
         )
@@ -110,13 +101,9 @@ def _compaction_blocks(
 ) -> Iterator[Block]:
     key, end, start = compaction_key(compaction), compaction.end, compaction.start
     policy = thread.trace.policy
-    state: Span = (
-        ("", "")
-        if end
-        else (" · under way", "live")
-        if thread.is_open
-        else (" · not completed", "bad")
-    )
+    state: Span = "", ""
+    if end is None:
+        state = (" · under way", "live") if thread.is_open else (" · not completed", "bad")
     head: Line = [
         (f"⇲ compaction {compaction.ordinal}", "accent"),
         (f" · {compaction_words(compaction)}", "dim"),
@@ -134,18 +121,14 @@ def _compaction_blocks(
             title: Line = [
                 (f"✗ attempt {request.ordinal} rejected: {request.verdict.rejection}", "bad")
             ]
-            reply = detail.reply(request.calls[-1])
-            said = (
-                plain_text(reply)
-                if reply
-                else str(request.calls[-1].end and request.calls[-1].end.error)
-            )
+            reply, last = detail.last_reply(request), request.calls[-1].end
+            said = reply.full_text if reply else str(last.error if last else None)
             yield replace(text_block((key, request.ordinal), title, said, "bad"), gap=False)
     if end is not None:
         dropped = [detail.messages[number] for number in end.dropped]
-        summary = summary_text(detail, compaction.requests[-1]) or ""
-        texts = [(message["role"], plain_text(message)[:400]) for message in dropped[:_BESIDE_ROWS]]
-        beside = Drawn(lambda painter, width: _beside(painter, width, texts, len(dropped), summary))
+        summary = detail.summary_text(compaction.requests[-1]) or ""
+        texts = [(message.role, message.full_text[:400]) for message in dropped[:_BESIDE_ROWS]]
+        beside = Drawn(lambda layout, width: _beside(layout, width, texts, len(dropped), summary))
         yield Block((key, "beside"), body=beside, gap=False, source=lambda: summary)
         yield replace(heading((key, "full"), "In full", None, "enter unfolds each"), gap=True)
         whole: Line = [("summary", "strong"), (" · kept", "ok")]
@@ -158,7 +141,7 @@ def _compaction_blocks(
 
 
 def _beside(
-    painter: Painter, width: int, dropped: list[tuple[str, str]], total: int, summary: str
+    layout: Layout, width: int, dropped: list[tuple[str, str]], total: int, summary: str
 ) -> list[Line]:
     half = (width - 3) // 2
     left: list[Line] = [[(f"dropped: {counted(total, 'message')}", "bad")]]
@@ -166,14 +149,13 @@ def _beside(
     if total > len(dropped):
         left.append([(f"… {total - len(dropped):,} more", "dim")])
     wrapped = [
-        row for line in summary[:4000].split("\n") for row in painter.wrap([(line, "")], half)
+        row for line in summary[:4000].split("\n") for row in layout.wrap([(line, "")], half)
     ]
     right: list[Line] = [[("replaced by this summary", "ok")], *wrapped[:_BESIDE_ROWS]]
     if len(wrapped) > _BESIDE_ROWS or len(summary) > 4000:
         right.append([("…", "dim")])
-    rows = max(len(left), len(right))
-    left, right = (column + [[]] * (rows - len(column)) for column in (left, right))
-    return [[*sized(a, half), (" │ ", "faint"), *b] for a, b in zip(left, right, strict=True)]
+    rows = zip_longest(left, right, fillvalue=Line())
+    return [[*sized(before, half), (" │ ", "faint"), *after] for before, after in rows]
 
 
 def _badge(row: Row) -> str:

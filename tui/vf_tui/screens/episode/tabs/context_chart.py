@@ -23,7 +23,7 @@ class Point:
 
 def chart_lines(points: list[Point], policy: CompactionPolicy | None, width: int) -> list[Line]:
     threshold = policy.threshold if policy else None
-    bounds = (policy and policy.drawn_from) or ()
+    bounds = policy.drawn_from if policy and policy.drawn_from else ()
     room = max(1, width - _AXIS_CELLS - 1)
     points = _merged(points, ceil(len(points) / room))
     step = max(1, min(_WIDEST_BAR, room // len(points)))
@@ -48,7 +48,7 @@ def chart_lines(points: list[Point], policy: CompactionPolicy | None, width: int
             eighths = ceil((point.tokens or 0) / top * HEIGHT * 8) - level * 8
             if eighths > 0:
                 line.append((_EIGHTHS[min(8, eighths)] * bar, "accent" if point.mark else "live"))
-            line.append((dash * (step - bar * (eighths > 0)), dash_ink))
+            line.append((dash * (step - bar if eighths > 0 else step), dash_ink))
         lines.append([*line, (dash * (room - step * len(points)), dash_ink)])
     lines.append([(f"{0:>5} ", "dim"), ("└" + "─" * room, "faint")])
     return [*lines, _labels(points, step)]

@@ -6,7 +6,7 @@ from functools import partial
 import msgspec
 
 from vf_engine import jsonio
-from vf_engine.events.messages import image_label, images_of
+from vf_engine.events.messages import Message, image_label
 from vf_engine.events.records import CUT_OFF_FINISHES, AgentSpec
 from vf_engine.jsonio import Json
 from vf_engine.read.analysis.curl import curl_command
@@ -16,10 +16,10 @@ from vf_engine.read.analysis.diffs import (
     message_changes,
     setting_changes,
 )
-from vf_engine.read.store.episode import RecordedRequest, is_redacted
+from vf_engine.read.store.episode import RecordedCall, RecordedRequest, is_redacted
 from vf_tui.render import bodies
 from vf_tui.render.blocks import Block, Prose, Run, fixed, heading, note
-from vf_tui.render.lines import Line, joined
+from vf_tui.render.lines import Line, Span, joined
 from vf_tui.render.numbers import compact, counted, duration, usage_text
 from vf_tui.screens.episode.places import Place, place_name
 from vf_tui.screens.episode.tabs.tab import OpenEpisode, Tab, episode_state, until_selected
@@ -96,32 +96,34 @@ def _overview(request: RecordedRequest, spec: AgentSpec, body: Json) -> Block:
         [(settings, "dim")],
     ]
     for number, call in enumerate(request.calls, 1):
-        end = call.end
-        facts: list[Line] = []
-        if end is None:
-            facts.append(
-                [("● in flight", "live") if request.thread.is_open else ("⊘ cut off", "dim")]
-            )
-        else:
-            facts.append(
-                [
-                    (f"✗ {end.error}", "bad")
-                    if end.error
-                    else (f"✂ {end.finish_reason}", "warn")
-                    if end.finish_reason in CUT_OFF_FINISHES
-                    else (f"✓ {end.finish_reason or 'answered'}", "ok")
-                ]
-            )
-            facts.append([] if call.seconds is None else [(duration(call.seconds), "dim")])
-        if call.first_token:
-            facts.append([(f"first token {duration(call.first_token - call.started)}", "dim")])
-        if end and end.usage:
-            facts.append([(usage_text(end.usage, end.estimated), "dim")])
-        facts.append([(retry_words(call.retry), "warn")] if call.retry else [])
-        lines.append([(f"call {number} ", "dim"), *joined(facts)])
-        lines += [[(f"⚠ {remark}", "warn")] for remark in (end.remarks if end else ())]
+        lines.append([(f"call {number} ", "dim"), *_call_words(request, call)])
+        if call.end:
+            lines += [[(f"⚠ {remark}", "warn")] for remark in call.end.remarks]
     title: Line = [(place_name(Place(request.thread, request)), "key")]
     return Block("overview", title, fixed(lines), source=partial(jsonio.pretty, body))
+
+
+def _call_words(request: RecordedRequest, call: RecordedCall) -> Line:
+    parts = [_call_state(request, call)]
+    if call.seconds is not None:
+        parts.append((duration(call.seconds), "dim"))
+    if call.first_token:
+        parts.append((f"first token {duration(call.first_token - call.started)}", "dim"))
+    if call.end and call.end.usage:
+        parts.append((usage_text(call.end.usage, call.end.estimated), "dim"))
+    if call.retry:
+        parts.append((retry_words(call.retry), "warn"))
+    return joined([part] for part in parts)
+
+
+def _call_state(request: RecordedRequest, call: RecordedCall) -> Span:
+    if (end := call.end) is None:
+        return ("● in flight", "live") if request.thread.is_open else ("⊘ cut off", "dim")
+    if end.error:
+        return f"✗ {end.error}", "bad"
+    if end.finish_reason in CUT_OFF_FINISHES:
+        return f"✂ {end.finish_reason}", "warn"
+    return f"✓ {end.finish_reason or 'answered'}", "ok"
 
 
 def _changes(key: str, title: str, changes: list[MessageChange], if_none: str) -> Iterator[Block]:
@@ -139,19 +141,20 @@ def _changes(key: str, title: str, changes: list[MessageChange], if_none: str) -
 
 
 def _change(key: Hashable, change: MessageChange) -> Block:
-    sign, ink = (
-        ("+", "ok") if change.old is None else ("-", "bad") if change.new is None else ("~", "warn")
-    )
-    role = (change.new or change.old or {})["role"]
+    sign, ink = "~", "warn"
+    if change.old is None:
+        sign, ink = "+", "ok"
+    elif change.new is None:
+        sign, ink = "-", "bad"
     runs = [Run(text, _SIGN_INKS[mark], f"{mark} ") for mark, text in line_changes(change)]
     body = Prose(*runs)
-    head: Line = [(f"{sign} message {change.position}", ink), (f" · {role}", "dim")]
+    head: Line = [(f"{sign} message {change.position}", ink), (f" · {change.role}", "dim")]
     folded = sign != "~" and body.weight() > _OPEN_LINES
     return Block(key, head, body, gap=False, foldable=True, folded=folded, peek=3 if folded else 0)
 
 
-def _body(body: Json, request: RecordedRequest, messages: list[Json]) -> Block:
-    images = [url for message in messages for url in images_of(message)]
+def _body(body: Json, request: RecordedRequest, messages: list[Message]) -> Block:
+    images = [url for message in messages for url in message.images]
     encoded = jsonio.dumps(body)
     size = f"{compact(len(encoded))}B"
     for url in images:
@@ -164,13 +167,13 @@ def _body(body: Json, request: RecordedRequest, messages: list[Json]) -> Block:
     exactness = "exact, but for images" if images else "exact"
     if is_redacted(body):
         exactness = "altered, to hide a secret"
-    facts = (
+    details = (
         exactness if request.is_captured else "rebuilt",
         counted(len(messages), "message"),
         counted(len(body.get("tools") or ()), "tool"),
         size,
     )
-    block = heading("body", "Body", bodies.json_body(text), *facts)
+    block = heading("body", "Body", bodies.json_body(text), *details)
     block.source, block.images = partial(jsonio.pretty, body), tuple(images)
     return block
 

@@ -53,7 +53,7 @@ def _rerun(detail: EpisodeDetail, attempt: RecordedAttempt, time: float) -> Bloc
         [[("rule", "dim")], [("a re-run or a resume", "")]],
         [[("then", "dim")], then],
     ]
-    calls = _calls(detail, wasted.traces if wasted else ())
+    calls = _calls(wasted.traces if wasted else ())
     head = _head(detail, time, "re-run", f"attempt {attempt.ordinal}")
     return _entry(("rerun", attempt.ordinal), head, rows, calls, _culprit(wasted or attempt))
 
@@ -71,7 +71,7 @@ def _retry(detail: EpisodeDetail, index: int, retry: RetryDecided) -> Block:
         result = _result(None if following is None else following.error is None)
     elif retry.trace is not None:
         trace = detail.traces[retry.trace]
-        place, calls = Place(trace.root), _calls(detail, [trace])
+        place, calls = Place(trace.root), trace.calls
         name = place_name(place)
         redone = trace.replacement.outcome if trace.replacement else None
         result = _result(redone.ok if redone else None)
@@ -79,21 +79,15 @@ def _retry(detail: EpisodeDetail, index: int, retry: RetryDecided) -> Block:
             result = _CANCELLED
     else:
         attempt = next(attempt for attempt in detail.attempts if attempt.retry is retry)
-        place, calls = _culprit(attempt), _calls(detail, attempt.traces)
+        place, calls = _culprit(attempt), _calls(attempt.traces)
         name = f"attempt {attempt.ordinal}"
         result = _attempt_result(attempt.next) if attempt.next else _result(None)
 
     of_budget = "" if retry.budget is None else f" of {retry.budget}"
     if retry.wait is None:
-        spent_all = retry.budget and retry.number >= retry.budget
-        outcome: Line = [
-            (
-                f"✗ gave up after {retry.number} of {retry.budget}"
-                if spent_all
-                else "✗ not retried",
-                "bad",
-            )
-        ]
+        spent_all = retry.budget is not None and 0 < retry.budget <= retry.number
+        said = f"gave up after {retry.number} of {retry.budget}" if spent_all else "not retried"
+        outcome: Line = [(f"✗ {said}", "bad")]
     else:
         outcome = [
             (f"waited {duration(retry.wait)}, then retry {retry.number}{of_budget} ", ""),
@@ -153,8 +147,8 @@ def _entry(
     return Block(key, head, bodies.table(None, rows), "faint", opens=place)
 
 
-def _calls(detail: EpisodeDetail, traces: Iterable[RecordedTrace]) -> list[RecordedCall]:
-    return [call for trace in traces for _, call in detail.calls(trace)]
+def _calls(traces: Iterable[RecordedTrace]) -> list[RecordedCall]:
+    return [call for trace in traces for call in trace.calls]
 
 
 def _badge(row: Row) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator
 from vf_engine import jsonio
 from vf_engine.events.records import AgentSpec, Error, Outcome, known
 from vf_engine.jsonio import Json
-from vf_engine.read.store.episode import EpisodeDetail, RecordedRequest, RecordedTrace
+from vf_engine.read.store.episode import RecordedRequest, RecordedTrace
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.stops import explain_stop
 from vf_engine.read.store.task_data import own_fields
@@ -22,12 +22,12 @@ def _blocks(episode: OpenEpisode) -> list[Block]:
     store, row, detail = episode.store, episode.row, episode.detail
     if (attempt := detail.final_attempt) is None:
         return [note("queued", "This episode has not started.")]
-    reward = "unscored" if row.reward is None else f"reward {score(row.reward)}"
+    reward = _reward_words(row.reward)
     blocks = [heading("episode", f"Episode {row.status}", None, reward if row.is_finished else "")]
     blocks += _errors("env", attempt.end.errors if attempt.end else [])
     for trace in detail.traces.values():
         if not trace.is_abandoned:
-            blocks += _trace_blocks(row, detail, trace, store.spec_of(trace))
+            blocks += _trace_blocks(row, trace, store.spec_of(trace))
     blocks.append(_data("task", "Task data", own_fields(attempt.start.task)))
     for earlier in detail.attempts:
         if earlier is not attempt and earlier.end and earlier.end.errors:
@@ -42,32 +42,33 @@ def _blocks(episode: OpenEpisode) -> list[Block]:
             blocks += _errors(key, earlier.end.errors)
         for trace in earlier.traces:
             if trace.is_abandoned:
-                blocks += _trace_blocks(row, detail, trace, store.spec_of(trace))
+                blocks += _trace_blocks(row, trace, store.spec_of(trace))
     return blocks
 
 
-def _trace_blocks(
-    row: Row, detail: EpisodeDetail, trace: RecordedTrace, spec: AgentSpec
-) -> Iterator[Block]:
+def _reward_words(reward: float | None) -> str:
+    return "unscored" if reward is None else f"reward {score(reward)}"
+
+
+def _trace_blocks(row: Row, trace: RecordedTrace, spec: AgentSpec) -> Iterator[Block]:
     key, outcome = trace.start.trace, trace.outcome
-    facts: list[Line] = [
-        [trace_mark(trace), (f" {place_name(Place(trace.root))}", "strong")],
-        [(f"reward {score(outcome.reward)}" if outcome.reward is not None else "unscored", "")]
-        if outcome
-        else [],
-        [("not trainable", "dim")] * (not trace.start.trainable),
-        [("abandoned", "warn")] * trace.is_abandoned,
-    ]
+    head: list[Line] = [[trace_mark(trace), (f" {place_name(Place(trace.root))}", "strong")]]
+    if outcome:
+        head.append([(_reward_words(outcome.reward), "")])
+    if not trace.start.trainable:
+        head.append([("not trainable", "dim")])
+    if trace.is_abandoned:
+        head.append([("abandoned", "warn")])
     rows: list[list[Line]] = []
     if outcome:
         stop: Line = [
             (f"{outcome.stop}. " if outcome.stop else "", "warn" if outcome.truncated else ""),
             (explain_stop(trace, spec), "dim"),
         ]
-        rows += [[[("stop", "dim")], stop], [[("time", "dim")], _time(detail, trace, outcome)]]
-    rows.append([[("tokens", "dim")], _tokens(row, detail, trace)])
+        rows += [[[("stop", "dim")], stop], [[("time", "dim")], _time(trace, outcome)]]
+    rows.append([[("tokens", "dim")], _tokens(row, trace)])
     yield Block(
-        ("trace", key), joined(facts), bodies.table(None, rows), rule=True, opens=Place(trace.root)
+        ("trace", key), joined(head), bodies.table(None, rows), rule=True, opens=Place(trace.root)
     )
     if outcome is None:
         return
@@ -82,8 +83,8 @@ def _trace_blocks(
     yield from _errors(key, outcome.errors)
 
 
-def _tokens(row: Row, detail: EpisodeDetail, trace: RecordedTrace) -> Line:
-    ends = [call.end for _, call in detail.calls(trace) if call.end]
+def _tokens(row: Row, trace: RecordedTrace) -> Line:
+    ends = [call.end for call in trace.calls if call.end]
     calls = counted(len(ends), "call")
     if spent := spend_text(ends):
         unknown = sum(end.usage is None and end.error is None for end in ends)
@@ -120,11 +121,11 @@ def _metrics(key: int, outcome: Outcome) -> Block | None:
         for name, value in outcome.metrics.items()
     ]
     has_parts = outcome.total is not None and not outcome.rewards
-    remark = "with the reward's parts, whose weights are not recorded" * has_parts
+    remark = "with the reward's parts, whose weights are not recorded" if has_parts else ""
     return heading(("metrics", key), "Metrics", bodies.table(None, rows), remark) if rows else None
 
 
-def _time(detail: EpisodeDetail, trace: RecordedTrace, outcome: Outcome) -> Line:
+def _time(trace: RecordedTrace, outcome: Outcome) -> Line:
     """The agent's phase is split by its own thread, so a sub-agent's work counts as tool time."""
     requests = trace.root.requests
     calls = [call for request in requests for call in request.calls]

@@ -7,12 +7,11 @@ from itertools import groupby
 from math import ceil
 
 from vf_engine.read.analysis.timeline import Kind, Lane, lanes_of
-from vf_tui.render.blocks import Block, Drawn, fixed, heading, note
+from vf_tui.render.blocks import Block, Drawn, Layout, fixed, heading, note
 from vf_tui.render.lines import Line, Span, sized, width_of
 from vf_tui.render.numbers import duration
 from vf_tui.screens.episode.places import Place, place_name, thread_mark, trace_name
 from vf_tui.screens.episode.tabs.tab import OpenEpisode, Tab, episode_state, until_loaded
-from vf_tui.widgets.painter import Painter
 
 _LOOKS: dict[Kind, tuple[Span, str]] = {
     "waiting": (("▂", "live"), "first token"),
@@ -39,7 +38,8 @@ def _blocks(episode: OpenEpisode) -> list[Block]:
     blocks = [Block("axis", body=Drawn(partial(_axis, length)))]
     for place, lane in enumerate(lanes):
         body = Drawn(partial(_lane, lane, began, length))
-        blocks.append(Block(place, body=body, gap=False, opens=lane.thread and Place(lane.thread)))
+        opens = Place(lane.thread) if lane.thread else None
+        blocks.append(Block(place, body=body, gap=False, opens=opens))
     seconds: dict[Kind, float] = defaultdict(float)
     for _, span in spans:
         seconds[span.kind] += span.end - span.start
@@ -62,17 +62,18 @@ def _blocks(episode: OpenEpisode) -> list[Block]:
             (f" {name} › {span.label}"[:160], ""),
             (f" at {duration(span.start - began)}", "dim"),
         ]
-        opens = lane.thread and Place(lane.thread, span.request)
+        opens = Place(lane.thread, span.request) if lane.thread else None
         blocks.append(Block(("step", rank), body=fixed([line]), gap=False, opens=opens))
     return blocks
 
 
-def _legend(seconds: dict[Kind, float], _painter: Painter, width: int) -> list[Line]:
+def _legend(seconds: dict[Kind, float], _layout: Layout, width: int) -> list[Line]:
     lines: list[Line] = [[]]
     for kind, (mark, words) in _LOOKS.items():
         if kind in seconds:
             entry: Line = [mark, (f" {words} ", "dim"), (f"{duration(seconds[kind])}   ", "")]
-            lines += [[]] if width_of(lines[-1] + entry) > width else []
+            if width_of(lines[-1] + entry) > width:
+                lines.append([])
             lines[-1] += entry
     return lines
 
@@ -81,19 +82,19 @@ def _name_cells(width: int) -> int:
     return max(12, min(22, width // 5))
 
 
-def _axis(length: float, _painter: Painter, width: int) -> list[Line]:
+def _axis(length: float, _layout: Layout, width: int) -> list[Line]:
     cells = width - _name_cells(width)
     ticks = max(1, cells // 16)
     edges = [round(cells * tick / ticks) for tick in range(ticks + 1)]
     line: Line = [(" " * _name_cells(width), "")]
     for tick in range(ticks):
         label = "▏" + (duration(length * tick / ticks) if tick else "0")
-        end = duration(length) * (tick == ticks - 1)
+        end = duration(length) if tick == ticks - 1 else ""
         line.append((label.ljust(edges[tick + 1] - edges[tick] - len(end)) + end, "dim"))
     return [line]
 
 
-def _lane(lane: Lane, began: float, length: float, _painter: Painter, width: int) -> list[Line]:
+def _lane(lane: Lane, began: float, length: float, _layout: Layout, width: int) -> list[Line]:
     count = max(1, width - _name_cells(width))
     cells: list[Span] = [(" ", "")] * count
     shares = [0.0] * count
@@ -111,7 +112,7 @@ def _lane(lane: Lane, began: float, length: float, _painter: Painter, width: int
         label = f" ↳ sub {thread.number}" if thread.number else trace_name(thread.trace)
         ink = "dim" if thread.trace.is_abandoned else "" if thread.number else "strong"
         name = [thread_mark(thread), (f" {label}", ink)]
-    drawn = [(glyph * len([*run]), ink) for (glyph, ink), run in groupby(cells)]
+    drawn = [(glyph * len(list(run)), ink) for (glyph, ink), run in groupby(cells)]
     return [[*sized(name, _name_cells(width) - 1), (" ", ""), *drawn]]
 
 

@@ -2,31 +2,20 @@
 
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
+from functools import partial
 
-from vf_engine.events.messages import (
-    WireToolCall,
-    images_of,
-    plain_text,
-    reasoning_of,
-    text_of,
-    tool_calls_of,
-)
+from vf_engine.events.messages import Message, WireToolCall
 from vf_engine.events.reasoning import split_reasoning
-from vf_engine.events.types import CallFinished, RetryDecided
-from vf_engine.read.store.episode import (
-    Compaction,
-    EpisodeDetail,
-    RecordedCall,
-    RecordedRequest,
-    Thread,
-    ToolUse,
-)
+from vf_engine.events.records import Outcome
+from vf_engine.events.types import RetryDecided
+from vf_engine.read.outline.episodes import Outline
+from vf_engine.read.outline.threads import CallNode, InputNode, ThreadNode, ToolNode, TurnNode
+from vf_engine.read.store.episode import Compaction, EpisodeDetail, RecordedRequest, Thread
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
-from vf_engine.read.store.stops import explain_stop
-from vf_engine.read.store.transcript import Input, new_inputs
+from vf_engine.read.store.stops import explain_return
 from vf_tui.render.blocks import Block, note, prose
-from vf_tui.render.lines import Line, joined
+from vf_tui.render.lines import Line, Span, joined
 from vf_tui.render.message_blocks import (
     content_block,
     is_long,
@@ -50,118 +39,102 @@ def compaction_key(compaction: Compaction) -> Hashable:
     return "compaction", compaction.start.trace, compaction.start.thread, compaction.ordinal
 
 
-def retry_words(retry: RetryDecided | None) -> str:
-    if retry is None:
-        return ""
+def retry_words(retry: RetryDecided) -> str:
     if retry.wait is None:
         return "not retried again" if retry.number else "not retried"
     return f"retry {retry_count(retry)} after {duration(retry.wait)}"
 
 
 class Transcript:
-    """Builds each settled request's blocks once, so that a long thread stays cheap to update."""
+    """Builds each settled turn's blocks once, so that a long thread stays cheap to update."""
 
     def __init__(
         self, store: RunStore, row: Row, detail: EpisodeDetail, thread: Thread, *, styled: bool
     ) -> None:
         self.thread = thread
         self.styled = styled
-        self._store = store
-        self._row = row
-        self._detail = detail
+        self._outline = Outline(store, row, detail)
+        self._node = ThreadNode(detail, thread)
         self._settled: list[Block] = []
-        self._settled_requests = 0
-        self._shown: set[int] = set()
-        self._inputs: dict[RecordedRequest, list[Input]] = {}
+        self._settled_turns = 0
         self._made: dict[Hashable, Block] = {}
+        """The finished blocks of the turns that have not settled."""
 
     def blocks(self) -> list[Block]:
-        requests = self.thread.requests
-        # A compaction's heading changes when it ends, so its summaries settle after that.
-        while self._settled_requests < len(requests) - 1:
-            request = requests[self._settled_requests]
-            if request.compaction and request.compaction is requests[-1].compaction:
-                break
-            self._settled += self._request_blocks(request)
-            self._settled_requests += 1
+        turns = self._node.turns
+        for turn in turns[self._settled_turns : self._node.settled_turns]:
+            self._settled += self._turn_blocks(turn)
+            self._settled_turns += 1
             self._made.clear()
-            del self._inputs[request]
-        latest = [
-            b
-            for request in requests[self._settled_requests :]
-            for b in self._request_blocks(request)
-        ]
-        if self._detail.problem:
-            latest.append(note("damaged", self._detail.problem, "bad"))
-        ending = [*self._ending()]
-        for block in (*latest, *ending):
+        latest = [b for turn in turns[self._settled_turns :] for b in self._turn_blocks(turn)]
+        if problem := self._outline.detail.problem:
+            latest.append(note("damaged", problem, "bad"))
+        latest += self._ending()
+        for block in latest:
             # How it ended goes with its last turn.
-            block.about = block.about or (requests[-1] if requests else None)
-        return [*self._settled, *latest, *ending] or [note("empty", "Nothing has been sent yet.")]
+            if turns and block.about is None:
+                block.about = turns[-1].request
+        return self._settled + latest or [note("empty", "Nothing has been sent yet.")]
 
-    def _once(
-        self, key: Hashable, make: Callable[..., Block], *args: object, **kwargs: object
-    ) -> Block:
+    @property
+    def _is_running(self) -> bool:
+        return self._outline.row.status == "running"
+
+    def _once(self, key: Hashable, make: Callable[[Hashable], Block]) -> Block:
+        """A block that is kept is not laid out again."""
         if key not in self._made:
-            self._made[key] = make(key, *args, **kwargs)
+            self._made[key] = make(key)
         return self._made[key]
 
-    def _request_blocks(self, request: RecordedRequest) -> list[Block]:
-        if request not in self._inputs:
-            self._inputs[request] = new_inputs(self._detail, request, self._shown)
-        blocks = []
-        if request.compaction and request.ordinal == 1:
-            blocks.append(_compaction_rule(request.compaction))
-        for item in self._inputs[request]:
-            remarks = [("✎ from prepare_prompt", "accent")] * item.from_hook
-            key = "message", item.number
-            blocks.append(
-                self._once(key, message_block, item.message, *remarks, styled=self.styled)
-            )
-            blocks[-1].message = item.number
-        blocks.append(Block(turn_key(request), _turn_head(request), rule=True))
-        first = len(blocks)
-        for index, call in enumerate(request.calls):
-            for block in self._call_blocks(request, index, call):
-                if block.body and block.message is None and call.end:
-                    block.message = call.end.reply
+    def _input_block(self, node: InputNode, remark: Span | None, *, styled: bool) -> Block:
+        make = partial(message_block, message=node.message, remark=remark, styled=styled)
+        block = self._once(("message", node.number), make)
+        block.message = node.number
+        return block
+
+    def _turn_blocks(self, turn: TurnNode) -> list[Block]:
+        blocks, calls = [], turn.calls
+        if compaction := turn.started_compaction:
+            blocks.append(_compaction_rule(compaction))
+        for node in turn.inputs:
+            remark = ("✎ from prepare_prompt", "accent") if node.is_from_hook else None
+            blocks.append(self._input_block(node, remark, styled=self.styled))
+        blocks.append(Block(turn_key(turn.request), _turn_head(turn.request, calls), rule=True))
+        for index, call in enumerate(calls):
+            for block in self._call_blocks(call, index):
+                if block.body and block.message is None and call.call.end:
+                    block.message = call.call.end.reply
+                block.gap = False
                 blocks.append(block)
-        for block in blocks[first:]:
-            block.gap = False
         for block in blocks:
-            block.about = request
+            block.about = turn.request
         return blocks
 
-    def _call_blocks(
-        self, request: RecordedRequest, index: int, call: RecordedCall
-    ) -> Iterator[Block]:
-        number, end = request.event.request, call.end
-        if end is None:
+    def _call_blocks(self, node: CallNode, index: int) -> Iterator[Block]:
+        number, styled = node.request.event.request, self.styled
+        if node.call.end is None:
             yield from self._streaming(number, index)
-        elif end.error is not None:
-            yield self._failed_call((number, index), call, end)
-        elif (reply := self._detail.reply(call)) is not None:
-            if reasoning := reasoning_of(reply):
-                yield self._once(("reasoning", number, index), reasoning_block, reasoning)
-            calls = tool_calls_of(reply, end.raw_arguments)
-            if (text := text_of(reply)) or not (calls or reasoning):
-                yield self._once(
-                    ("content", number, index), content_block, text, styled=self.styled
-                )
-            for position, tool_call in enumerate(calls):
-                key = "tool_call", number, index, position
-                yield self._once(key, tool_call_block, tool_call, styled=self.styled)
-                use = request.tools[position] if position < len(request.tools) else None
-                yield from self._tool_blocks((number, position), tool_call, use)
+        elif node.error:
+            yield _failed_call(("failed", (number, index)), node)
+        elif reply := node.reply:
+            tool_calls = reply.tool_calls
+            if reply.reasoning:
+                make = partial(reasoning_block, text=reply.reasoning)
+                yield self._once(("reasoning", number, index), make)
+            if reply.text or not (tool_calls or reply.reasoning):
+                make = partial(content_block, text=reply.text, styled=styled)
+                yield self._once(("content", number, index), make)
+            for position, tool_call in enumerate(tool_calls):
+                make = partial(tool_call_block, call=tool_call, styled=styled)
+                yield self._once(("tool_call", number, index, position), make)
+                tool = node.tools[position] if position < len(node.tools) else None
+                yield from self._tool_blocks((number, position), tool_call, tool)
 
     def _streaming(self, number: int, index: int) -> Iterator[Block]:
-        reply = self._store.live_reply(self._detail.number, number, index)
+        reply = self._outline.store.live_reply(self._outline.detail.number, number, index)
         if reply is None:
-            is_live = self._row.status == "running"
-            yield note(
-                ("waiting", number),
-                "  waiting for the reply…" if is_live else "  no reply was saved",
-            )
+            said = "  waiting for the reply…" if self._is_running else "  no reply was saved"
+            yield note(("waiting", number), said)
             return
         inline, answer = split_reasoning(reply.content)
         if reasoning := reply.reasoning or inline:
@@ -175,115 +148,103 @@ class Transcript:
                 ("tool_call", number, index, 0), head, arguments[-_LIVE_CHARS:] or " ", "live"
             )
 
-    def _failed_call(self, key: tuple[int, int], call: RecordedCall, end: CallFinished) -> Block:
-        assert end.error is not None
-        head = joined(
-            [[(f"✗ {end.error}", "bad")], [(retry_words(call.retry), "warn")] if call.retry else []]
-        )
-        partial = self._detail.reply(call)
-        if partial is None:
-            return Block(("failed", key), head)
-        text = plain_text(partial)
-        block = text_block(("failed", key), head, text, "bad", body=prose(text, "dim"))
-        return replace(block, folded=call.retry is not None and is_long(text), peek=2)
-
     def _tool_blocks(
-        self, key: tuple[int, int], call: WireToolCall, use: ToolUse | None
+        self, key: tuple[int, int], call: WireToolCall, tool: ToolNode | None
     ) -> Iterator[Block]:
-        for thread in use.subagents if use else ():
-            yield self._subagent_link(thread)
-        if use is None or use.end is None:
-            is_open = self.thread.is_open and self._row.status == "running"
-            state = ("running…" if use else "waiting to run") if is_open else "no result"
+        if tool:
+            yield from map(_subagent_link, tool.subagents)
+        if tool is None or tool.result is None:
+            state = "no result"
+            if self.thread.is_open and self._is_running:
+                state = "running…" if tool else "waiting to run"
             yield Block(("result", key), [("← ", "dim"), (f"{call.name} {state}", "dim")])
             return
-        error, message = use.end.error, self._detail.messages[use.end.result]
-        about = "~" * self.thread.trace.is_observed
-        took = ("" if use.seconds is None else f" · {about}{duration(use.seconds)}", "dim")
-        head: Line = [
-            ("← ", "bad" if error else "ok"),
-            ("error" if error else "result", "bad" if error else ""),
-            took,
-        ]
-        text = text_of(message)
-        block = self._once(
-            ("result", key),
-            text_block,
-            head,
-            text,
-            "bad" if error else "faint",
-            folded=is_long(text),
-        )
-        block.images, block.message = tuple(images_of(message)), use.end.result
-        yield block
-        if error and error.traceback:
+        yield self._once(("result", key), partial(self._result, tool=tool, result=tool.result))
+        if tool.error and tool.error.traceback:
             title: Line = [("traceback", "dim"), (" · not sent to the model", "faint")]
-            yield replace(
-                text_block(("traceback", key), title, error.traceback, "bad", folded=True), peek=0
-            )
+            block = text_block(("traceback", key), title, tool.error.traceback, "bad", folded=True)
+            yield replace(block, peek=0)
 
-    def _subagent_link(self, thread: Thread) -> Block:
-        head: Line = [
-            (f"↳ {thread.label} ", "accent"),
-            thread_mark(thread),
-            (f" {counted(thread.turns, 'turn')}" + " · inferred" * thread.is_inferred, "dim"),
-        ]
-        if thread.end and thread.end.error:
-            head.append((f" · {thread.end.error}"[:200], "bad"))
-        elif thread.end and (reply := self._detail.reply(thread.requests[-1].calls[-1])):
-            head.append((f" · {text_of(reply)[:120]}", "dim"))
-        return Block(
-            ("subagent", thread.trace.start.trace, thread.number), head, opens=Place(thread)
+    def _result(self, key: Hashable, tool: ToolNode, result: Message) -> Block:
+        about = "~" if self.thread.trace.is_observed else ""
+        seconds, text = tool.use.seconds, result.text
+        head: Line = (
+            [("← ", "bad"), ("error", "bad")] if tool.error else [("← ", "ok"), ("result", "")]
         )
+        head.append(("" if seconds is None else f" · {about}{duration(seconds)}", "dim"))
+        block = text_block(key, head, text, "bad" if tool.error else "faint", folded=is_long(text))
+        block.images = tuple(result.images)
+        block.message = tool.use.end.result if tool.use.end else None
+        return block
 
     def _ending(self) -> Iterator[Block]:
+        thread = self.thread
+        key = "end", thread.trace.start.trace, thread.number
+        if thread.caller and thread.end:
+            said = f" {explain_return(thread.end)}"
+            head: Line = [thread_mark(thread), (said, ""), (" · enter: back to its caller", "dim")]
+            yield Block(key, head, opens=Place(thread.caller.thread, thread.caller))
+        elif thread.caller is None and thread.trace.outcome:
+            yield from self._trace_ending(key, thread.trace.outcome)
+
+    def _trace_ending(self, key: Hashable, outcome: Outcome) -> Iterator[Block]:
         thread, trace = self.thread, self.thread.trace
-        key = "end", trace.start.trace, thread.number
-        mark = thread_mark(thread)
-        if thread.number:
-            if thread.end and thread.caller:
-                said = str(thread.end.error or "It returned its answer.")
-                back = Place(thread.caller.thread, thread.caller)
-                yield Block(
-                    key,
-                    [mark, (f" {said}", ""), (" · enter: back to its caller", "dim")],
-                    opens=back,
-                )
-        elif outcome := trace.outcome:
-            for number in trace.unsent:
-                remark = ("not answered", "dim") if trace.is_observed else ("never sent", "warn")
-                message = self._detail.messages[number]
-                block = self._once(("message", number), message_block, message, remark)
-                block.message = number
-                yield block
-            facts: list[Line] = [
-                [mark, (f" {outcome.stop or 'ended'}", "strong")],
-                [("reward ", "dim"), (score(outcome.reward), "")]
-                if outcome.rewards or outcome.total is not None
-                else [],
-                [("truncated", "warn")] * outcome.truncated,
-                [("abandoned", "warn")] * trace.is_abandoned,
-            ]
-            if trace.is_observed and not (thread.requests or trace.unsent):
-                yield note("unsaved", "No message of it is recorded.")
-            explained = explain_stop(trace, self._store.spec_of(trace))
-            yield Block(key, joined(facts), prose(explained), rule=True)
+        node = self._outline.trace_node(trace)
+        remark = ("not answered", "dim") if trace.is_observed else ("never sent", "warn")
+        for unsent in node.unsent:
+            yield self._input_block(unsent, remark, styled=False)
+        if trace.is_observed and not (thread.requests or trace.unsent):
+            yield note("unsaved", "No message of it is recorded.")
+        parts: list[Line] = [[thread_mark(thread), (f" {outcome.stop or 'ended'}", "strong")]]
+        if outcome.rewards or outcome.total is not None:
+            parts.append([("reward ", "dim"), (score(outcome.reward), "")])
+        if outcome.truncated:
+            parts.append([("truncated", "warn")])
+        if trace.is_abandoned:
+            parts.append([("abandoned", "warn")])
+        yield Block(key, joined(parts), prose(node.stop_explained), rule=True)
 
 
-def _turn_head(request: RecordedRequest) -> Line:
-    facts: list[Line] = [[(request.label, "key")]]
+def _failed_call(key: Hashable, node: CallNode) -> Block:
+    retry = node.call.retry
+    head = joined([[(f"✗ {node.error}", "bad")], [(retry_words(retry), "warn")] if retry else []])
+    if node.reply is None:
+        return Block(key, head)
+    text = Message(node.reply.wire).full_text
+    block = text_block(key, head, text, "bad", body=prose(text, "dim"))
+    return replace(block, folded=retry is not None and is_long(text), peek=2)
+
+
+def _subagent_link(node: ThreadNode) -> Block:
+    thread = node.thread
+    inferred = " · inferred" if thread.is_inferred else ""
+    head: Line = [
+        (f"↳ {thread.label} ", "accent"),
+        thread_mark(thread),
+        (f" {counted(thread.turns, 'turn')}{inferred}", "dim"),
+    ]
+    if thread.end and thread.end.error:
+        head.append((f" · {thread.end.error}"[:200], "bad"))
+    elif thread.end and (reply := node.last_reply):
+        head.append((f" · {reply.text[:120]}", "dim"))
+    return Block(("subagent", thread.trace.start.trace, thread.number), head, opens=Place(thread))
+
+
+def _turn_head(request: RecordedRequest, calls: list[CallNode]) -> Line:
+    parts: list[Span] = [(request.label, "key")]
     if verdict := request.verdict:
-        facts.append(
-            [(f"rejected: {verdict.rejection}", "bad") if verdict.rejection else ("accepted", "ok")]
-        )
+        rejection = verdict.rejection
+        parts.append((f"rejected: {rejection}", "bad") if rejection else ("accepted", "ok"))
     if result := request.result:
-        if result.finish_reason not in ("stop", "tool_calls", None):
-            facts.append([(f"finish: {result.finish_reason}", "warn")])
-        facts += [[(said, "warn")] for said in result.remarks if "finish reason" not in said]
-        seconds = request.calls[-1].seconds
-        facts.append([] if seconds is None else [(duration(seconds), "dim")])
-        facts.append([(usage_text(result.usage, result.estimated), "dim")] if result.usage else [])
-    return joined(facts)
+        last = calls[-1]
+        if last.unusual_finish is not None:
+            parts.append((f"finish: {last.unusual_finish}", "warn"))
+        parts += [(remark, "warn") for remark in last.remarks]
+        if (seconds := last.call.seconds) is not None:
+            parts.append((duration(seconds), "dim"))
+        if result.usage:
+            parts.append((usage_text(result.usage, result.estimated), "dim"))
+    return joined([part] for part in parts)
 
 
 def compaction_words(compaction: Compaction) -> str:
