@@ -1,7 +1,6 @@
 """A chat message as a typed value, and the functions that read one part of its wire form."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 
 from vf_engine.coerce import as_dicts
 from vf_engine.events.reasoning import SplitText, answer_in, split_reasoning
@@ -15,7 +14,7 @@ class WireToolCall:
     arguments: str
 
 
-@dataclass
+@dataclass(slots=True)
 class Message:
     """It is parsed when it is first read, since most messages of a run never are."""
 
@@ -23,6 +22,7 @@ class Message:
     """Exactly as it was sent or received, in the Chat dialect."""
     raw_arguments: dict[str, str] | None = None
     """By tool call id, what the model wrote, where that could not be sent back."""
+    _parts: SplitText | None = field(default=None, init=False, compare=False)
 
     @property
     def role(self) -> str:
@@ -31,11 +31,11 @@ class Message:
 
     @property
     def text(self) -> str:
-        return self._split.answer
+        return self._split().answer
 
     @property
     def reasoning(self) -> str:
-        return self._split.reasoning
+        return self._split().reasoning
 
     @property
     def tool_calls(self) -> list[WireToolCall]:
@@ -48,16 +48,17 @@ class Message:
     @property
     def full_text(self) -> str:
         """All of it, as lines to compare or copy."""
-        reasoning, text = self._split
+        reasoning, text = self._split()
         lines = [f"(reasoning) {reasoning}"] if reasoning else []
         if text:
             lines.append(text)
         lines += [f"{call.name}({call.arguments})" for call in self.tool_calls]
         return "\n".join(lines)
 
-    @cached_property
     def _split(self) -> SplitText:
-        return _split_message(self.wire)
+        if self._parts is None:
+            self._parts = _split_message(self.wire)
+        return self._parts
 
 
 def text_of(message: Json) -> str:

@@ -91,10 +91,9 @@ class Prose:
 def _pieces(line: str) -> Iterator[str]:
     start = 0
     while len(line) - start > PIECE_CHARS:
-        end = (
-            line.rfind(" ", start + PIECE_CHARS - 80, start + PIECE_CHARS) + 1
-            or start + PIECE_CHARS
-        )
+        end = start + PIECE_CHARS
+        if (space := line.rfind(" ", end - 80, end)) >= 0:
+            end = space + 1
         yield line[start:end]
         start = end
     yield line[start:]

@@ -29,6 +29,10 @@ def table(header: Sequence[str] | None, rows: Sequence[Sequence[Line]]) -> Body:
     return rendered(make, len(rows))
 
 
+def labelled(rows: dict[str, Line]) -> Body:
+    return table(None, [[[(label, "dim")], line] for label, line in rows.items()])
+
+
 def _cut(text: str) -> str:
     return text if len(text) <= MAX_CELL_CHARS else f"{text[:MAX_CELL_CHARS]}…"
 

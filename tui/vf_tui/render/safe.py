@@ -23,8 +23,6 @@ def clean(text: str) -> str:
 
 
 def clean_line(text: str) -> str:
-    return (
-        text
-        if text.isascii() and text.isprintable()
-        else clean(text).replace("\n", " ").replace("\t", "    ")
-    )
+    if text.isascii() and text.isprintable():
+        return text
+    return clean(text).replace("\n", " ").replace("\t", "    ")

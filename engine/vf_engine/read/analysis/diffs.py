@@ -24,6 +24,12 @@ class MessageChange:
     old: Message | None
     new: Message | None
 
+    @property
+    def kind(self) -> Literal["added", "edited", "removed"]:
+        if self.old is None:
+            return "added"
+        return "removed" if self.new is None else "edited"
+
 
 def _opcodes(old: Sequence[Any], new: Sequence[Any]) -> list[Opcode]:
     """The stretches that differ."""

@@ -1,7 +1,8 @@
 """An episode as attempts, and each attempt as traces. A part is worked out when it is asked for."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from vf_engine.events.messages import Message, text_of
 from vf_engine.events.records import AgentSpec, Error, SamplingKey
@@ -15,8 +16,7 @@ from vf_engine.read.store.stops import explain_stop
 from vf_engine.read.store.task_data import own_fields
 
 
-@dataclass(slots=True)
-class Conversation:
+class Conversation(Struct):
     """A trace as one list of messages, as its agent last saw it."""
 
     messages: list[Message]
@@ -25,8 +25,7 @@ class Conversation:
     """The rest: those of sub-agents, of other branches, and from before a compaction."""
 
 
-@dataclass(slots=True)
-class TraceNode:
+class TraceNode(Struct):
     """One agent's work: its settings, its thread, what was left unsent, and how it ended."""
 
     detail: EpisodeDetail
@@ -82,16 +81,14 @@ class TraceNode:
         )
 
 
-@dataclass(slots=True)
-class AttemptNode:
+class AttemptNode(Struct):
     attempt: RecordedAttempt
     traces: list[TraceNode]
     errors: list[Error]
     """The env's own, as against those of a trace."""
 
 
-@dataclass(slots=True)
-class Outline:
+class Outline(Struct):
     """An episode: its attempts, then its retries, then its task."""
 
     store: RunStore

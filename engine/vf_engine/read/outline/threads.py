@@ -1,6 +1,6 @@
 """A thread as the conversation that a person reads: turns, with their inputs, calls and tools."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from vf_engine.events.messages import Message
 from vf_engine.events.records import Error
@@ -15,8 +15,7 @@ from vf_engine.read.store.episode import (
 )
 
 
-@dataclass(slots=True)
-class InputNode:
+class InputNode(Struct):
     """A message that neither the model nor one of its tools wrote."""
 
     number: int
@@ -25,8 +24,7 @@ class InputNode:
     """`prepare_prompt` added or changed it."""
 
 
-@dataclass(slots=True)
-class ToolNode:
+class ToolNode(Struct):
     """One use of a tool: the sub-agents that it started, and then its result."""
 
     use: ToolUse
@@ -35,8 +33,7 @@ class ToolNode:
     subagents: "list[ThreadNode]"
 
 
-@dataclass(slots=True)
-class CallNode:
+class CallNode(Struct):
     call: RecordedCall
     request: RecordedRequest
     reply: Message | None
@@ -70,7 +67,7 @@ def call_nodes(detail: EpisodeDetail, request: RecordedRequest) -> list[CallNode
         if reply and end and end.raw_arguments:
             reply = Message(reply.wire, end.raw_arguments)
         nodes.append(CallNode(call, request, reply, error=end.error if end else None, tools=[]))
-    if nodes:
+    if nodes and request.tools:
         nodes[-1].tools = [_tool_node(detail, use) for use in request.tools]
     return nodes
 
@@ -84,8 +81,7 @@ def _tool_node(detail: EpisodeDetail, use: ToolUse) -> ToolNode:
     )
 
 
-@dataclass(slots=True)
-class TurnNode:
+class TurnNode(Struct):
     """A turn or a summary: the compaction that it starts, its inputs, calls and tools."""
 
     detail: EpisodeDetail

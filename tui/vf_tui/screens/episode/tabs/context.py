@@ -51,9 +51,8 @@ def _blocks(episode: OpenEpisode) -> list[Block]:
         blocks.append(Block("stop", head, prose(explain_return(thread.end)), rule=True))
     elif trace.outcome:
         head = [thread_mark(thread), (f" {trace.outcome.stop or 'ended'}", "strong")]
-        blocks.append(
-            Block("stop", head, prose(explain_stop(trace, store.spec_of(trace))), rule=True)
-        )
+        said = explain_stop(trace, store.spec_of(trace))
+        blocks.append(Block("stop", head, prose(said), rule=True))
     return blocks
 
 
@@ -130,11 +129,10 @@ def _compaction_blocks(
         texts = [(message.role, message.full_text[:400]) for message in dropped[:_BESIDE_ROWS]]
         beside = Drawn(lambda layout, width: _beside(layout, width, texts, len(dropped), summary))
         yield Block((key, "beside"), body=beside, gap=False, source=lambda: summary)
-        yield replace(heading((key, "full"), "In full", None, "enter unfolds each"), gap=True)
+        yield heading((key, "full"), "In full", None, "enter unfolds each")
         whole: Line = [("summary", "strong"), (" · kept", "ok")]
-        yield replace(
-            text_block((key, "summary"), whole, summary, "accent", folded=True), gap=False, peek=0
-        )
+        block = text_block((key, "summary"), whole, summary, "accent")
+        yield replace(block, gap=False, folded=True)
         for index, message in enumerate(dropped):
             block = message_block((key, "dropped", index), message, ("dropped", "bad"))
             yield replace(block, gap=False, folded=True, peek=0)

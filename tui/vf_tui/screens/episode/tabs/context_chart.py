@@ -72,14 +72,9 @@ def _labels(points: list[Point], step: int) -> Line:
     column = 0
     for index, point in enumerate(points):
         text, ink = point.mark or (f"{point.label} ", "dim")
-        hides_mark = not point.mark and any(
-            p.mark for p in points[index : index + ceil(len(text) / step)]
-        )
-        if (
-            index * step >= column
-            and not hides_mark
-            and (index * step + len(text) <= len(points) * step + 1)
-        ):
-            line += [(" " * (index * step - column), ""), (text, ink)]
-            column = index * step + len(text)
+        start, covered = index * step, points[index : index + ceil(len(text) / step)]
+        hides_mark = not point.mark and any(each.mark for each in covered)
+        if start >= column and not hides_mark and start + len(text) <= len(points) * step + 1:
+            line += [(" " * (start - column), ""), (text, ink)]
+            column = start + len(text)
     return line

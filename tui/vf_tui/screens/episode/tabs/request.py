@@ -1,5 +1,6 @@
 """The Request tab: what one call really sent, and how it came to differ."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterator
 from functools import partial
 
@@ -26,6 +27,7 @@ from vf_tui.screens.episode.tabs.tab import OpenEpisode, Tab, episode_state, unt
 from vf_tui.screens.episode.tabs.transcript import retry_words
 
 _SIGN_INKS = {"+": "ok", "-": "bad", " ": "dim", "…": "faint"}
+_CHANGE_MARKS = {"added": ("+", "ok"), "edited": ("~", "warn"), "removed": ("-", "bad")}
 _OPEN_LINES = 12
 _MOST_CHANGES = 200
 _REBUILT = (
@@ -127,12 +129,8 @@ def _call_state(request: RecordedRequest, call: RecordedCall) -> Span:
 
 
 def _changes(key: str, title: str, changes: list[MessageChange], if_none: str) -> Iterator[Block]:
-    kinds = (
-        ("added", sum(change.old is None for change in changes)),
-        ("edited", sum(bool(change.old and change.new) for change in changes)),
-        ("removed", sum(change.new is None for change in changes)),
-    )
-    summary = ", ".join(f"{times:,} {kind}" for kind, times in kinds if times)
+    counts: Counter[str] = Counter(change.kind for change in changes)
+    summary = ", ".join(f"{counts[kind]:,} {kind}" for kind in _CHANGE_MARKS if counts[kind])
     yield heading(key, title, None, summary or if_none)
     for index, change in enumerate(changes[:_MOST_CHANGES]):
         yield _change((key, index), change)
@@ -141,15 +139,11 @@ def _changes(key: str, title: str, changes: list[MessageChange], if_none: str) -
 
 
 def _change(key: Hashable, change: MessageChange) -> Block:
-    sign, ink = "~", "warn"
-    if change.old is None:
-        sign, ink = "+", "ok"
-    elif change.new is None:
-        sign, ink = "-", "bad"
+    sign, ink = _CHANGE_MARKS[change.kind]
     runs = [Run(text, _SIGN_INKS[mark], f"{mark} ") for mark, text in line_changes(change)]
     body = Prose(*runs)
     head: Line = [(f"{sign} message {change.position}", ink), (f" · {change.role}", "dim")]
-    folded = sign != "~" and body.weight() > _OPEN_LINES
+    folded = change.kind != "edited" and body.weight() > _OPEN_LINES
     return Block(key, head, body, gap=False, foldable=True, folded=folded, peek=3 if folded else 0)
 
 

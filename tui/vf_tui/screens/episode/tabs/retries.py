@@ -1,12 +1,12 @@
 """The Retries tab: one timeline over calls, agents and the episode."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 
 from vf_engine.events.types import RetryDecided
 from vf_engine.read.store.episode import EpisodeDetail, RecordedAttempt, RecordedCall, RecordedTrace
 from vf_engine.read.store.rows import Row
 from vf_tui.render import bodies
-from vf_tui.render.blocks import Block, note
+from vf_tui.render.blocks import Block, Body, note
 from vf_tui.render.lines import Line, Span
 from vf_tui.render.numbers import clock, counted, duration, spend_text
 from vf_tui.screens.episode.places import Place, place_name
@@ -19,6 +19,8 @@ _NONE = (
 )
 _NONE_OBSERVED = "No failed call was sent again, and no error of an earlier attempt is on record."
 _UNRECORDED = "This format records no retries: only a rollout's last attempt is saved."
+_LOST = "verifiers saves no transcript of an attempt that it retries"
+_LEGEND = "Oldest first. Enter opens the failed attempt, and Esc comes back."
 _CANCELLED: Span = "⊘ cancelled", "dim"
 
 
@@ -31,10 +33,7 @@ def _blocks(episode: OpenEpisode) -> list[Block]:
     if not timeline:
         return [note("none", _NONE_OBSERVED if store.started.engine else _NONE)]
     blocks = [block for _, block in sorted(timeline, key=lambda entry: entry[0])]
-    return [
-        *blocks,
-        note("legend", "Oldest first. Enter opens the failed attempt, and Esc comes back."),
-    ]
+    return [*blocks, note("legend", _LEGEND)]
 
 
 def _rerun(detail: EpisodeDetail, attempt: RecordedAttempt, time: float) -> Block:
@@ -48,20 +47,20 @@ def _rerun(detail: EpisodeDetail, attempt: RecordedAttempt, time: float) -> Bloc
     if attempt is detail.final_attempt and not attempt.is_cancelled:
         wasted = attempt.next
         then.append((f", so attempt {attempt.ordinal} stands", "dim"))
-    rows: list[list[Line]] = [
-        [[("cause", "dim")], [why]],
-        [[("rule", "dim")], [("a re-run or a resume", "")]],
-        [[("then", "dim")], then],
-    ]
-    calls = _calls(wasted.traces if wasted else ())
+    rows: dict[str, Line] = {"cause": [why], "rule": [("a re-run or a resume", "")], "then": then}
+    body = _table(rows, _calls(wasted.traces if wasted else ()))
     head = _head(detail, time, "re-run", f"attempt {attempt.ordinal}")
-    return _entry(("rerun", attempt.ordinal), head, rows, calls, _culprit(wasted or attempt))
+    return Block(("rerun", attempt.ordinal), head, body, "faint", opens=_culprit(wasted or attempt))
 
 
 def _retry(detail: EpisodeDetail, index: int, retry: RetryDecided) -> Block:
     place: Place | None
+    rows: dict[str, Line] = {"cause": [(str(retry.cause), "bad")], "rule": [(retry.rule, "")]}
     if retry.is_lost:
-        return _lost(detail, index, retry)
+        name = "" if retry.trace is None else detail.traces[retry.trace].agent
+        head: Line = [("earlier ", "dim"), (f"↻ {retry.level}", "warn"), (f"  {name}", "strong")]
+        rows["lost"] = [(_LOST, "")]
+        return Block(("retry", index), head, bodies.labelled(rows), "faint")
     if retry.request is not None:
         request = detail.requests[retry.request]
         position = next(i for i, call in enumerate(request.calls) if call.retry is retry)
@@ -87,31 +86,12 @@ def _retry(detail: EpisodeDetail, index: int, retry: RetryDecided) -> Block:
     if retry.wait is None:
         spent_all = retry.budget is not None and 0 < retry.budget <= retry.number
         said = f"gave up after {retry.number} of {retry.budget}" if spent_all else "not retried"
-        outcome: Line = [(f"✗ {said}", "bad")]
+        rows["then"] = [(f"✗ {said}", "bad")]
     else:
-        outcome = [
-            (f"waited {duration(retry.wait)}, then retry {retry.number}{of_budget} ", ""),
-            result,
-        ]
-    rows: list[list[Line]] = [
-        [[("cause", "dim")], [(str(retry.cause), "bad")]],
-        [[("rule", "dim")], [(retry.rule, "")]],
-        [[("then", "dim")], outcome],
-    ]
-    return _entry(
-        ("retry", index), _head(detail, retry.time, retry.level, name), rows, calls, place
-    )
-
-
-def _lost(detail: EpisodeDetail, index: int, retry: RetryDecided) -> Block:
-    name = "" if retry.trace is None else detail.traces[retry.trace].agent
-    rows: list[list[Line]] = [
-        [[("cause", "dim")], [(str(retry.cause), "bad")]],
-        [[("rule", "dim")], [(retry.rule, "")]],
-        [[("lost", "dim")], [("verifiers saves no transcript of an attempt that it retries", "")]],
-    ]
-    head: Line = [("earlier ", "dim"), (f"↻ {retry.level}", "warn"), (f"  {name}", "strong")]
-    return _entry(("retry", index), head, rows, [], None)
+        said = f"waited {duration(retry.wait)}, then retry {retry.number}{of_budget} "
+        rows["then"] = [(said, ""), result]
+    head = _head(detail, retry.time, retry.level, name)
+    return Block(("retry", index), head, _table(rows, calls), "faint", opens=place)
 
 
 def _result(succeeded: bool | None) -> Span:
@@ -134,17 +114,11 @@ def _head(detail: EpisodeDetail, time: float, level: str, name: str) -> Line:
     return [(f"{at} ", "dim"), (f"↻ {level}", "warn"), (f"  {name}", "strong")]
 
 
-def _entry(
-    key: Hashable,
-    head: Line,
-    rows: list[list[Line]],
-    calls: list[RecordedCall],
-    place: Place | None,
-) -> Block:
+def _table(rows: dict[str, Line], calls: list[RecordedCall]) -> Body:
     ends = [call.end for call in calls if call.end]
     if spent := spend_text(ends):
-        rows = [*rows, [[("spent", "dim")], [(f"{spent} in {counted(len(ends), 'call')}", "dim")]]]
-    return Block(key, head, bodies.table(None, rows), "faint", opens=place)
+        rows = {**rows, "spent": [(f"{spent} in {counted(len(ends), 'call')}", "dim")]}
+    return bodies.labelled(rows)
 
 
 def _calls(traces: Iterable[RecordedTrace]) -> list[RecordedCall]:

@@ -32,13 +32,8 @@ def _blocks(episode: OpenEpisode) -> list[Block]:
     for earlier in detail.attempts:
         if earlier is not attempt and earlier.end and earlier.end.errors:
             key = "attempt", earlier.ordinal
-            blocks.append(
-                Block(
-                    key,
-                    [(f"attempt {earlier.ordinal}", "strong"), (" · abandoned", "warn")],
-                    rule=True,
-                )
-            )
+            head: Line = [(f"attempt {earlier.ordinal}", "strong"), (" · abandoned", "warn")]
+            blocks.append(Block(key, head, rule=True))
             blocks += _errors(key, earlier.end.errors)
         for trace in earlier.traces:
             if trace.is_abandoned:
@@ -59,17 +54,16 @@ def _trace_blocks(row: Row, trace: RecordedTrace, spec: AgentSpec) -> Iterator[B
         head.append([("not trainable", "dim")])
     if trace.is_abandoned:
         head.append([("abandoned", "warn")])
-    rows: list[list[Line]] = []
+    rows: dict[str, Line] = {}
     if outcome:
-        stop: Line = [
+        rows["stop"] = [
             (f"{outcome.stop}. " if outcome.stop else "", "warn" if outcome.truncated else ""),
             (explain_stop(trace, spec), "dim"),
         ]
-        rows += [[[("stop", "dim")], stop], [[("time", "dim")], _time(trace, outcome)]]
-    rows.append([[("tokens", "dim")], _tokens(row, trace)])
-    yield Block(
-        ("trace", key), joined(head), bodies.table(None, rows), rule=True, opens=Place(trace.root)
-    )
+        rows["time"] = _time(trace, outcome)
+    rows["tokens"] = _tokens(row, trace)
+    place = Place(trace.root)
+    yield Block(("trace", key), joined(head), bodies.labelled(rows), rule=True, opens=place)
     if outcome is None:
         return
     parts = [_rewards(key, outcome), _metrics(key, outcome)]
@@ -92,25 +86,19 @@ def _tokens(row: Row, trace: RecordedTrace) -> Line:
         return [(spent, ""), (f" in {calls}{partly}", "dim")]
     if row.tally.tokens:
         # Some formats save one total for an episode.
-        return [
-            (tally_tokens(row.tally), ""),
-            (" for the whole episode, saved as one total", "dim"),
-        ]
+        remark = " for the whole episode, saved as one total"
+        return [(tally_tokens(row.tally), ""), (remark, "dim")]
     return [("not recorded", ""), (f" in {calls}", "dim")]
 
 
 def _rewards(key: int, outcome: Outcome) -> Block | None:
-    rows: list[list[Line]] = [
-        [
-            [(name, "")],
-            [(score(part.score), "")],
-            [(f"× {part.weight:zg}", "dim")],
-            [(score(part.value), "strong")],
-        ]
-        if part
-        else [[(name, "")], [("unscored", "warn")], [], []]
-        for name, part in outcome.rewards.items()
-    ]
+    rows: list[list[Line]] = []
+    for name, part in outcome.rewards.items():
+        cells: list[Line] = [[("unscored", "warn")], [], []]
+        if part:
+            weight: Line = [(f"× {part.weight:zg}", "dim")]
+            cells = [[(score(part.score), "")], weight, [(score(part.value), "strong")]]
+        rows.append([[(name, "")], *cells])
     table = bodies.table(["part", "score", "weight", "value"], rows)
     return heading(("rewards", key), "Rewards", table) if rows else None
 

@@ -24,6 +24,7 @@ _LOOKS: dict[Kind, tuple[Span, str]] = {
     "scoring": (("◆", "dim"), "scoring"),
 }
 _LONGEST = 8
+_INFERRED = "A tool's time is inferred, as the gap between two calls."
 
 
 def _blocks(episode: OpenEpisode) -> list[Block]:
@@ -45,13 +46,7 @@ def _blocks(episode: OpenEpisode) -> list[Block]:
         seconds[span.kind] += span.end - span.start
     blocks.append(Block("legend", body=Drawn(partial(_legend, seconds))))
     if any(trace.is_observed for trace in detail.traces.values()) and "tool" in seconds:
-        blocks.append(
-            Block(
-                "inferred",
-                body=fixed([[("A tool's time is inferred, as the gap between two calls.", "dim")]]),
-                gap=False,
-            )
-        )
+        blocks.append(Block("inferred", body=fixed([[(_INFERRED, "dim")]]), gap=False))
     blocks.append(heading("longest", "Longest steps", None, "enter opens one"))
     spans.sort(key=lambda each: each[1].start - each[1].end)
     for rank, (lane, span) in enumerate(spans[:_LONGEST]):

@@ -144,9 +144,8 @@ class Transcript:
         if reply.tool_calls:
             name, _, arguments = reply.tool_calls.partition(" ")
             head: Line = [("→ ", "live"), (name, "strong")]
-            yield text_block(
-                ("tool_call", number, index, 0), head, arguments[-_LIVE_CHARS:] or " ", "live"
-            )
+            shown = arguments[-_LIVE_CHARS:] or " "
+            yield text_block(("tool_call", number, index, 0), head, shown, "live")
 
     def _tool_blocks(
         self, key: tuple[int, int], call: WireToolCall, tool: ToolNode | None
@@ -168,9 +167,8 @@ class Transcript:
     def _result(self, key: Hashable, tool: ToolNode, result: Message) -> Block:
         about = "~" if self.thread.trace.is_observed else ""
         seconds, text = tool.use.seconds, result.text
-        head: Line = (
-            [("← ", "bad"), ("error", "bad")] if tool.error else [("← ", "ok"), ("result", "")]
-        )
+        word, ink = ("error", "bad") if tool.error else ("result", "")
+        head: Line = [("← ", ink or "ok"), (word, ink)]
         head.append(("" if seconds is None else f" · {about}{duration(seconds)}", "dim"))
         block = text_block(key, head, text, "bad" if tool.error else "faint", folded=is_long(text))
         block.images = tuple(result.images)
