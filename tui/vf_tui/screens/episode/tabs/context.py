@@ -20,7 +20,7 @@ from vf_tui.render.message_blocks import message_block, text_block
 from vf_tui.render.numbers import compact, counted
 from vf_tui.screens.episode.places import Place, place_name, thread_mark
 from vf_tui.screens.episode.tabs.context_chart import HEIGHT, Point, chart_lines
-from vf_tui.screens.episode.tabs.tab import OpenEpisode, Tab, until_selected
+from vf_tui.screens.episode.tabs.tab import EpisodeView, Tab, until_selected
 from vf_tui.screens.episode.tabs.transcript import compaction_key, compaction_words
 
 _BESIDE_ROWS = 30
@@ -32,7 +32,7 @@ _TRIGGERS = {
 }
 
 
-def _blocks(episode: OpenEpisode) -> list[Block]:
+def _blocks(episode: EpisodeView) -> list[Block]:
     store, detail, thread = episode.store, episode.detail, episode.thread
     trace = thread.trace
     title: Line = [(place_name(Place(thread)), "key"), (" · context by call", "dim")]

@@ -23,7 +23,7 @@ from vf_tui.render.blocks import Block, Prose, Run, fixed, heading, note
 from vf_tui.render.lines import Line, Span, joined
 from vf_tui.render.numbers import compact, counted, duration, usage_text
 from vf_tui.screens.episode.places import Place, place_name
-from vf_tui.screens.episode.tabs.tab import OpenEpisode, Tab, episode_state, until_selected
+from vf_tui.screens.episode.tabs.tab import EpisodeView, Tab, episode_state, until_selected
 from vf_tui.screens.episode.tabs.transcript import retry_words
 
 _SIGN_INKS = {"+": "ok", "-": "bad", " ": "dim", "…": "faint"}
@@ -39,7 +39,7 @@ _UNSAVED = "Its messages are not recorded: verifiers saves a prompt only with it
 _BULKY = ("tools", "stream", "stream_options", "system", "instructions", "input", "messages")
 
 
-def _blocks(episode: OpenEpisode) -> list[Block]:
+def _blocks(episode: EpisodeView) -> list[Block]:
     detail, request = episode.detail, episode.request
     if request is None:
         return [note("none", "This agent has sent no request.")]
@@ -172,7 +172,7 @@ def _body(body: Json, request: RecordedRequest, messages: list[Message]) -> Bloc
     return block
 
 
-def _state(episode: OpenEpisode) -> Hashable:
+def _state(episode: EpisodeView) -> Hashable:
     """A request's page changes only with its own calls."""
     if (request := episode.request) is None:
         return episode_state(episode)

@@ -10,7 +10,7 @@ from vf_tui.render.blocks import Block, Body, note
 from vf_tui.render.lines import Line, Span
 from vf_tui.render.numbers import clock, counted, duration, spend_text
 from vf_tui.screens.episode.places import Place, place_name
-from vf_tui.screens.episode.tabs.tab import OpenEpisode, Tab
+from vf_tui.screens.episode.tabs.tab import EpisodeView, Tab
 
 _NONE = (
     "Nothing was retried.\n\n"
@@ -24,7 +24,7 @@ _LEGEND = "Oldest first. Enter opens the failed attempt, and Esc comes back."
 _CANCELLED: Span = "⊘ cancelled", "dim"
 
 
-def _blocks(episode: OpenEpisode) -> list[Block]:
+def _blocks(episode: EpisodeView) -> list[Block]:
     store, detail = episode.store, episode.detail
     if not store.capabilities.records_retries:
         return [note("none", _UNRECORDED)]

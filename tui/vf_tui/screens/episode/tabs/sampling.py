@@ -7,7 +7,7 @@ from vf_tui.render import bodies
 from vf_tui.render.blocks import Block, Body, heading, note
 from vf_tui.render.lines import Line
 from vf_tui.render.numbers import UNKNOWN
-from vf_tui.screens.episode.tabs.tab import OpenEpisode, Tab, unless_readable
+from vf_tui.screens.episode.tabs.tab import EpisodeView, Tab, unless_readable
 
 _LAYERS: dict[Source, str] = {"run": "run", "env": "env default", "agent": "agent"}
 _UNSET: Line = [("·", "faint")]
@@ -23,7 +23,7 @@ _SAVED_LEGEND = (
 )
 
 
-def _blocks(episode: OpenEpisode) -> list[Block]:
+def _blocks(episode: EpisodeView) -> list[Block]:
     store, traces = episode.store, episode.detail.traces.values()
     observed = {trace.agent: store.spec_of(trace) for trace in traces if trace.is_observed}
     agents = observed or store.started.agents

@@ -15,10 +15,10 @@ from vf_tui.render.lines import Line, joined
 from vf_tui.render.message_blocks import is_long
 from vf_tui.render.numbers import UNKNOWN, counted, duration, score, spend_text, tally_tokens
 from vf_tui.screens.episode.places import Place, place_name, trace_mark
-from vf_tui.screens.episode.tabs.tab import OpenEpisode, Tab
+from vf_tui.screens.episode.tabs.tab import EpisodeView, Tab
 
 
-def _blocks(episode: OpenEpisode) -> list[Block]:
+def _blocks(episode: EpisodeView) -> list[Block]:
     store, row, detail = episode.store, episode.row, episode.detail
     if (attempt := detail.final_attempt) is None:
         return [note("queued", "This episode has not started.")]

@@ -12,7 +12,7 @@ from vf_tui.screens.episode.tabs.transcript import Transcript
 
 
 @dataclass
-class OpenEpisode:
+class EpisodeView:
     """An episode on screen, and how the user is looking at it."""
 
     store: RunStore
@@ -43,21 +43,21 @@ class OpenEpisode:
         return kept.blocks()
 
 
-def episode_state(episode: OpenEpisode) -> Hashable:
+def episode_state(episode: EpisodeView) -> Hashable:
     return episode.detail.version, episode.row.status, episode.styled, episode.is_loaded
 
 
-def unless_readable(episode: OpenEpisode) -> Block | None:
+def unless_readable(episode: EpisodeView) -> Block | None:
     detail = episode.detail
     return note("problem", detail.problem, "bad") if detail.problem and not detail.traces else None
 
 
-def until_loaded(episode: OpenEpisode) -> Block | None:
+def until_loaded(episode: EpisodeView) -> Block | None:
     loading = None if episode.is_loaded else note("loading", "Loading…")
     return unless_readable(episode) or loading
 
 
-def until_selected(episode: OpenEpisode) -> Block | None:
+def until_selected(episode: EpisodeView) -> Block | None:
     if episode.place is not None:
         return unless_readable(episode)
     if notice := until_loaded(episode):
@@ -75,7 +75,7 @@ class Tab:
     """As key bindings and saved files spell it."""
     title: str
     key: str
-    build: Callable[[OpenEpisode], list[Block]]
+    build: Callable[[EpisodeView], list[Block]]
     short_title: str | None = None
     """For a narrow terminal."""
     has_tree: bool = False
@@ -83,9 +83,9 @@ class Tab:
     has_page_per_request: bool = False
     streams: bool = False
     """While the episode runs, it is built again at every frame."""
-    state: Callable[[OpenEpisode], Hashable] = episode_state
+    state: Callable[[EpisodeView], Hashable] = episode_state
     """It is built again when this changes."""
-    notice: Callable[[OpenEpisode], Block | None] = until_loaded
+    notice: Callable[[EpisodeView], Block | None] = until_loaded
     """What stands in its place while it can't be built."""
     badge: Callable[[Row], str] | None = None
     """A count to show beside its title."""

@@ -8,13 +8,13 @@ from vf_engine.read.store.run import RunStore
 from vf_tui.render.blocks import Block
 from vf_tui.screens.episode.places import Place, request_at
 from vf_tui.screens.episode.tabs import context, request, retries, sampling, score, timeline
-from vf_tui.screens.episode.tabs.tab import OpenEpisode, Tab, until_selected
+from vf_tui.screens.episode.tabs.tab import EpisodeView, Tab, until_selected
 
 _TRANSCRIPT = Tab(
     name="transcript",
     title="Transcript",
     key="1",
-    build=OpenEpisode.transcript_blocks,
+    build=EpisodeView.transcript_blocks,
     has_tree=True,
     streams=True,
     notice=until_selected,
@@ -40,7 +40,7 @@ class EpisodePages:
     request_at = staticmethod(request_at)
 
     def __init__(self, store: RunStore, row: Row, detail: EpisodeDetail) -> None:
-        self._episode = OpenEpisode(store, row, detail)
+        self._episode = EpisodeView(store, row, detail)
         self._page: Hashable = None
         self._state: Hashable = None
 
@@ -65,7 +65,7 @@ class EpisodePages:
         return [notice] if notice else tab.build(episode), is_new_page
 
 
-def _page_of(tab: Tab, episode: OpenEpisode) -> Hashable:
+def _page_of(tab: Tab, episode: EpisodeView) -> Hashable:
     if not tab.has_tree or episode.place is None:
         return tab.name
     shown = episode.request if tab.has_page_per_request else None

@@ -11,7 +11,7 @@ from vf_tui.render.blocks import Block, Drawn, Layout, fixed, heading, note
 from vf_tui.render.lines import Line, Span, sized, width_of
 from vf_tui.render.numbers import duration
 from vf_tui.screens.episode.places import Place, place_name, thread_mark, trace_name
-from vf_tui.screens.episode.tabs.tab import OpenEpisode, Tab, episode_state, until_loaded
+from vf_tui.screens.episode.tabs.tab import EpisodeView, Tab, episode_state, until_loaded
 
 _LOOKS: dict[Kind, tuple[Span, str]] = {
     "waiting": (("▂", "live"), "first token"),
@@ -27,7 +27,7 @@ _LONGEST = 8
 _INFERRED = "A tool's time is inferred, as the gap between two calls."
 
 
-def _blocks(episode: OpenEpisode) -> list[Block]:
+def _blocks(episode: EpisodeView) -> list[Block]:
     detail = episode.detail
     now = episode.now if episode.row.status in ("running", "queued") else None
     if not (lanes := lanes_of(detail, now)):
@@ -111,13 +111,13 @@ def _lane(lane: Lane, began: float, length: float, _layout: Layout, width: int) 
     return [[*sized(name, _name_cells(width) - 1), (" ", ""), *drawn]]
 
 
-def _state(episode: OpenEpisode) -> Hashable:
+def _state(episode: EpisodeView) -> Hashable:
     """What is under way grows by the second."""
     second = int(episode.now) if episode.row.status == "running" else None
     return episode_state(episode), second
 
 
-def _notice(episode: OpenEpisode) -> Block | None:
+def _notice(episode: EpisodeView) -> Block | None:
     return None if episode.is_loaded else until_loaded(episode)
 
 
