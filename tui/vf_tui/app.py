@@ -1,11 +1,13 @@
 """The application: it sets the screens' pace, and decides how to leave."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any
 
+from textual.actions import ActionParseResult
 from textual.app import SystemCommand
+from textual.dom import DOMNode
 from textual.screen import Screen
 from textual.timer import Timer
 
@@ -17,7 +19,7 @@ from vf_tui.screens.common.base import MainScreen, RunScreen
 from vf_tui.screens.common.dialogs import Picker
 from vf_tui.screens.common.question import Question
 from vf_tui.screens.common.sharing import tell
-from vf_tui.screens.common.steering import steer
+from vf_tui.screens.parts.steering import steer
 from vf_tui.themes import DARK, LIGHT
 from vf_tui.watched import Watched
 
@@ -88,6 +90,17 @@ class VfApp(OrderedKeysApp):
             self.exit()
         seconds = LOADING_BEAT_SECONDS if screen.is_busy else screen.beat_seconds
         self._next_beat = self.set_timer(seconds, self.beat)
+
+    async def run_action(
+        self,
+        action: "str | ActionParseResult",
+        default_namespace: DOMNode | None = None,
+        namespaces: Mapping[str, DOMNode] | None = None,
+    ) -> bool:
+        """Keys, the footer and the palette all come here. A part runs the actions it brought."""
+        if isinstance(default_namespace, MainScreen) and isinstance(action, str):
+            default_namespace = default_namespace.part_for(action) or default_namespace
+        return await super().run_action(action, default_namespace, namespaces)
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         listed = {"app.command_palette"}

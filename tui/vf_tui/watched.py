@@ -43,6 +43,10 @@ class Watched:
         return Scope(self.store, self.now, self.notes)
 
     @property
+    def can_be_steered(self) -> bool:
+        return self.store.is_live and self.store.capabilities.is_steerable
+
+    @property
     def is_loading(self) -> bool:
         return (
             not self.reader.is_caught_up

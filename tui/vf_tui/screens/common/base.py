@@ -1,24 +1,44 @@
-"""What the main screens share: a footer of keys that always fits, help, and a beat."""
+"""What every full screen has: parts, a footer of keys that always fits, help, and a beat."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from textual.binding import Binding
+from textual.dom import DOMNode
 from textual.message import Message
 from textual.screen import Screen
 from textual.widgets import Input
 
 from vf_tui.keys import bind, shown_keys
-from vf_tui.render.lines import width_of
+from vf_tui.render.lines import Line, width_of
 from vf_tui.render.safe import clean_line
 from vf_tui.screens.common.help import HelpScreen
 from vf_tui.watched import Watched
 from vf_tui.widgets.bars import Button, ButtonBar
 
 Hint = tuple[str, str]
-"""An action, and a word for it."""
+"""An action, or two joined by `|`, and the footer's word for it."""
 
 LIVE_BEAT_SECONDS = 0.1
 IDLE_BEAT_SECONDS = 1.0
 _GROUP = "Everywhere"
+
+
+class Part(DOMNode):
+    """Keys, and their actions, that a screen takes in: it lists the part's `BINDINGS` among its
+    own, and puts an instance in its `parts`. A part is never mounted."""
+
+    def __init__(self, watched: Watched) -> None:
+        super().__init__()
+        self.watched = watched
+        self.actions = {_action_name(b.action) for b in Binding.make_bindings(self.BINDINGS)}
+
+
+def _action_name(action: str) -> str:
+    return action.partition("(")[0]
+
+
+def _key_label(keys: str, word: str) -> Line:
+    return [(f" {keys}", "key"), (f" {word} ", "dim")]
 
 
 class MainScreen(Screen[None], inherit_bindings=False):
@@ -27,16 +47,28 @@ class MainScreen(Screen[None], inherit_bindings=False):
         bind("colon,ctrl+p", "app.command_palette", "Command palette", _GROUP),
         bind("q,ctrl+c", "app.quit", "Quit", _GROUP),
     ]
+    parts: Sequence[Part] = ()
+
+    def part_for(self, action: str) -> Part | None:
+        name = _action_name(action)
+        return next((part for part in self.parts if name in part.actions), None)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        part = self.part_for(action)
+        return part is None or part.check_action(action, parameters)
 
     def hints(self) -> Iterator[Hint]:
         """The most useful first; the last ones give way on a narrow screen."""
         yield from ()
 
     class Shown(Message):
-        """It has come to the front, and shouldn't wait out another screen's beat."""
+        """The screen has something to show, and shouldn't wait for the next beat."""
+
+    def wake(self) -> None:
+        self.post_message(MainScreen.Shown())
 
     def on_screen_resume(self) -> None:
-        self.post_message(MainScreen.Shown())
+        self.wake()
 
     def on_descendant_focus(self) -> None:
         for bar in self.query(ButtonBar):
@@ -59,8 +91,10 @@ class MainScreen(Screen[None], inherit_bindings=False):
 
     def _footer_buttons(self, width: int) -> list[Button]:
         if isinstance(self.focused, Input):
-            typing = (("enter", "done"), ("esc", "clear"))
-            return [Button([(f" {k}", "key"), (f" {word} ", "dim")], "none") for k, word in typing]
+            return [
+                Button(_key_label("enter", "done"), "none"),
+                Button(_key_label("esc", "clear"), "none"),
+            ]
         keys: dict[str, str] = {}
         own = set()
         for key, active in self.active_bindings.items():
@@ -68,19 +102,21 @@ class MainScreen(Screen[None], inherit_bindings=False):
             if active.node is self:
                 own.add(active.binding.action)
 
-        def button(action: str, word: str) -> Button:
-            shown = "".join(keys.get(part, "") for part in action.split("|"))
-            first = action.split("|")[-1]
-            line = [(f" {shown}", "key"), (f" {word} ", "dim")] if shown else []
-            return Button([*line], first if first in own else f"focused.{first}")
+        def button(actions: str, word: str) -> Button:
+            """A click runs the last of the actions. One that has no key now takes no room."""
+            shown = "".join(keys.get(action, "") for action in actions.split("|"))
+            clicked = actions.split("|")[-1]
+            line = _key_label(shown, word) if shown else []
+            return Button(line, clicked if clicked in own else f"focused.{clicked}")
 
-        buttons, last = [], button("help", "help")
-        width -= width_of(last.line)
-        for hint in self.hints():
-            if (size := width_of((candidate := button(*hint)).line)) <= width:
+        buttons, help_button = [], button("help", "help")
+        room = width - width_of(help_button.line)
+        for actions, word in self.hints():
+            candidate = button(actions, word)
+            if width_of(candidate.line) <= room:
                 buttons.append(candidate)
-                width -= size
-        return [*buttons, Button([(" " * width, "")], "none"), last]
+                room -= width_of(candidate.line)
+        return [*buttons, Button([(" " * room, "")], "none"), help_button]
 
     def action_help(self) -> None:
         self.app.push_screen(HelpScreen(self))

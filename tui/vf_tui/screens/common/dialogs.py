@@ -32,7 +32,9 @@ class _Dialog(ModalScreen[str | None]):
     """
 
 
-class Entry(_Dialog):
+class TextDialog(_Dialog):
+    """Asks for a line of text."""
+
     def __init__(
         self,
         label: str,
@@ -50,7 +52,8 @@ class Entry(_Dialog):
 
     def compose(self) -> ComposeResult:
         with Vertical():
-            yield from [Static(Content(clean(self._above)), id="above")] if self._above else ()
+            if self._above:
+                yield Static(Content(clean(self._above)), id="above")
             yield self._bar
 
     def on_mount(self) -> None:
@@ -77,7 +80,12 @@ class Entry(_Dialog):
             self.dismiss(self._bar.text if event.accepted else None)
 
 
+Entry = TextDialog
+
+
 class Picker(_Dialog):
+    """Asks for one of a list of names."""
+
     def __init__(self, label: str, choices: Callable[[], dict[str, str]]) -> None:
         """Each choice has a few words on it. More may turn up while the run is being read."""
         super().__init__()

@@ -15,7 +15,7 @@ from vf_tui.render.blocks import Block, note
 from vf_tui.render.message_blocks import reply_blocks
 from vf_tui.render.numbers import usage_text
 from vf_tui.screens.common.base import LIVE_BEAT_SECONDS, Hint
-from vf_tui.screens.common.dialogs import Entry
+from vf_tui.screens.common.dialogs import TextDialog
 from vf_tui.screens.common.question import Question
 from vf_tui.screens.common.sharing import tell
 from vf_tui.screens.side_by_side.screen import TwoPages
@@ -33,19 +33,19 @@ def offer_resend(
         if line is None:
             return
         new = edited(body, line)
-        facts = [
+        lines = [
             f"Send {request.label} to {spec.host}? It may cost money.",
             f"Model: {new['model']}",
         ]
         if not request.is_captured:
-            facts.append("The body is rebuilt, and may differ from the original.")
+            lines.append("The body is rebuilt, and may differ from the original.")
         if is_redacted(body):
-            facts.append("The original held a secret, and a placeholder goes in its place.")
+            lines.append("The original held a secret, and a placeholder goes in its place.")
         if unsaved := [name for name, variable in spec.headers.items() if variable is None]:
-            facts.append(f"These headers were not saved, and are not sent: {', '.join(unsaved)}.")
+            lines.append(f"These headers were not saved, and are not sent: {', '.join(unsaved)}.")
         answers = {"y": f"Send it, with {', '.join(variables) or 'no key'}"}
         answers |= {"n": "Send it with no key"} if variables else {}
-        app.push_screen(Question("\n".join(facts), answers), lambda key: send(new, key))
+        app.push_screen(Question("\n".join(lines), answers), lambda key: send(new, key))
 
     def send(new: Json, key: str | None) -> None:
         if key is not None:
@@ -59,7 +59,7 @@ def offer_resend(
 
     above = f"Send {request.label} again. The run is not changed. It went out with:\n"
     above += settings_line(body)[:600]
-    app.push_screen(Entry("change", "", _HINT, partial(edited, body), above), confirm)
+    app.push_screen(TextDialog("change", "", _HINT, partial(edited, body), above), confirm)
 
 
 def _recorded(detail: EpisodeDetail, request: RecordedRequest, settings: str) -> list[Block]:

@@ -1,6 +1,6 @@
 """One episode: its tree beside a tab."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 from textual import on
 from textual.app import ComposeResult
@@ -11,14 +11,16 @@ from vf_engine.read.store.episode import EpisodeDetail, RecordedRequest
 from vf_engine.read.store.rows import Row
 from vf_tui.keys import bind
 from vf_tui.render.lines import Line
-from vf_tui.screens.common.base import Hint
+from vf_tui.screens.common.base import Hint, RunScreen
 from vf_tui.screens.common.sharing import tell
 from vf_tui.screens.episode.header import episode_title, tab_buttons
 from vf_tui.screens.episode.places import Place, latest_place, main_place, place_at
-from vf_tui.screens.episode.sharing import EpisodeSharing
+from vf_tui.screens.episode.sharing import Sharing
 from vf_tui.screens.episode.tabs.table import TABS, TABS_WITH_TREE, EpisodePages
 from vf_tui.screens.episode.tabs.transcript import compaction_key, turn_key
 from vf_tui.screens.episode.tree import EpisodeTree, Node, ancestors
+from vf_tui.screens.parts.marking import Marking
+from vf_tui.screens.parts.steering import Steering
 from vf_tui.watched import Watched
 from vf_tui.widgets.bars import Bar, ButtonBar
 from vf_tui.widgets.find_bar import FindBar
@@ -26,8 +28,11 @@ from vf_tui.widgets.page_view import PageView
 from vf_tui.widgets.row_list import RowList
 
 
-class EpisodeScreen(EpisodeSharing):
+class EpisodeScreen(RunScreen):
     BINDINGS = [
+        *Steering.BINDINGS,
+        *Marking.BINDINGS,
+        *Sharing.BINDINGS,
         bind("escape", "back", "Back"),
         *(
             bind(str(key), f"tab('{tab}')", f"{tab.title()} tab", name=tab)
@@ -75,6 +80,11 @@ class EpisodeScreen(EpisodeSharing):
             ButtonBar(lambda width: tab_buttons(self.tab, self.row, width)),
             self.footer(),
         ]
+        self.parts = [
+            Steering(watched, selected_row=lambda: self.row),
+            Marking(self, selected_row=lambda: self.row, rows_to_export=lambda: [self.row]),
+            Sharing(watched, self),
+        ]
         self._load(row)
 
     def _load(self, row: Row) -> None:
@@ -82,7 +92,7 @@ class EpisodeScreen(EpisodeSharing):
         self.detail = self.watched.episode(row).detail
         self._tree = EpisodeTree(self.detail)
         self._pages = EpisodePages(self.watched.store, row, self.detail)
-        self.place = None
+        self.place: Place | None = None
         self._follows_work = row.status in ("queued", "running")
         """Until the user moves, the selection goes wherever the episode is at work."""
         self._came_from: tuple[str, object] | None = None
@@ -101,8 +111,9 @@ class EpisodeScreen(EpisodeSharing):
         watched, row = self.watched, self.row
         return [episode_title(watched.store, row, watched.notes.of(row), watched.now, width)]
 
-    def rows_to_export(self) -> Sequence[Row]:
-        return [self.row]
+    @property
+    def request(self) -> RecordedRequest | None:
+        return EpisodePages.request_at(self.place)
 
     def seek(self, pattern: Pattern, message: int) -> None:
         """Once it has loaded, go to the pattern in that message."""
@@ -114,9 +125,6 @@ class EpisodeScreen(EpisodeSharing):
         if block := next((b for b in self.view.page.blocks if b.message == message), None):
             self.view.reveal(block.key)
         self._find.use(pattern)
-
-    def selected_row(self) -> Row | None:
-        return self.row
 
     def hints(self) -> Iterator[Hint]:
         yield "back", "back"

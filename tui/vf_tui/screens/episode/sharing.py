@@ -1,5 +1,7 @@
 """The keys that take something out of an open episode: a copy, a file, or a request."""
 
+from typing import Protocol
+
 from msgspec.structs import replace
 
 from vf_engine import jsonio
@@ -9,14 +11,25 @@ from vf_engine.read.store.episode import EpisodeDetail, RecordedRequest
 from vf_engine.read.store.rows import Row
 from vf_tui.keys import bind
 from vf_tui.render.lines import plain
-from vf_tui.screens.common.marking import MarkingScreen
+from vf_tui.screens.common.base import Part
 from vf_tui.screens.common.sharing import copy, save, tell
-from vf_tui.screens.episode.places import Place
-from vf_tui.screens.episode.tabs.table import EpisodePages
+from vf_tui.watched import Watched
 from vf_tui.widgets.page_view import PageView
 
 
-class EpisodeSharing(MarkingScreen):
+class OpenEpisode(Protocol):
+    """What is on the screen."""
+
+    row: Row
+    detail: EpisodeDetail
+    tab: str
+    view: PageView
+
+    @property
+    def request(self) -> RecordedRequest | None: ...
+
+
+class Sharing(Part):
     BINDINGS = [
         bind("y", "copy", "Copy the block"),
         bind("Y", "copy_all", "Copy the whole tab; on Request, the body as JSON"),
@@ -24,36 +37,35 @@ class EpisodeSharing(MarkingScreen):
         bind("w", "save", "Save the block, and its images, to a file"),
         bind("E", "resend", "Send the request again, with other settings"),
     ]
-    row: Row
-    detail: EpisodeDetail
-    place: Place | None
-    tab: str
-    view: PageView
 
-    @property
-    def request(self) -> RecordedRequest | None:
-        return EpisodePages.request_at(self.place)
+    def __init__(self, watched: Watched, episode: OpenEpisode) -> None:
+        super().__init__(watched)
+        self._episode = episode
 
     def action_copy(self) -> None:
-        if block := self.view.block:
+        if block := self._episode.view.block:
             copy(self.app, block.text(), "the block")
 
     def action_copy_all(self) -> None:
-        if self.tab == "request" and self.request:
-            copy(self.app, jsonio.pretty(self.detail.body(self.request)), "the request as JSON")
+        if self._episode.tab == "request" and self._episode.request:
+            copy(
+                self.app,
+                jsonio.pretty(self._episode.detail.body(self._episode.request)),
+                "the request as JSON",
+            )
             return
         parts = (
             (plain(block.head or []), block.text() if block.body else "")
-            for block in self.view.page.blocks
+            for block in self._episode.view.page.blocks
         )
         copy(
             self.app,
             "\n\n".join("\n".join(filter(None, part)) for part in parts),
-            f"the {self.tab} tab",
+            f"the {self._episode.tab} tab",
         )
 
     def _sendable(self) -> tuple[AgentSpec, RecordedRequest] | None:
-        if request := self.request:
+        if request := self._episode.request:
             spec = self.watched.store.spec_of(request.thread.trace)
             if spec.url and request.has_prompt:
                 wire = request.event.wire
@@ -65,7 +77,9 @@ class EpisodeSharing(MarkingScreen):
         if found := self._sendable():
             spec, request = found
             copy(
-                self.app, curl_command(spec, self.detail.body(request)), f"{request.label} as curl"
+                self.app,
+                curl_command(spec, self._episode.detail.body(request)),
+                f"{request.label} as curl",
             )
 
     def action_resend(self) -> None:
@@ -73,11 +87,17 @@ class EpisodeSharing(MarkingScreen):
             # Only now, since it brings the HTTP client with it.
             from vf_tui.screens.episode.resend import offer_resend
 
-            offer_resend(self.app, self.detail, *found)
+            offer_resend(self.app, self._episode.detail, *found)
 
     def action_save(self) -> None:
-        if block := self.view.block:
+        if block := self._episode.view.block:
             suffix = {"curl": ".sh", "body": ".json", "overview": ".json"}.get(
                 str(block.key), ".txt"
             )
-            save(self.app, f"{self.row.id}-{self.tab}", block.text(), suffix, block.images)
+            save(
+                self.app,
+                f"{self._episode.row.id}-{self._episode.tab}",
+                block.text(),
+                suffix,
+                block.images,
+            )

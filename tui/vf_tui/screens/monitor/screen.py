@@ -1,19 +1,19 @@
 """The monitor: the run's figures, a row for each episode, and a preview of the selected one."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator
 
 from textual import on
 from textual.app import ComposeResult
 
+from vf_engine.read.analysis.fields import FIELDS
 from vf_engine.read.analysis.groups import groups_holding
 from vf_engine.read.store.rows import Row
 from vf_tui.keys import bind
 from vf_tui.render.blocks import note
 from vf_tui.render.lines import Line, width_of
 from vf_tui.render.run_text import summary_text
-from vf_tui.screens.common.base import Hint
-from vf_tui.screens.common.filtering import NarrowingScreen
-from vf_tui.screens.common.marking import MarkingScreen
+from vf_tui.screens.common.base import Hint, RunScreen
+from vf_tui.screens.common.dialogs import Picker
 from vf_tui.screens.common.run_header import header_lines
 from vf_tui.screens.common.sharing import copy
 from vf_tui.screens.episode.places import Place, latest_place, main_place, place_name
@@ -22,6 +22,9 @@ from vf_tui.screens.episode.tabs.table import TABS
 from vf_tui.screens.episode.tabs.transcript import Transcript
 from vf_tui.screens.monitor.rows import EpisodeTable, row_label
 from vf_tui.screens.overview.screen import OverviewScreen
+from vf_tui.screens.parts.filtering import Filtering
+from vf_tui.screens.parts.marking import Marking
+from vf_tui.screens.parts.steering import Steering
 from vf_tui.screens.search.screen import SearchScreen
 from vf_tui.screens.side_by_side.screen import SideBySideScreen
 from vf_tui.screens.tasks.screen import GroupsScreen
@@ -32,10 +35,15 @@ from vf_tui.widgets.page_view import PageView
 from vf_tui.widgets.row_list import RowList
 
 _GROUP = "Asking about the whole run"
+_USUAL = "as usual"
+_LOW_FIRST = ("reward", "task", "rollout", "step", "status", "ended")
 
 
-class MonitorScreen(MarkingScreen, NarrowingScreen):
+class MonitorScreen(RunScreen):
     BINDINGS = [
+        *Filtering.BINDINGS,
+        *Steering.BINDINGS,
+        *Marking.BINDINGS,
         bind("escape,h,left", "back", "Clear the filter, or go back"),
         bind("l,right", "open", "Open the episode"),
         *(
@@ -67,6 +75,11 @@ class MonitorScreen(MarkingScreen, NarrowingScreen):
         self._can_go_back = can_go_back
         table = self._table = EpisodeTable(watched)
         self.episodes: RowList[Row] = RowList(table.row)
+        filtering = Filtering(self, results=self.episodes)
+        self.filter_bar = filtering.bar
+        self._steering = Steering(watched, self.selected_row)
+        marking = Marking(self, self.selected_row, rows_to_export=lambda: self.episodes.items)
+        self.parts = [filtering, self._steering, marking]
         self._bars = [
             Bar(lambda width: header_lines(watched.reader, watched.now, width), id="header"),
             Bar(lambda width: [table.header(width - 2)], paper="bar"),
@@ -90,7 +103,7 @@ class MonitorScreen(MarkingScreen, NarrowingScreen):
         self.tick()
 
     def on_screen_resume(self) -> None:
-        self.call_after_refresh(self.filter_changed)
+        self.call_after_refresh(self.filter_bar.apply)
 
     def start_over(self) -> None:
         self._has_chosen, self._version = False, -1
@@ -102,20 +115,14 @@ class MonitorScreen(MarkingScreen, NarrowingScreen):
         self._has_chosen = True
         return self.episodes.item
 
-    def rows_to_export(self) -> Sequence[Row]:
-        return self.episodes.items
-
-    def focus_list(self) -> None:
-        self.set_focus(self.episodes)
-
     def hints(self) -> Iterator[Hint]:
         yield "choose", "open"
-        yield "training_step(-1)|training_step(1)", "step"
+        yield Filtering.STEP_HINT
         yield from (("filter", "filter"), ("sort", "sort"))
         yield from (("search", "search"), ("tasks", "tasks"), ("overview", "overview"))
         yield "app.quit", "quit"
-        yield from self.steering_hints()
-        yield from (("back", "back"), ("training_kind", "train/eval"), ("log", "log"))
+        yield from self._steering.hints()
+        yield from (("back", "back"), Filtering.KIND_HINT, ("log", "log"))
         yield from (("export", "export"), ("star", "star"), ("siblings", "side by side"))
 
     def tick(self) -> None:
@@ -179,7 +186,7 @@ class MonitorScreen(MarkingScreen, NarrowingScreen):
     def _chosen(self) -> None:
         self.action_open()
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action == "back":
             return self._can_go_back or bool(self.watched.selection.text)
         return super().check_action(action, parameters)
@@ -187,6 +194,36 @@ class MonitorScreen(MarkingScreen, NarrowingScreen):
     @on(InputBar.Stepped)
     def _stepped(self, event: InputBar.Stepped) -> None:
         self.episodes.action_move(event.rows)
+
+    def action_sort(self) -> None:
+        watched = self.watched
+        watched.wants_measurements = True
+
+        def choices() -> dict[str, str]:
+            hidden: tuple[str, ...] = () if watched.store.is_live else ("idle", "context")
+            hidden += () if watched.store.cohorts else ("step",)
+            measures = watched.scope.measure_names() if watched.has_measurements else []
+            return {
+                **{name: words for name, (words, _) in FIELDS.items() if name not in hidden},
+                "status": "and then its error or its stop",
+                **dict.fromkeys(measures, "a reward part or a metric"),
+                _USUAL: "the order that it opened in",
+            }
+
+        def chosen(name: str | None) -> None:
+            if name is not None:
+                watched.selection.sort = None if name == _USUAL else name
+                watched.selection.descending = name not in _LOW_FIRST
+                self.filter_bar.apply()
+
+        self.app.push_screen(Picker("sort by", choices), chosen)
+        self.wake()
+
+    def action_reverse(self) -> None:
+        selection = self.watched.selection
+        selection.descending = not (selection.sort and selection.descending)
+        selection.sort = selection.sort or "task"
+        self.filter_bar.apply()
 
     def action_search(self) -> None:
         self.app.push_screen(SearchScreen(self.watched))
@@ -212,7 +249,7 @@ class MonitorScreen(MarkingScreen, NarrowingScreen):
     def action_back(self) -> None:
         if self.watched.selection.text:
             self.watched.selection.text = ""
-            self.filter_changed()
+            self.filter_bar.apply()
             return
         self.watched.reader.close()
         self.dismiss()

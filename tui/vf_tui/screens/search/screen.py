@@ -99,7 +99,7 @@ class SearchScreen(RunScreen):
         self._search = self._searching(self._pattern) if self._pattern else None
         self._list.show(self._hits, None)
         self._bar.redraw()
-        self.post_message(self.Shown())
+        self.wake()
 
     @on(InputBar.Stepped)
     def _stepped(self, event: InputBar.Stepped) -> None:

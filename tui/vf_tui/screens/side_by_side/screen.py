@@ -157,7 +157,7 @@ class SideBySideScreen(TwoPages):
 
     def _reload(self) -> None:
         self._is_shown = False
-        self.post_message(self.Shown())
+        self.wake()
 
     def action_divergence(self) -> None:
         for view in self.views:

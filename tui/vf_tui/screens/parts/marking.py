@@ -1,22 +1,22 @@
 """The keys that star, annotate and export episodes, the same wherever one is selected."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from vf_engine import jsonio
 from vf_engine.read.store.rows import Row
 from vf_tui.keys import bind
 from vf_tui.render.export import FORMATS, export
 from vf_tui.render.numbers import counted
-from vf_tui.screens.common.dialogs import Entry
+from vf_tui.screens.common.base import Part, RunScreen
+from vf_tui.screens.common.dialogs import TextDialog
 from vf_tui.screens.common.question import Question
 from vf_tui.screens.common.sharing import copy, save_gradually, tell
-from vf_tui.screens.common.steering import SteeringScreen
 from vf_tui.watched import SLICE_SECONDS
 
 _GROUP = "Keeping and sharing"
 
 
-class MarkingScreen(SteeringScreen):
+class Marking(Part):
     BINDINGS = [
         bind("asterisk", "star", "Star the episode, or take its star away", _GROUP),
         bind("A", "annotate", "Add a note to the episode", _GROUP),
@@ -24,30 +24,41 @@ class MarkingScreen(SteeringScreen):
         bind("O", "copy_raw", "Copy the episode's JSON as it is stored", _GROUP),
     ]
 
-    def rows_to_export(self) -> Sequence[Row]:
-        raise NotImplementedError
+    def __init__(
+        self,
+        screen: RunScreen,
+        selected_row: Callable[[], Row | None],
+        rows_to_export: Callable[[], Sequence[Row]],
+    ) -> None:
+        super().__init__(screen.watched)
+        self._redraw = screen.tick
+        self._selected_row = selected_row
+        self._rows_to_export = rows_to_export
 
     def _mark(self, row: Row, *, starred: bool | None = None, text: str | None = None) -> None:
         try:
             self.watched.notes.change(row, starred=starred, text=text)
         except OSError as error:
             tell(self.app, f"Can't save it: {error}", failed=True)
-        self.tick()
+        self._redraw()
 
     def action_star(self) -> None:
-        if row := self.selected_row():
+        if row := self._selected_row():
             self._mark(row, starred=not self.watched.notes.is_starred(row))
 
     def action_annotate(self) -> None:
-        if row := self.selected_row():
-            hint = f"on {row.id} · enter saves it · esc leaves it as it was"
-            self.app.push_screen(
-                Entry("note", self.watched.notes.text(row), hint),
-                lambda text: None if text is None else self._mark(row, text=text.strip()),
-            )
+        if (row := self._selected_row()) is None:
+            return
+
+        def entered(text: str | None) -> None:
+            if text is not None:
+                self._mark(row, text=text.strip())
+
+        hint = f"on {row.id} · enter saves it · esc leaves it as it was"
+        self.app.push_screen(TextDialog("note", self.watched.notes.text(row), hint), entered)
 
     def action_copy_raw(self) -> None:
-        if row := self.selected_row():
+        if row := self._selected_row():
             try:
                 copy(self.app, jsonio.pretty(self.watched.reader.raw(row)), f"{row.id} as JSON")
             except (OSError, ValueError, RecursionError) as error:
@@ -55,7 +66,7 @@ class MarkingScreen(SteeringScreen):
 
     def action_export(self) -> None:
         # In the order that they are stored, which is far quicker to read.
-        rows = sorted(self.rows_to_export(), key=lambda row: row.number)
+        rows = sorted(self._rows_to_export(), key=lambda row: row.number)
         formats = {name[0]: name for name in FORMATS}
 
         def chosen(key: str | None) -> None:

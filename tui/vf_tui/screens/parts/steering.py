@@ -1,6 +1,6 @@
 """The keys that steer a live run. They are the same on every screen that shows one."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from textual.app import App
@@ -9,7 +9,7 @@ from vf_engine.events.live import Command
 from vf_engine.read.store.rows import Row
 from vf_tui.keys import bind
 from vf_tui.render.numbers import counted
-from vf_tui.screens.common.base import Hint, RunScreen
+from vf_tui.screens.common.base import Hint, Part
 from vf_tui.screens.common.question import Question
 from vf_tui.screens.common.sharing import tell
 from vf_tui.screens.log.screen import LogScreen
@@ -28,7 +28,7 @@ def steer(app: App[Any], watched: Watched, command: Command) -> None:
     app.run_worker(send, thread=True, exit_on_error=False)
 
 
-class SteeringScreen(RunScreen):
+class Steering(Part):
     BINDINGS = [
         bind("P", "pause", "Pause or resume the run", _GROUP),
         bind("plus,equals_sign", "concurrency(1)", "More episodes at once", _GROUP, "more"),
@@ -40,14 +40,15 @@ class SteeringScreen(RunScreen):
         bind("X", "stop", "Stop the run", _GROUP),
     ]
 
-    def selected_row(self) -> Row | None:
-        raise NotImplementedError
+    def __init__(self, watched: Watched, selected_row: Callable[[], Row | None]) -> None:
+        super().__init__(watched)
+        self._selected_row = selected_row
 
-    def steering_hints(self) -> Iterator[Hint]:
-        store = self.watched.store
-        if store.is_live and store.capabilities.is_steerable:
-            yield "pause", "resume" if store.status == "paused" else "pause"
-            yield from (("cancel", "cancel"), ("rerun", "re-run"))
+    def hints(self) -> Iterator[Hint]:
+        if self.watched.can_be_steered:
+            yield "pause", "resume" if self.watched.store.status == "paused" else "pause"
+            yield "cancel", "cancel"
+            yield "rerun", "re-run"
             yield "concurrency(1)|concurrency(-1)", "at once"
 
     def _steer(self, command: Command, question: str | None = None) -> None:
@@ -57,10 +58,10 @@ class SteeringScreen(RunScreen):
             if key == "y":
                 steer(self.app, self.watched, command)
 
-        if question and self.watched.store.is_live and self.watched.store.capabilities.is_steerable:
+        if question and self.watched.can_be_steered:
             self.app.push_screen(Question(question, {"y": "Yes"}), answered)
         else:
-            answered("y")
+            steer(self.app, self.watched, command)
 
     def action_log(self) -> None:
         self.app.push_screen(LogScreen(self.watched))
@@ -74,13 +75,13 @@ class SteeringScreen(RunScreen):
         self._steer(Command("concurrency", max(1, current + direction * max(1, current // 4))))
 
     def action_cancel(self) -> None:
-        if row := self.selected_row():
+        if row := self._selected_row():
             has_ended = row.status not in ("queued", "running")
             question = f"Cancel task {row.task}, rollout {row.rollout}?"
             self._steer(Command("cancel", episode=row.id), None if has_ended else question)
 
     def action_rerun(self) -> None:
-        if row := self.selected_row():
+        if row := self._selected_row():
             question = f"Run task {row.task}, rollout {row.rollout} again, and replace its result?"
             self._steer(Command("rerun", episode=row.id), question)
 

@@ -1,0 +1,1 @@
+"""Sets of keys that several screens have: steering, marking and filtering."""

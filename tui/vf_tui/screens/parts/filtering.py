@@ -1,0 +1,138 @@
+"""The keys that filter a run's episodes, and the line that the filter is typed in."""
+
+from collections.abc import Iterator
+
+from textual import on
+from textual.widget import Widget
+
+from vf_engine.read.analysis.filters import blind_spot, completions
+from vf_tui.keys import bind
+from vf_tui.render.lines import Line, fitting
+from vf_tui.render.numbers import score
+from vf_tui.screens.common.base import Hint, Part, RunScreen
+from vf_tui.screens.common.run_header import measuring_words
+from vf_tui.widgets.input_bar import InputBar
+
+_GROUP = "Narrowing the list"
+_ANY_WIDTH = 1 << 20
+
+
+class FilterBar(InputBar):
+    def __init__(self, screen: RunScreen, results: Widget) -> None:
+        super().__init__(
+            "filter",
+            "status:failed reward<0.5 -retried …",
+            remark=self._outcome,
+            completions=lambda word: completions(word, screen.watched.scope),
+        )
+        self.display = False
+        self._screen = screen
+        self._watched = screen.watched
+        self._results = results
+        self._offered: list[str] = []
+        """The completions that are listed under the text."""
+
+    def apply(self) -> None:
+        """Bring the screen and this bar in step with the selection."""
+        self._screen.tick()
+        self.show(self._watched.selection.text)
+        self.redraw()
+        self._screen.wake()
+
+    def edit(self) -> None:
+        self._watched.wants_measurements = True
+        self._offered = [] if self.text else self.options
+        super().edit()
+        self._screen.wake()
+
+    def _outcome(self, width: int) -> Line:
+        watched, selection = self._watched, self._watched.selection
+        if selection.needs_measurements and not watched.has_measurements:
+            return [(measuring_words(watched.reader), "dim")]
+        offered = self._offered if self.is_editing else []
+        if selection.problem and not offered:
+            return [(selection.problem, "bad")]
+        parts: list[tuple[int, Line]] = []
+        if selection.terms:
+            count = f"{len(selection.rows):,} of {len(watched.store.rows):,}"
+            parts.append((0, [(count, ""), (f" · reward {score(selection.reward)}", "dim")]))
+        if warning := blind_spot(selection.terms, watched.scope):
+            parts.append((1, [(warning, "warn")]))
+        if offered:
+            parts.append((1, [("tab ", "key"), ("  ".join(offered)[: width - 8], "dim")]))
+        else:
+            parts.append((2, [("esc clears it", "dim")]))
+        return fitting(parts, _ANY_WIDTH)
+
+    @on(InputBar.Changed)
+    def _typed(self, event: InputBar.Changed) -> None:
+        self._watched.selection.text = event.text
+        if event.text.endswith(" "):
+            self._offered = []
+        else:
+            word = event.text.rpartition(" ")[2]
+            self._offered = [option for option in self.options if option != word]
+        self.apply()
+
+    @on(InputBar.Closed)
+    def _typing_ended(self, event: InputBar.Closed) -> None:
+        self._offered = []
+        if not (event.accepted and self._watched.selection.problem):
+            self._screen.set_focus(self._results)
+        self._screen.call_after_refresh(self.apply)
+
+
+class Filtering(Part):
+    """The screen lays out `bar`, and calls `bar.apply` when it changes the selection itself."""
+
+    BINDINGS = [
+        bind("slash", "filter", "Filter the episodes", _GROUP),
+        bind("right_square_bracket", "training_step(1)", "Next training step", _GROUP, "next-step"),
+        bind(
+            "left_square_bracket",
+            "training_step(-1)",
+            "Previous training step",
+            _GROUP,
+            "previous-step",
+        ),
+        bind("T", "training_kind", "Train, then eval, then both", _GROUP),
+    ]
+    STEP_HINT = ("training_step(-1)|training_step(1)", "step")
+    KIND_HINT = ("training_kind", "train/eval")
+
+    def __init__(self, screen: RunScreen, results: Widget) -> None:
+        """`results` takes the focus when the typing ends."""
+        super().__init__(screen.watched)
+        self.bar = FilterBar(screen, results)
+
+    def hints(self) -> Iterator[Hint]:
+        yield self.STEP_HINT
+        yield self.KIND_HINT
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """Only a training run has steps and kinds."""
+        return action == "filter" or bool(self.watched.store.cohorts)
+
+    def action_filter(self) -> None:
+        self.bar.edit()
+
+    def action_training_step(self, direction: int) -> None:
+        selection = self.watched.selection
+        kind, current = selection.value_of("kind"), selection.value_of("step") or ""
+        cohorts = self.watched.store.cohorts
+        steps = sorted({c.step for c in cohorts if c.step is not None and kind in (None, c.kind)})
+        if current.isdecimal():
+            steps = [step for step in steps if (step - int(current)) * direction > 0]
+        if steps:
+            selection.narrow(f"step:{steps[0 if direction > 0 else -1]}")
+        else:
+            selection.drop("step")
+        self.bar.apply()
+
+    def action_training_kind(self) -> None:
+        selection = self.watched.selection
+        if (kind := selection.value_of("kind")) == "eval":
+            selection.drop("kind")
+        else:
+            selection.narrow("kind:eval" if kind else "kind:train")
+        self.bar.apply()
