@@ -94,7 +94,7 @@ def features(bench):
         def select(text, sort=None):
             async def act():
                 selection.text, selection.sort = text, sort
-                app.screen.filter_changed()
+                app.screen.filter_bar.apply()
 
             return act
 
