@@ -8,6 +8,7 @@ import pytest
 
 from support.runs import COMMAND, Saved, command, write_env, write_tasks
 from support.server import refuse, user_text
+from vf_tui.cli.commands.table import NAMES
 
 
 @pytest.fixture
@@ -168,8 +169,14 @@ def test_output_piped_into_head_ends_quietly(play):
     ("module", "unwanted"),
     [
         ("vf_engine.api, vf_engine.run.harnesses.rlm.tree", {"textual", "vf_tui", "openai"}),
-        ("vf_tui.cli.viewer", {"openai", "pydantic", "httpx", "aiohttp", "vf_engine.run.runner"}),
-        ("vf_tui.cli.commands", {"textual", "pydantic"}),
+        (
+            "vf_tui.cli.commands.open",
+            {"openai", "pydantic", "httpx", "aiohttp", "vf_engine.run.runner"},
+        ),
+        (
+            ", ".join(f"vf_tui.cli.commands.{name}" for name in sorted(NAMES)),
+            {"textual", "pydantic"},
+        ),
         ("vf_tui.cli.run_process", {"textual", "openai", "mcp", "pydantic_monty"}),
     ],
 )

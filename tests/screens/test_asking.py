@@ -16,7 +16,8 @@ from support.server import refuse
 from vf_engine.errors import InputError
 from vf_engine.read.formats.opening import open_run
 from vf_tui.app import VfApp
-from vf_tui.preferences import keymap
+from vf_tui.keymap import SCREENS, keymap
+from vf_tui.screens.common.base import MainScreen
 from vf_tui.screens.monitor.screen import MonitorScreen
 from vf_tui.watched import Watched
 
@@ -262,6 +263,16 @@ def test_keys_are_remapped_and_the_theme_is_kept(replay, drive):
         keymap()
     (folder / "keys.toml").write_text('tasks = "j"\ndown = "Z"')
     assert keymap() == {"tasks": "j", "down": "Z"}
+
+
+def test_the_keymap_knows_every_screen_that_has_keys():
+    screens = [MainScreen]
+    for screen in screens:
+        screens += screen.__subclasses__()
+    known = {base for screen in SCREENS for base in screen.__mro__}
+    assert [
+        screen for screen in screens if "BINDINGS" in vars(screen) and screen not in known
+    ] == []
 
 
 def test_side_by_side_follows_a_live_run_and_waits_to_call_a_difference(drive):

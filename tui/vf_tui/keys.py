@@ -25,15 +25,11 @@ _SHOWN_AS = {
 }
 
 
-KEY_NAMES: set[str] = set()
-"""Of every action that can be given other keys."""
-
-
 def bind(
     keys: str, action: str, description: str, group: str | None = None, name: str | None = None
 ) -> Binding:
     """`group` is its heading on the help screen, and `name` is its name in `keys.toml`."""
-    KEY_NAMES.add(name := name or action.removeprefix("app.").replace("_", "-"))
+    name = name or action.removeprefix("app.").replace("_", "-")
     heading = Binding.Group(group) if group else None
     return Binding(keys, action, description, show=False, id=name, group=heading)
 

@@ -1,42 +1,53 @@
-"""`run` and `demo`: in this process with plain output, or in one of their own under the monitor."""
+"""Launching a run from `run`'s flags: in this process with plain output, or in a process of its
+own under the monitor."""
 
 import json
 import os
 import pickle
 import subprocess
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from vf_engine.errors import InputError
 from vf_tui.cli.status import FAILED, FINISHED, run_status
+
+if TYPE_CHECKING:
+    from vf_tui.cli.run_process import SetUp
 
 _MONITOR_NICENESS = 5
 """Where cores are short, the run comes before its monitor."""
 
 
-def launch(arguments: list[str], *, demo: bool) -> int:
+def launch(arguments: list[str], set_up: "SetUp", *, help: str) -> int:
+    """All that a command which plays a run has to call. Returns the exit status."""
+    if {"-h", "--help"} & set(arguments):
+        print(help)
+        return FINISHED
     # Started before it is known to be wanted, so that it loads while the flags are read.
     process = _start_process() if sys.stdout.isatty() and sys.stdin.isatty() else None
     wants_screen = False
     try:
         from vf_engine.run.config.base import typed
         from vf_engine.run.config.flags import parse_arguments
-        from vf_tui.preferences import keymap
+        from vf_tui.preferences import has_own_keys
 
         settings = parse_arguments(arguments)
         if process and typed(settings.get("rich", True)) not in (False, None):
-            # A run must not start for a monitor that can't.
-            keymap()
+            if has_own_keys():
+                from vf_tui.keymap import keymap
+
+                # A run must not start for a monitor that can't.
+                keymap()
             wants_screen = not typed(settings.get("dry_run"))
     finally:
         if process and not wants_screen:
             process.kill()
             process.communicate()
     if process and wants_screen:
-        return _under_monitor(process, settings, demo)
+        return _under_monitor(process, settings, set_up)
     from vf_tui.cli.run_process import run_plainly
 
-    return run_plainly(settings, demo)
+    return run_plainly(settings, set_up)
 
 
 def _start_process() -> subprocess.Popen[bytes]:
@@ -51,11 +62,13 @@ def _start_process() -> subprocess.Popen[bytes]:
     )
 
 
-def _under_monitor(process: subprocess.Popen[bytes], settings: dict[str, Any], demo: bool) -> int:
+def _under_monitor(
+    process: subprocess.Popen[bytes], settings: dict[str, Any], set_up: "SetUp"
+) -> int:
     assert process.stdin is not None and process.stdout is not None
     try:
         with process.stdin:
-            pickle.dump((settings, demo), process.stdin)
+            pickle.dump((settings, set_up), process.stdin)
         print("Loading the environment…", end="", file=sys.stderr, flush=True)
         os.nice(_MONITOR_NICENESS)
         # Textual loads while the run's process loads the env.

@@ -2,14 +2,24 @@
 
 import os
 import sys
+from argparse import ArgumentParser, RawDescriptionHelpFormatter
+from pathlib import Path
 from typing import NoReturn
 
 from vf_engine.errors import INTERRUPTED, InputError
 from vf_engine.events.folder import RunReplacedError
+from vf_tui.cli.commands import table
 from vf_tui.cli.startup import start_quickly
-from vf_tui.cli.status import BAD_INPUT
-from vf_tui.cli.usage import RUN_HELP, parse
+from vf_tui.cli.status import BAD_INPUT, FINISHED
 from vf_tui.render.safe import clean
+
+_HELP = f"""\
+Run LLM environments, and watch their rollouts live.
+
+{table.listing()}
+
+A RUN is a folder or a file that vf-tui, verifiers or prime-rl wrote.
+Each command has its own --help."""
 
 
 def main() -> NoReturn:
@@ -33,19 +43,22 @@ def main() -> NoReturn:
 
 
 def _dispatch(arguments: list[str]) -> int:
-    if arguments and arguments[0] in ("run", "demo"):
-        if {"-h", "--help"} & set(arguments):
-            print(RUN_HELP)
-            return 0
-        from vf_tui.cli.launch import launch
+    if arguments and arguments[0] in table.NAMES:
+        command = table.load(arguments[0])
+        return command(arguments[1:])
+    parser = ArgumentParser(
+        "vf-tui", description=_HELP, formatter_class=RawDescriptionHelpFormatter
+    )
+    parser.add_argument(
+        "paths", metavar="PATH", type=Path, nargs="*", help="a run, or folders of runs"
+    )
+    parser.add_argument("--version", action="store_true", help="print the version")
+    options = parser.parse_args(arguments)
+    if options.version:
+        from importlib.metadata import version
 
-        return launch(arguments[1:], demo=arguments[0] == "demo")
-    options = parse(arguments)
-    if options.command == "open":
-        from vf_tui.cli.viewer import open_paths
+        print(f"vf-tui {version('vf-tui')}")
+        return FINISHED
+    from vf_tui.cli.commands.open import open_paths
 
-        return open_paths(options.paths)
-    from vf_tui.cli import commands
-
-    status: int = getattr(commands, options.command)(options)
-    return status
+    return open_paths(options.paths)

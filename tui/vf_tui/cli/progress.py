@@ -28,18 +28,16 @@ async def report_progress(
                     say(f"running {target_text(run.store)}\nsaving to {run.folder.shown}")
                     group.start_soon(_report_regularly, run.store, say)
                 elif type(event) is ev.RunSteered:
-                    state = (
-                        "paused"
-                        if event.paused
-                        else f"running {event.concurrency or 'all'} at once"
-                    )
+                    running = f"running {event.concurrency or 'all'} at once"
+                    state = "paused" if event.paused else running
                     say(f"{state}: {event.reason}" if event.reason else state)
                 elif (
                     type(event) is ev.EpisodeFinished and event.error and failures < FAILURES_SHOWN
                 ):
                     failures += 1
-                    more = "\n(later failures are only in the log)" * (failures == FAILURES_SHOWN)
-                    say(f"{run.store.rows[event.episode].id} failed: {event.error}{more}")
+                    say(f"{run.store.rows[event.episode].id} failed: {event.error}")
+                    if failures == FAILURES_SHOWN:
+                        say("(later failures are only in the log)")
         group.cancel_scope.cancel()
 
 

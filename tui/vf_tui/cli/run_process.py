@@ -7,6 +7,7 @@ import pickle
 import sys
 import traceback
 from collections.abc import Callable
+from typing import Protocol
 
 from vf_engine.errors import InputError
 from vf_engine.jsonio import Json
@@ -31,17 +32,24 @@ from vf_tui.render.run_text import summary_text
 from vf_tui.render.safe import clean
 
 
-def run_plainly(settings: Json, demo: bool) -> int:
+class SetUp(Protocol):
+    """What a command makes of the user's settings: those to run with, and whether their endpoint
+    is the scripted one. It is pickled for the run's process, so it can't be a closure."""
+
+    def __call__(self, given: Json, *, paced: bool) -> tuple[Json, bool]: ...
+
+
+def run_plainly(settings: Json, set_up: SetUp) -> int:
     capture = OutputCapture()
     say, write = _printer(capture.stderr), _printer(capture.stdout)
     try:
-        run = _prepare(settings, demo, capture, watched=False)
+        run = _prepare(settings, set_up, capture, watched=False)
     except InputError as error:
         say(f"vf-tui: {Redactor().error(str(error))}")
         return BAD_INPUT
     if run is None:
         return FINISHED
-    status = _play(run, capture, say, lambda: None)
+    status = _play(run, capture, say=say, started=lambda: None)
     if run.store.reason:
         say(f"vf-tui: {run.store.reason}")
     # After a fault, the folder may hold less than this process saw.
@@ -52,17 +60,17 @@ def run_plainly(settings: Json, demo: bool) -> int:
 
 
 def run_for_monitor() -> int:
-    settings, demo = pickle.load(sys.stdin.buffer)
+    settings, set_up = pickle.load(sys.stdin.buffer)
     capture = OutputCapture()
     report = _printer(capture.stdout)
     try:
-        run = _prepare(settings, demo, capture, watched=True)
+        run = _prepare(settings, set_up, capture, watched=True)
     except InputError as error:
         report(json.dumps({"error": Redactor().error(str(error))}))
         return BAD_INPUT
     assert run is not None
     started = json.dumps({"folder": str(run.folder.path)})
-    return _play(run, capture, lambda _line: None, lambda: report(started))
+    return _play(run, capture, say=lambda _line: None, started=lambda: report(started))
 
 
 def _printer(descriptor: int) -> Callable[[str], None]:
@@ -74,11 +82,13 @@ def _printer(descriptor: int) -> Callable[[str], None]:
     return say
 
 
-def _prepare(settings: Json, demo: bool, capture: OutputCapture, *, watched: bool) -> Run | None:
+def _prepare(settings: Json, set_up: SetUp, capture: OutputCapture, *, watched: bool) -> Run | None:
     """None after a dry run."""
     raise_open_file_limit()
     try:
-        settings, scripted = _complete(settings, demo, paced=watched)
+        if typed(settings.get("resume")):
+            set_up = _resumed
+        settings, scripted = set_up(settings, paced=watched)
         sys.path.append(os.getcwd())
         config = load_config(settings)
         if config.dry_run:
@@ -96,28 +106,18 @@ def _prepare(settings: Json, demo: bool, capture: OutputCapture, *, watched: boo
     return run
 
 
-def _complete(given: Json, demo: bool, *, paced: bool) -> tuple[Json, bool]:
-    """The settings, and whether their endpoint is the demo's scripted one."""
-    if typed(given.get("resume")):
-        settings, was_scripted = resumed_settings(given)
-        if was_scripted and "base_url" not in given.get("client", {}):
-            from vf_engine.run.demo.settings import with_new_endpoint
-
-            return with_new_endpoint(settings, paced=paced), True
-        return settings, False
-    if demo:
-        from vf_engine.run.demo.settings import demo_settings
-
-        return demo_settings(given, paced=paced)
-    if given.get("model") == "scripted" and "client" not in given:
+def _resumed(given: Json, *, paced: bool) -> tuple[Json, bool]:
+    """The set-up for `--resume`, whichever command it is given to."""
+    settings, was_scripted = resumed_settings(given)
+    if was_scripted and "base_url" not in given.get("client", {}):
         from vf_engine.run.demo.settings import with_new_endpoint
 
-        return with_new_endpoint(given, paced=paced), True
-    return given, False
+        return with_new_endpoint(settings, paced=paced), True
+    return settings, False
 
 
 def _play(
-    run: Run, capture: OutputCapture, say: Callable[[str], None], started: Callable[[], None]
+    run: Run, capture: OutputCapture, *, say: Callable[[str], None], started: Callable[[], None]
 ) -> int:
     try:
         execute_as_process(run, lambda: report_progress(run, say, started), say)

@@ -4,43 +4,22 @@ import gc
 import sys
 import time
 from collections.abc import Callable
-from pathlib import Path
 
-from vf_engine.errors import InputError
-from vf_engine.read.catalog import Catalog, default_roots
-from vf_engine.read.formats.opening import locate, open_run
 from vf_engine.read.reader import RunReader
 from vf_engine.read.store.run import RunStore
 from vf_tui.app import VfApp
 from vf_tui.cli.output import write
-from vf_tui.cli.status import FAILED, FINISHED
-from vf_tui.preferences import keymap
+from vf_tui.cli.status import FAILED
+from vf_tui.keymap import keymap
 from vf_tui.render.run_text import summary_text
-from vf_tui.screens.browser.screen import DEMO, BrowserScreen
 from vf_tui.screens.common.base import MainScreen
 from vf_tui.screens.monitor.screen import MonitorScreen
 from vf_tui.watched import Watched
 
 
-def open_paths(paths: list[Path]) -> int:
-    """One run opens its monitor; anything else opens the browser."""
-    runs = [open_run(path) for path in paths if locate(path)]
-    if not (sys.stdout.isatty() and sys.stdin.isatty()):
-        if len(paths) == 1 and not runs and not any(paths[0].iterdir()):
-            raise InputError(f"{paths[0]} is an empty folder")
-        raise InputError("the screens need a terminal; `vf-tui summary`, `ls` and `show` don't")
-    if len(paths) == len(runs) == 1:
-        watch(runs[0])
-    elif _show(lambda: BrowserScreen(Catalog(paths or default_roots()))) == DEMO:
-        from vf_tui.cli.launch import launch
-
-        return launch([], demo=True)
-    return FINISHED
-
-
 def watch(reader: RunReader) -> RunStore:
     watched = Watched(reader)
-    _show(lambda: MonitorScreen(watched))
+    show(lambda: MonitorScreen(watched))
     return watched.store
 
 
@@ -50,7 +29,7 @@ def spare_the_collector() -> None:
     gc.set_threshold(20_000, 20, 1000)
 
 
-def _show(first_screen: Callable[[], MainScreen]) -> str | None:
+def show(first_screen: Callable[[], MainScreen]) -> str | None:
     """Until the user leaves; then say where the run that they were watching stands."""
     app = VfApp(first_screen, keymap())
     spare_the_collector()

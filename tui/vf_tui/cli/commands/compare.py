@@ -3,6 +3,7 @@
 import math
 import shutil
 from argparse import Namespace
+from pathlib import Path
 from textwrap import wrap
 
 from vf_engine.jsonio import Json
@@ -18,8 +19,9 @@ from vf_engine.read.analysis.fields import (
 from vf_engine.read.analysis.ranking import Ranking
 from vf_engine.read.analysis.task_content import Side
 from vf_engine.read.reader import run_for
-from vf_tui.cli.commands import selected
+from vf_tui.cli.arguments import add_json, add_run, new_parser, parse
 from vf_tui.cli.output import is_partial, read_run, status_of, write, write_json
+from vf_tui.cli.where import add_where, selected
 from vf_tui.render.comparison import PairTable, RunTable, comparison_lines
 from vf_tui.render.lines import Line, plain, sized
 from vf_tui.render.safe import clean_line
@@ -27,7 +29,18 @@ from vf_tui.render.safe import clean_line
 _CHANGES_SHOWN = 20
 
 
-def compare_runs(options: Namespace) -> int:
+def _options(arguments: list[str]) -> Namespace:
+    parser = new_parser("compare", "Compare two runs, paired by task content, or more in a table.")
+    add_run(parser, "RUN_A")
+    parser.add_argument("others", metavar="RUN_B", type=Path, nargs="+", help="one run or more")
+    parser.add_argument("--metric", default="reward", help="any number of a FILTER (reward)")
+    add_where(parser, "only these episodes of each run")
+    add_json(parser, "one JSON object")
+    return parse(parser, arguments)
+
+
+def main(arguments: list[str]) -> int:
+    options = _options(arguments)
     readers, name = [read_run(path) for path in (options.path, *options.others)], options.metric
     chosen = [selected(each, options.where, measured=needs_measurements(name)) for each in readers]
     metrics = [field_if_any(name, scope) for _, scope in chosen]
@@ -37,7 +50,8 @@ def compare_runs(options: Namespace) -> int:
     for side in sides:
         run_for(math.inf, side.steps())
     width = shutil.get_terminal_size().columns
-    report, lines = (_many if len(sides) > 2 else _two)(sides, metrics, name, width)
+    compare = _many if len(sides) > 2 else _two
+    report, lines = compare(sides, metrics, name, width)
     if options.json:
         write_json({"metric": name, **report, "partial": any(map(is_partial, readers))})
     else:

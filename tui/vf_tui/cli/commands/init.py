@@ -6,6 +6,9 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from vf_engine.errors import InputError
+from vf_tui.cli.arguments import new_parser, parse
+from vf_tui.cli.output import write
+from vf_tui.cli.status import FINISHED
 
 _ENV = '''\
 """Spell a word backwards. Replace the tasks, the tool and the rewards with your own."""
@@ -78,7 +81,14 @@ runtime.type = "subprocess"
 """
 
 
-def write_starter(name: str) -> str:
+def main(arguments: list[str]) -> int:
+    parser = new_parser("init", "Write a small environment and its config, which run at once.")
+    parser.add_argument("name", metavar="NAME", help="NAME.py and NAME.toml are written here")
+    write(_write_starter(parse(parser, arguments).name))
+    return FINISHED
+
+
+def _write_starter(name: str) -> str:
     """Returns what to do next. Raises InputError."""
     module = name.removesuffix(".py").replace("-", "_")
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", module) or keyword.iskeyword(module):

@@ -1,0 +1,27 @@
+"""What the commands' argument parsers have in common."""
+
+from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from pathlib import Path
+
+
+def new_parser(command: str, description: str) -> ArgumentParser:
+    return ArgumentParser(
+        f"vf-tui {command}", description=description, formatter_class=RawDescriptionHelpFormatter
+    )
+
+
+def add_run(parser: ArgumentParser, name: str = "RUN") -> None:
+    parser.add_argument("path", metavar=name, type=Path, help="a run's folder or file")
+
+
+def add_json(parser: ArgumentParser, help: str) -> None:
+    parser.add_argument("--json", action="store_true", help=help)
+
+
+def parse(parser: ArgumentParser, arguments: list[str]) -> Namespace:
+    words = list(arguments)
+    # A filter may begin with a dash, which argparse would take for an option.
+    while "--where" in words[:-1]:
+        place = words.index("--where")
+        words[place : place + 2] = [f"--where={words[place + 1]}"]
+    return parser.parse_intermixed_args(words)

@@ -1,0 +1,45 @@
+"""`show`: episodes in full."""
+
+from argparse import Namespace
+
+from vf_engine.errors import InputError
+from vf_engine.read.analysis.reports import episode_report
+from vf_tui.cli.arguments import add_json, add_run, new_parser, parse
+from vf_tui.cli.output import read_run, status_of, warn, write, write_json
+from vf_tui.cli.status import PARTIAL
+from vf_tui.cli.where import add_where, selected
+from vf_tui.render.episode_text import episode_text
+
+
+def _options(arguments: list[str]) -> Namespace:
+    parser = new_parser("show", "Print episodes in full, abandoned attempts included.")
+    add_run(parser)
+    named = "an id such as t17r0, or 17.0, or 17 for all of a task"
+    parser.add_argument("episode", metavar="EPISODE", nargs="?", help=named)
+    add_where(parser, "only these episodes")
+    add_json(parser, "one JSON object a line, with every request")
+    return parse(parser, arguments)
+
+
+def main(arguments: list[str]) -> int:
+    options = _options(arguments)
+    reader = read_run(options.path)
+    store = reader.store
+    rows, _ = selected(reader, options.where)
+    if options.episode is None:
+        rows = [row for row in rows if row.status != "queued"]
+    elif named := set(store.find(options.episode)):
+        rows = [row for row in rows if row in named]
+    else:
+        example = f"; its ids look like {store.rows[0].id}" if store.rows else ""
+        raise InputError(f"{options.path} has no episode {options.episode!r}{example}")
+    status = status_of(reader)
+    for row, detail in reader.details(rows):
+        if detail.problem:
+            warn(f"{row.id}: {detail.problem}")
+            status = PARTIAL
+        if options.json:
+            write_json(episode_report(store, row, detail, collect=iter))
+        else:
+            write(episode_text(store, row, detail))
+    return status

@@ -1,0 +1,50 @@
+"""`summary`: a run's totals, and its statistics."""
+
+import time
+from argparse import Namespace
+
+from vf_engine.read.analysis.reports import summary_report
+from vf_tui.cli.arguments import add_json, add_run, new_parser, parse
+from vf_tui.cli.output import losses, read_run, status_of, write, write_json
+from vf_tui.cli.where import add_where, selected
+from vf_tui.render.run_text import summary_text
+from vf_tui.render.safe import clean_line
+
+
+def _options(arguments: list[str]) -> Namespace:
+    parser = new_parser("summary", "Print a run's totals.")
+    add_run(parser)
+    parser.add_argument("--stats", action="store_true", help="add all that the overview shows")
+    add_where(parser, "add the statistics of only these episodes")
+    add_json(parser, "one JSON object")
+    return parse(parser, arguments)
+
+
+def main(arguments: list[str]) -> int:
+    options = _options(arguments)
+    reader = read_run(options.path)
+    # Measuring reads lines that the first pass skips, and so may find more damage.
+    chosen = None
+    if options.stats or options.where:
+        chosen = selected(reader, options.where, measured=True)
+    lost = losses(reader)
+    report = summary_report(reader.store)
+    report |= {"skipped_lines": len(reader.damage), "partial": bool(lost)}
+    text = summary_text(reader.store, reader.shown, time.time())
+    if lost:
+        more = f", and {len(lost) - 1:,} more" if len(lost) > 1 else ""
+        text += f"\n{'partial':<12}these figures leave out what can't be read"
+        text += f"\n{'':<12}{clean_line(lost[0])}{more}"
+    if chosen:
+        from vf_engine.read.analysis.overview import overview
+        from vf_tui.render.overview import overview_text
+
+        report["stats"] = dict(overview(*chosen))
+        if options.where:
+            text += f"\n\nWhere {' '.join(options.where)}:"
+        text += f"\n\n{overview_text(report['stats'])}"
+    if options.json:
+        write_json(report)
+    else:
+        write(text)
+    return status_of(reader)

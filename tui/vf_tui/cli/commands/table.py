@@ -1,0 +1,48 @@
+"""Every command, as `vf-tui --help` lists them. To add one, write its module and a line here."""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import NamedTuple
+
+
+class Subcommand(NamedTuple):
+    name: str | None
+    """Also that of its module, which has `main(arguments)`. Opening a path takes no name."""
+    arguments: str
+    purpose: str
+
+
+_STARTING = (
+    Subcommand("demo", "", "a live run that needs no key and no network"),
+    Subcommand("run", "TASKSET ...", "run an evaluation and open its monitor"),
+    Subcommand(None, "RUN", "reopen a run's folder, live or finished"),
+    Subcommand(
+        None, "[FOLDER...]", "browse the runs there, or in ./outputs and ./environments/*/outputs"
+    ),
+    Subcommand("init", "NAME", "write a small environment and config that run at once"),
+)
+_ON_A_RUN = (
+    Subcommand("summary", "RUN", "the run's totals, and with --stats its statistics"),
+    Subcommand("ls", "RUN", "one row an episode, or with --groups a task"),
+    Subcommand("show", "RUN [EP]", "episodes in full"),
+    Subcommand("grep", "PATTERN RUN", "one row a matching message"),
+    Subcommand("compare", "A B", "two runs paired by task, or more in a table"),
+    Subcommand("export", "RUN", "Markdown, chat JSONL or CSV"),
+    Subcommand("ctl", "RUN ACTION", "pause, resume, stop, concurrency, cancel or rerun"),
+)
+NAMES = {command.name for command in (*_STARTING, *_ON_A_RUN) if command.name}
+
+
+def load(name: str) -> Callable[[list[str]], int]:
+    """Only the command that is asked for is imported, so that each starts quickly."""
+    main: Callable[[list[str]], int] = import_module(f"vf_tui.cli.commands.{name}").main
+    return main
+
+
+def listing() -> str:
+    return "\n\n".join("\n".join(map(_line, group)) for group in (_STARTING, _ON_A_RUN))
+
+
+def _line(command: Subcommand) -> str:
+    usage = f"{command.name} {command.arguments}" if command.name else command.arguments
+    return f"  vf-tui {usage:<17} {command.purpose}"

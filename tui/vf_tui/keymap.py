@@ -1,0 +1,113 @@
+"""The user's own keys, from `keys.toml`, checked against those of every screen."""
+
+import tomllib
+from difflib import get_close_matches
+from itertools import product
+from pathlib import Path
+
+from textual.binding import Binding
+from textual.keys import Keys
+from textual.widget import Widget
+
+from vf_engine.errors import InputError
+from vf_tui.preferences import keys_path
+from vf_tui.screens.browser.screen import BrowserScreen
+from vf_tui.screens.compare.screen import PairsScreen, RunTableScreen
+from vf_tui.screens.episode.screen import EpisodeScreen
+from vf_tui.screens.log.screen import LogScreen
+from vf_tui.screens.monitor.screen import MonitorScreen
+from vf_tui.screens.overview.screen import OverviewScreen
+from vf_tui.screens.search.screen import SearchScreen
+from vf_tui.screens.side_by_side.screen import SideBySideScreen
+from vf_tui.screens.tasks.screen import GroupsScreen
+from vf_tui.widgets.input_bar import InputBar
+from vf_tui.widgets.page_view import PageView
+from vf_tui.widgets.row_list import RowList
+
+SCREENS = (
+    BrowserScreen,
+    LogScreen,
+    SearchScreen,
+    SideBySideScreen,
+    PairsScreen,
+    RunTableScreen,
+    OverviewScreen,
+    GroupsScreen,
+    MonitorScreen,
+    EpisodeScreen,
+)
+"""Every screen that has keys of its own."""
+_SPELLINGS = {
+    "esc": "escape",
+    "pgup": "pageup",
+    "pgdn": "pagedown",
+    "return": "enter",
+    ",": "comma",
+}
+
+
+def keymap() -> dict[str, str]:
+    """A line such as `pause = "p"` gives an action other keys. Raises InputError."""
+    path = keys_path()
+    try:
+        given = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError) as error:
+        raise InputError(f"can't read {path}: {error}") from None
+    known = {name for name, _ in _default_keys(*SCREENS, RowList, PageView, InputBar)}
+    remapped = {}
+    for name, keys in given.items():
+        action = name.lower().replace("_", "-")
+        if action not in known:
+            nearest = get_close_matches(action, known, n=1)
+            guess = f"did you mean {nearest[0]}? " if nearest else ""
+            raise InputError(f"{path}: no action is called {name!r}; {guess}`?` lists the names")
+        listed = keys if keys and isinstance(keys, list) else [keys]
+        remapped[action] = ",".join(_key(key, path) for key in listed)
+    for screen in SCREENS:
+        _refuse_clashes(_default_keys(screen, RowList, PageView), remapped, path)
+    return remapped
+
+
+def _default_keys(*widgets: type[Widget]) -> list[tuple[str, str]]:
+    """Each action's name and its keys, inherited ones included."""
+    return [
+        (binding.id, binding.key)
+        for widget in widgets
+        for owner in widget.__mro__
+        for binding in vars(owner).get("BINDINGS", ())
+        if binding.id
+    ]
+
+
+def _refuse_clashes(defaults: list[tuple[str, str]], remapped: dict[str, str], path: Path) -> None:
+    changed = [(name, keys) for name, keys in defaults if name in remapped]
+    for (name, keys), (other, other_keys) in product(changed, defaults):
+        shared = _key_set(remapped[name]) & _key_set(remapped.get(other, other_keys))
+        # Some actions share a key already, since they are never offered together.
+        clashes = shared - (_key_set(keys) & _key_set(other_keys))
+        if clashes and name != other:
+            raise InputError(
+                f"{path}: {name} and {other} would share the key {min(clashes)}; "
+                f"give one of them another"
+            )
+
+
+def _key_set(keys: str) -> set[str]:
+    """As Textual spells them, so that `?` and `question_mark` are the same."""
+    return {binding.key for binding in Binding.make_bindings([(keys, "")])}
+
+
+def _key(typed: object, path: Path) -> str:
+    key = str(typed) if len(str(typed)) == 1 else str(typed).lower()
+    key = _SPELLINGS.get(key, key)
+    last = key.rpartition("+")[2]
+    if (
+        len(key) == 1
+        or key == "comma"
+        or last in {each.value for each in Keys}
+        or (len(last) == 1 and "," not in key)
+    ):
+        return key
+    raise InputError(f'{path}: {typed!r} is not a key; write "p", "ctrl+p", "f2" or a list of them')
