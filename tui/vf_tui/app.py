@@ -121,12 +121,7 @@ class VfApp(OrderedKeysApp):
     async def action_quit(self) -> None:
         runs = (s.watched for s in reversed(self.screen_stack) if isinstance(s, RunScreen))
         watched = next(runs, None)
-        if (
-            watched
-            and watched.store.is_live
-            and watched.store.capabilities.is_steerable
-            and not self.left_run
-        ):
+        if watched and watched.can_be_steered and not self.left_run:
             if not isinstance(self.screen, Question):
                 answers = {
                     "d": "Detach, and leave it running",

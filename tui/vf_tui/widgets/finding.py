@@ -19,12 +19,15 @@ def find(page: Page, pattern: Pattern, start: Position, direction: int) -> Posit
                 page.fold(page.blocks[index], False)
             rows = page.matching_rows(index, line) or [0]
             for position in (Position(index, line, row) for row in rows[::step]):
-                if (
-                    after is None
-                    or (position > after, position >= after, position < after)[1 - direction]
-                ):
+                if after is None or _lies_ahead(position, after, direction):
                     return position
     return None
+
+
+def _lies_ahead(position: Position, start: Position, direction: int) -> bool:
+    if direction == 0:
+        return position >= start
+    return position > start if direction > 0 else position < start
 
 
 def _lines(page: Page, pattern: Pattern, index: int, first: int | None, step: int) -> Iterator[int]:

@@ -86,8 +86,10 @@ class Page:
         block = self.blocks[index]
         if not self.is_folded(block):
             size = self._body_size(block)
+        elif block.peek:
+            size = min(self._body_size(block), block.peek + 1)
         else:
-            size = block.peek and min(self._body_size(block), block.peek + 1)
+            size = 0
         first = GAP if block.gap and index else HEAD if block.head else 0
         return range(first, size if block.head else max(1, size))
 
@@ -141,7 +143,8 @@ class Page:
         index = min(position.block, len(self.blocks) - 1)
         lines = self._lines(index)
         line = max(lines[0], min(position.line, lines[-1]))
-        line += not self.rows(index, line)
+        if not self.rows(index, line):
+            line += 1
         return Position(index, line, min(position.row, len(self.rows(index, line)) - 1))
 
     def walk(self, start: Position, step: int) -> Iterator[Position]:
@@ -156,13 +159,14 @@ class Page:
                     rows = rows[rows.index(start.row) :]
                 yield from (Position(index, line, row) for row in rows)
 
+    def _body_weight(self, block: Block) -> int:
+        if not block.body:
+            return 0
+        return block.peek if self.is_folded(block) else block.body.weight()
+
     def _cumulative_weights(self) -> list[int]:
         if self._weights is None:
-            sizes = (
-                2 + (0 if not b.body else b.peek if self.is_folded(b) else b.body.weight())
-                for b in self.blocks
-            )
-            self._weights = [0, *accumulate(sizes)]
+            self._weights = [0, *accumulate(2 + self._body_weight(b) for b in self.blocks)]
         return self._weights
 
     def fraction(self, position: Position) -> float:

@@ -1,6 +1,7 @@
 """Painting lines in a theme's colours."""
 
 import io
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
@@ -110,7 +111,7 @@ class Painter:
         return [_spans(row) for row in self._console.render_lines(renderable, options, pad=False)]
 
 
-def _spans(segments: Any) -> Line:
+def _spans(segments: Iterable[Segment]) -> Line:
     return [(segment.text, segment.style or "") for segment in segments]
 
 

@@ -94,8 +94,8 @@ class BrowserScreen(MainScreen):
         roots = ", ".join(map(str, self._catalog.roots))
         count: Line = [
             (f" {counted(len(listings), 'run')}", ""),
-            (f" · {live} live" * bool(live), "live"),
-            (f" · {len(self._marked)} marked" * bool(self._marked), "accent"),
+            (f" · {live} live" if live else "", "live"),
+            (f" · {len(self._marked)} marked" if self._marked else "", "accent"),
             (" ", ""),
         ]
         return [spread([(" vf-tui ", "strong"), (roots, "dim")], count, width)]
@@ -121,13 +121,12 @@ class BrowserScreen(MainScreen):
         self._marked = {run: None for run in self._marked if run in found}
         items = browser_items(list(catalog.listings.values()), typed, self._folded)
         first_run = next((item for item in items if isinstance(item, Listing)), None)
-        self.runs.empty = (
-            "No run matches; esc clears the filter."
-            if catalog.listings
-            else "No runs here yet. Press d for the demo, or see `vf-tui run --help`."
-            if catalog.has_scanned
-            else "Looking for runs…"
-        )
+        if catalog.listings:
+            self.runs.empty = "No run matches; esc clears the filter."
+        elif catalog.has_scanned:
+            self.runs.empty = "No runs here yet. Press d for the demo, or see `vf-tui run --help`."
+        else:
+            self.runs.empty = "Looking for runs…"
         self.runs.show(items, self.runs.item if self._has_chosen else first_run)
 
     def _show_preview(self) -> None:
@@ -171,7 +170,7 @@ class BrowserScreen(MainScreen):
             self._marked = {run: None for run in self._marked if run not in runs}
         else:
             self._marked |= dict.fromkeys(runs)
-        self.runs.action_move(isinstance(self.runs.item, Listing))
+        self.runs.action_move(1 if isinstance(self.runs.item, Listing) else 0)
         self._bars[0].redraw()
 
     def action_compare(self) -> None:

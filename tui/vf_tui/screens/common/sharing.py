@@ -35,10 +35,10 @@ def copy(app: App[Any], text: str, what: str) -> None:
         advice = "It needs `set -s set-clipboard on`; w saves to a file."
         tell(app, f"tmux may not have taken {what}. {advice}", failed=True)
         return
-    caution = " That is more than some terminals take; w saves to a file." * (
-        len(data) > _SURE_TO_COPY_BYTES
-    )
-    tell(app, f"Copied {what} ({compact(len(data))}B).{caution}")
+    message = f"Copied {what} ({compact(len(data))}B)."
+    if len(data) > _SURE_TO_COPY_BYTES:
+        message += " That is more than some terminals take; w saves to a file."
+    tell(app, message)
 
 
 def _copy_through_tmux(data: bytes) -> bool:
@@ -54,7 +54,7 @@ def _copy_through_tmux(data: bytes) -> bool:
     return False
 
 
-def save(app: App[Any], stem: str, text: str, suffix: str, images: tuple[str, ...] = ()) -> None:
+def save(app: App[Any], text: str, *, stem: str, suffix: str, images: tuple[str, ...] = ()) -> None:
     """Into the current folder, under names that are not taken."""
     files = [(suffix, text.encode(errors="backslashreplace"))]
     try:

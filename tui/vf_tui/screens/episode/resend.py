@@ -18,7 +18,7 @@ from vf_tui.screens.common.base import LIVE_BEAT_SECONDS, Hint
 from vf_tui.screens.common.dialogs import TextDialog
 from vf_tui.screens.common.question import Question
 from vf_tui.screens.common.sharing import tell
-from vf_tui.screens.side_by_side.screen import TwoPages
+from vf_tui.screens.common.two_pages import TwoPages
 
 _HINT = "such as: temperature=0 model=NAME top_p=null · empty sends it as it was"
 
@@ -44,7 +44,8 @@ def offer_resend(
         if unsaved := [name for name, variable in spec.headers.items() if variable is None]:
             lines.append(f"These headers were not saved, and are not sent: {', '.join(unsaved)}.")
         answers = {"y": f"Send it, with {', '.join(variables) or 'no key'}"}
-        answers |= {"n": "Send it with no key"} if variables else {}
+        if variables:
+            answers["n"] = "Send it with no key"
         app.push_screen(Question("\n".join(lines), answers), lambda key: send(new, key))
 
     def send(new: Json, key: str | None) -> None:
@@ -59,7 +60,9 @@ def offer_resend(
 
     above = f"Send {request.label} again. The run is not changed. It went out with:\n"
     above += settings_line(body)[:600]
-    app.push_screen(TextDialog("change", "", _HINT, partial(edited, body), above), confirm)
+    app.push_screen(
+        TextDialog("change", "", _HINT, check=partial(edited, body), above=above), confirm
+    )
 
 
 def _recorded(detail: EpisodeDetail, request: RecordedRequest, settings: str) -> list[Block]:
@@ -99,10 +102,10 @@ class ResendScreen(TwoPages):
             return
         resend, reply = self._resend, self._resend.reply
         self._is_shown = resend.is_done
-        if resend.failure or not resend.is_done:
-            end = note(
-                "end", *((f"✗ {resend.failure}", "bad") if resend.failure else ("…", "live"))
-            )
+        if resend.failure:
+            end = note("end", f"✗ {resend.failure}", "bad")
+        elif not resend.is_done:
+            end = note("end", "…", "live")
         else:
             usage = f" · {usage_text(reply.usage, False)}" if reply.usage else ""
             end = note("end", f"✓ {reply.finish_reason}{usage}")

@@ -1,6 +1,6 @@
 """One episode: its tree beside a tab."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 
 from textual import on
 from textual.app import ComposeResult
@@ -14,9 +14,11 @@ from vf_tui.render.lines import Line
 from vf_tui.screens.common.base import Hint, RunScreen
 from vf_tui.screens.common.sharing import tell
 from vf_tui.screens.episode.header import episode_title, tab_buttons
-from vf_tui.screens.episode.places import Place, latest_place, main_place, place_at
+from vf_tui.screens.episode.places import Place, latest_place, main_place, place_at, request_at
 from vf_tui.screens.episode.sharing import Sharing
-from vf_tui.screens.episode.tabs.table import TABS, TABS_WITH_TREE, EpisodePages
+from vf_tui.screens.episode.tabs import retries, timeline
+from vf_tui.screens.episode.tabs.tab import Tab
+from vf_tui.screens.episode.tabs.table import TABS, EpisodePages
 from vf_tui.screens.episode.tabs.transcript import compaction_key, turn_key
 from vf_tui.screens.episode.tree import EpisodeTree, Node, ancestors
 from vf_tui.screens.parts.marking import Marking
@@ -27,6 +29,9 @@ from vf_tui.widgets.find_bar import FindBar
 from vf_tui.widgets.page_view import PageView
 from vf_tui.widgets.row_list import RowList
 
+_TRANSCRIPT = TABS["transcript"]
+"""Links lead to it, and its cursor moves the selection."""
+
 
 class EpisodeScreen(RunScreen):
     BINDINGS = [
@@ -35,8 +40,8 @@ class EpisodeScreen(RunScreen):
         *Sharing.BINDINGS,
         bind("escape", "back", "Back"),
         *(
-            bind(str(key), f"tab('{tab}')", f"{tab.title()} tab", name=tab)
-            for key, tab in enumerate(TABS, 1)
+            bind(tab.key, f"tab('{name}')", f"{tab.title} tab", name=name)
+            for name, tab in TABS.items()
         ),
         bind("tab,shift+tab", "switch_pane", "Switch between the tree and the tab"),
         bind("h,left", "left", "To the tree; there, fold or go up a level"),
@@ -66,9 +71,10 @@ class EpisodeScreen(RunScreen):
     def __init__(
         self, watched: Watched, row: Row, tab: str, step: Callable[[int], Row | None]
     ) -> None:
+        """`tab` is a name in `TABS`, and `step` gives the next (1) or previous (-1) episode."""
         super().__init__(watched)
         self._step = step
-        self.tab = tab
+        self.tab = TABS[tab]
         self._styled = False
         self._wants_tree = True
         self.tree_list: RowList[Node] = RowList(lambda node, width: self._tree.line(node, width))
@@ -77,7 +83,7 @@ class EpisodeScreen(RunScreen):
         self._sought: tuple[Pattern, int] | None = None
         self._bars = [
             Bar(self._title),
-            ButtonBar(lambda width: tab_buttons(self.tab, self.row, width)),
+            ButtonBar(lambda width: tab_buttons(self.tab.name, self.row, width)),
             self.footer(),
         ]
         self.parts = [
@@ -95,7 +101,7 @@ class EpisodeScreen(RunScreen):
         self.place: Place | None = None
         self._follows_work = row.status in ("queued", "running")
         """Until the user moves, the selection goes wherever the episode is at work."""
-        self._came_from: tuple[str, object] | None = None
+        self._came_from: tuple[Tab, Hashable] | None = None
         self._tree_version = -1
         self.view.page.folds.clear()
         self.view.is_following = False
@@ -113,7 +119,7 @@ class EpisodeScreen(RunScreen):
 
     @property
     def request(self) -> RecordedRequest | None:
-        return EpisodePages.request_at(self.place)
+        return request_at(self.place)
 
     def seek(self, pattern: Pattern, message: int) -> None:
         """Once it has loaded, go to the pattern in that message."""
@@ -128,26 +134,22 @@ class EpisodeScreen(RunScreen):
 
     def hints(self) -> Iterator[Hint]:
         yield "back", "back"
-        if self.tab == "request":
-            yield from (
-                ("turn(-1)|turn(1)", "turn"),
-                ("copy_all", "copy JSON"),
-                ("copy_curl", "copy curl"),
-                ("resend", "resend"),
-            )
-        elif self.tab in TABS_WITH_TREE:
-            yield from (("turn(-1)|turn(1)", "turn"), ("agent", "agent"))
-            yield from [("compaction", "compaction")] * bool(self.row.tally.compactions)
-        yield "activate", "open" if self.tab in ("retries", "timeline") else "fold"
+        if self.tab.has_tree:
+            yield "turn(-1)|turn(1)", "turn"
+        if self.tab.has_page_per_request:
+            yield from Sharing.REQUEST_HINTS
+        elif self.tab.has_tree:
+            yield "agent", "agent"
+            if self.row.tally.compactions:
+                yield "compaction", "compaction"
+        yield "activate", "open" if self.tab in (retries.TAB, timeline.TAB) else "fold"
         yield "find", "find"
-        yield from [("markdown", "markdown")] * (self.tab == "transcript")
-        yield from [("switch_pane", "pane")] * self.tree_list.display
-        yield from (
-            ("episode(1)", "next"),
-            ("episode(-1)", "previous"),
-            ("copy", "copy"),
-            ("save", "save"),
-        )
+        if self.tab is _TRANSCRIPT:
+            yield "markdown", "markdown"
+        if self.tree_list.display:
+            yield "switch_pane", "pane"
+        yield from (("episode(1)", "next"), ("episode(-1)", "previous"))
+        yield from (("copy", "copy"), ("save", "save"))
 
     def tick(self) -> None:
         episode = self.watched.episode(self.row)
@@ -159,13 +161,19 @@ class EpisodeScreen(RunScreen):
             self.place = main_place(self.detail)
         if self._tree_version != self.detail.version:
             self._update_tree()
-        self.tree_list.display = self._wants_tree and self.tab in TABS_WITH_TREE
-        state = self._styled, episode.is_caught_up, self.watched.now
-        if update := self._pages.update(self.tab, self.place, *state):
+        self.tree_list.display = self._wants_tree and self.tab.has_tree
+        update = self._pages.update(
+            self.tab.name,
+            self.place,
+            styled=self._styled,
+            is_loaded=episode.is_caught_up,
+            now=self.watched.now,
+        )
+        if update:
             blocks, is_new_page = update
             self.view.show(blocks, fresh=is_new_page)
             if is_new_page:
-                self.view.is_following = self._follows_work and self.tab == "transcript"
+                self.view.is_following = self._follows_work and self.tab is _TRANSCRIPT
                 if not self._follows_work:
                     self._reveal_turn()
         for bar in self._bars:
@@ -179,23 +187,21 @@ class EpisodeScreen(RunScreen):
         self.detail, self._tree_version = detail, -1
         self._tree.detail = detail
         self._pages.replace(detail)
-        self.place = self.place and place_at(detail, self.place.address)
+        if self.place:
+            self.place = place_at(detail, self.place.address)
 
     def _update_tree(self) -> None:
         self._tree_version = self.detail.version
-        subject = self.place and (self.place.request or self.place.thread)
-        nodes = self._tree.nodes()
-        shown = {node.subject for node in nodes}
-        # A selection that is folded away is shown on the nearest node above it.
-        nearest = (
-            next((s for s in (subject, *ancestors(subject)) if s in shown), None)
-            if subject
-            else None
-        )
+        nodes, nearest = self._tree.nodes(), None
+        if self.place:
+            subject = self.place.request or self.place.thread
+            shown = {node.subject for node in nodes}
+            # A selection that is folded away is shown on the nearest node above it.
+            nearest = next((s for s in (subject, *ancestors(subject)) if s in shown), None)
         self.tree_list.show(nodes, Node(nearest) if nearest else None)
 
     def _reveal_turn(self) -> None:
-        if self.tab == "transcript" and self.place:
+        if self.tab is _TRANSCRIPT and self.place:
             if self.place.request:
                 self.view.reveal(turn_key(self.place.request))
             elif self.view.page.blocks:
@@ -228,7 +234,7 @@ class EpisodeScreen(RunScreen):
 
     @on(PageView.Moved)
     def _view_moved(self) -> None:
-        if self.tab != "transcript":
+        if self.tab is not _TRANSCRIPT:
             return
         self._follows_work = self.view.is_following and self.row.status == "running"
         self._select_turn_at_cursor()
@@ -242,8 +248,9 @@ class EpisodeScreen(RunScreen):
     @on(PageView.Opened)
     def _link_followed(self, event: PageView.Opened) -> None:
         assert isinstance(event.target, Place)
-        if self.tab != "transcript" and self.view.block:
-            self._came_from, self.tab = (self.tab, self.view.block.key), "transcript"
+        if self.tab is not _TRANSCRIPT and self.view.block:
+            self._came_from = self.tab, self.view.block.key
+            self.tab = _TRANSCRIPT
         self._select(event.target)
 
     def action_back(self) -> None:
@@ -254,22 +261,29 @@ class EpisodeScreen(RunScreen):
             self.dismiss()
             return
         tab, key = self._came_from
-        self.action_tab(tab)
+        self._show_tab(tab)
         self.view.reveal(key)
 
-    def action_tab(self, tab: str) -> None:
-        in_view = [block.about for block in self.view.in_view]
-        if (self.tab, tab) == ("transcript", "request") and self.request not in in_view:
-            self._select_turn_at_cursor()
+    def action_tab(self, name: str) -> None:
+        self._show_tab(TABS[name])
+
+    def _show_tab(self, tab: Tab) -> None:
+        if tab.has_page_per_request:
+            in_view = [block.about for block in self.view.in_view]
+            if self.tab is _TRANSCRIPT and self.request not in in_view:
+                self._select_turn_at_cursor()
+            # A request that kept changing under the reader could not be read.
+            self._follows_work = False
         self.tab, self._came_from = tab, None
-        # A request that kept changing under the reader could not be read.
-        self._follows_work &= tab != "request"
-        if tab not in TABS_WITH_TREE:
+        if not tab.has_tree:
             self.view.focus()
         self.tick()
 
     def action_switch_pane(self) -> None:
-        (self.tree_list if self.view.has_focus and self.tree_list.display else self.view).focus()
+        if self.view.has_focus and self.tree_list.display:
+            self.tree_list.focus()
+        else:
+            self.view.focus()
 
     def action_left(self) -> None:
         node, nodes = self.tree_list.item, self.tree_list.items
@@ -294,8 +308,9 @@ class EpisodeScreen(RunScreen):
 
     def action_turn(self, step: int) -> None:
         if self.place and (requests := self.place.thread.requests):
-            current = self.request if self.tab == "request" else self.place.request
-            index = current.index + step if current else 0 if step > 0 else len(requests) - 1
+            current = self.request if self.tab.has_page_per_request else self.place.request
+            start = -1 if step > 0 else len(requests)
+            index = (current.index if current else start) + step
             self._select(Place(self.place.thread, requests[max(0, min(index, len(requests) - 1))]))
 
     def action_edge_turn(self, index: int) -> None:
@@ -317,7 +332,8 @@ class EpisodeScreen(RunScreen):
             return
         after = self.place.request.index if self.place.request else -1
         compaction = next((c for c in compactions if c.requests[0].index > after), compactions[0])
-        self.tab = self.tab if self.tab in TABS_WITH_TREE else "transcript"
+        if not self.tab.has_tree:
+            self.tab = _TRANSCRIPT
         self._select(Place(thread, compaction.requests[0]))
         self.view.reveal(compaction_key(compaction))
 

@@ -10,19 +10,22 @@ from vf_engine.read.analysis.curl import curl_command
 from vf_engine.read.store.episode import EpisodeDetail, RecordedRequest
 from vf_engine.read.store.rows import Row
 from vf_tui.keys import bind
+from vf_tui.render.blocks import Block
 from vf_tui.render.lines import plain
 from vf_tui.screens.common.base import Part
 from vf_tui.screens.common.sharing import copy, save, tell
+from vf_tui.screens.episode.tabs.tab import Tab
 from vf_tui.watched import Watched
 from vf_tui.widgets.page_view import PageView
 
+_SUFFIXES = {"curl": ".sh", "body": ".json", "overview": ".json"}
+"""For the blocks that are not plain text, by their keys."""
 
-class OpenEpisode(Protocol):
-    """What is on the screen."""
 
+class EpisodeOnScreen(Protocol):
     row: Row
     detail: EpisodeDetail
-    tab: str
+    tab: Tab
     view: PageView
 
     @property
@@ -37,8 +40,9 @@ class Sharing(Part):
         bind("w", "save", "Save the block, and its images, to a file"),
         bind("E", "resend", "Send the request again, with other settings"),
     ]
+    REQUEST_HINTS = (("copy_all", "copy JSON"), ("copy_curl", "copy curl"), ("resend", "resend"))
 
-    def __init__(self, watched: Watched, episode: OpenEpisode) -> None:
+    def __init__(self, watched: Watched, episode: EpisodeOnScreen) -> None:
         super().__init__(watched)
         self._episode = episode
 
@@ -47,22 +51,13 @@ class Sharing(Part):
             copy(self.app, block.text(), "the block")
 
     def action_copy_all(self) -> None:
-        if self._episode.tab == "request" and self._episode.request:
-            copy(
-                self.app,
-                jsonio.pretty(self._episode.detail.body(self._episode.request)),
-                "the request as JSON",
-            )
-            return
-        parts = (
-            (plain(block.head or []), block.text() if block.body else "")
-            for block in self._episode.view.page.blocks
-        )
-        copy(
-            self.app,
-            "\n\n".join("\n".join(filter(None, part)) for part in parts),
-            f"the {self._episode.tab} tab",
-        )
+        episode = self._episode
+        if episode.tab.has_page_per_request and episode.request:
+            body = episode.detail.body(episode.request)
+            copy(self.app, jsonio.pretty(body), "the request as JSON")
+        else:
+            text = "\n\n".join(map(_with_heading, episode.view.page.blocks))
+            copy(self.app, text, f"the {episode.tab.name} tab")
 
     def _sendable(self) -> tuple[AgentSpec, RecordedRequest] | None:
         if request := self._episode.request:
@@ -87,17 +82,16 @@ class Sharing(Part):
             # Only now, since it brings the HTTP client with it.
             from vf_tui.screens.episode.resend import offer_resend
 
-            offer_resend(self.app, self._episode.detail, *found)
+            spec, request = found
+            offer_resend(self.app, self._episode.detail, spec, request)
 
     def action_save(self) -> None:
         if block := self._episode.view.block:
-            suffix = {"curl": ".sh", "body": ".json", "overview": ".json"}.get(
-                str(block.key), ".txt"
-            )
-            save(
-                self.app,
-                f"{self._episode.row.id}-{self._episode.tab}",
-                block.text(),
-                suffix,
-                block.images,
-            )
+            stem = f"{self._episode.row.id}-{self._episode.tab.name}"
+            suffix = _SUFFIXES.get(str(block.key), ".txt")
+            save(self.app, block.text(), stem=stem, suffix=suffix, images=block.images)
+
+
+def _with_heading(block: Block) -> str:
+    heading, body = plain(block.head or []), block.text() if block.body else ""
+    return "\n".join(part for part in (heading, body) if part)

@@ -45,7 +45,7 @@ class LogScreen(RunScreen):
 
     def _title_line(self, width: int) -> Line:
         path = shown_path(self._reader.path) if self._reader else ""
-        place = f" {self._index + 1}/{len(self._logs)} " * (len(self._logs) > 1)
+        place = f" {self._index + 1}/{len(self._logs)} " if len(self._logs) > 1 else ""
         return spread([(" Log ", "strong"), (path, "dim")], [(place, "")], width)
 
     def compose(self) -> ComposeResult:
@@ -53,7 +53,8 @@ class LogScreen(RunScreen):
 
     def hints(self) -> Iterator[Hint]:
         yield from (("back", "back"), ("find", "find"), ("last", "follow"))
-        yield from [("log(-1)|log(1)", "other logs")] * (len(self._logs) > 1)
+        if len(self._logs) > 1:
+            yield "log(-1)|log(1)", "other logs"
 
     def on_mount(self) -> None:
         self.action_log(0)

@@ -47,8 +47,8 @@ class MonitorScreen(RunScreen):
         bind("escape,h,left", "back", "Clear the filter, or go back"),
         bind("l,right", "open", "Open the episode"),
         *(
-            bind(str(n), f"open('{tab}')", f"Open its {tab} tab", name=tab)
-            for n, tab in enumerate(TABS, 1)
+            bind(tab.key, f"open('{name}')", f"Open its {name} tab", name=name)
+            for name, tab in TABS.items()
         ),
         bind("c", "siblings", "Beside the task's other rollouts", name="compare"),
         bind("v", "toggle_preview", "Show or hide the preview"),
@@ -130,7 +130,8 @@ class MonitorScreen(RunScreen):
         if selection.version != self._version:
             asked = selection.text, selection.sort, selection.descending
             # A new question starts at the top, but taking a filter away keeps the place.
-            self._has_chosen &= asked == self._asked or not any(asked[:2])
+            if asked != self._asked and (selection.text or selection.sort):
+                self._has_chosen = False
             self._version, self._asked = selection.version, asked
             self.episodes.empty = (
                 "No episode matches." if selection.terms else "No episode is here yet."

@@ -53,13 +53,16 @@ class SearchScreen(RunScreen):
         )
 
     def _remark(self, _width: int) -> Line:
-        if self._problem or self._pattern is None:
-            return [(self._problem, "bad") if self._problem else (_HELP, "dim")]
+        if self._problem:
+            return [(self._problem, "bad")]
+        if self._pattern is None:
+            return [(_HELP, "dim")]
         found = (
             f"{counted(len(self._hits), 'message')} in {counted(len(self._episodes), 'episode')}"
         )
-        state = " · searching…" * bool(self._search)
-        state += " · stopped there; `vf-tui grep` gives all" * (len(self._hits) >= MOST_HITS)
+        state = " · searching…" if self._search else ""
+        if len(self._hits) >= MOST_HITS:
+            state += " · stopped there; `vf-tui grep` gives all"
         return [(found, ""), (state, "dim")]
 
     @property

@@ -1,11 +1,10 @@
-"""Two pages beside each other, and two rollouts on them from where they diverge."""
+"""Two rollouts beside each other, from where they diverge."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from textual.app import App, ComposeResult
-from textual.containers import Horizontal, Vertical
+from textual.app import App
 
 from vf_engine.read.reader import EpisodeReader
 from vf_engine.read.store.rows import Row
@@ -14,51 +13,15 @@ from vf_tui.render.activity import row_mark
 from vf_tui.render.blocks import Block, note
 from vf_tui.render.lines import Line, spread
 from vf_tui.render.numbers import score
-from vf_tui.screens.common.base import Hint, MainScreen
-from vf_tui.screens.common.sharing import copy, tell
+from vf_tui.screens.common.base import Hint
+from vf_tui.screens.common.sharing import tell
+from vf_tui.screens.common.two_pages import TwoPages
 from vf_tui.screens.episode.tabs.transcript import Transcript
 from vf_tui.screens.monitor.rows import row_label
 from vf_tui.screens.side_by_side.divergence import DIVERGENCE, mark_divergence
 from vf_tui.watched import SLICE_SECONDS, Watched
-from vf_tui.widgets.bars import Bar
-from vf_tui.widgets.page_view import PageView
 
 FOLLOWING_SECONDS = 0.5
-
-
-class TwoPages(MainScreen):
-    BINDINGS = [
-        bind("escape", "dismiss", "Back", name="back"),
-        bind("tab,shift+tab,h,l,left,right", "switch_pane", "Switch sides"),
-        bind("y", "copy", "Copy the block"),
-    ]
-    AUTO_FOCUS = "PageView"
-    DEFAULT_CSS = """
-    TwoPages Horizontal > Vertical { width: 1fr; }
-    TwoPages Horizontal > Vertical:first-child { border-right: vkey $foreground 15%; }
-    TwoPages PageView { height: 1fr; }
-    """
-
-    def __init__(self, left: Callable[[int], Line], right: Callable[[int], Line]) -> None:
-        """Each side's title."""
-        super().__init__()
-        self.views = PageView(), PageView()
-        self.titles = Bar(lambda w: [left(w)], paper="bar"), Bar(lambda w: [right(w)], paper="bar")
-
-    def compose(self) -> ComposeResult:
-        yield Horizontal(*map(Vertical, self.titles, self.views))
-        yield self.footer()
-
-    @property
-    def side(self) -> int:
-        return int(self.views[1].has_focus)
-
-    def action_switch_pane(self) -> None:
-        self.set_focus(self.views[1 - self.side])
-
-    def action_copy(self) -> None:
-        if block := self.views[self.side].block:
-            copy(self.app, block.text(), "the block")
 
 
 @dataclass
@@ -139,13 +102,14 @@ class SideBySideScreen(TwoPages):
         for watched in {side.watched for side in self._sides}:
             watched.advance()
         running = [side.is_running for side in self._sides]
-        if self._is_shown and not any((*running, *self._were_running)):
+        if self._is_shown and not any(running + self._were_running):
             return
         for side in self._sides:
             side.episode.catch_up(SLICE_SECONDS / 2)
         if not all(side.episode.is_caught_up for side in self._sides):
             return
-        is_new, self._is_shown, self._were_running = not self._is_shown, True, running
+        is_new = not self._is_shown
+        self._is_shown, self._were_running = True, running
         pages = mark_divergence(self._sides[0].blocks(), self._sides[1].blocks(), running)
         for view, title, blocks in zip(self.views, self.titles, pages, strict=True):
             if is_new:
