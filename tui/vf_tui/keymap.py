@@ -27,13 +27,13 @@ from vf_tui.widgets.row_list import RowList
 SCREENS = (
     BrowserScreen,
     LogScreen,
+    MonitorScreen,
     SearchScreen,
     SideBySideScreen,
     PairsScreen,
     RunTableScreen,
     OverviewScreen,
     GroupsScreen,
-    MonitorScreen,
     EpisodeScreen,
 )
 """Every screen that has keys of its own."""
