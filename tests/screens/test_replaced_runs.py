@@ -7,8 +7,8 @@ import pytest
 
 from support.recordings import monitor_app
 from support.runs import Saved, play, write_tasks
+from vf_engine.read import catalog
 from vf_engine.read.analysis.notes import Notes
-from vf_engine.read.formats import catalog
 from vf_tui.app import VfApp
 from vf_tui.screens.browser.screen import BrowserScreen
 
