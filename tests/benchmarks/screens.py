@@ -9,6 +9,7 @@ import time
 from benchmarks import inputs
 from benchmarks.bench import QUIET, Window
 from support.runs import COMMAND
+from vf_engine.read.analysis import fields
 from vf_engine.read.formats.opening import open_run
 from vf_tui.app import VfApp
 from vf_tui.cli.viewer import spare_the_collector
@@ -104,7 +105,7 @@ def features(bench):
         yield "filter", select("status:ok reward>0.5 -retried")
         yield "sort", select("", "time")
         yield from (("tasks", "t"), ("", "escape"), ("measure", select("latency")))
-        yield "by metric", select("", app.screen.watched.scope.measure_names()[0])
+        yield "by metric", select("", fields.measure_names(app.screen.watched.scope)[0])
         yield from (("", select("")), ("overview", "o"), ("", "escape"))
         yield from (
             ("search", "f " + " ".join(inputs.RARE[:4])),

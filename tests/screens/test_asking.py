@@ -299,7 +299,7 @@ def test_time_spent_idle_does_not_hold_the_lists_back(drive, monkeypatch):
     path = write("run/results.jsonl", v0_row(0))
 
     async def script(ui):
-        for module in ("vf_tui.selection", "vf_tui.screens.tasks.screen"):
+        for module in ("vf_tui.rest", "vf_tui.selection", "vf_tui.screens.tasks.screen"):
             monkeypatch.setattr(f"{module}.monotonic", lambda: time.monotonic() + 3600)
         await ui.type("t")
         write(path, v0_row(1), append=True)

@@ -11,10 +11,7 @@ from vf_engine.read.analysis.filters import Term
 from vf_engine.read.analysis.numbers import mean
 from vf_engine.read.analysis.scope import Scope
 from vf_engine.read.store.rows import Row
-
-_CHEAP_SECONDS = 0.005
-_REST = 9
-"""A list that is slow to make rests this many times its cost before the run changes it again."""
+from vf_tui.rest import Rest
 
 
 class Selection:
@@ -33,7 +30,7 @@ class Selection:
         self.is_stale = False
         self._asked: Hashable = None
         self._seen: Hashable = None
-        self._rests_until = 0.0
+        self._rest = Rest(times=9)
 
     @property
     def needs_measurements(self) -> bool:
@@ -71,6 +68,10 @@ class Selection:
         """They were of a run that is gone."""
         self.rows, self.reward, self._asked = (), None, None
 
+    def note_new_measurements(self) -> None:
+        """They can change what a filter or an order gives, though no row has moved."""
+        self._seen = None
+
     def refresh(self, scope: Scope, has_measurements: bool, is_loading: bool) -> None:
         store, began = scope.store, monotonic()
         asked = self.text, self.sort, self.descending, scope.notes.version, has_measurements
@@ -78,10 +79,11 @@ class Selection:
         second = int(scope.now) if store.is_live and (self.terms or self.sort) else None
         seen = store.order_version, store.is_live, is_loading, second
         self.is_stale = (asked, seen) != (self._asked, self._seen)
-        if not self.is_stale or (asked == self._asked and began < self._rests_until):
+        if not self.is_stale or (asked == self._asked and not self._rest.is_over):
             return
         self._asked, self._seen, self.is_stale = asked, seen, False
-        self.version, self._rests_until = self.version + 1, began
+        self.version += 1
+        self._rest.end()
         if self.needs_measurements and not has_measurements:
             return
         rows: Sequence[Row] = store.rows
@@ -93,9 +95,7 @@ class Selection:
 
     def rest(self, began: float) -> None:
         """After work on the rows that began then."""
-        cost = monotonic() - began
-        rest = _REST * cost if cost > _CHEAP_SECONDS else 0
-        self._rests_until = max(began, self._rests_until) + rest
+        self._rest.after(began)
 
     def _filtered(self, rows: Sequence[Row], scope: Scope) -> Sequence[Row]:
         try:
@@ -119,8 +119,3 @@ class Selection:
         return (
             sorted_rows(rows, self.sort, scope, descending=self.descending) if self.sort else rows
         )
-
-
-# Old names, until their callers move.
-# ruff: noqa
-Selection.narrow = Selection.add_terms

@@ -3,8 +3,8 @@
 import time
 from collections.abc import Callable
 
-from vf_engine.read.analysis.fields import Scope
 from vf_engine.read.analysis.notes import Notes
+from vf_engine.read.analysis.scope import Scope
 from vf_engine.read.reader import EpisodeReader, RunReader
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
@@ -66,7 +66,8 @@ class Watched:
         if self.wants_measurements and self._has_loaded:
             self._is_measuring = not reader.measure(SLICE_SECONDS)
             self.has_measurements |= not self._is_measuring
-            self.store.order_version += was_loading and not self.is_loading
+            if was_loading and not self.is_loading:
+                self.selection.note_new_measurements()
         if self._episode is not None:
             self._episode.catch_up(SLICE_SECONDS)
         return changed or was_loading or self.store.is_live or self.selection.is_stale

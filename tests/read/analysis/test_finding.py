@@ -18,7 +18,7 @@ from vf_engine.read.analysis import filters
 from vf_engine.read.analysis.notes import Notes
 from vf_engine.read.analysis.patterns import Pattern
 from vf_engine.read.analysis.search import search
-from vf_tui.cli.commands import selected
+from vf_tui.cli.where import selected
 
 
 @pytest.fixture

@@ -6,7 +6,6 @@ import json
 import random
 import sys
 import tracemalloc
-from argparse import Namespace
 from pathlib import Path
 
 import pytest
@@ -24,9 +23,11 @@ from support.saved import (
     write,
 )
 from vf_engine.read.analysis import fields
-from vf_engine.read.analysis.overview import overview
+from vf_engine.read.analysis.overview import overview_of
 from vf_engine.read.analysis.reports import chat_report, summary_report
-from vf_tui.cli import commands
+from vf_engine.read.analysis.results import finish
+from vf_tui.cli.commands import show
+from vf_tui.cli.where import selected
 from vf_tui.render import csv_table
 from vf_tui.render.json_text import json_pieces, json_text
 from vf_tui.render.numbers import money, score, signed
@@ -115,7 +116,7 @@ def test_a_long_episodes_json_is_never_held_whole(monkeypatch):
     with Path("shown.json").open("w") as file:
         monkeypatch.setattr(sys, "stdout", file)
         tracemalloc.start()
-        commands.show(Namespace(path=path, where=None, episode=None, json=True))
+        show.main([str(path), "--json"])
         _, peak = tracemalloc.get_traced_memory()
         tracemalloc.stop()
     assert peak < Path("shown.json").stat().st_size / 5
@@ -129,7 +130,7 @@ def own_names(tasks):
 
     episodes = (v1_episode(v1_trace(task, rewards=parts(task))) for task in range(tasks))
     reader = Saved(write(f"{tasks}.jsonl", *episodes)).reader
-    return reader, *commands.selected(reader, None, measured=True)
+    return reader, *selected(reader, None, measured=True)
 
 
 def test_reward_names_that_differ_by_task_cost_linear_work():
@@ -137,9 +138,9 @@ def test_reward_names_that_differ_by_task_cost_linear_work():
         (reader, rows, scope), events = own_names(tasks), []
         sys.setprofile(lambda *_: events.append(None))
         try:
-            scope.measure_names()
+            fields.measure_names(scope)
             fields.sorted_rows(rows, "test_1_1", scope, descending=True)
-            overview_text(dict(overview(rows, scope)))
+            overview_text(finish(overview_of(rows, scope)))
             "".join(csv_table.csv_table(reader, rows, scope))
         finally:
             sys.setprofile(None)
@@ -196,11 +197,11 @@ def test_a_last_line_that_is_being_written_is_no_loss():
 
 def test_inferred_compactions_are_labelled():
     reader = Saved(write("traces.jsonl", v1_episode(v1_trace()))).reader
-    rows, scope = commands.selected(reader, None, measured=True)
+    rows, scope = selected(reader, None, measured=True)
     for tally in (rows[0].tally, reader.store.spent):
         tally.compactions = tally.inferred_compactions = 2
     assert summary_report(reader.store)["inferred_compactions"] == 2
-    assert "inferred in 1" in overview_text(dict(overview(rows, scope)))
+    assert "inferred in 1" in overview_text(finish(overview_of(rows, scope)))
     assert (
         rows_of("".join(csv_table.csv_table(reader, rows, scope)))[0]["inferred_compactions"] == "2"
     )

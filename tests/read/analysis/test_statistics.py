@@ -15,7 +15,7 @@ from vf_engine.read.analysis import filters
 from vf_engine.read.analysis.numbers import pass_rates, percentile
 from vf_engine.read.analysis.overview import overview_of
 from vf_engine.read.analysis.results import as_json, finish
-from vf_tui.cli.commands import selected
+from vf_tui.cli.where import selected
 
 
 def report(*arguments):

@@ -149,7 +149,7 @@ def test_a_rollout_in_flight_is_watched_until_it_lands():
     with path.open("ab") as file:
         file.write(b'\n{"trace": "agent-4", "set"')
     tasks(run), episode.catch_up()
-    assert (row.tally.turns, episode.detail.messages[1]["content"]) == (1, "answer")
+    assert (row.tally.turns, episode.detail.messages[1].text) == (1, "answer")
     assert run.store.totals.episodes == 0
 
     write(TRACES / "stream/00000.jsonl", training_episode(4, 1, 2))

@@ -14,8 +14,7 @@ from vf_engine.jsonio import Json
 from vf_engine.redaction.redactor import Redactor
 from vf_engine.run.config.base import typed
 from vf_engine.run.config.importing import blame
-from vf_engine.run.engines.choosing import load_config
-from vf_engine.run.engines.native.plan import make_plan
+from vf_engine.run.engines.choosing import load_config, make_plan
 from vf_engine.run.runner.dry_run import resume_preview
 from vf_engine.run.runner.log import OutputCapture
 from vf_engine.run.runner.process import (

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from vf_engine.errors import InputError
 from vf_engine.read.analysis import filters
-from vf_engine.read.analysis.fields import Scope
 from vf_engine.read.analysis.notes import Notes
+from vf_engine.read.analysis.scope import Scope
 from vf_engine.read.reader import RunReader
 from vf_engine.read.store.rows import Row
 from vf_tui.cli.output import (

@@ -202,11 +202,3 @@ def _short(key: str, keys: Settings) -> str:
     """Its last name, where no other key ends the same way."""
     name = key.rpartition(".")[2]
     return name if sum(other.rpartition(".")[2] == name for other in keys) == 1 else key
-
-
-# Old names, until their callers move.
-# ruff: noqa
-from msgspec import convert
-
-comparison_lines = lambda report, *rest: paired_lines(convert(report, PairedFigures), *rest)
-RunTable = lambda old, _, metric: RankingTable(old.ranked, old.order, old.readers, metric)

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from vf_engine.read.analysis.fields import Scope
 from vf_engine.read.analysis.reports import chat_report
+from vf_engine.read.analysis.scope import Scope
 from vf_engine.read.reader import RunReader
 from vf_engine.read.store.rows import Row
 from vf_tui.render.csv_table import csv_table

@@ -5,7 +5,6 @@ from collections.abc import Hashable
 
 from vf_engine import jsonio
 from vf_engine.events.messages import Message, WireToolCall
-from vf_engine.jsonio import Json
 from vf_tui.render import bodies
 from vf_tui.render.blocks import Block, Body, prose
 from vf_tui.render.lines import Line, Span
@@ -74,9 +73,8 @@ def content_block(key: Hashable, text: str, *, styled: bool) -> Block:
     return text_block(key, [("assistant", "strong")], text, "live", body=body)
 
 
-def reply_blocks(reply: Message | Json) -> list[Block]:
+def reply_blocks(reply: Message) -> list[Block]:
     """For a reply that stands alone, with no tool results after it."""
-    reply = reply if isinstance(reply, Message) else Message(reply)
     calls, blocks = reply.tool_calls, []
     if reply.reasoning:
         blocks.append(reasoning_block("reasoning", reply.reasoning))

@@ -277,11 +277,3 @@ def _some_of(some: int, total: int) -> str:
 
 def _range(ends: tuple[float, float], shown: Callable[[float], str] = score) -> str:
     return " to ".join(dict.fromkeys(map(shown, ends)))
-
-
-# Old names, until their callers move.
-# ruff: noqa
-from msgspec import convert
-
-_text = overview_text
-overview_text = lambda figures: _text(convert(figures, Overview))

@@ -145,19 +145,3 @@ def varying_settings(readers: Sequence[RunReader]) -> Settings:
         for key, values in sorted(columns.items(), key=lambda column: None in column[1])
         if not _NOT_A_SETTING.match(key) and any(value != values[0] for value in values)
     }
-
-
-# Old names, until their callers move.
-# ruff: noqa
-from vf_engine.read.analysis.results import as_json
-
-
-class Comparison:
-    def __init__(self, *sides):
-        self.sides = sides
-
-    def steps(self, *metrics, is_score):
-        self.figures, self.pairs = yield from compare_two(self.sides, metrics, is_score=is_score)
-
-    def report(self):
-        return as_json(self.figures)

@@ -226,16 +226,3 @@ def sorted_rows(rows: Sequence[Row], name: str, scope: Scope, *, descending: boo
     known.sort(key=values.__getitem__, reverse=descending)  # type: ignore[arg-type]
     rest = [row for row, value in zip(rows, values, strict=True) if value is None]
     return [rows[place] for place in known] + rest
-
-
-# Old names, until their callers move.
-# ruff: noqa
-from vf_engine.read.analysis.field_types import unknown
-
-Field = ReadNumber
-FIELDS = {name: (each.meaning, each.reader) for name, each in NUMBERS.items()}
-Scope.measure_names = measure_names
-field = lambda name, scope: number_field(name).reader(scope)
-field_if_any = lambda name, scope: number_field(name).reader_if_any(scope)
-is_score = lambda name: number_field(name).is_score
-needs_measurements = lambda name: number_field(name).needs_measurements

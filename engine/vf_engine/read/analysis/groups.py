@@ -108,10 +108,3 @@ def group_result(group: Group) -> GroupResult:
         spread=group.spread,
         episodes=[RolloutResult(row.id, row.score, group.advantage(row)) for row in group.rows],
     )
-
-
-# Old names, until their callers move.
-# ruff: noqa
-from vf_engine.read.analysis.results import as_json
-
-group_report = lambda group: as_json(group_result(group))

@@ -285,10 +285,3 @@ def _percentiles(values: Iterable[float | None]) -> Steps[figures.Percentiles | 
         return None
     p50, p90, p99, most = (percentile(known, share) for share in (0.5, 0.9, 0.99, 1.0))
     return figures.Percentiles(p50=p50, p90=p90, p99=p99, max=most, count=len(known))
-
-
-# Old names, until their callers move.
-# ruff: noqa
-from vf_engine.read.analysis.results import as_json, finish
-
-overview = lambda rows, scope: as_json(finish(overview_of(rows, scope)))

@@ -103,17 +103,3 @@ def _why_unranked(run: _Candidate, fullest: _Candidate) -> Steps[str | None]:
         return None
     name = fullest.side.reader.store.started.name
     return f"its tasks ({own:,}) and those of {name} ({most:,}) have {shared:,} in common"
-
-
-# Old names, until their callers move.
-# ruff: noqa
-from types import SimpleNamespace
-
-from vf_engine.read.analysis.results import as_json
-
-
-class Ranking:
-    def steps(self, sides, metrics, *, is_score):
-        self.ranked, self.order = yield from rank_runs(sides, metrics, is_score=is_score)
-        self.readers = [side.reader for side in sides]
-        self.standings = [SimpleNamespace(report=as_json(run).copy) for run in self.ranked.runs]

@@ -9,7 +9,7 @@ from vf_engine.coerce import as_dict
 from vf_engine.events.messages import reasoning_of, text_of, tool_calls_of
 from vf_engine.jsonio import Json
 from vf_engine.read.analysis.patterns import Pattern
-from vf_engine.read.reader import RunReader, Said
+from vf_engine.read.reader import FoundMessage, RunReader
 from vf_engine.read.store.rows import Row
 
 _BEFORE, _AFTER = 80, 240
@@ -56,7 +56,7 @@ def search(reader: RunReader, pattern: Pattern) -> Iterator[tuple[Hit, str] | No
         yield _first_hit(said, pattern) if said else None
 
 
-def _first_hit(said: Said, pattern: Pattern) -> tuple[Hit, str] | None:
+def _first_hit(said: FoundMessage, pattern: Pattern) -> tuple[Hit, str] | None:
     for part, text in _parts(said.message):
         if span := pattern.search(text):
             start, end = span

@@ -74,14 +74,6 @@ class Row(Struct, eq=False):
         for name in self.__struct_fields__:
             setattr(self, name, getattr(other, name))
 
-    @property
-    def first_byte(self) -> int:
-        return 0
-
-    @property
-    def last_byte(self) -> int:
-        return 0
-
     def age(self, now: float) -> float | None:
         """How long it took, or has taken so far."""
         if self.status == "running" and self.started:

@@ -87,10 +87,6 @@ class RunStore:
         """Rises whenever a row comes, goes or changes status, so that lists are sorted again."""
         return self._order_version
 
-    @order_version.setter
-    def order_version(self, version: int) -> None:
-        self._order_version = version
-
     @property
     def status(self) -> RunStatus:
         if not self.capabilities.records_status:

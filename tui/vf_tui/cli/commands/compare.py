@@ -1,28 +1,21 @@
 """`compare`: two runs task by task, or more in a table."""
 
-import math
 import shutil
 from argparse import Namespace
 from pathlib import Path
 from textwrap import wrap
 
 from vf_engine.jsonio import Json
-from vf_engine.read.analysis.comparison import Comparison, Pair, varying_settings
-from vf_engine.read.analysis.fields import (
-    Field,
-    field,
-    field_if_any,
-    is_score,
-    needs_measurements,
-    unknown,
-)
-from vf_engine.read.analysis.ranking import Ranking
+from vf_engine.read.analysis.comparison import compare_two
+from vf_engine.read.analysis.field_types import ReadNumber, unknown
+from vf_engine.read.analysis.fields import number_field
+from vf_engine.read.analysis.ranking import rank_runs
+from vf_engine.read.analysis.results import as_json, finish
 from vf_engine.read.analysis.task_content import Side
-from vf_engine.read.reader import run_for
 from vf_tui.cli.arguments import add_json, add_run, new_parser, parse
 from vf_tui.cli.output import is_partial, read_run, status_of, write, write_json
 from vf_tui.cli.where import add_where, selected
-from vf_tui.render.comparison import PairTable, RunTable, comparison_lines
+from vf_tui.render.comparison import PairTable, RankingTable, paired_lines
 from vf_tui.render.lines import Line, plain, sized
 from vf_tui.render.safe import clean_line
 
@@ -42,13 +35,15 @@ def _options(arguments: list[str]) -> Namespace:
 def main(arguments: list[str]) -> int:
     options = _options(arguments)
     readers, name = [read_run(path) for path in (options.path, *options.others)], options.metric
-    chosen = [selected(each, options.where, measured=needs_measurements(name)) for each in readers]
-    metrics = [field_if_any(name, scope) for _, scope in chosen]
-    if all(metric is unknown for metric in metrics):
-        field(name, chosen[0][1])
+    metric = number_field(name)
+    chosen = [selected(each, options.where, measured=metric.needs_measurements) for each in readers]
+    metrics = [metric.reader_if_any(scope) for _, scope in chosen]
+    if all(each is unknown for each in metrics):
+        # Raises the error that names the nearest field.
+        metric.reader(chosen[0][1])
     sides = [Side(reader, rows) for reader, (rows, _) in zip(readers, chosen, strict=True)]
     for side in sides:
-        run_for(math.inf, side.steps())
+        finish(side.steps())
     width = shutil.get_terminal_size().columns
     compare = _many if len(sides) > 2 else _two
     report, lines = compare(sides, metrics, name, width)
@@ -61,33 +56,23 @@ def main(arguments: list[str]) -> int:
 
 
 def _many(
-    sides: list[Side], metrics: list[Field], name: str, width: int
+    sides: list[Side], metrics: list[ReadNumber], name: str, width: int
 ) -> tuple[Json, list[Line]]:
-    ranking, settings = Ranking(), varying_settings([side.reader for side in sides])
-    run_for(math.inf, ranking.steps(sides, metrics, is_score=is_score(name)))
-    report = {"runs": [each.report() for each in ranking.standings], "settings": settings}
-    return report, RunTable(ranking, settings, name).lines(width)
+    ranking, order = finish(rank_runs(sides, metrics, is_score=number_field(name).is_score))
+    table = RankingTable(ranking, order, [side.reader for side in sides], name)
+    return as_json(ranking), table.lines(width)
 
 
-def _two(sides: list[Side], metrics: list[Field], name: str, width: int) -> tuple[Json, list[Line]]:
-    comparison, readers = Comparison(*sides), [side.reader for side in sides]
-    run_for(math.inf, comparison.steps(*metrics, is_score=is_score(name)))
-    changed = [pair for pair in comparison.pairs if pair.delta]
-    report = {**comparison.report(), "changed": [*map(_change, changed)]}
-    lines, table = comparison_lines(report, readers, name), PairTable(readers[0])
+def _two(
+    sides: list[Side], metrics: list[ReadNumber], name: str, width: int
+) -> tuple[Json, list[Line]]:
+    figures, pairs = finish(compare_two(sides, metrics, is_score=number_field(name).is_score))
+    readers = [side.reader for side in sides]
+    changed = [pair for pair in pairs if pair.delta]
+    lines, table = paired_lines(figures, readers, name), PairTable(readers[0])
     if changed:
         lines += [[], table.header(width)]
     lines += [sized([(" ", ""), *table.line(p, width)], width) for p in changed[:_CHANGES_SHOWN]]
     if (more := len(changed) - _CHANGES_SHOWN) > 0:
         lines.append([(f"… and {more:,} more, which --json lists", "")])
-    return report, lines
-
-
-def _change(pair: Pair) -> Json:
-    return {
-        "task_a": pair.a.rows[0].task,
-        "task_b": pair.b.rows[0].task,
-        "a": pair.value_a,
-        "b": pair.value_b,
-        "paired_by": pair.basis,
-    }
+    return as_json(figures), lines

@@ -3,8 +3,10 @@
 from argparse import Namespace
 from collections.abc import Sequence
 
-from vf_engine.read.analysis.fields import Scope, needs_measurements, sorted_rows
+from vf_engine.read.analysis import results
+from vf_engine.read.analysis.fields import number_field, sorted_rows
 from vf_engine.read.analysis.reports import row_report
+from vf_engine.read.analysis.scope import Scope
 from vf_engine.read.store.rows import Row
 from vf_tui.cli.arguments import add_json, add_run, new_parser, parse
 from vf_tui.cli.output import read_run, status_of, write, write_json
@@ -29,7 +31,9 @@ def _options(arguments: list[str]) -> Namespace:
 def main(arguments: list[str]) -> int:
     options = _options(arguments)
     reader, sort = read_run(options.path), options.sort
-    rows, scope = selected(reader, options.where, measured=bool(sort) and needs_measurements(sort))
+    rows, scope = selected(
+        reader, options.where, measured=bool(sort) and number_field(sort).needs_measurements
+    )
     if sort:
         rows = sorted_rows(rows, sort, scope, descending=options.reverse)
     elif options.reverse:
@@ -60,13 +64,13 @@ def _cohort_words(row: Row) -> str:
 
 
 def _list_groups(rows: Sequence[Row], scope: Scope, *, as_json: bool) -> None:
-    from vf_engine.read.analysis.groups import group_report, groups_holding
+    from vf_engine.read.analysis.groups import group_result, groups_holding
 
     if not as_json:
         write(f"{'task':<8} {'verdict':<9} {'mean':>7} {'spread':>7}  advantages")
     for group in groups_holding(scope.store.rows, rows):
         if as_json:
-            write_json(group_report(group))
+            write_json(results.as_json(group_result(group)))
         else:
             figures = f"{group.verdict:<9} {score(group.mean):>7} {score(group.spread):>7}"
             advantages = " ".join(signed(group.advantage(row)) for row in group.rows)

@@ -4,6 +4,7 @@ import time
 from argparse import Namespace
 
 from vf_engine.read.analysis.reports import summary_report
+from vf_engine.read.analysis.results import as_json, finish
 from vf_tui.cli.arguments import add_json, add_run, new_parser, parse
 from vf_tui.cli.output import losses, read_run, status_of, write, write_json
 from vf_tui.cli.where import add_where, selected
@@ -28,7 +29,7 @@ def main(arguments: list[str]) -> int:
     if options.stats or options.where:
         chosen = selected(reader, options.where, measured=True)
     lost = losses(reader)
-    report = summary_report(reader.store)
+    report: dict[str, object] = {**summary_report(reader.store)}
     report |= {"skipped_lines": len(reader.damage), "partial": bool(lost)}
     text = summary_text(reader.store, reader.shown, time.time())
     if lost:
@@ -36,13 +37,14 @@ def main(arguments: list[str]) -> int:
         text += f"\n{'partial':<12}these figures leave out what can't be read"
         text += f"\n{'':<12}{clean_line(lost[0])}{more}"
     if chosen:
-        from vf_engine.read.analysis.overview import overview
+        from vf_engine.read.analysis.overview import overview_of
         from vf_tui.render.overview import overview_text
 
-        report["stats"] = dict(overview(*chosen))
+        overview = finish(overview_of(*chosen))
+        report["stats"] = as_json(overview)
         if options.where:
             text += f"\n\nWhere {' '.join(options.where)}:"
-        text += f"\n\n{overview_text(report['stats'])}"
+        text += f"\n\n{overview_text(overview)}"
     if options.json:
         write_json(report)
     else:

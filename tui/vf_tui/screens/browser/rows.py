@@ -99,8 +99,3 @@ def preview_blocks(item: Item | None, width: int) -> list[Block]:
         Block("run", body=fixed(lines)),
         Block("agents", body=agents_table(item.started.agents), gap=False),
     ]
-
-
-# Old names, until their callers move.
-# ruff: noqa
-Group = Heading

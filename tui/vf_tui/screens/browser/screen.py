@@ -12,7 +12,7 @@ from vf_tui.keys import bind
 from vf_tui.render.lines import Line, spread
 from vf_tui.render.numbers import counted
 from vf_tui.screens.browser.rows import (
-    Group,
+    Heading,
     Item,
     browser_items,
     column_titles,
@@ -53,7 +53,7 @@ class BrowserScreen(MainScreen):
         self._catalog = catalog
         self._clock = clock
         self._marked: dict[Listing, None] = {}
-        self._folded: set[Group] = set()
+        self._folded: set[Heading] = set()
         self.runs: RowList[Item] = RowList(
             lambda item, width: item_line(item, self._folded, item in self._marked, clock(), width)
         )
@@ -140,7 +140,7 @@ class BrowserScreen(MainScreen):
     @on(RowList.Chosen)
     def action_open(self) -> None:
         item, self._has_chosen = self.runs.item, True
-        if isinstance(item, Group):
+        if isinstance(item, Heading):
             self._folded ^= {item}
             self._list()
         elif item is not None:
@@ -155,7 +155,7 @@ class BrowserScreen(MainScreen):
                 tell(self.app, str(error), failed=True)
 
     def _under(self, item: Item | None) -> list[Listing]:
-        if not isinstance(item, Group):
+        if not isinstance(item, Heading):
             return [item] if item else []
         listed = browser_items([*self._catalog.listings.values()], self._filter.text, set())
         return [
@@ -180,7 +180,7 @@ class BrowserScreen(MainScreen):
             runs = [*dict.fromkeys([*runs, *self._under(item)])]
         elif item and not runs:
             of_env = self._under(item)
-            of_env = of_env if len(of_env) > 1 else self._under(Group(item.env))
+            of_env = of_env if len(of_env) > 1 else self._under(Heading(item.env))
             runs = sorted(of_env, key=lambda run: run.modified)
         if len(opened := [*self._opened(runs)]) < 2:
             tell(self.app, "Mark two or more runs with space, and then compare them.")

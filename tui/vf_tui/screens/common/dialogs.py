@@ -80,9 +80,6 @@ class TextDialog(_Dialog):
             self.dismiss(self._bar.text if event.accepted else None)
 
 
-Entry = TextDialog
-
-
 class Picker(_Dialog):
     """Asks for one of a list of names."""
 

@@ -3,12 +3,11 @@
 from vf_engine.read.analysis.notes import Note
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
-from vf_tui.render.activity import row_mark, row_state
+from vf_tui.render.activity import cohort_label, row_mark, row_state
 from vf_tui.render.lines import Line, fitting, spread, width_of
 from vf_tui.render.numbers import clock, score, tally_tokens
 from vf_tui.screens.episode.tabs.tab import Tab
 from vf_tui.screens.episode.tabs.table import TABS
-from vf_tui.screens.monitor.rows import cohort_label
 from vf_tui.widgets.bars import Button
 
 

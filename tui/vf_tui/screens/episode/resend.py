@@ -7,6 +7,7 @@ from typing import Any
 from textual.app import App
 
 from vf_engine.errors import InputError
+from vf_engine.events.messages import Message
 from vf_engine.events.records import AgentSpec
 from vf_engine.jsonio import Json
 from vf_engine.read.store.episode import EpisodeDetail, RecordedRequest, is_redacted
@@ -109,5 +110,5 @@ class ResendScreen(TwoPages):
         else:
             usage = f" · {usage_text(reply.usage, False)}" if reply.usage else ""
             end = note("end", f"✓ {reply.finish_reason}{usage}")
-        said = reply_blocks(reply.message_so_far()) if reply.started else []
+        said = reply_blocks(Message(reply.message_so_far())) if reply.started else []
         self.views[1].show([note("settings", self._settings), *said, end])

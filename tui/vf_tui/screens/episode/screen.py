@@ -16,7 +16,6 @@ from vf_tui.screens.common.sharing import tell
 from vf_tui.screens.episode.header import episode_title, tab_buttons
 from vf_tui.screens.episode.places import Place, latest_place, main_place, place_at, request_at
 from vf_tui.screens.episode.sharing import Sharing
-from vf_tui.screens.episode.tabs import retries, timeline
 from vf_tui.screens.episode.tabs.tab import Tab
 from vf_tui.screens.episode.tabs.table import TABS, EpisodePages
 from vf_tui.screens.episode.tabs.transcript import compaction_key, turn_key
@@ -142,7 +141,7 @@ class EpisodeScreen(RunScreen):
             yield "agent", "agent"
             if self.row.tally.compactions:
                 yield "compaction", "compaction"
-        yield "activate", "open" if self.tab in (retries.TAB, timeline.TAB) else "fold"
+        yield "activate", "open" if self.tab.has_links else "fold"
         yield "find", "find"
         if self.tab is _TRANSCRIPT:
             yield "markdown", "markdown"

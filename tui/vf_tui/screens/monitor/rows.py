@@ -156,7 +156,7 @@ class EpisodeTable:
         said = [*marks, *row_state(watched.store, row, now, state)]
         is_quick = (
             watched.store.capabilities.has_task_index
-            or row.last_byte - row.first_byte < _QUICK_BYTES
+            or self._watched.reader.stored_bytes(row) < _QUICK_BYTES
         )
         if state >= 2 * _NARROWEST_STATE and row.status == "ok" and is_quick:
             cells = max(_NARROWEST_STATE - 8, width_of(said) + 2)

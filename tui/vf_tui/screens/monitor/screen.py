@@ -5,10 +5,11 @@ from collections.abc import Hashable, Iterator
 from textual import on
 from textual.app import ComposeResult
 
-from vf_engine.read.analysis.fields import FIELDS
+from vf_engine.read.analysis.fields import sort_choices
 from vf_engine.read.analysis.groups import groups_holding
 from vf_engine.read.store.rows import Row
 from vf_tui.keys import bind
+from vf_tui.render.activity import row_label
 from vf_tui.render.blocks import note
 from vf_tui.render.lines import Line, width_of
 from vf_tui.render.run_text import summary_text
@@ -20,7 +21,7 @@ from vf_tui.screens.episode.places import Place, latest_place, main_place, place
 from vf_tui.screens.episode.screen import EpisodeScreen
 from vf_tui.screens.episode.tabs.table import TABS
 from vf_tui.screens.episode.tabs.transcript import Transcript
-from vf_tui.screens.monitor.rows import EpisodeTable, row_label
+from vf_tui.screens.monitor.rows import EpisodeTable
 from vf_tui.screens.overview.screen import OverviewScreen
 from vf_tui.screens.parts.filtering import Filtering
 from vf_tui.screens.parts.marking import Marking
@@ -36,7 +37,6 @@ from vf_tui.widgets.row_list import RowList
 
 _GROUP = "Asking about the whole run"
 _USUAL = "as usual"
-_LOW_FIRST = ("reward", "task", "rollout", "step", "status", "ended")
 
 
 class MonitorScreen(RunScreen):
@@ -201,20 +201,12 @@ class MonitorScreen(RunScreen):
         watched.wants_measurements = True
 
         def choices() -> dict[str, str]:
-            hidden: tuple[str, ...] = () if watched.store.is_live else ("idle", "context")
-            hidden += () if watched.store.cohorts else ("step",)
-            measures = watched.scope.measure_names() if watched.has_measurements else []
-            return {
-                **{name: words for name, (words, _) in FIELDS.items() if name not in hidden},
-                "status": "and then its error or its stop",
-                **dict.fromkeys(measures, "a reward part or a metric"),
-                _USUAL: "the order that it opened in",
-            }
+            fields = sort_choices(watched.scope, is_measured=watched.has_measurements)
+            return fields | {_USUAL: "the order that it opened in"}
 
         def chosen(name: str | None) -> None:
             if name is not None:
-                watched.selection.sort = None if name == _USUAL else name
-                watched.selection.descending = name not in _LOW_FIRST
+                watched.selection.sort_by(None if name == _USUAL else name)
                 self.filter_bar.apply()
 
         self.app.push_screen(Picker("sort by", choices), chosen)

@@ -14,6 +14,7 @@ from vf_tui.keys import bind
 from vf_tui.render import bodies
 from vf_tui.render.blocks import Block, fixed, heading, note
 from vf_tui.render.overview import Choice, overview_sections, overview_text
+from vf_tui.rest import Rest
 from vf_tui.screens.common.base import Hint, RunScreen
 from vf_tui.screens.common.run_header import measuring_words, title_line
 from vf_tui.screens.common.sharing import copy
@@ -21,9 +22,6 @@ from vf_tui.screens.parts.filtering import Filtering
 from vf_tui.watched import SLICE_SECONDS, Watched
 from vf_tui.widgets.bars import Bar
 from vf_tui.widgets.page_view import PageView
-
-_REST = 5
-"""On a live run it rests this many times as long as it took, and at least a second."""
 
 
 class OverviewScreen(RunScreen):
@@ -48,7 +46,7 @@ class OverviewScreen(RunScreen):
         self._job: Iterator[None] | None = None
         self._version = -1
         self._text: str | None = None
-        self._rests_until = 0.0
+        self._rest = Rest(times=6, at_least=1.0)
         settings = jsonio.pretty(watched.reader.settings())
         self._settings = heading("settings", "Settings", bodies.json_body(settings))
         if settings == "{}":
@@ -75,7 +73,7 @@ class OverviewScreen(RunScreen):
     def advance(self) -> None:
         super().advance()
         selection = self.watched.select()
-        is_due = selection.text != self._text or (not self._job and monotonic() > self._rests_until)
+        is_due = selection.text != self._text or (not self._job and self._rest.is_over)
         if self.watched.has_measurements and selection.version != self._version and is_due:
             self._version, self._text, self._job = selection.version, selection.text, self._work()
         if self._job is not None and run_for(SLICE_SECONDS, self._job):
@@ -92,8 +90,9 @@ class OverviewScreen(RunScreen):
     def _work(self) -> Iterator[None]:
         began = monotonic()
         self._figures = yield from overview_of(self.watched.selection.rows, self.watched.scope)
-        rest = max(1.0, _REST * (monotonic() - began)) if self.watched.store.is_live else 0
-        self._rests_until = monotonic() + rest
+        self._rest.end()
+        if self.watched.store.is_live:
+            self._rest.after(began)
 
     def _show(self) -> None:
         if not self._figures:

@@ -124,7 +124,7 @@ class Filtering(Part):
         if current.isdecimal():
             steps = [step for step in steps if (step - int(current)) * direction > 0]
         if steps:
-            selection.narrow(f"step:{steps[0 if direction > 0 else -1]}")
+            selection.add_terms(f"step:{steps[0 if direction > 0 else -1]}")
         else:
             selection.drop("step")
         self.bar.apply()
@@ -134,5 +134,5 @@ class Filtering(Part):
         if (kind := selection.value_of("kind")) == "eval":
             selection.drop("kind")
         else:
-            selection.narrow("kind:eval" if kind else "kind:train")
+            selection.add_terms("kind:eval" if kind else "kind:train")
         self.bar.apply()

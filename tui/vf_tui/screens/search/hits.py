@@ -1,9 +1,8 @@
 """A search hit as a line."""
 
 from vf_engine.read.analysis.search import Hit
-from vf_tui.render.activity import row_mark
+from vf_tui.render.activity import row_label, row_mark
 from vf_tui.render.lines import Line, sized
-from vf_tui.screens.monitor.rows import row_label
 
 
 def hit_line(hit: Hit, width: int) -> Line:

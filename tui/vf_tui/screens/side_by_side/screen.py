@@ -6,10 +6,11 @@ from typing import Any
 
 from textual.app import App
 
+from vf_engine.read.outline.episodes import Outline
 from vf_engine.read.reader import EpisodeReader
 from vf_engine.read.store.rows import Row
 from vf_tui.keys import bind
-from vf_tui.render.activity import row_mark
+from vf_tui.render.activity import row_label, row_mark
 from vf_tui.render.blocks import Block, note
 from vf_tui.render.lines import Line, spread
 from vf_tui.render.numbers import score
@@ -17,7 +18,6 @@ from vf_tui.screens.common.base import Hint
 from vf_tui.screens.common.sharing import tell
 from vf_tui.screens.common.two_pages import TwoPages
 from vf_tui.screens.episode.tabs.transcript import Transcript
-from vf_tui.screens.monitor.rows import row_label
 from vf_tui.screens.side_by_side.divergence import DIVERGENCE, mark_divergence
 from vf_tui.watched import SLICE_SECONDS, Watched
 
@@ -53,13 +53,10 @@ class Rollouts:
 
     def blocks(self) -> list[Block]:
         detail = self.episode.detail
-        if (main := detail.main_trace) is None:
+        traces = Outline(self.watched.store, self.episode.row, detail).final_traces
+        if not traces:
             return [note("none", self.episode.row.error or detail.problem or "No agent ran.")]
-        traces = [
-            main,
-            *(t for t in main.attempt.traces if t is not main and not t.is_abandoned),
-        ]
-        thread = traces[self.agent % len(traces)].root
+        thread = traces[self.agent % len(traces)].trace.root
         return Transcript(
             self.watched.store, self.episode.row, detail, thread, styled=False
         ).blocks()

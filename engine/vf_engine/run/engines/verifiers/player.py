@@ -25,7 +25,7 @@ from vf_engine.jsonio import Json
 from vf_engine.llm.dialects import dialect_of
 from vf_engine.llm.transport import Send
 from vf_engine.read.formats.saved.records import error_of
-from vf_engine.read.formats.saved.v1_rows import summarise
+from vf_engine.read.formats.verifiers_v1.rows import summarise
 from vf_engine.redaction.settings import (
     header_secrets,
     is_secret_name,

@@ -16,9 +16,9 @@ from vf_engine.events.sampling import with_seed
 from vf_engine.jsonio import Json
 from vf_engine.llm.faults import CallFailure
 from vf_engine.llm.transport import Send
-from vf_engine.read.formats.saved import v1
 from vf_engine.read.formats.saved.messages import chat_message
 from vf_engine.read.formats.saved.records import usage_of
+from vf_engine.read.formats.verifiers_v1 import records as v1
 from vf_engine.run.calls.observed import ObservedRequest, ObservedTrace
 from vf_engine.run.calls.recorder import EpisodeRecorder
 

@@ -31,7 +31,7 @@ def _blocks(episode: EpisodeView) -> list[Block]:
     timeline = [(retry.time, _retry(detail, i, retry)) for i, retry in enumerate(detail.retries)]
     timeline += [(a.requeued, _rerun(detail, a, a.requeued)) for a in detail.attempts if a.requeued]
     if not timeline:
-        return [note("none", _NONE_OBSERVED if store.started.engine else _NONE)]
+        return [note("none", _NONE_OBSERVED if store.capabilities.is_observed else _NONE)]
     blocks = [block for _, block in sorted(timeline, key=lambda entry: entry[0])]
     return [*blocks, note("legend", _LEGEND)]
 
@@ -129,4 +129,4 @@ def _badge(row: Row) -> str:
     return f"↻{row.tally.retries}" if row.tally.retries else ""
 
 
-TAB = Tab(name="retries", title="Retries", key="5", build=_blocks, badge=_badge)
+TAB = Tab(name="retries", title="Retries", key="5", build=_blocks, has_links=True, badge=_badge)

@@ -81,6 +81,8 @@ class Tab:
     has_tree: bool = False
     """It shows what is selected in the tree, so each thread is a page of its own."""
     has_page_per_request: bool = False
+    has_links: bool = False
+    """Enter opens a line in the transcript."""
     streams: bool = False
     """While the episode runs, it is built again at every frame."""
     state: Callable[[EpisodeView], Hashable] = episode_state

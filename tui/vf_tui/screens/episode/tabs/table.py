@@ -6,7 +6,7 @@ from vf_engine.read.store.episode import EpisodeDetail
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
 from vf_tui.render.blocks import Block
-from vf_tui.screens.episode.places import Place, request_at
+from vf_tui.screens.episode.places import Place
 from vf_tui.screens.episode.tabs import context, request, retries, sampling, score, timeline
 from vf_tui.screens.episode.tabs.tab import EpisodeView, Tab, until_selected
 
@@ -31,13 +31,10 @@ TABS: dict[str, Tab] = {
         timeline.TAB,
     )
 }
-TABS_WITH_TREE = tuple(name for name, tab in TABS.items() if tab.has_tree)
 
 
 class EpisodePages:
     """Builds a tab's blocks only when what they show has changed."""
-
-    request_at = staticmethod(request_at)
 
     def __init__(self, store: RunStore, row: Row, detail: EpisodeDetail) -> None:
         self._episode = EpisodeView(store, row, detail)

@@ -127,6 +127,7 @@ TAB = Tab(
     short_title="Time",
     key="7",
     build=_blocks,
+    has_links=True,
     state=_state,
     notice=_notice,
 )
