@@ -46,6 +46,10 @@ class EnvError(RolloutError):
     """The env's `setup`, `run` or `finalize` raised."""
 
 
+class Diverged(RolloutError):
+    """A replay made a request that wasn't recorded, and may not call a model."""
+
+
 def leaf_cause(error: BaseException) -> BaseException:
     """The first real failure inside nested task groups."""
     while isinstance(error, BaseExceptionGroup):
@@ -71,7 +75,7 @@ def describe(error: BaseException) -> Error:
     # A provider's message is the whole story; our frames would only bury it.
     frames = (
         None
-        if isinstance(error, ProviderError)
+        if isinstance(error, ProviderError | Diverged)
         else "".join(traceback.format_exception(error.__cause__ or error))
     )
     return Error(
@@ -80,6 +84,8 @@ def describe(error: BaseException) -> Error:
 
 
 def stop_condition(error: BaseException) -> str:
+    if isinstance(error, Diverged):
+        return "diverged"
     if isinstance(error, RolloutError):
         return type(error).__name__.removesuffix("Error").lower() + "_error"
     return "error"

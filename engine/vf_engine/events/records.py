@@ -9,7 +9,13 @@ from msgspec import Struct
 
 Source = Literal["run", "env", "agent"]
 Status = Literal["queued", "running", "ok", "failed", "cancelled"]
+CallSource = Literal["live", "replayed", "typed"]
+DerivationKind = Literal["replay", "rescore", "fork"]
 
+HUMAN = "human"
+"""The model whose replies a person writes."""
+HUMAN_URL = "http://human.invalid/v1"
+"""Stands where a URL is needed, and is never called."""
 UNTIMED = nan
 """A time that a saved run doesn't hold. A journal never has one."""
 TOKEN_LIMITS = ("max_tokens", "max_completion_tokens")
@@ -132,7 +138,7 @@ class AgentSpec(Struct, omit_defaults=True):
 
     @property
     def host(self) -> str:
-        return urlsplit(self.url).netloc
+        return "" if self.model == HUMAN else urlsplit(self.url).netloc
 
 
 class Limit(Struct, omit_defaults=True):
@@ -188,10 +194,46 @@ class Outcome(Struct, omit_defaults=True):
     """Seconds spent in each phase that was reached."""
     total: float | None = None
     """The reward, where another program decided it."""
+    carried: list[str] = []
+    """In a rescore, the rewards and metrics that were copied from the parent and not run again."""
 
     @property
     def reward(self) -> float | None:
         return total_reward(self.rewards) if self.total is None else self.total
+
+
+class TraceScores(Struct):
+    agent: str
+    rewards: dict[str, Reward | None]
+    metrics: dict[str, float | None]
+
+
+class Derivation(Struct, omit_defaults=True):
+    """How a run was made from another, its parent."""
+
+    kind: DerivationKind
+    parent: str
+    """The parent's path."""
+    parent_id: str
+    goes_live: bool = False
+    """Whether it may call a model."""
+    agent: str | None = None
+    reply: str | None = None
+    message: str | None = None
+    """A fork's agent, and the texts that stand in at its turn."""
+
+
+class DerivedEpisode(Struct, omit_defaults=True, gc=False):
+    """An episode that is made from one of the parent's, and how that one had ended."""
+
+    task: int
+    rollout: int
+    parent_number: int
+    parent_id: str
+    parent_status: Status
+    parent_reward: float | None = None
+    forked_at: int | None = None
+    """The first turn that isn't replayed."""
 
 
 class Tally(Struct, omit_defaults=True, gc=False):
@@ -207,6 +249,10 @@ class Tally(Struct, omit_defaults=True, gc=False):
     compactions: int = 0
     inferred_compactions: int = 0
     """Those of `compactions` that no harness declared, and that were read from the branches."""
+    live_calls: int = 0
+    replayed_calls: int = 0
+    free_tokens: int = 0
+    """Those of its tokens that were replayed or typed, and so are in no budget."""
     refused: int = 0
     """Calls that a busy server turned away."""
     remarks: tuple[str, ...] = ()
@@ -216,11 +262,13 @@ class Tally(Struct, omit_defaults=True, gc=False):
     def tokens(self) -> int:
         return self.input_tokens + self.output_tokens
 
-    def spend(self, usage: Usage, estimated: bool) -> None:
+    def spend(self, usage: Usage, estimated: bool, *, is_live: bool = True) -> None:
         self.input_tokens += usage.input_tokens
         self.output_tokens += usage.completion_tokens
         self.estimated |= estimated
-        if usage.cost is not None:
+        if not is_live:
+            self.free_tokens += usage.total_tokens
+        elif usage.cost is not None:
             self.cost = (self.cost or 0.0) + usage.cost
 
     def remark(self, remarks: tuple[str, ...]) -> None:
@@ -234,6 +282,9 @@ class Tally(Struct, omit_defaults=True, gc=False):
         self.retries += times * other.retries
         self.compactions += times * other.compactions
         self.inferred_compactions += times * other.inferred_compactions
+        self.live_calls += times * other.live_calls
+        self.replayed_calls += times * other.replayed_calls
+        self.free_tokens += times * other.free_tokens
         self.refused += times * other.refused
         if other.remarks:
             self.remark(other.remarks)

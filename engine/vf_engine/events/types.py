@@ -10,12 +10,16 @@ from msgspec import Struct
 
 from vf_engine.events.records import (
     AgentSpec,
+    CallSource,
     CompactionPolicy,
+    Derivation,
+    DerivedEpisode,
     Error,
     Link,
     Outcome,
     Status,
     Tally,
+    TraceScores,
     Usage,
     Wire,
 )
@@ -52,6 +56,9 @@ class RunStarted(_Event, tag="run_started"):
     workdir: str = ""
     engine: str = ""
     """What plays or played the episodes, where that isn't vf-tui itself."""
+    derivation: Derivation | None = None
+    sources: dict[str, str] = {}
+    """A hash of each of the env's source files, by its path."""
 
     @property
     def models(self) -> str:
@@ -65,6 +72,8 @@ class EpisodesPlanned(_Event, tag="episodes_planned"):
     keys: list[str]
     """Each task's identity by content, whatever its position."""
     rollouts: int
+    derived: list[DerivedEpisode] = []
+    """In a run that is made from another, these are the episodes."""
 
 
 class RunSteered(_Event, tag="run_steered"):
@@ -101,6 +110,8 @@ class AttemptStarted(EpisodeEvent, tag="attempt_started"):
     task: dict[str, Any]
     """The task's data."""
     key: str
+    earlier_scores: list[TraceScores] = []
+    """What the parent's episode scored, in a run that is made from another."""
 
 
 class EnvHookStarted(EpisodeEvent, tag="env_hook_started"):
@@ -164,6 +175,8 @@ class TraceStarted(TraceEvent, tag="trace_started"):
     spec: AgentSpec | None = None
     """Set for an observed trace: one that another program played. Its threads, tools and
     compactions have no events of their own, and are worked out when it is read."""
+    is_direct_call: bool = False
+    """It holds one call that the env's own code made."""
     seed: int | None = None
     """What it samples with in place of its agent's seed."""
 
@@ -215,6 +228,21 @@ class RequestPrepared(TraceEvent, tag="request_prepared"):
     wire: Wire | None = None
 
 
+class RequestDiverged(TraceEvent, tag="request_diverged"):
+    """The episode's first request that its recording doesn't hold."""
+
+    request: int
+    difference: str
+    nearest: dict[str, Any] | None = None
+    """The recorded body that it is most like."""
+
+
+class ReplyAwaited(TraceEvent, tag="reply_awaited"):
+    """A person is to write the reply."""
+
+    request: int
+
+
 class CallStarted(TraceEvent, tag="call_started"):
     """One HTTP attempt at a request."""
 
@@ -241,6 +269,11 @@ class CallFinished(TraceEvent, tag="call_finished"):
     """Ways in which the server didn't do as it was asked."""
     is_refused: bool = False
     """The server was busy."""
+    source: CallSource = "live"
+    is_recovered: bool = False
+    """It was replayed from this same episode's cut-off attempt, where it is already counted."""
+    response: dict[str, Any] | None = None
+    """The provider's whole response, where `reply` was translated from it, for replays."""
 
 
 class ToolStarted(TraceEvent, tag="tool_started"):
@@ -279,6 +312,8 @@ class CompactionStarted(TraceEvent, tag="compaction_started"):
     tokens: int | None
     """The last call's context, plus an estimate of what was added after it."""
     thread: int = 0
+    window: int | None = None
+    """What the endpoint advertised, which the request for a summary is cut to fit."""
 
 
 class SummaryJudged(TraceEvent, tag="summary_judged"):
@@ -322,6 +357,8 @@ Event = (
     | RequestPrepared
     | RequestObserved
     | RequestsLinked
+    | RequestDiverged
+    | ReplyAwaited
     | CallStarted
     | ReplyStarted
     | CallFinished
@@ -353,9 +390,14 @@ class TokensStreamed(Struct, omit_defaults=True):
 def count(tally: Tally, event: Event | EpisodeEvent) -> None:
     """Add what `event` spent to its episode's tally."""
     if type(event) is CallFinished:
+        is_live = event.source == "live"
+        tally.live_calls += is_live
+        tally.replayed_calls += event.source == "replayed"
+        if event.is_recovered:
+            return
         tally.turns += event.error is None
         if event.usage is not None:
-            tally.spend(event.usage, event.estimated)
+            tally.spend(event.usage, event.estimated, is_live=is_live)
         tally.refused += event.is_refused
         if event.remarks:
             tally.remark(event.remarks)

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+from vf_engine import jsonio
+from vf_engine.jsonio import Json
 from vf_engine.llm.faults import CallFailure
 
 MAX_REPLY_BYTES = 256 << 20
@@ -72,3 +74,8 @@ class SseReader:
                 raise CallFailure(_UNREADABLE)
             else:
                 self._unfinished_data = joined
+
+
+def event_bytes(data: Json, name: str | None = None) -> bytes:
+    head = f"event: {name}\n".encode() if name else b""
+    return head + b"data: " + jsonio.dumps(data) + b"\n\n"

@@ -40,6 +40,18 @@ def read_usage(raw: Json) -> Usage | None:
     )
 
 
+def write_usage(usage: Usage) -> Json:
+    """As a chat completion has it."""
+    return {
+        "prompt_tokens": usage.input_tokens,
+        "completion_tokens": usage.completion_tokens,
+        "total_tokens": usage.total_tokens,
+        "prompt_tokens_details": {"cached_tokens": usage.cached_input_tokens},
+        "completion_tokens_details": {"reasoning_tokens": usage.reasoning_tokens},
+        "cost": usage.cost,
+    }
+
+
 def read_cost(raw: Json) -> float | None:
     """In dollars, whoever sends the bill."""
     cost = raw.get("cost", raw.get("estimated_cost"))

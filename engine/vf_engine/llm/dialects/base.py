@@ -28,6 +28,8 @@ class Reply(ABC):
         self.usage: Usage | None = None
         self.started = False
         """Some of the reply itself has arrived."""
+        self.response: Json | None = None
+        """The provider's own, whole. None where a message and its usage say all of it."""
         self._events = SseReader()
 
     def feed(self, data: bytes) -> None:
@@ -93,6 +95,26 @@ class Dialect(ABC):
 
     @abstractmethod
     def new_reply(self) -> Reply: ...
+
+    @abstractmethod
+    def response(
+        self, model: str, message: Json, finish_reason: str | None, usage: Usage | None
+    ) -> Json:
+        """What a server would answer with, whole, for a message in the Chat dialect."""
+
+    @abstractmethod
+    def stream(self, response: Json) -> bytes:
+        """That response as server-sent events."""
+
+    def with_last_text(self, body: Json, text: str) -> Json:
+        """The body with `text` as what its last message says."""
+        given = body[self.conversation_key]
+        if not isinstance(given, list):
+            return {**body, self.conversation_key: text}
+        return {**body, self.conversation_key: [*given[:-1], self._with_text(given[-1], text)]}
+
+    def _with_text(self, item: Json, text: str) -> Json:
+        return {**item, "content": text}
 
     def key_headers(self, key: str | None) -> dict[str, str]:
         """What a request needs besides `Authorization: Bearer`."""

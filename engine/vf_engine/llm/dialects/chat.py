@@ -8,11 +8,13 @@ from msgspec import Struct
 
 from vf_engine import jsonio
 from vf_engine.coerce import as_dict, as_dicts, as_int, as_text
+from vf_engine.events.records import Usage
 from vf_engine.jsonio import Json
 from vf_engine.llm.dialects.base import Dialect, Reply
 from vf_engine.llm.dialects.fragments import Attachments, Parts, PendingCall, joined
 from vf_engine.llm.faults import reported_failure
-from vf_engine.llm.usage import read_usage
+from vf_engine.llm.sse import event_bytes
+from vf_engine.llm.usage import read_usage, write_usage
 from vf_engine.llm.wire import ChatMessage, tool_call
 
 _REASONING_KEYS = ("reasoning", "reasoning_content")
@@ -69,6 +71,9 @@ class ChatReply(Reply):
         if chunk.choices:
             choice = chunk.choices[0]
             self._has_choice = True
+            if choice.message is not None and choice.delta is None:
+                # Only a whole response has logprobs and further choices in one piece.
+                self.response = jsonio.loads(data)
             if delta := choice.delta or choice.message:
                 self._read_delta(delta)
             self.finish_reason = choice.finish_reason or self.finish_reason
@@ -179,3 +184,22 @@ class ChatDialect(Dialect):
 
     def new_reply(self) -> ChatReply:
         return ChatReply()
+
+    def response(
+        self, model: str, message: Json, finish_reason: str | None, usage: Usage | None
+    ) -> Json:
+        reason = finish_reason or ("tool_calls" if message.get("tool_calls") else "stop")
+        choice = {"index": 0, "message": {"content": None, **message}, "finish_reason": reason}
+        head = {"id": "chatcmpl-0", "object": "chat.completion", "created": 0, "model": model}
+        return {**head, "choices": [choice], "usage": write_usage(usage) if usage else None}
+
+    def stream(self, response: Json) -> bytes:
+        choices = []
+        for choice in as_dicts(response.get("choices")):
+            delta = dict(choice["message"])
+            if calls := delta.get("tool_calls"):
+                delta["tool_calls"] = [{"index": n, **call} for n, call in enumerate(calls)]
+            kept = {name: value for name, value in choice.items() if name != "message"}
+            choices.append({**kept, "delta": delta})
+        chunk = {**response, "object": "chat.completion.chunk", "choices": choices}
+        return event_bytes(chunk) + b"data: [DONE]\n\n"

@@ -29,13 +29,13 @@ class Attachments:
         self._values: dict[str, Any] = {}
         self._pieces: dict[str, list[str]] = {}
 
-    def add(self, name: str, value: Any) -> None:
+    def add(self, name: str, value: Any, *, may_repeat: bool = True) -> None:
         if value is None:
             return
         if isinstance(value, str):
             pieces = self._pieces.setdefault(name, [])
             # A label or a signature may be repeated, whole, on every chunk.
-            if pieces != [value] and value:
+            if value and not (may_repeat and pieces == [value]):
                 pieces.append(value)
         elif isinstance(value, dict):
             if not isinstance(nested := self._values.get(name), Attachments):

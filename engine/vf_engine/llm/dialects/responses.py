@@ -1,12 +1,16 @@
 """OpenAI's Responses API."""
 
+from collections.abc import Iterator
 from itertools import groupby
 
 from vf_engine import jsonio
 from vf_engine.coerce import as_dict, as_dicts, as_text
+from vf_engine.events.messages import text_of, tool_calls_of
+from vf_engine.events.records import CUT_OFF_FINISHES, Usage
 from vf_engine.jsonio import Json
 from vf_engine.llm.dialects.base import Dialect, Reply
 from vf_engine.llm.faults import reported_failure
+from vf_engine.llm.sse import event_bytes
 from vf_engine.llm.usage import read_usage
 from vf_engine.llm.wire import ChatMessage, assistant_message, image_part, text_part, tool_call
 
@@ -65,7 +69,7 @@ class ResponsesReply(Reply):
         status = as_text(response.get("status"))
         if status not in ("", "queued", "in_progress"):
             cause = as_text(as_dict(response.get("incomplete_details")).get("reason"))
-            self.finish_reason = cause or status
+            self.finish_reason, self.response = cause or status, response
 
 
 def _is_of_a_reply(item: Json) -> bool:
@@ -132,3 +136,74 @@ class ResponsesDialect(Dialect):
 
     def new_reply(self) -> ResponsesReply:
         return ResponsesReply()
+
+    def response(
+        self, model: str, message: Json, finish_reason: str | None, usage: Usage | None
+    ) -> Json:
+        output: list[Json] = []
+        if said := text_of(message):
+            part = {"type": "output_text", "text": said, "annotations": []}
+            output.append({"type": "message", "role": "assistant", "content": [part]})
+        output += [
+            {
+                "type": "function_call",
+                "call_id": call.id,
+                "name": call.name,
+                "arguments": call.arguments,
+            }
+            for call in tool_calls_of(message)
+        ]
+        usage = usage or Usage(0, 0)
+        is_cut_off = finish_reason in CUT_OFF_FINISHES
+        return {
+            "id": "resp_0",
+            "object": "response",
+            "created_at": 0,
+            "model": model,
+            "status": "incomplete" if is_cut_off else "completed",
+            "incomplete_details": {"reason": "max_output_tokens"} if is_cut_off else None,
+            "output": [
+                {"id": f"item_{number}", "status": "completed", **item}
+                for number, item in enumerate(output)
+            ],
+            "parallel_tool_calls": True,
+            "tool_choice": "auto",
+            "tools": [],
+            "usage": {
+                "input_tokens": usage.input_tokens,
+                "output_tokens": usage.completion_tokens,
+                "total_tokens": usage.total_tokens,
+                "input_tokens_details": {"cached_tokens": usage.cached_input_tokens or 0},
+                "output_tokens_details": {"reasoning_tokens": usage.reasoning_tokens or 0},
+            },
+        }
+
+    def stream(self, response: Json) -> bytes:
+        begun: Json = {**response, "status": "in_progress", "output": [], "usage": None}
+        events: list[Json] = [{"type": "response.created", "response": begun}]
+        for index, item in enumerate(as_dicts(response.get("output"))):
+            events += [{**event, "output_index": index} for event in _item_events(item)]
+        events.append({"type": f"response.{response.get('status')}", "response": response})
+        return b"".join(
+            event_bytes({**event, "sequence_number": number}, event["type"])
+            for number, event in enumerate(events)
+        )
+
+    def _with_text(self, item: Json, text: str) -> Json:
+        return {**item, "output" if "call_id" in item else "content": text}
+
+
+def _item_events(item: Json) -> Iterator[Json]:
+    empty: dict[str, Json] = {"message": {"content": []}, "function_call": {"arguments": ""}}
+    kind, of_item = as_text(item.get("type")), {"item_id": item.get("id")}
+    yield {"type": "response.output_item.added", "item": item | empty.get(kind, {})}
+    if kind == "function_call":
+        piece = {**of_item, "delta": item.get("arguments")}
+        yield {"type": "response.function_call_arguments.delta", **piece}
+    for index, part in enumerate(as_dicts(item.get("content")) if kind == "message" else ()):
+        place = {**of_item, "content_index": index}
+        yield {"type": "response.content_part.added", **place, "part": {**part, "text": ""}}
+        piece = {**place, "delta": as_text(part.get("text")), "logprobs": []}
+        yield {"type": "response.output_text.delta", **piece}
+        yield {"type": "response.content_part.done", **place, "part": part}
+    yield {"type": "response.output_item.done", "item": item}

@@ -5,8 +5,10 @@ from time import time
 
 from vf_engine.events.records import Error, Usage
 from vf_engine.events.types import CallFinished, CallStarted, ReplyStarted
+from vf_engine.jsonio import Json
 from vf_engine.llm.dialects.base import Reply
 from vf_engine.llm.faults import MESSAGE_CHARS, CallFailure
+from vf_engine.run.calls.answers import Answer
 from vf_engine.run.calls.recorder import TraceRecorder
 from vf_engine.run.calls.services import Permit
 
@@ -21,6 +23,7 @@ class CallResult:
     estimated: bool = False
     raw_arguments: dict[str, str] = field(default_factory=dict)
     remarks: tuple[str, ...] = ()
+    response: Json | None = None
 
 
 class Call:
@@ -34,6 +37,8 @@ class Call:
         self.finished: float | None = None
         self.error: Error | None = None
         self.is_last_try = False
+        self.answer: Answer | None = None
+        """Given in place of the endpoint's."""
         self._recorder = recorder
         self._request = request
         self._live_key = recorder.episode.episode, request, index
@@ -64,6 +69,7 @@ class Call:
             self.error = Error("ProviderError", message, failure.status_code)
         elif failure is not None:
             self.error = Error("Cancelled", "the call was cut off before it finished")
+        is_busy = isinstance(failure, CallFailure) and failure.is_busy
         self._events.stop_streaming(self._live_key)
         recorder.emit(
             CallFinished(
@@ -76,7 +82,10 @@ class Call:
                 error=self.error,
                 raw_arguments=result.raw_arguments,
                 remarks=result.remarks,
-                is_refused=isinstance(failure, CallFailure) and failure.is_busy,
+                is_refused=is_busy and self.answer is None,
+                source=self.answer.source if self.answer else "live",
+                is_recovered=self.answer is not None and self.answer.is_recovered,
+                response=result.response,
             )
         )
         self.permit.release(failure, is_last_try=self.is_last_try)

@@ -20,7 +20,14 @@ class DirectCall:
         ]
         spec = AgentSpec(str(body.get("model")), public_url(url), "none", keys)
         recorder.emit(
-            ev.TraceStarted(*recorder.stamp(), id="", agent=name, trainable=False, spec=spec)
+            ev.TraceStarted(
+                *recorder.stamp(),
+                id="",
+                agent=name,
+                trainable=False,
+                is_direct_call=True,
+                spec=spec,
+            )
         )
         self.request = ObservedTrace(recorder, agent=None).begin(url, body)
         self.request.on_end = self._ended

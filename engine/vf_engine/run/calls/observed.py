@@ -5,23 +5,28 @@ from collections.abc import Callable
 from contextlib import suppress
 from hashlib import blake2b
 from time import time
+from typing import Any
 
 import anyio
 import httpx
 
 from vf_engine import jsonio
+from vf_engine.errors import Diverged
 from vf_engine.events import types as ev
 from vf_engine.events.messages import text_of, tool_calls_of
 from vf_engine.events.records import Usage, Wire
 from vf_engine.jsonio import Json
 from vf_engine.llm.dialects import CHAT, dialect_of
 from vf_engine.llm.dialects.base import Dialect
+from vf_engine.llm.dialects.chat import ChatReply
 from vf_engine.llm.faults import CallFailure, status_failure
 from vf_engine.llm.transport import Send
 from vf_engine.read.formats.saved.messages import chat_message
 from vf_engine.redaction.settings import public_url
+from vf_engine.run.calls.answers import HttpAnswer, refusal
 from vf_engine.run.calls.call import Call, CallResult
 from vf_engine.run.calls.recorder import TraceRecorder
+from vf_engine.run.calls.recording import LIVE, Match
 from vf_engine.run.calls.remarks import PromptSize, remarks_on, words_in
 from vf_engine.run.calls.request import ModelRequest
 from vf_engine.run.calls.tap import overheard
@@ -40,6 +45,25 @@ def _likeness(message: Json) -> bytes:
     return _digest([text_of(message).strip(), [(c.id, c.name) for c in tool_calls_of(message)]])
 
 
+def _whole_response(call: Call, request: ModelRequest) -> Json | None:
+    """A replay must give its sender all that the provider did, which is more than its message."""
+    reply = call.reply
+    if call.answer is not None and call.answer.response is not None:
+        return call.answer.response
+    if reply.response is None and isinstance(reply, ChatReply):
+        model = str(request.settings.get("model"))
+        return CHAT.response(model, reply.message(), reply.finish_reason, reply.usage)
+    return reply.response
+
+
+def with_body(sent: httpx.Request, body: Json) -> httpx.Request:
+    headers = [pair for pair in sent.headers.raw if pair[0].lower() != b"content-length"]
+    content = jsonio.dumps(body)
+    return httpx.Request(
+        sent.method, sent.url, headers=headers, content=content, extensions=sent.extensions
+    )
+
+
 class ObservedTrace:
     """Its messages form a tree, in which a request is the path to its last message."""
 
@@ -53,6 +77,8 @@ class ObservedTrace:
         self._counted_tokens: dict[int, int] = {}
         """By the number of each reply, what the server counted for its prompt."""
         self._settings: Json | None = None
+        self._edit: tuple[Any, Any] | None = None
+        """A fork's prompt as the harness has it, and as it was edited."""
         self._requests: dict[bytes, ObservedRequest] = {}
         """The latest with each body."""
 
@@ -62,13 +88,36 @@ class ObservedTrace:
         if (earlier := self._requests.get(digest)) and earlier.note_if_retried():
             return earlier
         dialect = dialect_of(url) or CHAT
+        match, used = self._match(dialect, body, encoded)
+        replacement, body = (None if used is body else used), used
         messages = [chat_message(dict(message)) for message in dialect.conversation(body)]
         wire = Wire(public_url(url))
         if type(items := body.get(dialect.conversation_key)) is list:
             wire.field, wire.tip = dialect.conversation_key, self._add_items(items)
             body = {**body, dialect.conversation_key: None}
-        self._requests[digest] = self._announce(dialect, body, messages, wire, len(encoded))
-        return self._requests[digest]
+        request = self._requests[digest] = self._announce(
+            dialect, body, messages, wire, len(encoded)
+        )
+        request.model_request.match, request.replacement = match, replacement
+        return request
+
+    def _match(self, dialect: Dialect, body: Json, encoded: bytes) -> tuple[Match, Json]:
+        """What the recording makes of a body, and the body that then stands in its place."""
+        if (recording := self.recorder.episode.recording) is None:
+            return LIVE, body
+        key, match = dialect.conversation_key, recording.match(self._agent, dialect, encoded)
+        if match.settings is not None:
+            return match, {**match.settings, key: body.get(key)}
+        if match.last_message is not None:
+            edited = dialect.with_last_text(body, match.last_message)
+            self._edit = body[key], edited[key]
+            return match, edited
+        if self._edit and isinstance(items := body.get(key), list):
+            # The harness keeps its own history, which never had the edit.
+            old, new = self._edit
+            if items[: len(old)] == old:
+                return match, {**body, key: [*new, *items[len(old) :]]}
+        return match, body
 
     def begin_rebuilt(self, settings: Json, messages: list[Json]) -> "ObservedRequest":
         """For a call whose body was not seen, and that is recorded once it has ended."""
@@ -131,10 +180,12 @@ class ObservedRequest:
         self, trace: ObservedTrace, request: ModelRequest, tip: int | None, size: PromptSize
     ) -> None:
         self._trace = trace
-        self._request = request
+        self.model_request = request
         self._tip = tip
         self._size = size
         self.number = request.number
+        self.replacement: Json | None = None
+        """The body to send, where that is not the one that was given."""
         self.call: Call | None = None
         self.failure: CallFailure | None = None
         """What we saw go wrong with the latest call, which says more than verifiers records."""
@@ -147,17 +198,21 @@ class ObservedRequest:
         failed = self.call
         if failed is None or failed.error is None or failed.finished is None:
             return False
-        wait, count = time() - failed.finished, self._request.calls
-        self._request.record_retry(failed, _RULE, number=count, budget=None, wait=wait)
+        wait, count = time() - failed.finished, self.model_request.calls
+        self.model_request.record_retry(failed, _RULE, number=count, budget=None, wait=wait)
         return True
 
     async def relay(self, sent: httpx.Request, send: Send) -> httpx.Response:
         """Its sender retries other faults. Only the run knows when a busy server has room."""
 
+        if self.replacement is not None:
+            sent = with_body(sent, self.replacement)
+
         async def attempt(call: Call) -> httpx.Response:
             self.call, self.failure = call, None
             try:
-                response = await send(sent)
+                given = self.given_answer()
+                response = await (given.send if given else send)(sent)
                 if response.status_code == 200:
                     return overheard(response, self)
                 body = await response.aread()
@@ -166,7 +221,7 @@ class ObservedRequest:
                 raise
             self._refusal = response
             self.failure = status_failure(response.status_code, body, response.headers)
-            if self.failure.is_busy and self._request.agent is not None:
+            if self.failure.is_busy and self.model_request.agent is not None:
                 self.finish(None, None, self.failure)
                 raise self.failure
             self.on_end()
@@ -174,11 +229,24 @@ class ObservedRequest:
 
         with anyio.CancelScope() as self._relaying:
             try:
-                return await self._request.send(attempt)
+                return await self.model_request.send(attempt)
+            except Diverged:
+                assert self.model_request.match.refusal is not None
+                return await refusal(self.model_request.match.refusal).send(sent)
             except CallFailure:
                 assert self._refusal is not None
                 return self._refusal
         raise httpx.ConnectError("the episode ended before this call could start")
+
+    def given_answer(self) -> HttpAnswer | None:
+        """For the latest call, if a recording or a person gave it."""
+        if self.call is None or self.call.answer is None:
+            return None
+        settings = self.model_request.settings
+        streamed = bool(settings.get("stream"))
+        return self.call.answer.http_response(
+            self.model_request.dialect, settings, streamed=streamed
+        )
 
     def cut_off(self) -> None:
         """Its trace has ended, so nothing more of it may be recorded."""
@@ -192,7 +260,7 @@ class ObservedRequest:
         # Whether a reply can be read is for its sender to say.
         with suppress(CallFailure):
             self.call.feed(data)
-        if self.call.reply.was_abandoned and self._request.agent is not None:
+        if self.call.reply.was_abandoned and self.model_request.agent is not None:
             # verifiers would score the fragment as a whole answer.
             reason = self.call.finish_reason
             self.failure = CallFailure(f"the endpoint gave up, with finish reason {reason!r}")
@@ -226,9 +294,10 @@ class ObservedRequest:
         if message is not None:
             result.reply = self._trace.add_reply(message, self._tip, result.usage)
         if failure is None:
-            settings = self._request.settings
+            settings = self.model_request.settings
+            result.response = _whole_response(call, self.model_request)
             result.remarks = remarks_on(settings, call.finish_reason, result.usage, self._size)
         call.finish(result, failure)
 
     def begin_unseen(self) -> None:
-        self.call = self._request.start_unadmitted()
+        self.call = self.model_request.start_unadmitted()

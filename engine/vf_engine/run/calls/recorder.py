@@ -8,8 +8,11 @@ from time import time
 from msgspec.structs import replace
 
 from vf_engine.events import types as ev
-from vf_engine.events.records import Tally
+from vf_engine.events.records import Error, Tally, TraceScores
+from vf_engine.jsonio import Json
 from vf_engine.run.calls.deadline import Deadline
+from vf_engine.run.calls.recording import Recording
+from vf_engine.run.calls.seeds import FORK_STEP
 from vf_engine.run.calls.services import EpisodeServices
 
 NUMBERS_PER_PLAY = 10**9
@@ -27,6 +30,10 @@ class EpisodeRecorder:
         self.rollout = rollout
         """Which of its task's rollouts the episode is, from 0."""
         self.tally = replace(spent)
+        self.recording: Recording | None = None
+        """What answers its requests before any endpoint does."""
+        self.earlier_scores: list[TraceScores] = []
+        """Of the episode that it is made from."""
         self.request_numbers = count(plays * NUMBERS_PER_PLAY)
         self.message_numbers = count(plays * NUMBERS_PER_PLAY)
         self._trace_numbers = count(plays * NUMBERS_PER_PLAY)
@@ -36,6 +43,25 @@ class EpisodeRecorder:
     def emit(self, event: ev.Event) -> None:
         ev.count(self.tally, event)
         self.services.events.publish(event)
+
+    @property
+    def divergence(self) -> Error | None:
+        """Why the episode must fail, whatever its env made of the request that was refused."""
+        return self.recording.failure if self.recording else None
+
+    @property
+    def missed_fork(self) -> Error | None:
+        """For an attempt that would otherwise be the episode's result."""
+        return self.recording.missed_fork if self.recording else None
+
+    @property
+    def first_seed(self) -> int:
+        """What is added to each agent's seed. A fork's are new, or it might repeat its parent."""
+        is_fork = self.recording is not None and self.recording.fork is not None
+        return self.rollout + FORK_STEP if is_fork else self.rollout
+
+    def start_attempt(self, task: Json, key: str) -> None:
+        self.emit(ev.AttemptStarted(*self.stamp(), task, key, self.earlier_scores))
 
     def stamp(self) -> tuple[int, float]:
         """The first fields of each of the episode's events."""

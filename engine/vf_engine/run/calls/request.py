@@ -2,18 +2,22 @@
 
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import anyio
 
-from vf_engine.events.types import RetryDecided
+from vf_engine.errors import Diverged
+from vf_engine.events.records import HUMAN
+from vf_engine.events.types import ReplyAwaited, RequestDiverged, RetryDecided
 from vf_engine.jsonio import Json
 from vf_engine.llm.dialects.base import Dialect
 from vf_engine.llm.faults import CallFailure
+from vf_engine.run.calls.answers import Answer
 from vf_engine.run.calls.backoff import LONGEST_WAIT_SECONDS, backoff
 from vf_engine.run.calls.call import Call
 from vf_engine.run.calls.recorder import TraceRecorder
+from vf_engine.run.calls.recording import LIVE, Match
 from vf_engine.run.calls.services import FreePermit, Hold, Permit
 
 T = TypeVar("T")
@@ -29,14 +33,25 @@ class ModelRequest:
     settings: Json
     """The body without its messages."""
     thread: int = 0
+    match: Match = LIVE
+    """What the episode's recording makes of it."""
     calls: int = 0
     """How many have been started."""
 
     async def send(self, attempt: Callable[[Call], Awaitable[T]]) -> T:
-        """`attempt` makes one call. If it raises CallFailure, it has finished that call."""
+        """`attempt` makes one call. If it raises CallFailure, it has finished that call.
+        Raises Diverged."""
+        self.report_divergence()
+        if self.match.refusal is not None:
+            raise Diverged(self.match.refusal.message)
+        if answer := self.match.answer or await self._typed_answer():
+            # It needs no room at any server, but it still waits out a pause.
+            call = self._new_call(await self._admission(None))
+            call.answer = answer
+            return await attempt(call)
         budget, retries = self._budget, 0
         while True:
-            call = self._new_call(await self._admission())
+            call = self._new_call(await self._admission(self.agent))
             call.is_last_try = retries == budget
             try:
                 return await attempt(call)
@@ -50,11 +65,30 @@ class ModelRequest:
                     retries += 1
                 await self._wait_to_retry(call, failure, wait, None if is_free else retries)
 
+    def report_divergence(self) -> None:
+        if divergence := self.match.divergence:
+            recorder = self.recorder
+            difference = divergence.error.message
+            recorder.emit(
+                RequestDiverged(*recorder.stamp(), self.number, difference, divergence.nearest)
+            )
+            self.match = replace(self.match, divergence=None)
+
+    async def _typed_answer(self) -> Answer | None:
+        if self.settings.get("model") != HUMAN:
+            return None
+        episode = self.recorder.episode
+        self.recorder.emit(ReplyAwaited(*self.recorder.stamp(), self.number))
+        with episode.timeouts_held():
+            admission = episode.services.admission
+            message = await admission.ask_person(episode.episode, self.number, self.settings)
+        return Answer("typed", message)
+
     @property
     def _budget(self) -> int:
         return self.recorder.episode.services.call_retries
 
-    async def _admission(self) -> Permit:
+    async def _admission(self, agent: str | None) -> Permit:
         episode = self.recorder.episode
         with ExitStack() as holds:
 
@@ -63,7 +97,7 @@ class ModelRequest:
                 holds.enter_context(episode.timeouts_held())
 
             admission = episode.services.admission
-            return await admission.admit(episode.episode, self.agent, self.settings, held)
+            return await admission.admit(episode.episode, agent, self.settings, held)
 
     def start_unadmitted(self) -> Call:
         """For a call that is heard of only after it was made."""

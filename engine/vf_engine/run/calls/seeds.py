@@ -4,6 +4,7 @@ from collections import Counter
 
 from vf_engine.jsonio import Json
 
+FORK_STEP = 50_000
 REPEAT_STEP = 100_000
 """Past any number of rollouts, so that no two seeds of a task meet."""
 

@@ -47,6 +47,9 @@ class Admission(Protocol):
         """`held` is told why, if the call has to wait. A call that the env's own code makes has
         no agent. `settings` is the request's body without its messages."""
 
+    async def ask_person(self, episode: int, request: int, settings: Json) -> Json:
+        """The reply that a person writes, as a chat message."""
+
 
 class EventSink(Protocol):
     def publish(self, event: Event) -> None:

@@ -2,6 +2,7 @@
 
 import hashlib
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import AbstractAsyncContextManager
 from typing import Any, Protocol
@@ -94,3 +95,18 @@ def task_identity(task: Any, base: Any) -> str:
     except TypeError:
         content = to_jsonable_python(fields)
     return hashlib.blake2b(jsonio.dumps(content), digest_size=10).hexdigest()
+
+
+def find_tasks(plan: Plan, wanted: dict[int, str]) -> dict[int, Any]:
+    """Tasks by the numbers that they had, from their identities, wherever they now stand."""
+    found = _by_content(plan, plan.tasks, wanted)
+    if len(found) < len(wanted):
+        return _by_content(plan, plan.every_task(), wanted) or found
+    return found
+
+
+def _by_content(plan: Plan, tasks: Iterable[Any], wanted: dict[int, str]) -> dict[int, Any]:
+    places: dict[str, list[int]] = defaultdict(list)
+    for idx, key in reversed(wanted.items()):
+        places[key].append(idx)
+    return {places[key].pop(): task for task in tasks if places.get(key := plan.identity(task))}

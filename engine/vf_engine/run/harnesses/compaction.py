@@ -107,11 +107,13 @@ class Compactor:
         unanswered = [*takewhile(lambda entry: entry.message.role == "user", reversed(entries))]
         unanswered.reverse()
         history = entries[: len(entries) - len(unanswered)]
-        tokens = self._tokens()
+        tokens, window = self._tokens(), await rollout.context_window()
         rollout.recorder.emit(
-            CompactionStarted(*rollout.recorder.stamp(), trigger, tokens, conversation.thread)
+            CompactionStarted(
+                *rollout.recorder.stamp(), trigger, tokens, conversation.thread, window
+            )
         )
-        turn = await self._summary(history, tokens, overflowed=trigger == "overflow")
+        turn = await self._summary(history, tokens, window, overflowed=trigger == "overflow")
 
         system = [*takewhile(lambda entry: entry.message.role == "system", turn.entries)]
         summary = conversation.record(UserMessage(content=RESUME_PROMPT + _text(turn)))
@@ -138,10 +140,11 @@ class Compactor:
             )
         )
 
-    async def _summary(self, history: list[HistoryEntry], tokens: int, *, overflowed: bool) -> Turn:
+    async def _summary(
+        self, history: list[HistoryEntry], tokens: int, window: int | None, *, overflowed: bool
+    ) -> Turn:
         conversation, rollout = self._conversation, self._rollout
         ask = conversation.record(UserMessage(content=SUMMARY_PROMPT))
-        window = await rollout.agent.client.models.context_window(rollout.agent.model)
         share = 1.0
         if window:
             room = window - min(SUMMARY_ROOM_TOKENS, window // 4) - ask.estimated_tokens

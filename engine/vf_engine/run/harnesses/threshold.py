@@ -25,7 +25,7 @@ async def arm_compaction(
         # Seeded by the task, so that its rollouts share a threshold and can be compared.
         policy.threshold = random.Random(rollout.task.data.idx or 0).randint(*setting)
         policy.drawn_from = setting
-    elif window := await rollout.agent.client.models.context_window(rollout.agent.model):
+    elif window := await rollout.context_window():
         policy.threshold = max(window - RESERVE_TOKENS, window // 2)
         policy.window = window
     rollout.counts.are_metrics = True

@@ -43,7 +43,7 @@ class EpisodeAttempt:
     over: bool = False
 
     def __post_init__(self) -> None:
-        self.seeds = Seeds(self.recorder.rollout)
+        self.seeds = Seeds(self.recorder.first_seed)
 
 
 def agent_gate(limit: int | None) -> AbstractAsyncContextManager[Any]:
@@ -153,7 +153,9 @@ class Agent:
                 trace = await rollout.close()
             finally:
                 await rollout.abort()
-            if decision := budgets.decide(failure_errors([], [trace])):
+            # A replay that has diverged would only diverge again.
+            errors = [] if trace.stop_condition == "diverged" else failure_errors([], [trace])
+            if decision := budgets.decide(errors):
                 recorder.emit(decision.event(recorder.episode, "agent", rollout.recorder.number))
             rollout.inherited_errors = len(history)
             trace.errors[:0] = history

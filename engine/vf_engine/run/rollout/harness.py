@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Generic, Protocol
 
 from typing_extensions import TypeVar
 
+from vf_engine.events.records import HUMAN
 from vf_engine.run.authoring.messages import Messages
 from vf_engine.run.authoring.runtime import Runtime
 from vf_engine.run.authoring.task import AnyTask
@@ -36,6 +37,15 @@ class RolloutParts:
     counts: RolloutCounts
     turns: TurnTaker
     recorder: TraceRecorder
+
+    async def context_window(self) -> int | None:
+        """What the endpoint advertises. A replay must compact just where its parent did."""
+        agent, recording = self.agent, self.recorder.episode.recording
+        if recording and (agent.name in recording.windows or not recording.may_call_a_model):
+            return recording.windows.get(agent.name)
+        return (
+            None if agent.model == HUMAN else await agent.client.models.context_window(agent.model)
+        )
 
 
 class Session(Protocol):

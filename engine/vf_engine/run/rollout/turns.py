@@ -14,6 +14,7 @@ from vf_engine.llm.dialects import CHAT
 from vf_engine.llm.faults import CallFailure
 from vf_engine.run.authoring.messages import AssistantMessage, Request, Response, ToolMessage
 from vf_engine.run.authoring.trace import AnyTrace
+from vf_engine.run.calls.recording import LIVE, Match
 from vf_engine.run.calls.remarks import CUT_THE_PROMPT, PromptSize
 from vf_engine.run.calls.request import ModelRequest
 from vf_engine.run.rollout.conversation import Conversation, HistoryEntry
@@ -72,7 +73,16 @@ class TurnTaker:
             try:
                 prompt = await self._prepare(conversation, entries, toolbox)
                 settings = self._settings(toolbox, purpose)
+                match = self._match(conversation, prompt, settings)
+                if match.settings is not None:
+                    settings = {k: v for k, v in match.settings.items() if k != "messages"}
+                if match.last_message is not None:
+                    edited = prompt[-1].message.model_copy(update={"content": match.last_message})
+                    was_prepared = prompt != entries
+                    prompt = [*prompt[:-1], conversation.record(edited)]
+                    entries = entries if was_prepared else prompt
                 request = _announce(conversation, entries, prompt, settings, purpose, self.agent)
+                request.match = match
                 turn = await self._send(conversation, request, prompt, toolbox, purpose)
             finally:
                 self.counts.in_flight -= 1
@@ -91,6 +101,13 @@ class TurnTaker:
                 conversation.commit(entries, None)
                 raise
         return entries
+
+    def _match(
+        self, conversation: Conversation, prompt: list[HistoryEntry], settings: Json
+    ) -> Match:
+        if (recording := conversation.recorder.episode.recording) is None:
+            return LIVE
+        return recording.match(self.agent.name, CHAT, _body(settings, prompt))
 
     def _with_seed(self, settings: Json) -> Json:
         return settings if self.seed is None else {**settings, "seed": self.seed}
@@ -113,7 +130,7 @@ class TurnTaker:
         toolbox: Toolbox,
         purpose: Purpose,
     ) -> Turn:
-        body = jsonio.dumps(request_body(request.settings, [entry.encoded for entry in entries]))
+        body = _body(request.settings, entries)
         size = PromptSize(
             body_bytes=len(body),
             words=lambda: sum(map(attrgetter("words"), entries)),
@@ -161,6 +178,10 @@ class TurnTaker:
                 probe = _as_request(turn.entries, toolbox)
                 probe.messages.append(ToolMessage(tool_call_id=call.id, content="", name=call.name))
                 await self.stops.ask(probe)
+
+
+def _body(settings: Json, entries: list[HistoryEntry]) -> bytes:
+    return jsonio.dumps(request_body(settings, [entry.encoded for entry in entries]))
 
 
 def _as_request(entries: list[HistoryEntry], toolbox: Toolbox) -> Request:

@@ -14,6 +14,7 @@ from vf_engine.run.calls.backoff import LONGEST_WAIT_SECONDS
 from vf_engine.run.calls.services import FreePermit, Hold, Permit
 from vf_engine.run.runner.health import EndedCall, EndpointHealth
 from vf_engine.run.runner.pause import Pause
+from vf_engine.run.runner.people import People
 from vf_engine.run.runner.throttle import Throttle
 
 
@@ -30,6 +31,7 @@ class RunAdmission:
         self._store = store
         self._bus = bus
         self._pause = pause
+        self.people = People()
         self.on_room: Callable[[], None] = lambda: None
         """Called when a limit leaves room for more episodes."""
         self._health: dict[str, EndpointHealth] = {}
@@ -85,6 +87,9 @@ class RunAdmission:
             is_contested=throttle.is_taking_calls,
             started_in_doubt=health.diagnosis is not None,
         )
+
+    async def ask_person(self, episode: int, request: int, settings: Json) -> Json:
+        return await self.people.ask(episode, request, settings)
 
     async def _wait_out_pause(self, episode: int, held: Callable[[Hold], None]) -> None:
         if self._pause.is_on:

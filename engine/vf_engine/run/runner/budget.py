@@ -23,9 +23,9 @@ class Budget:
     @property
     def exceeded(self) -> str | None:
         spent = self.spent
-        if self._token_ceiling and spent.tokens >= self._token_ceiling:
+        if self._token_ceiling and self._tokens >= self._token_ceiling:
             about = "about " if spent.estimated else ""
-            return f"--max-run-tokens reached: {about}{spent.tokens:,} of {self._token_ceiling:,}"
+            return f"--max-run-tokens reached: {about}{self._tokens:,} of {self._token_ceiling:,}"
         if self._cost_ceiling and spent.cost is not None and spent.cost >= self._cost_ceiling:
             return f"--max-cost reached: ${spent.cost:.4g} of ${self._cost_ceiling:.4g}"
         if self._cost_is_unknown and not self._cost_may_be_unknown:
@@ -33,15 +33,20 @@ class Budget:
         return None
 
     @property
+    def _tokens(self) -> int:
+        return self.spent.tokens - self.spent.free_tokens
+
+    @property
     def _cost_is_unknown(self) -> bool:
         spent = self.spent
-        return bool(self.max_cost) and spent.cost is None and spent.turns >= CALLS_TO_REPORT_A_COST
+        replies = min(spent.turns, spent.live_calls - spent.refused)
+        return bool(self.max_cost) and spent.cost is None and replies >= CALLS_TO_REPORT_A_COST
 
     def extend(self) -> str:
         """Going on from a budget that was reached allows as much again, not any amount."""
         spent, allowed = self.spent, []
-        if self.max_tokens and self._token_ceiling and spent.tokens >= self._token_ceiling:
-            self._token_ceiling = spent.tokens + self.max_tokens
+        if self.max_tokens and self._token_ceiling and self._tokens >= self._token_ceiling:
+            self._token_ceiling = self._tokens + self.max_tokens
             allowed.append(f"{self.max_tokens:,} more tokens")
         if self._cost_is_unknown:
             self._cost_may_be_unknown = True

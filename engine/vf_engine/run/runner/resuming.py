@@ -1,8 +1,7 @@
 """Taking up a saved run again: its settings, its tasks, and what is left to do."""
 
 import os
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -20,7 +19,8 @@ from vf_engine.run.config.flags import read_config_file
 from vf_engine.run.config.layers import overlay
 from vf_engine.run.config.run import RunOptions
 from vf_engine.run.config.validation import flag
-from vf_engine.run.engines.base import Plan
+from vf_engine.run.engines.base import Plan, find_tasks
+from vf_engine.run.replay.deriving import without_endpoints
 from vf_engine.run.runner.budget import Budget
 from vf_engine.run.runner.saved_rows import SavedRows
 
@@ -60,7 +60,10 @@ def resumed_settings(given: Json) -> tuple[Json, bool]:
     folder, started = RunFolder(reader.folder.path.resolve()), reader.store.started
     if not names_taskset and os.path.isdir(started.workdir):
         os.chdir(started.workdir)
-    return _placed(overlay(read_config_file(folder.config), given), folder), started.scripted
+    settings = overlay(read_config_file(folder.config), given)
+    if started.derivation and not started.derivation.goes_live:
+        settings = without_endpoints(settings)
+    return _placed(settings, folder), started.scripted
 
 
 def _unstarted_settings(folder: RunFolder, given: Json, names_taskset: bool) -> tuple[Json, bool]:
@@ -169,25 +172,17 @@ def _differences(
 def _planned_tasks(plan: Plan, store: RunStore) -> list[Any]:
     """The run's own tasks, found by content wherever they now stand, with their old numbers."""
     wanted = store.task_keys
-    found = _by_content(plan, plan.tasks, wanted)
-    if len(found) < len(wanted):
-        found = _by_content(plan, plan.every_task(), wanted) or found
+    found = find_tasks(plan, wanted)
     name = plan.env_id
     if missing := [idx for idx in wanted if idx not in found]:
         raise InputError(
             f"can't resume: {name} no longer has {len(missing):,} of the run's tasks, such as "
             f"task {missing[0]}; restore their data and system prompt, or start a new run"
         )
-    if extra := max(0, len(plan.tasks) - len(wanted)):
+    # A run that is made from another plays only some of the taskset.
+    if not store.started.derivation and (extra := max(0, len(plan.tasks) - len(wanted))):
         raise InputError(
             f"can't resume: {name} now has {extra:,} more tasks than the run planned; "
             "remove them, or start a new run"
         )
     return [found[idx].with_data(idx=idx) for idx in wanted]
-
-
-def _by_content(plan: Plan, tasks: Iterable[Any], wanted: dict[int, str]) -> dict[int, Any]:
-    places: dict[str, list[int]] = defaultdict(list)
-    for idx, key in reversed(wanted.items()):
-        places[key].append(idx)
-    return {places[key].pop(): task for task in tasks if places.get(key := plan.identity(task))}

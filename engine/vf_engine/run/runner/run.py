@@ -22,10 +22,12 @@ from vf_engine.run.config.importing import blame, loading
 from vf_engine.run.config.run import RunConfig
 from vf_engine.run.engines.base import OtherEngineConfig, Plan
 from vf_engine.run.engines.choosing import make_plan
+from vf_engine.run.replay.deriving import DerivedRun, bind_tasks
 from vf_engine.run.runner.admission import RunAdmission
 from vf_engine.run.runner.budget import Budget
 from vf_engine.run.runner.output import RunWriter
 from vf_engine.run.runner.pause import Pause
+from vf_engine.run.runner.players import Players
 from vf_engine.run.runner.resuming import resumable_store, rows_to_run_again
 from vf_engine.run.runner.scheduler import Scheduler
 from vf_engine.run.runner.sink import RunSink
@@ -50,11 +52,14 @@ class Run:
         *,
         scripted: bool = False,
         watched: bool = False,
+        derived: DerivedRun | None = None,
     ) -> None:
         """Loads the env and its tasks, and claims the run's folder. Raises InputError."""
         self.config = config
         self.plan = make_plan(config)
         with loading(self.plan.env_id, self.plan.redactor.error):
+            if derived is not None:
+                bind_tasks(self.plan, derived)
             self._keys = [*map(self.plan.identity, self.plan.tasks)]
         name = config.run.name or self.plan.default_name
         self.folder = run_folder(config, self.plan)
@@ -69,13 +74,16 @@ class Run:
             scripted=scripted,
             workdir=os.getcwd(),
             engine=self.plan.engine,
+            derivation=derived.derivation if derived else None,
         )
         self._watched = watched
+        self._derived = derived
         self.on_stop: Callable[[bool], None] = lambda is_fault: None
         self._writer = RunWriter(self.folder, self.plan.redactor, resume=config.resume)
         try:
             self.store = self._take_up() if config.resume else RunStore(self._started)
             """The run's rows and totals. Of an episode in flight it knows only that it is."""
+            self._players = Players(self.plan, self.store, self.folder, is_resumed=config.resume)
             settings = self.plan.settings
             self._writer.save_settings(
                 {**settings, "run": {**settings["run"], "name": self._started.name}}
@@ -99,7 +107,12 @@ class Run:
             self.folder, self.plan, self.config, scripted=self._started.scripted
         )
         self._writer.repair()
-        self._started = replace(self._started, id=store.started.id, name=store.started.name)
+        self._started = replace(
+            self._started,
+            id=store.started.id,
+            name=store.started.name,
+            derivation=store.started.derivation,
+        )
         return store
 
     def _note(self, event: ev.Event) -> None:
@@ -173,7 +186,7 @@ class Run:
         admission = RunAdmission(store, self.bus, pause, self._give_up, is_resumed=config.resume)
         sink = RunSink(self.bus)
         scheduler = self._scheduler = Scheduler(
-            plan,
+            self._players.new,
             store,
             services=EpisodeServices(sink, admission, plan.redactor, config.call_retries),
             bus=self.bus,
@@ -183,9 +196,11 @@ class Run:
         )
         admission.on_room = scheduler.fill
         scheduler.room_for_episodes = admission.room_for_episodes
-        scheduler.queue.update(dict.fromkeys(sorted(store.queued)))
+        awaited = self._derived.play_first if self._derived else []
+        first = [row.number for name in awaited for row in store.find(name)]
+        scheduler.queue.update(dict.fromkeys([*first, *sorted(store.queued)]))
         budget = Budget(config.max_cost, config.max_run_tokens, replace(store.spent))
-        steering = Steering(store, self.bus, pause, scheduler, budget, self.stop)
+        steering = Steering(store, self.bus, pause, scheduler, budget, admission.people, self.stop)
         sink.on_call_finished = steering.call_finished
         socket.serve(steering, VIEWER_SECONDS if self._watched else 0)
         try:
@@ -204,7 +219,9 @@ class Run:
         self.bus.publish(replace(self._started, time=time(), socket=socket.path))
         if not self.store.rows:
             indices = [task.data.idx for task in self.plan.tasks]
-            self.bus.publish(ev.EpisodesPlanned(indices, self._keys, self.config.num_rollouts))
+            derived = self._derived.episodes if self._derived else []
+            rollouts = self.config.num_rollouts
+            self.bus.publish(ev.EpisodesPlanned(indices, self._keys, rollouts, derived))
         elif self.config.resume:
             for row in rows_to_run_again(self.folder, self.store):
                 self.bus.publish(ev.EpisodeRequeued(row.number, time()))

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from time import time
-from typing import Any
 
 from vf_engine.events.bus import Bus
 from vf_engine.events.types import EpisodeFinished, EpisodeRequeued
@@ -18,7 +17,7 @@ from vf_engine.read.store.run import RunStore
 from vf_engine.run.calls.recorder import EpisodeRecorder
 from vf_engine.run.calls.services import EpisodeServices
 from vf_engine.run.config.importing import blame
-from vf_engine.run.engines.base import Plan, Player
+from vf_engine.run.engines.base import Player
 from vf_engine.run.runner.output import RunWriter
 from vf_engine.run.runner.pause import Pause
 
@@ -28,7 +27,7 @@ logger = logging.getLogger(__name__)
 class Scheduler:
     def __init__(
         self,
-        plan: Plan,
+        new_player: Callable[[Row, EpisodeRecorder], Player],
         store: RunStore,
         *,
         services: EpisodeServices,
@@ -37,14 +36,13 @@ class Scheduler:
         writer: RunWriter,
         give_up: Callable[[str], None],
     ) -> None:
-        self._plan = plan
+        self._new_player = new_player
         self._store = store
         self._services = services
         self._bus = bus
         self._pause = pause
         self._writer = writer
         self._give_up = give_up
-        self._tasks: dict[int, Any] = {task.data.idx: task for task in plan.tasks}
         self.limit = store.concurrency
         self.queue: OrderedDict[int, None] = OrderedDict()
         self.playing: dict[int, asyncio.Task[None]] = {}
@@ -142,7 +140,7 @@ class Scheduler:
             self._services, number, rollout=row.rollout, spent=row.tally, plays=row.plays
         )
         try:
-            return self._plan.player(self._tasks[row.task], row.id, recorder)
+            return self._new_player(row, recorder)
         except Exception as error:
             self._fail(row.id, error)
             return None

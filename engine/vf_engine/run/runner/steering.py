@@ -4,12 +4,14 @@ import asyncio
 from collections.abc import Callable
 from time import monotonic, time
 
+from vf_engine.errors import InputError
 from vf_engine.events import live
 from vf_engine.events.bus import Bus
 from vf_engine.events.types import CallFinished, RunSteered, count
 from vf_engine.read.store.run import RunStore
 from vf_engine.run.runner.budget import Budget
 from vf_engine.run.runner.pause import Pause
+from vf_engine.run.runner.people import People
 from vf_engine.run.runner.scheduler import Scheduler
 
 WIND_DOWN_SECONDS = 60
@@ -25,6 +27,7 @@ class Steering:
         pause: Pause,
         scheduler: Scheduler,
         budget: Budget,
+        people: People,
         stop: Callable[[str, bool], None],
     ) -> None:
         """`stop` takes the reason, and whether the run could not go on."""
@@ -33,6 +36,7 @@ class Steering:
         self._pause = pause
         self._scheduler = scheduler
         self._budget = budget
+        self._people = people
         self._stop = stop
         self.viewers = 0
         self._at_budget: asyncio.Task[None] | None = None
@@ -54,9 +58,23 @@ class Steering:
                 self._scheduler.limit = command.number
                 self._announce()
                 return live.Answer(True, f"concurrency is {command.number:,}")
+            case "reply":
+                return self._reply(command)
             case "cancel" | "rerun":
                 return self._on_episodes(command.action, command.episode or "")
         return live.Answer(False, "concurrency must be at least 1")
+
+    def _reply(self, command: live.Command) -> live.Answer:
+        typed = command.episode or ""
+        rows = [row for row in self._store.find(typed) if self._people.is_waiting(row.number)]
+        if len(rows) != 1:
+            problem = "names several episodes that wait" if rows else "is not waiting for a reply"
+            return live.Answer(False, f"{typed} {problem}")
+        try:
+            self._people.answer(rows[0].number, command)
+        except InputError as error:
+            return live.Answer(False, str(error))
+        return live.Answer(True, f"replied to {rows[0].id}")
 
     def _on_episodes(self, action: str, typed: str) -> live.Answer:
         store, scheduler = self._store, self._scheduler
@@ -110,7 +128,10 @@ class Steering:
         give_up, pause = monotonic() + WIND_DOWN_SECONDS, self._pause
         while not self._scheduler.is_stopping:
             await asyncio.sleep(_POLL_SECONDS)
-            held = all(pause.waiting[number] for number in self._scheduler.playing)
+            held = all(
+                pause.waiting[number] or self._people.is_waiting(number)
+                for number in self._scheduler.playing
+            )
             is_quiet = held and not self._bus.streaming
             if not (self.viewers or self._scheduler.is_stopping) and (
                 is_quiet or monotonic() > give_up

@@ -10,7 +10,6 @@ from vf_engine.errors import EnvError, boundary, describe
 from vf_engine.events.records import Error, Status
 from vf_engine.events.types import (
     AttemptFinished,
-    AttemptStarted,
     EnvHookStarted,
     EpisodeFinished,
     RunStarted,
@@ -21,6 +20,7 @@ from vf_engine.run.authoring.episode import Episode
 from vf_engine.run.authoring.hooks import call, unbound
 from vf_engine.run.authoring.task import AnyTask
 from vf_engine.run.calls.recorder import EpisodeRecorder
+from vf_engine.run.calls.recording import DIVERGED
 from vf_engine.run.engines.base import CANCELLED
 from vf_engine.run.engines.native.trace_rows import episode_row
 from vf_engine.run.envs.base import Env
@@ -76,7 +76,8 @@ class NativePlayer:
                 episode = self.episode
                 own = list(episode.errors)
                 errors = failure_errors(own, episode.traces)
-                decision = None if episode.ok or self.cancelled else budgets.decide(errors)
+                is_final = episode.ok or self.cancelled or any(e.type == DIVERGED for e in own)
+                decision = None if is_final else budgets.decide(errors)
                 self._cause = decision.cause if decision else next(iter(errors), None)
                 self._report_attempt(own)
                 episode.errors[:0] = history
@@ -113,7 +114,7 @@ class NativePlayer:
         self._current = attempt = EpisodeAttempt(
             self._task, episode, recorder, gate, self._loaded.shared_tools
         )
-        recorder.emit(AttemptStarted(*recorder.stamp(), episode.task.record, episode.task.key))
+        recorder.start_attempt(episode.task.record, episode.task.key)
         try:
             await self._within(
                 "episode", lambda: self._set_up_and_run(self._loaded.agents_for(attempt))
@@ -122,6 +123,9 @@ class NativePlayer:
             if not episode.errors and unbound(env.finalize) is not Env.finalize:
                 await self._within("finalize", lambda: self._hook("finalize", self._task, episode))
             episode.ok = not episode.errors and all(trace.ok for trace in episode.traces)
+            if error := recorder.divergence or (recorder.missed_fork if episode.ok else None):
+                episode.ok = False
+                episode.errors.append(error)
         except asyncio.CancelledError:
             self.cancelled = True
             await self._end_stragglers(attempt)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from vf_engine.events.records import HUMAN, HUMAN_URL
 from vf_engine.llm.client import ModelClient
 from vf_engine.run.config.agent import AgentConfig
 from vf_engine.run.config.client import ClientConfig
@@ -26,6 +27,9 @@ def resolve_agents(run: RunConfig, harnesses: dict[str, Harness[Any]]) -> dict[s
     for name, default in run.env.agent_defaults().items():
         own: AgentConfig = getattr(run.env, name)
         client_config, client_flag = _client(run.client, own.client, name)
+        model = own.model or run.model
+        if model == HUMAN:
+            client_config = ClientConfig(base_url=HUMAN_URL)
         identity = client_config.model_dump_json()
         if identity not in clients:
             clients[identity] = ModelClient(resolve_endpoint(client_config, client_flag))
@@ -36,7 +40,6 @@ def resolve_agents(run: RunConfig, harnesses: dict[str, Harness[Any]]) -> dict[s
                 "agent": own.sampling_override,
             }
         )
-        model = own.model or run.model
         resolved = {
             "model": model,
             "client": client_config,

@@ -127,7 +127,7 @@ class VerifiersPlayer:
         self._episode: AnyEpisode | None = None
         self._watchers: list[TraceWatcher] = []
         self._direct_calls: list[DirectCall] = []
-        self._seeds = Seeds(recorder.rollout)
+        self._seeds = Seeds(recorder.first_seed)
         self._discarded: list[TraceWatcher] = []
         self._retries: dict[int, int] = {}
         """For each trace, how many came before it in its agent's run."""
@@ -161,9 +161,9 @@ class VerifiersPlayer:
         if self._ended:
             self._retried("episode", self._ended.cause, self._attempts, self._ended.time, None)
         self._attempts += 1
-        self._seeds = Seeds(recorder.rollout)
+        self._seeds = Seeds(recorder.first_seed)
         self._watchers, self._discarded, self._ended, episode = [], [], None, None
-        recorder.emit(ev.AttemptStarted(*recorder.stamp(), self._data, self._task.key))
+        recorder.start_attempt(self._data, self._task.key)
         recorder.emit(ev.EnvHookStarted(*recorder.stamp(), "run"))
         replaced: list[TraceWatcher] = []
 
@@ -182,6 +182,9 @@ class VerifiersPlayer:
                 self._task, context, on_trace=minted, on_discard=discarded
             )
             _fail_unscored(episode)
+            if error := recorder.divergence or (recorder.missed_fork if episode.ok else None):
+                episode.ok = False
+                episode.errors.append(vf.Error(type=error.type, message=error.message))
             return episode
         finally:
             self._end_attempt(episode)

@@ -19,7 +19,7 @@ from vf_engine.llm.transport import Send
 from vf_engine.read.formats.saved.messages import chat_message
 from vf_engine.read.formats.saved.records import usage_of
 from vf_engine.read.formats.verifiers_v1 import records as v1
-from vf_engine.run.calls.observed import ObservedRequest, ObservedTrace
+from vf_engine.run.calls.observed import ObservedRequest, ObservedTrace, with_body
 from vf_engine.run.calls.recorder import EpisodeRecorder
 
 AnyTrace: TypeAlias = vf.Trace[Any, Any, Any]
@@ -42,14 +42,6 @@ def outcome_of(trace: AnyTrace) -> Outcome:
     """By the rules for a saved trace, so that a run reads the same from either of its files."""
     record = trace.model_dump(include=_OUTCOME_FIELDS)
     return v1.outcome_of({**record, "info": jsonio.snapshot(trace.info)})
-
-
-def _with_body(sent: httpx.Request, body: Json) -> httpx.Request:
-    headers = [pair for pair in sent.headers.raw if pair[0].lower() != b"content-length"]
-    content = jsonio.dumps(body)
-    return httpx.Request(
-        sent.method, sent.url, headers=headers, content=content, extensions=sent.extensions
-    )
 
 
 class TraceWatcher:
@@ -103,7 +95,7 @@ class TraceWatcher:
         if self.seed is not None and body.get("seed", self.seed) != self.seed:
             # Runs of one agent in one episode share that config.
             body = {**body, "seed": self.seed}
-            sent = _with_body(sent, body)
+            sent = with_body(sent, body)
         request = self._observed.begin(str(sent.url), body)
         self._open[asyncio.current_task()] = request
         return await request.relay(sent, send)

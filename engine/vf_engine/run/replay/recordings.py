@@ -1,0 +1,136 @@
+"""Making an episode's recording from its journal."""
+
+from copy import deepcopy
+from functools import partial
+
+from msgspec.structs import replace
+
+from vf_engine.errors import InputError
+from vf_engine.events.records import Derivation
+from vf_engine.jsonio import Json
+from vf_engine.llm.faults import CallFailure
+from vf_engine.read.store.episode import EpisodeDetail, RecordedRequest, RecordedTrace
+from vf_engine.redaction.redactor import Redactor
+from vf_engine.run.calls.answers import Answer
+from vf_engine.run.calls.recorder import NUMBERS_PER_PLAY
+from vf_engine.run.calls.recording import ForkPoint, RecordedExchange, Recording
+
+
+def standing_traces(detail: EpisodeDetail) -> list[RecordedTrace]:
+    """Those of the play whose result counts, its abandoned attempts included."""
+    main = detail.main_trace
+    return _traces_of_play(detail, main.start.trace) if main else []
+
+
+def _traces_of_play(detail: EpisodeDetail, trace: int) -> list[RecordedTrace]:
+    play = trace // NUMBERS_PER_PLAY
+    return [each for number, each in detail.traces.items() if number // NUMBERS_PER_PLAY == play]
+
+
+def turns_of(detail: EpisodeDetail, agent: str | None) -> list[RecordedRequest]:
+    """The turns that a fork can start at: those of the agent that counts, or of the one named.
+    Raises InputError."""
+    final = [t for t in standing_traces(detail) if not (t.is_abandoned or t.is_direct_call)]
+    trace = detail.main_trace
+    if agent is not None:
+        trace = next((each for each in final if each.agent == agent), None)
+        if trace is None:
+            names = ", ".join(dict.fromkeys(each.agent for each in final)) or "none"
+            raise InputError(f"the episode has no agent {agent!r}; its agents are: {names}")
+    requests = trace.root.requests if trace else []
+    return [request for request in requests if request.event.purpose == "turn"]
+
+
+def parent_recording(
+    detail: EpisodeDetail, derivation: Derivation, forked_at: int | None, redactor: Redactor
+) -> Recording:
+    traces = standing_traces(detail)
+    exchanges = _exchanges(detail, traces, is_recovered=False)
+    fork = None
+    if forked_at is not None:
+        number = turns_of(detail, derivation.agent)[forked_at - 1].event.request
+        later = [exchanges.pop(each) for each in list(exchanges) if each > number]
+        fork = ForkPoint(exchanges.pop(number), later, derivation.reply, derivation.message)
+    return Recording([*exchanges.values()], redactor, derivation.goes_live, fork, _windows(traces))
+
+
+def recovery_recording(detail: EpisodeDetail, redactor: Redactor) -> Recording | None:
+    """What an episode had got from its models when it was cut off. None if it wasn't."""
+    if not (detail.traces and detail.attempts[-1].is_cancelled):
+        return None
+    traces = _traces_of_play(detail, max(detail.traces))
+    exchanges = [*_exchanges(detail, traces, is_recovered=True).values()]
+    # A fault that might pass is worth another try.
+    exchanges = [each for each in exchanges if not _failed_in_passing(each)]
+    return Recording(exchanges, redactor, goes_live=True, is_recovery=True)
+
+
+def _exchanges(
+    detail: EpisodeDetail, traces: list[RecordedTrace], *, is_recovered: bool
+) -> dict[int, RecordedExchange]:
+    """By request, in order."""
+    requests = [(trace, request) for trace in traces for request in trace.requests]
+    exchanges: dict[int, RecordedExchange] = {}
+    for trace, request in sorted(requests, key=lambda pair: pair[1].event.request):
+        exchange = RecordedExchange(
+            agent=None if trace.is_direct_call else trace.agent,
+            body=partial(detail.body, request),
+            answer=_answer(detail, request, is_recovered),
+        )
+        if trace.is_direct_call:
+            # An SDK's retries are recorded as calls of their own, and only the last has a say.
+            for number, earlier in list(exchanges.items()):
+                is_retried = earlier.agent is None and _failed_in_passing(earlier)
+                if is_retried and earlier.body() == exchange.body():
+                    del exchanges[number]
+        exchanges[request.event.request] = exchange
+    return exchanges
+
+
+def _failed_in_passing(exchange: RecordedExchange) -> bool:
+    error = exchange.answer.error if exchange.answer else None
+    if error is None:
+        return False
+    failure = CallFailure(error.message, error.status_code or 502)
+    return failure.is_transient or failure.is_out_of_credit or failure.is_bad_key
+
+
+def _answer(detail: EpisodeDetail, request: RecordedRequest, is_recovered: bool) -> Answer | None:
+    """How the request ended. The calls that were retried before that had no effect."""
+    call = request.calls[-1] if request.calls else None
+    end = call.end if call else None
+    if call is None or end is None or (end.error and end.error.status_code is None):
+        return None
+    if end.error:
+        return Answer("replayed", error=replace(end.error), is_recovered=is_recovered)
+    if (reply := detail.reply(call)) is None:
+        return None
+    return Answer(
+        "replayed",
+        message=_as_written(reply.wire, end.raw_arguments),
+        finish_reason=end.finish_reason,
+        usage=None if end.estimated else end.usage,
+        response=end.response,
+        is_recovered=is_recovered,
+    )
+
+
+def _as_written(message: Json, raw_arguments: dict[str, str]) -> Json:
+    """The journal holds a reply as it was sent back, where broken arguments are `{}`."""
+    if not raw_arguments:
+        return message
+    message = deepcopy(message)
+    for call in message["tool_calls"]:
+        function = call["function"]
+        function["arguments"] = raw_arguments.get(call["id"], function["arguments"])
+    return message
+
+
+def _windows(traces: list[RecordedTrace]) -> dict[str, int]:
+    windows = {}
+    for trace in traces:
+        seen = [each.start.window for t in trace.threads.values() for each in t.compactions]
+        seen.append(trace.policy.window if trace.policy else None)
+        if window := next(filter(None, seen), None):
+            windows[trace.agent] = window
+    return windows

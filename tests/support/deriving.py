@@ -1,0 +1,36 @@
+"""Replays, rescores and forks, played in this process."""
+
+import asyncio
+
+import vf_engine as vf
+from support.runs import Saved
+from vf_engine.run.config.flags import parse_arguments
+from vf_engine.run.replay.deriving import ForkOptions, derive_fork, derive_replay, open_parent
+
+
+def _play(derived):
+    run = vf.Run(vf.load_config(derived.settings), derived=derived, scripted=derived.scripted)
+    asyncio.run(run.execute())
+    return Saved(run.folder.path)
+
+
+def replay(saved, *flags, live=False, kind="replay"):
+    parent, given = open_parent(saved.path), parse_arguments([*map(str, flags)])
+    return _play(derive_replay(kind, parent, parent.store.rows, given, live=live))
+
+
+def fork(saved, turn, *flags, **options):
+    parent, given = open_parent(saved.path), parse_arguments([*map(str, flags)])
+    return _play(derive_fork(parent, parent.store.rows[0], ForkOptions(turn, **options), given))
+
+
+def calls_of(episode):
+    return [c for a in episode["attempts"] for trace in a["traces"] for c in trace["calls"]]
+
+
+def answered(saved):
+    """For each episode, its requests that got a reply, with that reply, in any order."""
+    return [
+        sorted(repr((c["request"], c["reply"])) for c in calls_of(episode) if not c["error"])
+        for episode in saved.episodes
+    ]
