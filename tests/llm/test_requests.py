@@ -2,7 +2,7 @@
 
 import pytest
 
-from vf_engine.events.messages import plain_text
+from vf_engine.events.messages import Message
 from vf_engine.llm.dialects import dialect_of
 from vf_engine.read.formats.saved.messages import chat_message
 
@@ -54,7 +54,9 @@ def test_a_conversation_reads_as_verifiers_reads_it(route, body):
 
     def seen(messages):
         messages = [chat_message(dict(message)) for message in messages]
-        return [(each["role"], each.get("tool_call_id"), plain_text(each)) for each in messages]
+        return [
+            (each["role"], each.get("tool_call_id"), Message(each).full_text) for each in messages
+        ]
 
     expected = seen(message.model_dump() for message in theirs.parse_request(body).messages)
     assert seen(dialect_of(route).conversation(body)) == expected

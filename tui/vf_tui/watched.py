@@ -8,6 +8,7 @@ from vf_engine.read.analysis.scope import Scope
 from vf_engine.read.reader import EpisodeReader, RunReader
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
+from vf_tui.launching.watching import ReplayWatch
 from vf_tui.selection import Selection
 
 SLICE_SECONDS = 0.02
@@ -15,8 +16,15 @@ SLICE_SECONDS = 0.02
 
 
 class Watched:
-    def __init__(self, reader: RunReader, clock: Callable[[], float] = time.time) -> None:
+    def __init__(
+        self,
+        reader: RunReader,
+        clock: Callable[[], float] = time.time,
+        replays: ReplayWatch | None = None,
+    ) -> None:
         self.reader = reader
+        self.replays = replays
+        """What replays into the run's folder at each save of the env's source."""
         self.clock = clock
         self.notes = Notes(reader)
         self.selection = Selection()

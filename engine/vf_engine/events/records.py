@@ -12,6 +12,8 @@ Status = Literal["queued", "running", "ok", "failed", "cancelled"]
 CallSource = Literal["live", "replayed", "typed"]
 DerivationKind = Literal["replay", "rescore", "fork"]
 
+DIVERGED = "Diverged"
+"""The type of the error of an episode that needed a reply which wasn't recorded."""
 HUMAN = "human"
 """The model whose replies a person writes."""
 HUMAN_URL = "http://human.invalid/v1"
@@ -221,6 +223,15 @@ class Derivation(Struct, omit_defaults=True):
     reply: str | None = None
     message: str | None = None
     """A fork's agent, and the texts that stand in at its turn."""
+    expected_calls: int | None = None
+    """A fork's live calls, if each of its episodes is as long as the parent's."""
+
+
+class SourceFile(Struct):
+    name: str
+    """As it is imported, such as `shop/tools.py`, so it is the same in any checkout."""
+    path: str
+    digest: str
 
 
 class DerivedEpisode(Struct, omit_defaults=True, gc=False):
@@ -253,6 +264,7 @@ class Tally(Struct, omit_defaults=True, gc=False):
     replayed_calls: int = 0
     free_tokens: int = 0
     """Those of its tokens that were replayed or typed, and so are in no budget."""
+    divergences: int = 0
     refused: int = 0
     """Calls that a busy server turned away."""
     remarks: tuple[str, ...] = ()
@@ -285,6 +297,7 @@ class Tally(Struct, omit_defaults=True, gc=False):
         self.live_calls += times * other.live_calls
         self.replayed_calls += times * other.replayed_calls
         self.free_tokens += times * other.free_tokens
+        self.divergences += times * other.divergences
         self.refused += times * other.refused
         if other.remarks:
             self.remark(other.remarks)

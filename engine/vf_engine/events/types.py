@@ -17,6 +17,7 @@ from vf_engine.events.records import (
     Error,
     Link,
     Outcome,
+    SourceFile,
     Status,
     Tally,
     TraceScores,
@@ -25,6 +26,8 @@ from vf_engine.events.records import (
 )
 
 FORMAT_VERSION = 2
+NUMBERS_PER_PLAY = 10**9
+"""A re-run numbers its traces, requests and messages from its own multiple of this."""
 
 Splice = list[int | tuple[int, int]]
 """A list of message numbers. A pair stands for that slice of the thread's previous request."""
@@ -57,8 +60,10 @@ class RunStarted(_Event, tag="run_started"):
     engine: str = ""
     """What plays or played the episodes, where that isn't vf-tui itself."""
     derivation: Derivation | None = None
-    sources: dict[str, str] = {}
-    """A hash of each of the env's source files, by its path."""
+    sources: list[SourceFile] = []
+    """The env's own code."""
+    signature: str = ""
+    """By which its user's vf-tui knows that it made the run."""
 
     @property
     def models(self) -> str:
@@ -405,3 +410,5 @@ def count(tally: Tally, event: Event | EpisodeEvent) -> None:
         tally.retries += event.wait is not None
     elif type(event) is CompactionFinished:
         tally.compactions += 1
+    elif type(event) is RequestDiverged:
+        tally.divergences += 1

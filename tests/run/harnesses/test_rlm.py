@@ -321,12 +321,9 @@ def test_budgets_cover_the_whole_tree(play, server, setting, value, stop, calls)
         *RLM, f"{HARNESS}.{setting}", value, f"{HARNESS}.max-concurrent-subagents", at_once
     )
     trace = saved.trace
-    assert (trace["stop"], trace["truncated"], trace["reward"], len(server.requests)) == (
-        stop,
-        True,
-        1,
-        calls,
-    )
+    assert (trace["stop"], trace["truncated"], trace["reward"]) == (stop, True, 1)
+    # A call that the stop cuts off may not have reached the server.
+    assert len(server.requests) <= len(trace["calls"]) == calls
     assert f"{HARNESS}.{setting}" in trace["stop_explained"]
     assert saved.summary["failed"] == 0
 

@@ -1,96 +1,86 @@
 """Launching a run from `run`'s flags: in this process with plain output, or in a process of its
 own under the monitor."""
 
-import json
 import os
-import pickle
-import subprocess
 import sys
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from vf_engine.errors import InputError
+from vf_engine.jsonio import Json
 from vf_tui.cli.status import FAILED, FINISHED, run_status
-
-if TYPE_CHECKING:
-    from vf_tui.cli.run_process import SetUp
+from vf_tui.launching.process import DiedLoading, RunProcess
+from vf_tui.launching.setups import SetUp
 
 _MONITOR_NICENESS = 5
 """Where cores are short, the run comes before its monitor."""
 
 
-def launch(arguments: list[str], set_up: "SetUp", *, help: str) -> int:
+def asks_for_help(arguments: list[str]) -> bool:
+    return bool({"-h", "--help"} & set(arguments))
+
+
+def has_terminal() -> bool:
+    return sys.stdout.isatty() and sys.stdin.isatty()
+
+
+def wants_screen(settings: Json) -> bool:
+    """Raises InputError for bad keys, since a run must not start for a monitor that can't."""
+    from vf_engine.run.config.base import typed
+    from vf_tui.preferences import has_own_keys
+
+    if not has_terminal() or typed(settings.get("rich", True)) in (False, None):
+        return False
+    if has_own_keys():
+        from vf_tui.keymap import keymap
+
+        keymap()
+    return not typed(settings.get("dry_run"))
+
+
+def launch(arguments: list[str], set_up: SetUp, *, fails_on_change: bool = False) -> int:
     """All that a command which plays a run has to call. Returns the exit status."""
-    if {"-h", "--help"} & set(arguments):
-        print(help)
-        return FINISHED
     # Started before it is known to be wanted, so that it loads while the flags are read.
-    process = _start_process() if sys.stdout.isatty() and sys.stdin.isatty() else None
-    wants_screen = False
+    process = RunProcess() if has_terminal() and not fails_on_change else None
+    is_watched = False
     try:
-        from vf_engine.run.config.base import typed
         from vf_engine.run.config.flags import parse_arguments
-        from vf_tui.preferences import has_own_keys
 
         settings = parse_arguments(arguments)
-        if process and typed(settings.get("rich", True)) not in (False, None):
-            if has_own_keys():
-                from vf_tui.keymap import keymap
-
-                # A run must not start for a monitor that can't.
-                keymap()
-            wants_screen = not typed(settings.get("dry_run"))
+        is_watched = wants_screen(settings)
     finally:
-        if process and not wants_screen:
-            process.kill()
-            process.communicate()
-    if process and wants_screen:
+        if process and not is_watched:
+            process.discard()
+    if process and is_watched:
         return _under_monitor(process, settings, set_up)
     from vf_tui.cli.run_process import run_plainly
 
-    return run_plainly(settings, set_up)
+    return run_plainly(settings, set_up, fails_on_change=fails_on_change)
 
 
-def _start_process() -> subprocess.Popen[bytes]:
-    """In its own session, so that a closed terminal doesn't reach it. The settings go by pipe,
-    because a header's value on a command line could be read by anyone, for hours."""
-    return subprocess.Popen(
-        [sys.executable, "-P", "-m", "vf_tui.cli.background"],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-    )
-
-
-def _under_monitor(
-    process: subprocess.Popen[bytes], settings: dict[str, Any], set_up: "SetUp"
-) -> int:
-    assert process.stdin is not None and process.stdout is not None
+@contextmanager
+def loading_notice() -> Iterator[None]:
+    print("Loading the environment…", end="", file=sys.stderr, flush=True)
     try:
-        with process.stdin:
-            pickle.dump((settings, set_up), process.stdin)
-        print("Loading the environment…", end="", file=sys.stderr, flush=True)
-        os.nice(_MONITOR_NICENESS)
-        # Textual loads while the run's process loads the env.
-        from vf_engine.read.formats.opening import open_run
-        from vf_tui.cli.viewer import watch
-
-        with process.stdout:
-            line = process.stdout.readline()
-    except KeyboardInterrupt:
-        process.terminate()
-        raise
+        yield
     finally:
         print("\r\x1b[K", end="", file=sys.stderr, flush=True)
-    if not line:
-        print(
-            f"vf-tui: the run's process died while loading (exit status {process.wait()})",
-            file=sys.stderr,
-        )
+
+
+def _under_monitor(process: RunProcess, settings: Json, set_up: SetUp) -> int:
+    try:
+        process.start(settings, set_up)
+        with loading_notice():
+            os.nice(_MONITOR_NICENESS)
+            # Textual loads while the run's process loads the env.
+            from vf_engine.read.formats.opening import open_run
+            from vf_tui.cli.viewer import watch
+
+            started = process.result()
+    except KeyboardInterrupt:
+        process.interrupt()
+        raise
+    except DiedLoading as error:
+        print(f"vf-tui: {error}", file=sys.stderr)
         return FAILED
-    report = json.loads(line)
-    if "error" in report:
-        process.wait()
-        raise InputError(report["error"])
-    store = watch(open_run(report["folder"]))
+    store = watch(open_run(started.folder))
     return FINISHED if store.is_live else run_status(store)

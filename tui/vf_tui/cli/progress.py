@@ -9,7 +9,7 @@ from vf_engine.events import types as ev
 from vf_engine.read.store.run import RunStore
 from vf_engine.run.runner.run import Run
 from vf_tui.render.numbers import clock
-from vf_tui.render.run_text import busy_words, reward_text, target_text
+from vf_tui.render.run_text import busy_words, expected_calls_text, reward_text, target_text
 
 LINE_SECONDS = 5
 FAILURES_SHOWN = 10
@@ -26,7 +26,12 @@ async def report_progress(
                 if type(event) is ev.RunStarted:
                     started()
                     say(f"running {target_text(run.store)}\nsaving to {run.folder.shown}")
+                    if event.derivation and event.derivation.expected_calls is not None:
+                        say(expected_calls_text(event.derivation.expected_calls))
                     group.start_soon(_report_regularly, run.store, say)
+                elif type(event) is ev.ReplyAwaited:
+                    episode = run.store.rows[event.episode].id
+                    say(f"waiting for you: vf-tui ctl {run.folder.shown} reply {episode} TEXT")
                 elif type(event) is ev.RunSteered:
                     running = f"running {event.concurrency or 'all'} at once"
                     state = "paused" if event.paused else running

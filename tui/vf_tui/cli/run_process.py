@@ -6,8 +6,7 @@ import os
 import pickle
 import sys
 import traceback
-from collections.abc import Callable
-from typing import Protocol
+from collections.abc import Callable, Iterator
 
 from vf_engine.errors import InputError
 from vf_engine.jsonio import Json
@@ -27,18 +26,12 @@ from vf_engine.run.runner.run import Run
 from vf_tui.cli.output import read_run
 from vf_tui.cli.progress import report_progress
 from vf_tui.cli.status import BAD_INPUT, FAILED, FINISHED, run_status
+from vf_tui.launching.setups import Prepared, SetUp
 from vf_tui.render.run_text import summary_text
 from vf_tui.render.safe import clean
 
 
-class SetUp(Protocol):
-    """What a command makes of the user's settings: those to run with, and whether their endpoint
-    is the scripted one. It is pickled for the run's process, so it can't be a closure."""
-
-    def __call__(self, given: Json, *, paced: bool) -> tuple[Json, bool]: ...
-
-
-def run_plainly(settings: Json, set_up: SetUp) -> int:
+def run_plainly(settings: Json, set_up: SetUp, *, fails_on_change: bool) -> int:
     capture = OutputCapture()
     say, write = _printer(capture.stderr), _printer(capture.stdout)
     try:
@@ -55,11 +48,19 @@ def run_plainly(settings: Json, set_up: SetUp) -> int:
     with contextlib.suppress(InputError):
         store = run.store if run.is_saved else read_run(run.folder.path).store
         write(summary_text(store, run.folder.shown))
+    if fails_on_change and run.store.status == "finished":
+        # An episode that fails as it did before is no regression.
+        changes = run.store.totals.changes
+        return FAILED if changes.changed or changes.diverged else FINISHED
     return status
 
 
 def run_for_monitor() -> int:
-    settings, set_up = pickle.load(sys.stdin.buffer)
+    try:
+        settings, set_up = pickle.load(sys.stdin.buffer)
+    except EOFError:
+        # It was started ahead of a run that never came.
+        return FINISHED
     capture = OutputCapture()
     report = _printer(capture.stdout)
     try:
@@ -68,8 +69,25 @@ def run_for_monitor() -> int:
         report(json.dumps({"error": Redactor().error(str(error))}))
         return BAD_INPUT
     assert run is not None
-    started = json.dumps({"folder": str(run.folder.path)})
+    started = json.dumps(
+        {"folder": str(run.folder.path), "id": run.store.started.id, "files": _files_of(run)}
+    )
     return _play(run, capture, say=lambda _line: None, started=lambda: report(started))
+
+
+def _files_of(run: Run) -> list[str]:
+    """Those whose change could change its results."""
+    plan = run.plan
+    named = (os.path.abspath(text) for text in _texts(plan.settings["env"]) if os.path.isfile(text))
+    return [*dict.fromkeys([*(file.path for file in plan.sources), *named])]
+
+
+def _texts(settings: object) -> Iterator[str]:
+    if isinstance(settings, str):
+        yield settings
+    elif isinstance(settings, dict | list):
+        for value in settings.values() if isinstance(settings, dict) else settings:
+            yield from _texts(value)
 
 
 def _printer(descriptor: int) -> Callable[[str], None]:
@@ -87,7 +105,7 @@ def _prepare(settings: Json, set_up: SetUp, capture: OutputCapture, *, watched: 
     try:
         if typed(settings.get("resume")):
             set_up = _resumed
-        settings, scripted = set_up(settings, paced=watched)
+        settings, scripted, derived = set_up(settings, paced=watched)
         sys.path.append(os.getcwd())
         config = load_config(settings)
         if config.dry_run:
@@ -96,7 +114,7 @@ def _prepare(settings: Json, set_up: SetUp, capture: OutputCapture, *, watched: 
                 _printer(capture.stderr)(resume_preview(config, plan, scripted=scripted))
             _printer(capture.stdout)(json.dumps(plan.redactor.values(plan.settings), indent=2))
             return None
-        run = Run(config, scripted=scripted, watched=watched)
+        run = Run(config, scripted=scripted, watched=watched, derived=derived)
         capture.save_to(run.folder.log, run.plan.redactor, verbose=config.verbose)
     except InputError:
         raise
@@ -105,14 +123,14 @@ def _prepare(settings: Json, set_up: SetUp, capture: OutputCapture, *, watched: 
     return run
 
 
-def _resumed(given: Json, *, paced: bool) -> tuple[Json, bool]:
+def _resumed(given: Json, *, paced: bool) -> Prepared:
     """The set-up for `--resume`, whichever command it is given to."""
     settings, was_scripted = resumed_settings(given)
     if was_scripted and "base_url" not in given.get("client", {}):
         from vf_engine.run.demo.settings import with_new_endpoint
 
-        return with_new_endpoint(settings, paced=paced), True
-    return settings, False
+        return Prepared(with_new_endpoint(settings, paced=paced), scripted=True)
+    return Prepared(settings)
 
 
 def _play(

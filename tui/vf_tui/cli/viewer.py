@@ -11,6 +11,7 @@ from vf_tui.app import VfApp
 from vf_tui.cli.output import write
 from vf_tui.cli.status import FAILED
 from vf_tui.keymap import keymap
+from vf_tui.launching.watching import ReplayWatch
 from vf_tui.render.run_text import summary_text
 from vf_tui.screens.common.base import MainScreen
 from vf_tui.screens.monitor.screen import MonitorScreen
@@ -21,6 +22,10 @@ def watch(reader: RunReader) -> RunStore:
     watched = Watched(reader)
     show(lambda: MonitorScreen(watched))
     return watched.store
+
+
+def watch_replays(replays: ReplayWatch, reader: RunReader) -> None:
+    show(lambda: MonitorScreen(Watched(reader, replays=replays)))
 
 
 def spare_the_collector() -> None:

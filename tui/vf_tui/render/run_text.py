@@ -1,5 +1,8 @@
 """A run's totals as plain text."""
 
+from pathlib import Path
+
+from vf_engine.events.folder import shown_path
 from vf_engine.read.store.run import RunStore
 from vf_engine.read.store.totals import Totals
 from vf_tui.render.numbers import UNKNOWN, clock, counted, estimate, money, score
@@ -38,6 +41,40 @@ def remark_words(totals: Totals) -> list[str]:
         f"{remark} in {counted(episodes, 'episode')}"
         for remark, episodes in (+totals.remarks).most_common()
     ]
+
+
+def origin_text(store: RunStore) -> str:
+    """Empty for a run that wasn't made from another."""
+    if (derivation := store.started.derivation) is None:
+        return ""
+    return f"{derivation.kind} of {shown_path(Path(derivation.parent))}"
+
+
+def changes_text(store: RunStore) -> str:
+    """Of a replay or a rescore, as in "37 of 500 changed, 0.41 → 0.63, 3 diverged"."""
+    derivation, totals, changes = store.started.derivation, store.totals, store.totals.changes
+    if derivation is None or derivation.kind == "fork":
+        return ""
+    text = f"{changes.changed:,} of {totals.episodes:,} changed"
+    if totals.scored or changes.parent_reward is not None:
+        text += f", {score(changes.parent_reward)} → {score(totals.reward)}"
+        if (before := changes.parent_rewards.total()) != totals.scored:
+            text += f" ({before:,} → {totals.scored:,} scored)"
+    return f"{text}, {changes.diverged:,} diverged" if changes.diverged else text
+
+
+def expected_calls_text(calls: int) -> str:
+    return f"about {counted(calls, 'model call')}, if each fork is as long as the original"
+
+
+def calls_text(store: RunStore) -> str:
+    """Empty where no call was, or could have been, replayed."""
+    spent, derivation = store.spent, store.started.derivation
+    if not (spent.replayed_calls or derivation):
+        return ""
+    expected = derivation.expected_calls if derivation and store.is_live else None
+    of = "" if expected is None else f" of about {expected:,}"
+    return f"{spent.live_calls:,} live{of}, {spent.replayed_calls:,} replayed"
 
 
 def _compactions(totals: Totals) -> str:
@@ -83,15 +120,17 @@ def summary_text(store: RunStore, place: str, now: float | None = None) -> str:
     rows = {
         "run": target_text(store),
         "folder": place,
+        "origin": origin_text(store),
         "status": _status(store, now or store.last_time),
         "episodes": _episodes(store),
         "reward": reward_text(totals),
+        "changes": changes_text(store),
         "stops": ", ".join(f"{stop} {times:,}" for stop, times in (+totals.stops).most_common())
         or UNKNOWN,
         "compactions": _compactions(totals),
         "tokens": f"{sent} in, {got} out" if spent.tokens else UNKNOWN,
         "cost": "" if spent.cost is None else money(spent.cost),
-        "calls": busy_words(store),
+        "calls": "; ".join(filter(None, [calls_text(store), busy_words(store)])),
         "server": "; ".join(remark_words(totals)),
         "note": store.caveat,
         "not saved": ", ".join(store.capabilities.missing),

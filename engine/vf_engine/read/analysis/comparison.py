@@ -137,6 +137,10 @@ def varying_settings(readers: Sequence[RunReader]) -> Settings:
         {"env": r.store.started.env, "model": r.store.started.models, **dotted(r.settings())}
         for r in readers
     ]
+    # Where a run didn't record its code, no file is known to differ.
+    if all(reader.store.started.sources for reader in readers):
+        for config, reader in zip(configs, readers, strict=True):
+            config |= {f"code of {f.name}": f.digest[:8] for f in reader.store.started.sources}
     keys = dict.fromkeys(key for config in configs for key in config)
     columns = {key: [config.get(key) for config in configs] for key in keys}
     # Those that every run has come first.

@@ -30,6 +30,8 @@ class Field:
     needs_record_of: Literal["turns", "retries", "compactions", "truncation"] | None = None
     needs_live_run: bool = False
     needs_training_run: bool = False
+    needs_parent: bool = False
+    """Only a replay, a rescore or a fork has it."""
     csv_column: int | None = None
     """Its place in the CSV export, if it has one."""
 
@@ -37,6 +39,8 @@ class Field:
         return self.needs_record_of not in scope.store.capabilities.missing
 
     def applies_to(self, scope: Scope) -> bool:
+        if self.needs_parent:
+            return scope.store.started.derivation is not None
         return bool(scope.store.cohorts) or not self.needs_training_run
 
 

@@ -51,6 +51,11 @@ def _wasted_tokens(row: Row) -> float | None:
     return wasted.total_tokens if wasted else None
 
 
+def _change(row: Row) -> float | None:
+    old = row.origin.parent_reward if row.origin else None
+    return None if old is None or row.reward is None else row.reward - old
+
+
 # Pickers, completions and hints list the fields in this order. One field takes a line or a few.
 # fmt: off
 REGISTRY: tuple[NumberField | FlagField | TextField, ...] = (
@@ -88,6 +93,14 @@ REGISTRY: tuple[NumberField | FlagField | TextField, ...] = (
         _from_row(_slowest_first_token), unit="seconds", needs_measurements=True),
     NumberField("wasted", "tokens spent on failed calls and abandoned attempts",
         _from_row(_wasted_tokens), needs_measurements=True),
+    NumberField("was", "its reward in the parent run",
+        _from_row(lambda row: row.origin.parent_reward if row.origin else None),
+        unit="score", lowest_first=True, needs_parent=True, csv_column=20),
+    NumberField("change", "its reward less that in the parent run", _from_row(_change),
+        unit="score", lowest_first=True, needs_parent=True),
+    NumberField("forked_at", "the turn that it was forked at",
+        _from_row(lambda row: row.origin.forked_at if row.origin else None),
+        lowest_first=True, needs_parent=True, csv_column=21),
 
     FlagField("retried", "at any level", _from_row(lambda row: row.tally.retries > 0),
         needs_record_of="retries"),
@@ -99,6 +112,10 @@ REGISTRY: tuple[NumberField | FlagField | TextField, ...] = (
         _from_row(lambda row: bool(row.tally.remarks))),
     FlagField("scored", "it succeeded, with a reward",
         _from_row(lambda row: row.score is not None)),
+    FlagField("changed", "it ended otherwise than in the parent run",
+        _from_row(lambda row: row.has_changed), needs_parent=True),
+    FlagField("diverged", "it made a request that wasn't recorded",
+        _from_row(lambda row: row.has_diverged), needs_parent=True),
     FlagField("starred", "by the user", lambda scope: scope.notes.is_starred, csv_column=18),
     FlagField("noted", "by the user", lambda scope: lambda row: bool(scope.notes.text(row))),
 

@@ -46,6 +46,12 @@ class SummaryReport(TypedDict):
     cost: float | None
     refused_calls: int | None
     remarks: dict[str, int]
+    parent: str | None
+    live_calls: int | None
+    replayed_calls: int | None
+    changed: int | None
+    diverged: int | None
+    parent_reward: float | None
 
 
 class RowReport(TypedDict):
@@ -60,6 +66,11 @@ class RowReport(TypedDict):
     seconds: float | None
     stops: list[str]
     error: str | None
+    forked_at: int | None
+    # Only in a replay, a rescore or a fork.
+    parent_reward: NotRequired[float | None]
+    changed: NotRequired[bool]
+    diverged: NotRequired[bool]
     # Only in a training run.
     env: NotRequired[str]
     kind: NotRequired[str]
@@ -68,7 +79,7 @@ class RowReport(TypedDict):
 
 def summary_report(store: RunStore) -> SummaryReport:
     totals, spent, capabilities = store.totals, store.spent, store.capabilities
-    has_compactions = capabilities.records_compactions
+    has_compactions, derivation = capabilities.records_compactions, store.started.derivation
     return {
         "name": store.started.name,
         "env": store.started.env,
@@ -96,6 +107,12 @@ def summary_report(store: RunStore) -> SummaryReport:
         "cost": spent.cost,
         "refused_calls": spent.refused if capabilities.records_refusals else None,
         "remarks": {remark: count for remark, count in totals.remarks.most_common() if count > 0},
+        "parent": derivation.parent if derivation else None,
+        "live_calls": spent.live_calls if store.counts_calls else None,
+        "replayed_calls": spent.replayed_calls if store.counts_calls else None,
+        "changed": totals.changes.changed if derivation else None,
+        "diverged": totals.changes.diverged if derivation else None,
+        "parent_reward": totals.changes.parent_reward,
     }
 
 
@@ -112,7 +129,11 @@ def row_report(store: RunStore, row: Row) -> RowReport:
         "seconds": row.seconds,
         "stops": list(row.stops),
         "error": row.error,
+        "forked_at": row.origin.forked_at if row.origin else None,
     }
+    if row.origin:
+        report["parent_reward"] = row.origin.parent_reward
+        report["changed"], report["diverged"] = row.has_changed, row.has_diverged
     if cohort := row.cohort:
         report["env"], report["kind"], report["step"] = cohort.env, cohort.kind, cohort.step
     return report
@@ -215,6 +236,7 @@ def _trace(store: RunStore, node: TraceNode, collect: Collect) -> Json:
         "truncated": outcome.truncated if outcome and capabilities.records_truncation else None,
         "reward": outcome.reward if outcome else None,
         **_results(trace),
+        "carried": outcome.carried if outcome else [],
         "error": _fields(trace.error),
         "phases": outcome.phases if outcome else {},
         "sampling": {k.key: {"value": k.value, "source": k.source} for k in node.sent_sampling},
@@ -246,6 +268,8 @@ def _call(detail: EpisodeDetail, node: CallNode) -> Json:
     return {
         "purpose": request.event.purpose,
         "subagent": request.thread.number or None,
+        "source": end.source if end else "live",
+        "diverged": request.divergence.difference if request.divergence else None,
         "request": body,
         "exact": request.is_captured and not redacted,
         "redacted": redacted,

@@ -12,6 +12,7 @@ Kind = Literal[
     "paused",
     "throttled",
     "waiting",
+    "person",
     "generating",
     "tool",
     "backoff",
@@ -64,6 +65,10 @@ class Progress:
         busy = (doing for lane, doing in latest if lane != _ENV and doing.kind != "idle")
         return next(busy, None) or self._lanes.get(_ENV)
 
+    @property
+    def awaiting_a_person(self) -> list[Activity]:
+        return [doing for doing in self._lanes.values() if doing.kind == "person"]
+
     def _set(self, lane: Lane, kind: Kind, time: float, detail: str = "") -> Activity:
         self._lanes.pop(lane, None)
         agent = self._agents.get(lane[0], "")
@@ -89,6 +94,8 @@ class Progress:
             case ev.RequestObserved():
                 self._requests[event.request] = (event.trace, 0), False
                 self._on_request(event.request, "working", time)
+            case ev.ReplyAwaited():
+                self._on_request(event.request, "person", time)
             case ev.CallStarted():
                 self.calls[event.request] = self.calls.get(event.request, -1) + 1
                 self._on_request(event.request, "waiting", time)

@@ -52,6 +52,12 @@ class RecordedRequest:
     calls: list[RecordedCall] = field(default_factory=list)
     tools: list[ToolUse] = field(default_factory=list)
     verdict: ev.SummaryJudged | None = None
+    divergence: ev.RequestDiverged | None = None
+    awaited: ev.ReplyAwaited | None = None
+
+    @property
+    def waits_for_a_person(self) -> bool:
+        return self.awaited is not None and not self.calls and self.thread.is_open
 
     @property
     def result(self) -> ev.CallFinished | None:
@@ -161,6 +167,10 @@ class RecordedTrace:
     def is_observed(self) -> bool:
         """Another program played it."""
         return self.start.spec is not None
+
+    @property
+    def is_direct_call(self) -> bool:
+        return self.start.is_direct_call
 
     @property
     def root(self) -> Thread:
@@ -356,6 +366,10 @@ class EpisodeDetail:
                 self._items[event.number] = event
             case ev.RequestPrepared():
                 self._add_request(trace.threads[event.thread], event)
+            case ev.RequestDiverged():
+                self.requests[event.request].divergence = event
+            case ev.ReplyAwaited():
+                self.requests[event.request].awaited = event
             case ev.CallStarted():
                 self.requests[event.request].calls.append(RecordedCall(event.time))
             case ev.ReplyStarted():

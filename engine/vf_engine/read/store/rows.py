@@ -1,11 +1,12 @@
 """One small row for each episode. Its messages stay on disk until it is opened."""
 
+from math import isclose
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from vf_engine.events.names import episode_id
-from vf_engine.events.records import Status, Tally
+from vf_engine.events.records import DIVERGED, DerivedEpisode, Status, Tally
 from vf_engine.read.store.activity import Progress
 from vf_engine.read.store.measurements import Measurements
 
@@ -49,6 +50,8 @@ class Row(Struct, eq=False):
     """None until the run has been measured."""
     earlier: "Row | None" = None
     """While it runs again, the row as it was. That result stands until a new one replaces it."""
+    origin: DerivedEpisode | None = None
+    """In a replay, a rescore or a fork, the parent's episode that it is made from."""
 
     @property
     def id(self) -> str:
@@ -68,6 +71,27 @@ class Row(Struct, eq=False):
     def score(self) -> float | None:
         """The reward that counts: that of an episode which succeeded."""
         return self.reward if self.standing == "ok" else None
+
+    @property
+    def stopped_at_a_difference(self) -> bool:
+        """It needed a reply that wasn't recorded, so it says nothing of the env's rewards."""
+        return self.standing == "failed" and (self.error or "").startswith(f"{DIVERGED}:")
+
+    @property
+    def has_diverged(self) -> bool:
+        """Whether it then stopped, or went on against the model."""
+        return self.tally.divergences > 0 or self.stopped_at_a_difference
+
+    @property
+    def has_changed(self) -> bool:
+        """It ended with another status or reward than its parent's episode."""
+        origin = self.origin
+        if origin is None or not self.is_finished or self.stopped_at_a_difference:
+            return False
+        old, new = origin.parent_reward, self.reward
+        # A sum of the same parts in another order is no change.
+        is_same = old == new if old is None or new is None else isclose(old, new, rel_tol=1e-12)
+        return not is_same or self.standing != origin.parent_status
 
     def overwrite(self, other: "Row") -> None:
         """In place, so that a selection stays on the row."""

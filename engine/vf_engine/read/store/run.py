@@ -5,15 +5,18 @@ store changes which rows it has, and what they add up to.
 """
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import product
 from typing import Literal
 
 from msgspec.structs import replace
 
 from vf_engine.events import types as ev
 from vf_engine.events.names import typed_episode
-from vf_engine.events.records import AgentSpec, Tally
+from vf_engine.events.records import AgentSpec, DerivedEpisode, Tally
 from vf_engine.events.sampling import with_seed
+from vf_engine.events.sources import changed_files
 from vf_engine.read.store.activity import Progress
 from vf_engine.read.store.capabilities import Capabilities
 from vf_engine.read.store.episode import RecordedTrace
@@ -139,6 +142,11 @@ class RunStore:
         return "its files are being written" if self.is_growing else None
 
     @property
+    def counts_calls(self) -> bool:
+        """Whether its tallies say how many calls were live. Those of format 1 don't."""
+        return bool(self._starts) and self._starts[0].format > 1
+
+    @property
     def cancelled(self) -> int:
         return self.totals.cancelled
 
@@ -170,13 +178,7 @@ class RunStore:
             ev.count(row.tally, event)
             ev.count(self.spent, event)
         elif isinstance(event, ev.EpisodesPlanned):
-            self.task_keys |= zip(event.tasks, event.keys, strict=True)
-            for task in event.tasks:
-                for rollout in range(event.rollouts):
-                    row = Row(len(self.rows), task, rollout, NOTHING_SPENT)
-                    self.rows.append(row)
-                    self.queued[row.number] = row
-            self._order_version += 1
+            self._plan(event)
         elif isinstance(event, ev.RunFinished):
             self._drop_unfinished()
             self.ended, self.last_time = event, event.time
@@ -188,11 +190,26 @@ class RunStore:
         elif isinstance(event, ev.RunStarted):
             self._start(event)
 
+    def _plan(self, event: ev.EpisodesPlanned) -> None:
+        self.task_keys |= zip(event.tasks, event.keys, strict=True)
+        episodes: Iterable[tuple[int, int, DerivedEpisode | None]] = (
+            ((each.task, each.rollout, each) for each in event.derived)
+            if event.derived
+            else product(event.tasks, range(event.rollouts), [None])
+        )
+        for task, rollout, origin in episodes:
+            row = Row(len(self.rows), task, rollout, NOTHING_SPENT, origin=origin)
+            self.rows.append(row)
+            self.queued[row.number] = row
+        self._order_version += 1
+
     def _start(self, event: ev.RunStarted) -> None:
         self._drop_unfinished()
         self._durations = Durations()
         if self._starts:
             self._earlier_seconds += self.last_time - self.started.time
+            if edited := changed_files(self.started.sources, event.sources):
+                self.caveat = f"its episodes ran on different versions of {', '.join(edited)}"
         self._starts.append(event)
         self.started, self.last_time, self.concurrency = event, event.time, event.concurrency
         self.ended = self.steered = self.last_words = None

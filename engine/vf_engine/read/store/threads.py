@@ -65,6 +65,8 @@ class MessageGraph:
                 request.calls.append(event)
                 if isinstance(event, ev.CallFinished) and event.error is None:
                     request.result = event
+            case ev.RequestDiverged() | ev.ReplyAwaited():
+                self.requests[event.request].calls.append(event)
             case ev.RequestsLinked():
                 self.has_links = True
                 for link in event.links:

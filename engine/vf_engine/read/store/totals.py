@@ -4,7 +4,29 @@ from collections import Counter
 from dataclasses import dataclass, field
 from math import fsum
 
+from vf_engine.events.records import DerivedEpisode
 from vf_engine.read.store.rows import Row
+
+
+@dataclass
+class Changes:
+    """How the finished episodes of a replay, a rescore or a fork differ from the parent's."""
+
+    changed: int = 0
+    diverged: int = 0
+    parent_rewards: Counter[float] = field(default_factory=Counter)
+    """Without those of episodes that stopped at a difference, which have no new reward."""
+
+    def count(self, row: Row, origin: DerivedEpisode, times: int) -> None:
+        self.changed += times * row.has_changed
+        self.diverged += times * row.has_diverged
+        is_scored = origin.parent_status == "ok" and not row.stopped_at_a_difference
+        if is_scored and origin.parent_reward is not None:
+            self.parent_rewards[origin.parent_reward] += times
+
+    @property
+    def parent_reward(self) -> float | None:
+        return _mean(self.parent_rewards)
 
 
 @dataclass
@@ -24,6 +46,7 @@ class Totals:
     rewards: Counter[float] = field(default_factory=Counter)
     """Of the episodes that succeeded and were scored."""
     failed_rewards: Counter[float] = field(default_factory=Counter)
+    changes: Changes = field(default_factory=Changes)
 
     def count(self, row: Row, times: int = 1) -> None:
         """With `times` -1, takes back a row that is about to change."""
@@ -32,6 +55,8 @@ class Totals:
                 self.cancelled += times
             return
         self.episodes += times
+        if row.origin:
+            self.changes.count(row, row.origin, times)
         if row.truncated:
             self.truncated += times
         if row.tally.retries:

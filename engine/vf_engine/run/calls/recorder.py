@@ -9,14 +9,12 @@ from msgspec.structs import replace
 
 from vf_engine.events import types as ev
 from vf_engine.events.records import Error, Tally, TraceScores
+from vf_engine.events.types import NUMBERS_PER_PLAY
 from vf_engine.jsonio import Json
 from vf_engine.run.calls.deadline import Deadline
 from vf_engine.run.calls.recording import Recording
 from vf_engine.run.calls.seeds import FORK_STEP
 from vf_engine.run.calls.services import EpisodeServices
-
-NUMBERS_PER_PLAY = 10**9
-"""A re-run numbers its traces, requests and messages from its own multiple of this."""
 
 
 class EpisodeRecorder:

@@ -8,14 +8,13 @@ from hashlib import blake2b
 import msgspec
 
 from vf_engine import jsonio
-from vf_engine.events.records import Error
+from vf_engine.events.records import DIVERGED, Error
 from vf_engine.jsonio import Json
 from vf_engine.llm.dialects.base import Dialect
 from vf_engine.redaction.redactor import Redactor
 from vf_engine.run.calls.answers import Answer
 from vf_engine.run.calls.differences import first_difference, shared_messages
 
-DIVERGED = "Diverged"
 _PROMPT_KEYS = ("messages", "input", "system", "instructions", "tools")
 
 

@@ -35,7 +35,8 @@ _VERIFIERS_PLUGINS = {
 }
 _VERIFIERS_TASKSETS = {"harbor", "nemo_gym", "openenv", "textarena"}
 HOW_TO_INSTALL = (
-    "install it beside vf-tui with: pip install 'verifiers==0.4.0' uv (the `verifiers` extra)"
+    "install it beside vf-tui with: pip install 'verifiers==0.4.0' 'renderers<0.5' uv "
+    "(the `verifiers` extra)"
 )
 
 
@@ -69,6 +70,11 @@ def taskset_module(taskset_id: str) -> ModuleType:
     return import_plugin(module, "taskset", BUILT_IN_TASKSETS)
 
 
+def module_name(plugin_id: str) -> str:
+    """A hub id, owner/name@version, is installed as its name."""
+    return plugin_id.rpartition("/")[2].partition("@")[0].replace("-", "_")
+
+
 def import_plugin(plugin_id: str, kind: str, built_in: dict[str, str]) -> ModuleType:
     if plugin_id.endswith(".py"):
         path = Path(plugin_id).expanduser().resolve()
@@ -77,8 +83,7 @@ def import_plugin(plugin_id: str, kind: str, built_in: dict[str, str]) -> Module
         name = path.stem
     else:
         path = None
-        # A hub id, owner/name@version, is installed as its name.
-        name = plugin_id.rpartition("/")[2].partition("@")[0].replace("-", "_")
+        name = module_name(plugin_id)
         name = built_in.get(name.replace("_", "-"), name)
     try:
         return _import_file(path) if path else importlib.import_module(name)

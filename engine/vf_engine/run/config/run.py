@@ -43,6 +43,7 @@ class RunOptions(BaseConfig):
     clean: bool = Field(default=False, exclude=True)
     resume: bool = Field(default=False, exclude=True)
     dry_run: bool = Field(default=False, exclude=True)
+    allow_changed_code: bool = Field(default=False, exclude=True)
 
     @field_validator("clean")
     @classmethod

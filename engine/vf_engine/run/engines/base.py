@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import AbstractAsyncContextManager
+from functools import cached_property
 from typing import Any, Protocol
 
 import msgspec
@@ -12,12 +13,13 @@ from pydantic_core import to_jsonable_python
 
 from vf_engine import jsonio
 from vf_engine.errors import InputError
-from vf_engine.events.records import AgentSpec, Error
+from vf_engine.events.records import AgentSpec, Error, SourceFile
 from vf_engine.events.types import EpisodeFinished, RunStarted
 from vf_engine.jsonio import Json
 from vf_engine.redaction.redactor import Redactor
 from vf_engine.run.calls.recorder import EpisodeRecorder
 from vf_engine.run.config.run import RunOptions
+from vf_engine.run.loading.sources import source_files
 
 CANCELLED = Error("Cancelled", "the episode was cancelled before it finished")
 
@@ -51,6 +53,10 @@ class Plan(ABC):
     """Without secrets, in a form that `@ config.json` reads back."""
     redactor: Redactor
     tasks: list[Any]
+
+    @cached_property
+    def sources(self) -> list[SourceFile]:
+        return source_files(self.settings["env"])
 
     @abstractmethod
     def identity(self, task: Any) -> str:

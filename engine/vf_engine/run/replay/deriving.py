@@ -10,17 +10,15 @@ from vf_engine.coerce import as_dict
 from vf_engine.errors import InputError
 from vf_engine.events.records import Derivation, DerivationKind, DerivedEpisode
 from vf_engine.jsonio import Json
+from vf_engine.read.analysis.forks import FORK_ROLLOUTS, expected_calls, turns_of
 from vf_engine.read.formats.journal.run import JournalRun
 from vf_engine.read.formats.opening import open_run
 from vf_engine.read.store.rows import Row
-from vf_engine.redaction.settings import HIDDEN
 from vf_engine.run.config.flags import read_config_file
 from vf_engine.run.config.layers import overlay
 from vf_engine.run.engines.base import Plan, find_tasks
-from vf_engine.run.replay.recordings import turns_of
-
-FORK_ROLLOUTS = 4
-_NO_ENDPOINT = "http://replayed.invalid/v1"
+from vf_engine.run.loading.sources import drop_stale_bytecode
+from vf_engine.run.replay.endpoints import without_endpoints, without_moved_keys
 
 
 @dataclass(frozen=True)
@@ -39,14 +37,23 @@ class DerivedRun:
     settings: Json
     derivation: Derivation
     episodes: list[DerivedEpisode]
-    task_keys: dict[int, str]
-    """The parent's, by which its tasks are found again."""
-    scripted: bool
-    """The parent's endpoint was the demo's scripted one."""
+    parent: JournalRun
     only_selected: bool
     """The flags select tasks, and episodes of the others are left out."""
     play_first: list[str] = field(default_factory=list)
     """Ids of episodes that someone is waiting to see."""
+    replaces: str | None = None
+    """The id of an earlier replay in its folder, which it takes the place of."""
+
+    @property
+    def scripted(self) -> bool:
+        """The parent's endpoint was the demo's scripted one."""
+        return self.parent.store.started.scripted
+
+    @property
+    def task_keys(self) -> dict[int, str]:
+        """The parent's, by which its tasks are found again."""
+        return {each.task: self.parent.store.task_keys[each.task] for each in self.episodes}
 
 
 def open_parent(path: Path) -> JournalRun:
@@ -79,8 +86,8 @@ def derive_replay(
 def derive_fork(parent: JournalRun, row: Row, options: ForkOptions, given: Json) -> DerivedRun:
     """Raises InputError."""
     ((_, detail),) = parent.details([row])
-    turns = len(turns_of(detail, options.agent))
-    if not turns:
+    requests = turns_of(detail, options.agent)
+    if not (turns := len(requests)):
         raise InputError(f"{row.id} has no turn to fork at")
     if options.turn is not None and not 1 <= options.turn <= turns:
         raise InputError(f"--turn {options.turn}: {row.id} has turns 1 to {turns:,}")
@@ -88,11 +95,8 @@ def derive_fork(parent: JournalRun, row: Row, options: ForkOptions, given: Json)
         raise InputError("--reply and --message are for one turn; name it with --turn")
     each_turn = _positive(given.get("num_rollouts", FORK_ROLLOUTS))
     rollouts = count()
-    episodes = [
-        _episode(row, next(rollouts), turn)
-        for turn in (range(1, turns + 1) if options.turn is None else [options.turn])
-        for _ in range(each_turn)
-    ]
+    chosen = range(1, turns + 1) if options.turn is None else [options.turn]
+    episodes = [_episode(row, next(rollouts), turn) for turn in chosen for _ in range(each_turn)]
     derivation = Derivation(
         "fork",
         _location(parent),
@@ -101,6 +105,12 @@ def derive_fork(parent: JournalRun, row: Row, options: ForkOptions, given: Json)
         agent=options.agent,
         reply=options.reply,
         message=options.message,
+        expected_calls=expected_calls(
+            detail,
+            [requests[turn - 1] for turn in chosen],
+            each_turn,
+            is_typed=options.reply is not None,
+        ),
     )
     return _derived(parent, derivation, episodes, {**given, "num_rollouts": len(episodes)})
 
@@ -129,7 +139,7 @@ def _derived(
     started, folder = parent.store.started, parent.folder.path.resolve()
     if "resume" in given:
         raise InputError(f"--resume: to go on with a {derivation.kind}, use `vf-tui run --resume`")
-    saved = read_config_file(parent.folder.config)
+    saved = without_moved_keys(read_config_file(parent.folder.config), given)
     home = Path(given.get("output_dir", folder.parent)).expanduser().absolute()
     name = _free_name(home, f"{folder.name}--{derivation.kind}")
     placed = {
@@ -142,51 +152,31 @@ def _derived(
     names_taskset = as_dict(as_dict(given.get("env")).get("taskset")).get("id")
     if not names_taskset and os.path.isdir(started.workdir):
         os.chdir(started.workdir)
-    keys = {episode.task: parent.store.task_keys[episode.task] for episode in episodes}
-    return DerivedRun(settings, derivation, episodes, keys, started.scripted, "select" in given)
+    drop_stale_bytecode(started.sources)
+    return DerivedRun(settings, derivation, episodes, parent, only_selected="select" in given)
 
 
 def _free_name(home: Path, stem: str) -> str:
     return next(name for number in count(1) if not (home / (name := f"{stem}-{number}")).exists())
 
 
-def without_endpoints(settings: Json) -> Json:
-    """For a run that calls no model, and so must not need a key or a header that wasn't saved."""
-    env = {
-        name: {**agent, "client": _offline(agent["client"])}
-        if as_dict(agent).get("client")
-        else agent
-        for name, agent in as_dict(settings.get("env")).items()
-    }
-    return {**settings, "client": _offline(as_dict(settings.get("client"))), "env": env}
-
-
-def _offline(client: Json) -> Json:
-    url, key_var = client.get("base_url"), client.get("api_key_var")
-    offline = {
-        name: value for name, value in client.items() if name not in ("headers", "api_key_var")
-    }
-    offline["base_url"] = url if url and HIDDEN not in url else _NO_ENDPOINT
-    # A key that is there is still a secret to hide.
-    return {**offline, "api_key_var": key_var} if key_var and os.getenv(key_var) else offline
-
-
 def bind_tasks(plan: Plan, derived: DerivedRun) -> None:
     """Gives `plan` the parent's tasks. One whose data was edited, as when a wrong answer is
     fixed, is known by its number. Raises InputError."""
     selected = {plan.identity(task) for task in plan.tasks} if derived.only_selected else None
-    found = find_tasks(plan, derived.task_keys)
-    if len(found) < len(derived.task_keys):
-        unchanged = {*derived.task_keys.values()}
+    wanted = derived.task_keys
+    found = find_tasks(plan, wanted)
+    if len(found) < len(wanted):
+        unchanged = {*derived.parent.store.task_keys.values()}
         for task in chain(plan.tasks, plan.every_task()):
-            if task.data.idx in derived.task_keys and plan.identity(task) not in unchanged:
+            if task.data.idx in wanted and plan.identity(task) not in unchanged:
                 found.setdefault(task.data.idx, task)
     if selected is not None:
         found = {idx: task for idx, task in found.items() if plan.identity(task) in selected}
         derived.episodes = [episode for episode in derived.episodes if episode.task in found]
         if not found:
             raise InputError("the flags select none of the tasks that were recorded")
-    elif missing := [idx for idx in derived.task_keys if idx not in found]:
+    elif missing := [idx for idx in wanted if idx not in found]:
         raise InputError(
             f"{plan.env_id} no longer has {len(missing):,} of the run's tasks, such as task "
             f"{missing[0]}; restore them, or leave them out with --where"

@@ -16,10 +16,12 @@ from vf_engine.run.replay.recordings import parent_recording, recovery_recording
 class ParentRun:
     """The run that a replay, a rescore or a fork was made from. It is only ever read."""
 
-    def __init__(self, derivation: Derivation, redactor: Redactor) -> None:
-        """Raises InputError."""
+    def __init__(
+        self, derivation: Derivation, redactor: Redactor, reader: JournalRun | None
+    ) -> None:
+        """`reader` is the parent, where it is already open. Raises InputError."""
         self.derivation = derivation
-        self.reader = open_parent(Path(derivation.parent))
+        self.reader = reader or open_parent(Path(derivation.parent))
         self._redactor = redactor
         if self.reader.store.started.id != derivation.parent_id:
             raise InputError(f"{derivation.parent} now holds another run than it was made from")

@@ -5,40 +5,14 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from vf_engine.errors import InputError
 from vf_engine.events.records import Derivation
 from vf_engine.jsonio import Json
 from vf_engine.llm.faults import CallFailure
+from vf_engine.read.analysis.forks import standing_traces, traces_of_play, turns_of
 from vf_engine.read.store.episode import EpisodeDetail, RecordedRequest, RecordedTrace
 from vf_engine.redaction.redactor import Redactor
 from vf_engine.run.calls.answers import Answer
-from vf_engine.run.calls.recorder import NUMBERS_PER_PLAY
 from vf_engine.run.calls.recording import ForkPoint, RecordedExchange, Recording
-
-
-def standing_traces(detail: EpisodeDetail) -> list[RecordedTrace]:
-    """Those of the play whose result counts, its abandoned attempts included."""
-    main = detail.main_trace
-    return _traces_of_play(detail, main.start.trace) if main else []
-
-
-def _traces_of_play(detail: EpisodeDetail, trace: int) -> list[RecordedTrace]:
-    play = trace // NUMBERS_PER_PLAY
-    return [each for number, each in detail.traces.items() if number // NUMBERS_PER_PLAY == play]
-
-
-def turns_of(detail: EpisodeDetail, agent: str | None) -> list[RecordedRequest]:
-    """The turns that a fork can start at: those of the agent that counts, or of the one named.
-    Raises InputError."""
-    final = [t for t in standing_traces(detail) if not (t.is_abandoned or t.is_direct_call)]
-    trace = detail.main_trace
-    if agent is not None:
-        trace = next((each for each in final if each.agent == agent), None)
-        if trace is None:
-            names = ", ".join(dict.fromkeys(each.agent for each in final)) or "none"
-            raise InputError(f"the episode has no agent {agent!r}; its agents are: {names}")
-    requests = trace.root.requests if trace else []
-    return [request for request in requests if request.event.purpose == "turn"]
 
 
 def parent_recording(
@@ -58,7 +32,7 @@ def recovery_recording(detail: EpisodeDetail, redactor: Redactor) -> Recording |
     """What an episode had got from its models when it was cut off. None if it wasn't."""
     if not (detail.traces and detail.attempts[-1].is_cancelled):
         return None
-    traces = _traces_of_play(detail, max(detail.traces))
+    traces = traces_of_play(detail, max(detail.traces))
     exchanges = [*_exchanges(detail, traces, is_recovered=True).values()]
     # A fault that might pass is worth another try.
     exchanges = [each for each in exchanges if not _failed_in_passing(each)]

@@ -10,12 +10,20 @@ from vf_engine.run.replay.parents import CutOffEpisodes, ParentRun
 
 
 class Players:
-    def __init__(self, plan: Plan, store: RunStore, folder: RunFolder, *, is_resumed: bool) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        store: RunStore,
+        folder: RunFolder,
+        *,
+        is_resumed: bool,
+        parent: JournalRun | None,
+    ) -> None:
         """Raises InputError."""
         self._plan = plan
         self._tasks = {task.data.idx: task for task in plan.tasks}
         derivation = store.started.derivation
-        self._parent = ParentRun(derivation, plan.redactor) if derivation else None
+        self.parent = ParentRun(derivation, plan.redactor, parent) if derivation else None
         self._cut_off = None
         if is_resumed and store.rows and not derivation:
             reader = JournalRun(folder)
@@ -25,8 +33,8 @@ class Players:
             self._cut_off = CutOffEpisodes(reader, plan.redactor)
 
     def new(self, row: Row, recorder: EpisodeRecorder) -> Player:
-        if self._parent is not None:
-            self._parent.prepare(row, recorder)
+        if self.parent is not None:
+            self.parent.prepare(row, recorder)
         elif self._cut_off is not None:
             self._cut_off.prepare(row, recorder)
         return self._plan.player(self._tasks[row.task], row.id, recorder)

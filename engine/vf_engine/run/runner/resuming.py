@@ -8,6 +8,7 @@ from typing import Any
 
 from vf_engine.errors import InputError
 from vf_engine.events.folder import RunFolder
+from vf_engine.events.sources import changed_files
 from vf_engine.jsonio import Json
 from vf_engine.read.formats.journal.run import JournalRun
 from vf_engine.read.formats.journal.unplayed import has_no_start
@@ -20,7 +21,8 @@ from vf_engine.run.config.layers import overlay
 from vf_engine.run.config.run import RunOptions
 from vf_engine.run.config.validation import flag
 from vf_engine.run.engines.base import Plan, find_tasks
-from vf_engine.run.replay.deriving import without_endpoints
+from vf_engine.run.loading.sources import drop_stale_bytecode
+from vf_engine.run.replay.endpoints import without_endpoints
 from vf_engine.run.runner.budget import Budget
 from vf_engine.run.runner.saved_rows import SavedRows
 
@@ -60,6 +62,7 @@ def resumed_settings(given: Json) -> tuple[Json, bool]:
     folder, started = RunFolder(reader.folder.path.resolve()), reader.store.started
     if not names_taskset and os.path.isdir(started.workdir):
         os.chdir(started.workdir)
+    drop_stale_bytecode(started.sources)
     settings = overlay(read_config_file(folder.config), given)
     if started.derivation and not started.derivation.goes_live:
         settings = without_endpoints(settings)
@@ -112,6 +115,13 @@ def resumable_store(
     # The lock may be the caller's own, which makes a killed run look alive.
     store.mark_dead()
     _check_same_results(folder, plan, store)
+    edited = changed_files(store.started.sources, plan.sources)
+    if edited and not config.allow_changed_code and any(r.is_finished for r in store.rows):
+        raise InputError(
+            f"can't resume: {', '.join(edited)} changed, so old and new scores would be mixed. "
+            f"`vf-tui replay {folder.shown} --live` plays the run on today's code, with its "
+            "recorded replies; --allow-changed-code resumes it anyway"
+        )
     if store.rows:
         plan.tasks = _planned_tasks(plan, store)
     if store.started.scripted != scripted:

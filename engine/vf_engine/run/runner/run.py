@@ -14,15 +14,19 @@ from vf_engine.errors import InputError
 from vf_engine.events import types as ev
 from vf_engine.events.bus import Bus
 from vf_engine.events.folder import RunFolder
+from vf_engine.events.signature import sign
 from vf_engine.read.formats.journal.unplayed import has_no_start
 from vf_engine.read.store.run import RunStore
 from vf_engine.run.authoring.trace import new_id
 from vf_engine.run.calls.services import EpisodeServices
+from vf_engine.run.config.flags import read_config_file
 from vf_engine.run.config.importing import blame, loading
 from vf_engine.run.config.run import RunConfig
 from vf_engine.run.engines.base import OtherEngineConfig, Plan
 from vf_engine.run.engines.choosing import make_plan
 from vf_engine.run.replay.deriving import DerivedRun, bind_tasks
+from vf_engine.run.replay.endpoints import with_recorded_hosts, with_saved_endpoints
+from vf_engine.run.replay.replacing import discard_replay
 from vf_engine.run.runner.admission import RunAdmission
 from vf_engine.run.runner.budget import Budget
 from vf_engine.run.runner.output import RunWriter
@@ -75,19 +79,25 @@ class Run:
             workdir=os.getcwd(),
             engine=self.plan.engine,
             derivation=derived.derivation if derived else None,
+            sources=self.plan.sources,
         )
         self._watched = watched
         self._derived = derived
         self.on_stop: Callable[[bool], None] = lambda is_fault: None
+        if derived and derived.replaces:
+            discard_replay(self.folder, derived.replaces, self.plan.cleanup_seconds)
         self._writer = RunWriter(self.folder, self.plan.redactor, resume=config.resume)
         try:
             self.store = self._take_up() if config.resume else RunStore(self._started)
             """The run's rows and totals. Of an episode in flight it knows only that it is."""
-            self._players = Players(self.plan, self.store, self.folder, is_resumed=config.resume)
-            settings = self.plan.settings
-            self._writer.save_settings(
-                {**settings, "run": {**settings["run"], "name": self._started.name}}
+            self._players = Players(
+                self.plan,
+                self.store,
+                self.folder,
+                is_resumed=config.resume,
+                parent=derived.parent if derived else None,
             )
+            self._save_settings()
         except BaseException as error:
             self._writer.close()
             if isinstance(error, OSError):
@@ -98,6 +108,14 @@ class Run:
         self._scheduler: Scheduler | None = None
         self.is_saved = True
         """False once a write has failed."""
+
+    def _save_settings(self) -> None:
+        settings, started = self.plan.settings, self._started
+        if (parent := self._players.parent) and not parent.derivation.goes_live:
+            settings = with_saved_endpoints(settings, read_config_file(parent.reader.folder.config))
+            started.agents = with_recorded_hosts(started.agents, parent.reader.store.started.agents)
+        self._writer.save_settings({**settings, "run": {**settings["run"], "name": started.name}})
+        started.signature = sign(self.folder, started)
 
     def _take_up(self) -> RunStore:
         if has_no_start(self.folder):

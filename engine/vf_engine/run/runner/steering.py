@@ -7,6 +7,7 @@ from time import monotonic, time
 from vf_engine.errors import InputError
 from vf_engine.events import live
 from vf_engine.events.bus import Bus
+from vf_engine.events.sources import edited_on_disk
 from vf_engine.events.types import CallFinished, RunSteered, count
 from vf_engine.read.store.run import RunStore
 from vf_engine.run.runner.budget import Budget
@@ -91,6 +92,12 @@ class Steering:
         ):
             return live.Answer(False, f"{typed} has already ended")
         if action == "rerun":
+            if edited := edited_on_disk(store.started.sources):
+                return live.Answer(
+                    False,
+                    f"{', '.join(edited)} changed after the run loaded it, so the old code would "
+                    "run again; `vf-tui replay RUN --live` plays today's",
+                )
             for row in reversed(rows):
                 scheduler.rerun(row.number)
             scheduler.fill()

@@ -8,21 +8,33 @@ from vf_tui.cli.arguments import add_run, new_parser, parse
 from vf_tui.cli.output import read_run, write
 from vf_tui.cli.status import FINISHED
 
-_TARGETS = {"concurrency": "a number, at least 1", "cancel": "an episode", "rerun": "an episode"}
+_TARGETS = {
+    "concurrency": "a number, at least 1",
+    "cancel": "an episode",
+    "rerun": "an episode",
+    "reply": "an episode, and the text",
+}
 """What an action needs after it."""
 
 
 def _options(arguments: list[str]) -> Namespace:
     parser = new_parser("ctl", "Steer a live run.")
     add_run(parser)
-    actions = ("pause", "resume", "stop", "concurrency", "cancel", "rerun")
+    actions = ("pause", "resume", "stop", *_TARGETS)
     parser.add_argument("action", choices=actions, metavar="ACTION", help=", ".join(actions))
     parser.add_argument(
         "target",
         metavar="N|EPISODE",
         nargs="?",
-        help="for concurrency a number; for cancel and rerun an episode, or `rerun failed`",
+        help="for concurrency a number; for the others an episode, or `rerun failed`",
     )
+    parser.add_argument("text", metavar="TEXT", nargs="?", help="a reply for the model `human`")
+    parser.add_argument("--tool", metavar="NAME", help="reply by calling it, with TEXT as JSON")
+    # A reply is any text, such as "-x", which argparse would take for an option.
+    if len(arguments) == 4 and arguments[1] == "reply" and not arguments[3].startswith("--tool="):
+        options = parse(parser, arguments[:3])
+        options.text = arguments[3]
+        return options
     return parse(parser, arguments)
 
 
@@ -30,11 +42,14 @@ def main(arguments: list[str]) -> int:
     options = _options(arguments)
     action, target = options.action, options.target
     number = int(target) if action == "concurrency" and target and target.isdecimal() else None
-    if action in _TARGETS and (target is None or (action == "concurrency" and not number)):
-        raise InputError(f"{action} needs {_TARGETS[action]}")
-    if action not in _TARGETS and target is not None:
+    has_reply = options.text is not None or options.tool is not None
+    if action not in _TARGETS and (target is not None or has_reply):
         raise InputError(f"{action} takes nothing after it")
-    answer = read_run(options.path).command(Command(action, number, target))
+    is_whole = number if action == "concurrency" else target is not None
+    if action in _TARGETS and (not is_whole or has_reply != (action == "reply")):
+        raise InputError(f"{action} needs {_TARGETS[action]}")
+    command = Command(action, number, target, text=options.text, tool=options.tool)
+    answer = read_run(options.path).command(command)
     if not answer.ok:
         raise InputError(answer.message)
     write(answer.message)

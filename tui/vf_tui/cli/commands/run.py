@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from vf_tui.cli.launch import launch
+from vf_tui.cli.launch import asks_for_help, launch
+from vf_tui.cli.status import FINISHED
+from vf_tui.launching.setups import Prepared
 
 HELP = """\
 usage: vf-tui run [TASKSET] [@ FILE.toml] [flags]
@@ -27,7 +29,7 @@ a file of tasks (.jsonl, .json, .csv or .tsv, each also as .gz, or .parquet)
   --answer-format FORMAT      how answers name a choice: letter, text, index or index-from-1
 
 model
-  -m NAME                     the model
+  -m NAME                     the model; with `human`, you write the replies
   --client.base-url URL       an OpenAI-compatible endpoint; else Prime's, or OPENAI_BASE_URL
   --client.api-key-var NAME   the variable that holds its key; without it, no key is sent
   --client.headers.NAME VALUE, --client.headers-from-env.NAME VARIABLE, --client.timeout.read S
@@ -47,6 +49,7 @@ env and agents (a plain taskset's one agent is named `agent`)
 output
   -o FOLDER, --run.name NAME  the run lands in FOLDER/NAME (outputs/<generated>)
   --resume RUN                run what is missing or failed in that folder
+  --allow-changed-code        resume although the env's source has changed
   --max-cost DOLLARS, --max-run-tokens N   pause a watched run there, and stop an unwatched one
   --no-tui                    plain progress on stderr; implied when stdout is no terminal
   --dry-run                   check everything, print the resolved config, and call nothing
@@ -57,12 +60,15 @@ exit status: 0 finished, 1 every episode failed or the run could not go on, 2 ba
 
 
 def main(arguments: list[str]) -> int:
-    return launch(arguments, _set_up, help=HELP)
+    if asks_for_help(arguments):
+        print(HELP)
+        return FINISHED
+    return launch(arguments, _set_up)
 
 
-def _set_up(given: dict[str, Any], *, paced: bool) -> tuple[dict[str, Any], bool]:
+def _set_up(given: dict[str, Any], *, paced: bool) -> Prepared:
     if given.get("model") == "scripted" and "client" not in given:
         from vf_engine.run.demo.settings import with_new_endpoint
 
-        return with_new_endpoint(given, paced=paced), True
-    return given, False
+        return Prepared(with_new_endpoint(given, paced=paced), scripted=True)
+    return Prepared(given)

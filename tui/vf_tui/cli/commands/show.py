@@ -2,12 +2,11 @@
 
 from argparse import Namespace
 
-from vf_engine.errors import InputError
 from vf_engine.read.analysis.reports import episode_report
 from vf_tui.cli.arguments import add_json, add_run, new_parser, parse
 from vf_tui.cli.output import read_run, status_of, warn, write, write_json
 from vf_tui.cli.status import PARTIAL
-from vf_tui.cli.where import add_where, selected
+from vf_tui.cli.where import add_where, named_rows, selected
 from vf_tui.render.episode_text import episode_text
 
 
@@ -28,11 +27,9 @@ def main(arguments: list[str]) -> int:
     rows, _ = selected(reader, options.where)
     if options.episode is None:
         rows = [row for row in rows if row.status != "queued"]
-    elif named := set(store.find(options.episode)):
-        rows = [row for row in rows if row in named]
     else:
-        example = f"; its ids look like {store.rows[0].id}" if store.rows else ""
-        raise InputError(f"{options.path} has no episode {options.episode!r}{example}")
+        named = set(named_rows(reader, options.episode))
+        rows = [row for row in rows if row in named]
     status = status_of(reader)
     for row, detail in reader.details(rows):
         if detail.problem:

@@ -28,9 +28,15 @@ _ON_A_RUN = (
     Subcommand("grep", "PATTERN RUN", "one row a matching message"),
     Subcommand("compare", "A B", "two runs paired by task, or more in a table"),
     Subcommand("export", "RUN", "Markdown, chat JSONL or CSV"),
-    Subcommand("ctl", "RUN ACTION", "pause, resume, stop, concurrency, cancel or rerun"),
+    Subcommand("ctl", "RUN ACTION", "pause, resume, stop, concurrency, cancel, rerun or reply"),
 )
-NAMES = {command.name for command in (*_STARTING, *_ON_A_RUN) if command.name}
+_AGAIN = (
+    Subcommand("rescore", "RUN", "today's rewards, on the saved transcripts"),
+    Subcommand("replay", "RUN", "today's env, on the recorded replies; --watch at each save"),
+    Subcommand("fork", "RUN EP ...", "go on from one turn of an episode, or from each"),
+)
+_GROUPS = (_STARTING, _ON_A_RUN, _AGAIN)
+NAMES = {command.name for group in _GROUPS for command in group if command.name}
 
 
 def load(name: str) -> Callable[[list[str]], int]:
@@ -40,7 +46,7 @@ def load(name: str) -> Callable[[list[str]], int]:
 
 
 def listing() -> str:
-    return "\n\n".join("\n".join(map(_line, group)) for group in (_STARTING, _ON_A_RUN))
+    return "\n\n".join("\n".join(map(_line, group)) for group in _GROUPS)
 
 
 def _line(command: Subcommand) -> str:

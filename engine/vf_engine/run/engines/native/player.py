@@ -7,7 +7,7 @@ from time import time
 from typing import Any, Literal
 
 from vf_engine.errors import EnvError, boundary, describe
-from vf_engine.events.records import Error, Status
+from vf_engine.events.records import DIVERGED, Error, Status
 from vf_engine.events.types import (
     AttemptFinished,
     EnvHookStarted,
@@ -20,7 +20,6 @@ from vf_engine.run.authoring.episode import Episode
 from vf_engine.run.authoring.hooks import call, unbound
 from vf_engine.run.authoring.task import AnyTask
 from vf_engine.run.calls.recorder import EpisodeRecorder
-from vf_engine.run.calls.recording import DIVERGED
 from vf_engine.run.engines.base import CANCELLED
 from vf_engine.run.engines.native.trace_rows import episode_row
 from vf_engine.run.envs.base import Env

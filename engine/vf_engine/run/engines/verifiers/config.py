@@ -26,7 +26,16 @@ from vf_engine.run.engines.base import OtherEngineConfig, Plan
 from vf_engine.run.engines.verifiers.plan import VerifiersPlan
 from vf_engine.run.loading.settings import named_taskset, table_at
 
-_ONLY_OURS = ("max_cost", "max_run_tokens", "call_retries", "rich", "resume", "dry_run", "clean")
+_ONLY_OURS = (
+    "max_cost",
+    "max_run_tokens",
+    "call_retries",
+    "rich",
+    "resume",
+    "dry_run",
+    "clean",
+    "allow_changed_code",
+)
 
 
 class VerifiersConfig(OtherEngineConfig):

@@ -1,0 +1,1 @@
+"""Starting runs, for commands and screens alike."""

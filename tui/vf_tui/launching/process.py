@@ -1,0 +1,79 @@
+"""A run's own process, from its start until it has a folder to show."""
+
+import json
+import os
+import pickle
+import select
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from vf_engine.errors import InputError
+from vf_engine.jsonio import Json
+from vf_tui.launching.setups import SetUp
+
+_LAUNCH_DIRECTORY = os.getcwd()
+
+
+class DiedLoading(InputError):
+    pass
+
+
+class StartedRun(NamedTuple):
+    folder: Path
+    id: str
+    files: list[str]
+    """The env's source, and the files that its settings name."""
+
+
+class RunProcess:
+    """It begins by importing the engine, so one that is made early is quick when it is wanted.
+
+    It has its own session, so that a closed terminal doesn't reach it. The settings go by pipe,
+    because a header's value on a command line could be read by anyone, for hours.
+    """
+
+    def __init__(self) -> None:
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "vf_tui.cli.background"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+            cwd=_LAUNCH_DIRECTORY if os.path.isdir(_LAUNCH_DIRECTORY) else None,
+        )
+
+    def start(self, settings: Json, set_up: SetUp) -> None:
+        assert self._process.stdin is not None
+        # If it has died, `result` says so.
+        with suppress(BrokenPipeError), self._process.stdin:
+            pickle.dump((settings, set_up), self._process.stdin)
+
+    @property
+    def has_result(self) -> bool:
+        assert self._process.stdout is not None
+        return bool(select.select([self._process.stdout], [], [], 0)[0])
+
+    def result(self) -> StartedRun:
+        """Waits for the env to load. Raises InputError."""
+        assert self._process.stdout is not None
+        with self._process.stdout:
+            line = self._process.stdout.readline()
+        if not line:
+            status = self._process.wait()
+            raise DiedLoading(f"the run's process died while loading (exit status {status})")
+        report = json.loads(line)
+        if "error" in report:
+            raise InputError(report["error"])
+        return StartedRun(Path(report["folder"]), report["id"], report["files"])
+
+    def interrupt(self) -> None:
+        """A run that has started saves what is in flight."""
+        self._process.terminate()
+
+    def discard(self) -> None:
+        """For one that was never given a run."""
+        self._process.kill()
+        self._process.communicate()

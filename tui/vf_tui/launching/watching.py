@@ -1,0 +1,98 @@
+"""`replay --watch`: replaying into one folder whenever the env's source is saved."""
+
+import os
+import time
+from collections.abc import Iterable
+from dataclasses import replace
+
+from vf_engine.errors import InputError
+from vf_engine.jsonio import Json
+from vf_tui.launching.process import RunProcess, StartedRun
+from vf_tui.launching.setups import Replay
+
+POLL_SECONDS = 0.05
+_SETTLE_SECONDS = 0.04
+"""An editor may empty, remove or rename a file on the way to saving it."""
+_Stamps = dict[str, tuple[int, int] | None]
+
+
+def _stamps(paths: Iterable[str]) -> _Stamps:
+    stamps: _Stamps = {}
+    for path in paths:
+        try:
+            status = os.stat(path)
+            stamps[path] = status.st_mtime_ns, status.st_size
+        except OSError:
+            stamps[path] = None
+    return stamps
+
+
+class ReplayWatch:
+    """Nothing here waits. Call `poll` every `POLL_SECONDS`."""
+
+    def __init__(self, replay: Replay, settings: Json, files: Iterable[str]) -> None:
+        """`files` are watched until a replay has loaded, and can say which it uses."""
+        self._replay = replay
+        self._settings = settings
+        self.latest: StartedRun | None = None
+        self.error: str | None = None
+        """Why the source, as it was last saved, can't be replayed."""
+        self._played = self._seen = _stamps(files)
+        self._seen_at = 0.0
+        self._loading: RunProcess | None = None
+        self._spare = RunProcess()
+        self._launch(None)
+
+    @property
+    def is_loading(self) -> bool:
+        return self._loading is not None
+
+    @property
+    def files(self) -> list[str]:
+        return [*self._played]
+
+    def poll(self, on_screen: str | None = None) -> bool:
+        """`on_screen` is the id of an episode to play first. Returns whether a replay has just
+        begun to load, started, or failed to."""
+        if self._loading is not None:
+            if not self._loading.has_result:
+                return False
+            self._take_result(self._loading)
+            return True
+        if (stamps := _stamps(self._played)) != self._seen:
+            self._seen, self._seen_at = stamps, time.monotonic()
+        if stamps == self._played or time.monotonic() < self._seen_at + _SETTLE_SECONDS:
+            return False
+        self._played = stamps
+        self._launch(on_screen)
+        return True
+
+    def _launch(self, on_screen: str | None) -> None:
+        replay, settings = self._replay, self._settings
+        if on_screen:
+            replay = replace(replay, play_first=(on_screen,))
+        if self.latest:
+            folder = self.latest.folder
+            replay = replace(replay, replaces=self.latest.id)
+            place = {"name": folder.name, "dir": None}
+            settings = {**settings, "output_dir": str(folder.parent), "run": place}
+        self._loading = self._spare
+        self._loading.start(settings, replay)
+
+    def _take_result(self, loading: RunProcess) -> None:
+        # Not before now, or its imports would take a core from the replay that is loading.
+        self._loading, self._spare = None, RunProcess()
+        try:
+            self.latest, self.error = loading.result(), None
+        except InputError as error:
+            self.error = str(error)
+            return
+        # A file that was saved while it loaded keeps its old stamp, and so is replayed again.
+        self._played = _stamps(self.latest.files) | self._played
+
+    def close(self) -> None:
+        """A replay that has started goes on to its end."""
+        if self._loading is None:
+            self._spare.discard()
+        else:
+            self._loading.interrupt()
