@@ -71,6 +71,19 @@ class Say:
         return Raw([*pieces, DONE])
 
 
+def whole_reply(text):
+    """Not streamed. It reads alike in the Chat and Anthropic dialects, and counts 100 tokens."""
+    message = {"role": "assistant", "content": text}
+    whole = {
+        "choices": [{"index": 0, "message": message, "finish_reason": "stop"}],
+        "content": [{"type": "text", "text": text}],
+        "type": "message",
+        "stop_reason": "end_turn",
+        "usage": {"prompt_tokens": 50, "completion_tokens": 50, "total_tokens": 100},
+    }
+    return Raw([json.dumps(whole).encode()], headers={"Content-Type": "application/json"})
+
+
 def prompt_tokens(body):
     return len(json.dumps(body["messages"])) // 4
 

@@ -53,6 +53,11 @@ _LABEL_FIELDS = _SHAPE_FIELDS | {
     "output_dir",
     "dir",
     "links",
+    "kind",
+    "path",
+    "parent",
+    "parent_id",
+    "parent_status",
 }
 """Readers go by these values, so a short secret that happens to match one is left there."""
 _WORD_CHARACTER_BEFORE = re.compile(r"(?<=[^\W_])(?<!\\[nrt])")

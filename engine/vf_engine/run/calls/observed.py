@@ -1,7 +1,6 @@
 """Recording requests that other code makes, such as verifiers, with each message stored once."""
 
 import asyncio
-from collections.abc import Callable
 from contextlib import suppress
 from hashlib import blake2b
 from time import time
@@ -25,11 +24,11 @@ from vf_engine.read.formats.saved.messages import chat_message
 from vf_engine.redaction.settings import public_url
 from vf_engine.run.calls.answers import HttpAnswer, refusal
 from vf_engine.run.calls.call import Call, CallResult
+from vf_engine.run.calls.overhearing import overheard
 from vf_engine.run.calls.recorder import TraceRecorder
 from vf_engine.run.calls.recording import LIVE, Match
 from vf_engine.run.calls.remarks import PromptSize, remarks_on, words_in
 from vf_engine.run.calls.request import ModelRequest
-from vf_engine.run.calls.tap import overheard
 
 _RULE = "the harness sent the same body again"
 
@@ -189,9 +188,9 @@ class ObservedRequest:
         self.call: Call | None = None
         self.failure: CallFailure | None = None
         """What we saw go wrong with the latest call, which says more than verifiers records."""
-        self.on_end: Callable[[], None] = lambda: None
         self._refusal: httpx.Response | None = None
-        self._relaying = anyio.CancelScope()
+        self.starting = anyio.CancelScope()
+        """Around the wait for a call to start, which ends when its trace does."""
 
     def note_if_retried(self) -> bool:
         """A body that is sent again after a failure is the same request."""
@@ -214,20 +213,20 @@ class ObservedRequest:
                 given = self.given_answer()
                 response = await (given.send if given else send)(sent)
                 if response.status_code == 200:
-                    return overheard(response, self)
+                    heard: httpx.Response = overheard(response, self)
+                    return heard
                 body = await response.aread()
             except BaseException as error:
                 self.ended(error)
                 raise
             self._refusal = response
             self.failure = status_failure(response.status_code, body, response.headers)
-            if self.failure.is_busy and self.model_request.agent is not None:
+            if self.failure.is_busy:
                 self.finish(None, None, self.failure)
                 raise self.failure
-            self.on_end()
             return response
 
-        with anyio.CancelScope() as self._relaying:
+        with anyio.CancelScope() as self.starting:
             try:
                 return await self.model_request.send(attempt)
             except Diverged:
@@ -250,9 +249,8 @@ class ObservedRequest:
 
     def cut_off(self) -> None:
         """Its trace has ended, so nothing more of it may be recorded."""
-        self.on_end = lambda: None
         if self.call is None or self.call.finished is not None:
-            self._relaying.cancel()
+            self.starting.cancel()
         self.finish(None, None, asyncio.CancelledError())
 
     def heard(self, data: bytes) -> None:
@@ -279,7 +277,6 @@ class ObservedRequest:
                 self.call.reply.finish()
             except CallFailure as failure:
                 self.failure = failure
-        self.on_end()
 
     def finish(
         self, message: Json | None, usage: Usage | None, failure: BaseException | None

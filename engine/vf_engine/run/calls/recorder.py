@@ -1,7 +1,6 @@
 """What an episode, and each of its traces, reports its events through."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
 from itertools import count
 from time import time
 
@@ -11,7 +10,7 @@ from vf_engine.events import types as ev
 from vf_engine.events.records import Error, Tally, TraceScores
 from vf_engine.events.types import NUMBERS_PER_PLAY
 from vf_engine.jsonio import Json
-from vf_engine.run.calls.deadline import Deadline
+from vf_engine.run.calls.deadline import Clock, Deadline
 from vf_engine.run.calls.recording import Recording
 from vf_engine.run.calls.seeds import FORK_STEP
 from vf_engine.run.calls.services import EpisodeServices
@@ -35,10 +34,18 @@ class EpisodeRecorder:
         self.request_numbers = count(plays * NUMBERS_PER_PLAY)
         self.message_numbers = count(plays * NUMBERS_PER_PLAY)
         self._trace_numbers = count(plays * NUMBERS_PER_PLAY)
-        self._deadlines: list[Deadline] = []
-        """The timeouts that are running, of the episode and of its rollouts."""
+        self.clock = Clock()
+        """Its timeouts go by it. A pause, or a wait for a busy server or a person, holds it."""
+        self.is_in_attempt = False
+        self.before_attempt_ends: list[Callable[[], None]] = []
 
     def emit(self, event: ev.Event) -> None:
+        if type(event) is ev.AttemptFinished:
+            self.is_in_attempt = False
+            while self.before_attempt_ends:
+                self.before_attempt_ends.pop()()
+        elif type(event) is ev.AttemptStarted:
+            self.is_in_attempt = True
         ev.count(self.tally, event)
         self.services.events.publish(event)
 
@@ -61,6 +68,9 @@ class EpisodeRecorder:
     def start_attempt(self, task: Json, key: str) -> None:
         self.emit(ev.AttemptStarted(*self.stamp(), task, key, self.earlier_scores))
 
+    def learn_secrets(self, secrets: list[str]) -> None:
+        self.redactor.learn(secrets)
+
     def stamp(self) -> tuple[int, float]:
         """The first fields of each of the episode's events."""
         return self.episode, time()
@@ -69,18 +79,7 @@ class EpisodeRecorder:
         return TraceRecorder(self, next(self._trace_numbers))
 
     def deadline(self, seconds: float | None) -> Deadline:
-        deadline = Deadline(seconds)
-        if seconds is not None:
-            self._deadlines = [*(kept for kept in self._deadlines if kept.is_ticking), deadline]
-        return deadline
-
-    @contextmanager
-    def timeouts_held(self) -> Iterator[None]:
-        """A pause, or a wait for a busy server, is not the episode's doing."""
-        with ExitStack() as holds:
-            for deadline in self._deadlines:
-                holds.enter_context(deadline.held())
-            yield
+        return Deadline(seconds, self.clock)
 
 
 class TraceRecorder:

@@ -41,9 +41,7 @@ class ModelRequest:
     async def send(self, attempt: Callable[[Call], Awaitable[T]]) -> T:
         """`attempt` makes one call. If it raises CallFailure, it has finished that call.
         Raises Diverged."""
-        self.report_divergence()
-        if self.match.refusal is not None:
-            raise Diverged(self.match.refusal.message)
+        self._report_divergence()
         if answer := self.match.answer or await self._typed_answer():
             # It needs no room at any server, but it still waits out a pause.
             call = self._new_call(await self._admission(None))
@@ -65,7 +63,8 @@ class ModelRequest:
                     retries += 1
                 await self._wait_to_retry(call, failure, wait, None if is_free else retries)
 
-    def report_divergence(self) -> None:
+    def _report_divergence(self) -> None:
+        """Raises Diverged, where the request may not go on."""
         if divergence := self.match.divergence:
             recorder = self.recorder
             difference = divergence.error.message
@@ -73,13 +72,15 @@ class ModelRequest:
                 RequestDiverged(*recorder.stamp(), self.number, difference, divergence.nearest)
             )
             self.match = replace(self.match, divergence=None)
+        if self.match.refusal is not None:
+            raise Diverged(self.match.refusal.message)
 
     async def _typed_answer(self) -> Answer | None:
         if self.settings.get("model") != HUMAN:
             return None
         episode = self.recorder.episode
         self.recorder.emit(ReplyAwaited(*self.recorder.stamp(), self.number))
-        with episode.timeouts_held():
+        with episode.clock.held():
             admission = episode.services.admission
             message = await admission.ask_person(episode.episode, self.number, self.settings)
         return Answer("typed", message)
@@ -94,14 +95,17 @@ class ModelRequest:
 
             def held(reason: Hold) -> None:
                 self.recorder.phase(reason, self.thread)
-                holds.enter_context(episode.timeouts_held())
+                holds.enter_context(episode.clock.held())
 
             admission = episode.services.admission
             return await admission.admit(episode.episode, agent, self.settings, held)
 
     def start_unadmitted(self) -> Call:
-        """For a call that is heard of only after it was made."""
-        return self._new_call(FreePermit())
+        """For a call that can't wait, or was made already. Raises Diverged."""
+        self._report_divergence()
+        call = self._new_call(FreePermit())
+        call.answer = self.match.answer
+        return call
 
     def _new_call(self, permit: Permit) -> Call:
         self.calls += 1
@@ -120,7 +124,7 @@ class ModelRequest:
         self.record_retry(call, rule, number=retries, budget=budget, wait=wait)
         with ExitStack() as holds:
             if failure.is_busy:
-                holds.enter_context(self.recorder.episode.timeouts_held())
+                holds.enter_context(self.recorder.episode.clock.held())
             # The run stops sooner than wait longer, and this call is then cancelled.
             await anyio.sleep(min(wait, 2 * LONGEST_WAIT_SECONDS))
 

@@ -17,6 +17,7 @@ from vf_engine.events.records import AgentSpec, Error, SourceFile
 from vf_engine.events.types import EpisodeFinished, RunStarted
 from vf_engine.jsonio import Json
 from vf_engine.redaction.redactor import Redactor
+from vf_engine.run.calls.current import EngineCalls
 from vf_engine.run.calls.recorder import EpisodeRecorder
 from vf_engine.run.config.run import RunOptions
 from vf_engine.run.loading.sources import source_files
@@ -46,6 +47,7 @@ class Plan(ABC):
     runs_on_uvloop = True
     cleanup_seconds = 10.0
     """How long an interrupted run may take to end."""
+    calls: EngineCalls | None = None
     env_id: str
     default_name: str
     specs: dict[str, AgentSpec]

@@ -20,6 +20,13 @@ def parent_recording(
 ) -> Recording:
     traces = standing_traces(detail)
     exchanges = _exchanges(detail, traces, is_recovered=False)
+    for exchange in exchanges.values():
+        # A judge that was down is asked again. After a 502, as for a reply that we couldn't
+        # read, what its caller got isn't known.
+        error = exchange.answer.error if exchange.answer else None
+        is_retried = derivation.goes_live and _failed_in_passing(exchange)
+        if exchange.agent is None and error and (is_retried or error.status_code == 502):
+            exchange.answer = None
     fork = None
     if forked_at is not None:
         number = turns_of(detail, derivation.agent)[forked_at - 1].event.request

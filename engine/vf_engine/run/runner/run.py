@@ -18,6 +18,8 @@ from vf_engine.events.signature import sign
 from vf_engine.read.formats.journal.unplayed import has_no_start
 from vf_engine.read.store.run import RunStore
 from vf_engine.run.authoring.trace import new_id
+from vf_engine.run.calls.current import Playing, playing
+from vf_engine.run.calls.listening import listen
 from vf_engine.run.calls.services import EpisodeServices
 from vf_engine.run.config.flags import read_config_file
 from vf_engine.run.config.importing import blame, loading
@@ -221,6 +223,10 @@ class Run:
         steering = Steering(store, self.bus, pause, scheduler, budget, admission.people, self.stop)
         sink.on_call_finished = steering.call_finished
         socket.serve(steering, VIEWER_SECONDS if self._watched else 0)
+        derivation = store.started.derivation
+        listen()
+        token = playing.set(Playing(None, not derivation or derivation.goes_live, plan.calls))
+        scheduler.outside = playing.get()
         try:
             async with plan.serving(store.started):
                 await self._play_all(scheduler)
@@ -229,6 +235,8 @@ class Run:
             logger.exception("the env failed to %s", step)
             if step == "start":
                 self._give_up(f"the env failed to start: {blame(error)}")
+        finally:
+            playing.reset(token)
         # A run too small to fail fast still learns which flag to change.
         if admission.diagnosis and store.totals.failed == store.totals.episodes:
             self._give_up(admission.diagnosis)

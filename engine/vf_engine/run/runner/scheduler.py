@@ -6,6 +6,7 @@ import math
 from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from time import time
 
@@ -14,6 +15,7 @@ from vf_engine.events.types import EpisodeFinished, EpisodeRequeued
 from vf_engine.jsonio import Json
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
+from vf_engine.run.calls import current
 from vf_engine.run.calls.recorder import EpisodeRecorder
 from vf_engine.run.calls.services import EpisodeServices
 from vf_engine.run.config.importing import blame
@@ -50,6 +52,7 @@ class Scheduler:
         """Episodes that are being cancelled in order to run again."""
         self.room_for_episodes: Callable[[], float] = lambda: math.inf
         """How many more a busy server leaves room for."""
+        self.outside = current.Playing(None, True, None)
         self._is_stopping = False
         self._is_started = False
         self._has_cut_short = False
@@ -71,13 +74,14 @@ class Scheduler:
             room -= 1
             number, _ = self.queue.popitem(last=False)
             if player := self._player(number):
-                playing = self.playing[number] = asyncio.create_task(self._play(player))
+                playing = self.playing[number] = asyncio.create_task(self._play(player, self._last))
                 playing.add_done_callback(partial(self._played, number, player))
         if not self.playing and (self._is_stopping or not self.queue):
             self._is_stopping = True
             self.finished.set()
 
-    async def _play(self, player: Player) -> None:
+    async def _play(self, player: Player, recorder: EpisodeRecorder) -> None:
+        current.playing.set(replace(self.outside, recorder=recorder))
         await self._bus.drain()
         await player.play()
 
@@ -136,7 +140,7 @@ class Scheduler:
 
     def _player(self, number: int) -> Player | None:
         row = self._store.rows[number]
-        recorder = EpisodeRecorder(
+        recorder = self._last = EpisodeRecorder(
             self._services, number, rollout=row.rollout, spent=row.tally, plays=row.plays
         )
         try:

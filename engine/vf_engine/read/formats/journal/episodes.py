@@ -55,7 +55,13 @@ class JournalEpisode(EpisodeReader):
                     self._kept.append(line)
                     continue
                 try:
-                    self.detail.apply(decode_event(line))
+                    event = decode_event(line)
+                    if type(event) is ev.TraceStarted and event.spec:
+                        # The env made a call of its own, which is only observed.
+                        self._kept, reader.offset = [], 0
+                        yield from self._steps()
+                        return
+                    self.detail.apply(event)
                 except DAMAGE:
                     self.detail.problem = DAMAGED
             yield

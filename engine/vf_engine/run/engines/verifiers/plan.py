@@ -23,10 +23,11 @@ from vf_engine.redaction.credentials import variable_secrets
 from vf_engine.redaction.redactor import Redactor
 from vf_engine.redaction.settings import header_secrets, private_values, public_url, url_secrets
 from vf_engine.run.calls.recorder import EpisodeRecorder
-from vf_engine.run.calls.tap import tapped
 from vf_engine.run.config.importing import loading
 from vf_engine.run.config.sampling import merge_sampling
 from vf_engine.run.engines.base import Plan, Player, selected_tasks, task_identity
+from vf_engine.run.engines.verifiers.calls import VerifiersCalls
+from vf_engine.run.engines.verifiers.internals import adapted
 from vf_engine.run.engines.verifiers.player import EnvHost, VerifiersPlayer
 from vf_engine.run.engines.verifiers.tool_servers import watching_tool_servers
 
@@ -54,6 +55,7 @@ class VerifiersPlan(Plan):
         self._host = EnvHost(
             self._env, ModelContext(config.model, config.client, config.sampling), self.specs
         )
+        self.calls = VerifiersCalls(self._host.watchers)
 
     def identity(self, task: Any) -> str:
         return task_identity(task, vf.Task)
@@ -68,7 +70,7 @@ class VerifiersPlan(Plan):
             [os.getenv("PATH", ""), os.path.dirname(sys.executable)]
         )
         async with self._uploading(run):
-            with tapped(self._host.intercept), watching_tool_servers():
+            with adapted(self._host.owners), watching_tool_servers():
                 async with self._env.serving():
                     yield
 

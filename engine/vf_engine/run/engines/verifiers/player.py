@@ -1,38 +1,26 @@
 """Playing one episode on verifiers, with every attempt that it would throw away."""
 
 import asyncio
-import sys
-import traceback
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from contextvars import ContextVar
-from functools import cache
 from time import time
 from typing import Any, TypeAlias
 
-import httpx
-import psutil
 import verifiers.v1 as vf
 from msgspec.structs import replace
 from verifiers.v1.clients import ModelContext
-from verifiers.v1.clients.client import SESSION_ID_HEADER
 
 from vf_engine import jsonio
-from vf_engine.coerce import as_dict, as_float
+from vf_engine.coerce import as_float
 from vf_engine.events import types as ev
 from vf_engine.events.records import AgentSpec, Error
 from vf_engine.jsonio import Json
-from vf_engine.llm.dialects import dialect_of
-from vf_engine.llm.transport import Send
 from vf_engine.read.formats.saved.records import error_of
 from vf_engine.read.formats.verifiers_v1.rows import summarise
 from vf_engine.redaction.settings import (
-    header_secrets,
-    is_secret_name,
-    url_secrets,
     without_secrets,
 )
-from vf_engine.run.calls.direct import DirectCall
+from vf_engine.run.calls.current import Playing, playing
 from vf_engine.run.calls.recorder import EpisodeRecorder
 from vf_engine.run.calls.seeds import Seeds
 from vf_engine.run.engines.base import CANCELLED, run_fields
@@ -41,16 +29,7 @@ from vf_engine.run.engines.verifiers.traces import AnyTrace, TraceWatcher, outco
 AnyEpisode: TypeAlias = vf.Episode[Any, Any, Any]
 OnTrace = Callable[[AnyTrace], None] | None
 _SWEEP_SECONDS = 0.25
-_playing: ContextVar["VerifiersPlayer | None"] = ContextVar("playing", default=None)
-
-
-@cache
-def _is_served_here(port: int | None) -> bool:
-    """A harness may run in this process, and its hop to verifiers is not the one to record."""
-    return any(
-        connection.status == psutil.CONN_LISTEN and connection.laddr.port == port
-        for connection in psutil.Process().net_connections("tcp")
-    )
+_player: ContextVar["VerifiersPlayer | None"] = ContextVar("playing", default=None)
 
 
 def _fail_unscored(episode: AnyEpisode) -> None:
@@ -79,6 +58,7 @@ class EnvHost:
     def __init__(self, env: vf.Env[Any], context: ModelContext, specs: dict[str, AgentSpec]):
         self.env, self.context, self.specs = env, context, specs
         self.watchers: dict[str, TraceWatcher] = {}
+        self.owners: dict[str, Playing] = {}
         self.on_complete: Callable[[AnyEpisode], Awaitable[None]] | None = None
         self.was_cut_short = False
         # `run_slot` retries an episode without a word, and each attempt is one call of this.
@@ -86,36 +66,9 @@ class EnvHost:
         setattr(env, "run_episode", self._attempt)  # noqa: B010
 
     async def _attempt(self, task: Any, context: ModelContext, **hooks: OnTrace) -> AnyEpisode:
-        player = _playing.get()
+        player = _player.get()
         assert player is not None
         return await player.attempt(context, hooks.get("on_trace"), hooks.get("on_discard"))
-
-    async def intercept(self, request: httpx.Request, send: Send) -> httpx.Response | None:
-        url = str(request.url)
-        if request.method != "POST" or dialect_of(url) is None:
-            return None
-        body: Json = {}
-        with suppress(ValueError, httpx.RequestNotRead):
-            body = as_dict(jsonio.loads(request.content))
-        if "model" not in body:
-            return None
-        if session := request.headers.get(SESSION_ID_HEADER):
-            watcher = self.watchers.get(session)
-            return await watcher.intercept(request, body, send) if watcher else None
-        if request.url.host == "127.0.0.1" and _is_served_here(request.url.port):
-            return None
-        callers = {
-            frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(sys._getframe())
-        }
-        # An interception server runs in the context of whichever episode started it.
-        if (player := _playing.get()) is None or "verifiers.v1.interception.server" in callers:
-            return None
-        name = "vf.Judge" if "verifiers.v1.judge" in callers else "direct call"
-        keys = {
-            header: value for header, value in request.headers.items() if is_secret_name(header)
-        }
-        call = player.direct_call(name, url, body, [*header_secrets(keys), *url_secrets(url)])
-        return await call.request.relay(request, send) if call else None
 
 
 class VerifiersPlayer:
@@ -126,7 +79,6 @@ class VerifiersPlayer:
         self.cancelled = False
         self._episode: AnyEpisode | None = None
         self._watchers: list[TraceWatcher] = []
-        self._direct_calls: list[DirectCall] = []
         self._seeds = Seeds(recorder.first_seed)
         self._discarded: list[TraceWatcher] = []
         self._retries: dict[int, int] = {}
@@ -136,7 +88,7 @@ class VerifiersPlayer:
 
     async def play(self) -> None:
         host = self._host
-        _playing.set(self)
+        _player.set(self)
         sweeping = asyncio.create_task(self._sweep_regularly())
         try:
             (slot,) = host.env.slots(self._task, 1)
@@ -214,6 +166,8 @@ class VerifiersPlayer:
         self._retries[watcher.number] = count
         self._watchers.append(watcher)
         self._host.watchers[trace.id] = watcher
+        if owner := playing.get():
+            self._host.owners[trace.id] = owner
 
     def _retried(
         self, level: ev.RetryLevel, cause: Error | None, count: int, since: float, trace: int | None
@@ -236,13 +190,11 @@ class VerifiersPlayer:
 
     def _end_attempt(self, episode: AnyEpisode | None) -> None:
         recorder, revised = self._recorder, {}
-        for call in self._direct_calls:
-            call.close()
-        self._direct_calls.clear()
         causes = []
         for watcher in self._watchers:
             watcher.finish()
             del self._host.watchers[watcher.trace.id]
+            self._host.owners.pop(watcher.trace.id, None)
             if (outcome := watcher.outcome()) != watcher.reported:
                 revised[watcher.number] = outcome
             causes += [] if watcher in self._discarded else outcome.errors
@@ -252,14 +204,6 @@ class VerifiersPlayer:
         cause = None if ok else next(iter(own + causes), None)
         self._ended = ev.AttemptFinished(*recorder.stamp(), ok, own, cause, revised)
         recorder.emit(self._ended)
-
-    def direct_call(self, name: str, url: str, body: Json, keys: list[str]) -> DirectCall | None:
-        """The env's own code chose the `keys`, so no config names them."""
-        self._recorder.redactor.learn(keys)
-        if self._ended:
-            return None
-        self._direct_calls.append(DirectCall(self._recorder, name, url, body))
-        return self._direct_calls[-1]
 
     def finish(self, run: ev.RunStarted) -> tuple[ev.EpisodeFinished, Json]:
         self.cancelled &= self._episode is None

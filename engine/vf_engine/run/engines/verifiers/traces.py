@@ -89,9 +89,7 @@ class TraceWatcher:
             recorder.emit(ev.CompactionArmed(*recorder.stamp(), policy))
         trace.watch(self._changed)
 
-    async def intercept(self, sent: httpx.Request, body: Json, send: Send) -> httpx.Response | None:
-        if self.reported:
-            return None
+    async def intercept(self, sent: httpx.Request, body: Json, send: Send) -> httpx.Response:
         if self.seed is not None and body.get("seed", self.seed) != self.seed:
             # Runs of one agent in one episode share that config.
             body = {**body, "seed": self.seed}

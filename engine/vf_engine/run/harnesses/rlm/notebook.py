@@ -10,7 +10,7 @@ from vf_engine.events.records import Error
 from vf_engine.jsonio import Json
 from vf_engine.redaction.redactor import Redactor
 from vf_engine.run.authoring.messages import Tool
-from vf_engine.run.calls.deadline import Deadline
+from vf_engine.run.calls.deadline import Clock, Deadline
 from vf_engine.run.harnesses.rlm.kernel import (
     HostFunction,
     Kernel,
@@ -36,7 +36,10 @@ IPYTHON = Tool(
 
 
 class Notebook:
-    def __init__(self, start: StartKernel, setup: KernelSetup, redactor: Redactor) -> None:
+    def __init__(
+        self, start: StartKernel, setup: KernelSetup, redactor: Redactor, clock: Clock
+    ) -> None:
+        self._clock = Clock(clock.time)
         self._redactor = redactor
         self._start = start
         functions = {name: self._off_the_clock(call) for name, call in setup.functions.items()}
@@ -61,7 +64,7 @@ class Notebook:
             work.add_done_callback(self._host_calls.discard)
             deadline = self._deadline
             try:
-                with deadline.held():
+                with self._clock.held():
                     return await work
             except (Stopped, RolloutError) as error:
                 # The rollout is over, or the author's own hook failed: nothing for a cell to retry.
@@ -82,7 +85,7 @@ class Notebook:
                 self._kernel = await self._resources.enter_async_context(self._start(self._setup))
         lost = None
         try:
-            async with Deadline(config.exec_timeout) as self._deadline:
+            async with Deadline(config.exec_timeout, self._clock) as self._deadline:
                 failure = await self._kernel.run(code, output.write)
         except TimeoutError:
             lost = str(self._ending or f"the cell timed out after {config.exec_timeout:g} seconds")

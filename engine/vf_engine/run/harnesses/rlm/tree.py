@@ -68,7 +68,9 @@ class AgentTree:
             runtime, self._tools.definitions, variables, *additions, delegates=delegates
         )
         setup = KernelSetup(config, rollout.runtime, variables, functions)
-        notebook = Notebook(_KERNELS[runtime], setup, rollout.recorder.redactor)
+        notebook = Notebook(
+            _KERNELS[runtime], setup, rollout.recorder.redactor, rollout.recorder.episode.clock
+        )
         try:
             # A cell bounds its own time and output.
             toolbox = Toolbox([notebook.tool], timeout=None, max_bytes=None)
