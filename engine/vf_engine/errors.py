@@ -1,13 +1,16 @@
 """Errors, each named after the boundary that failed."""
 
+import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from types import TracebackType
 
 from vf_engine.events.records import Error
 
 INTERRUPTED = 130
 """The exit status of a process that was told to stop."""
+_PLUMBING = ("vf_engine", "anyio")
 
 
 class InputError(Exception):
@@ -66,18 +69,34 @@ def boundary(kind: type[RolloutError], what: str) -> Iterator[None]:
         cause = leaf_cause(error)
         if isinstance(cause, RolloutError):
             raise cause from cause.__cause__
-        raise kind(f"{what}: {type(cause).__name__}: {cause}") from cause
+        message = f"{what}: {type(cause).__name__}: {cause}"
+        frames = _from_authored_code(cause.__traceback__)
+        if frames and (name := frames.tb_frame.f_code.co_name) not in what:
+            message = f"{what}, in {name}(): {type(cause).__name__}: {cause}"
+        raise kind(message) from cause
+
+
+def _from_authored_code(frames: TracebackType | None) -> TracebackType | None:
+    """Without those of the engine that called it. None if no code of the env's was running."""
+    while frames is not None:
+        package = str(frames.tb_frame.f_globals.get("__name__")).partition(".")[0]
+        if package not in _PLUMBING and package not in sys.stdlib_module_names:
+            return frames
+        frames = frames.tb_next
+    return None
+
+
+def _traceback_text(error: BaseException) -> str:
+    frames = _from_authored_code(error.__traceback__) or error.__traceback__
+    return "".join(traceback.format_exception(type(error), error, frames))
 
 
 def describe(error: BaseException) -> Error:
     error = leaf_cause(error)
     status = getattr(error, "status_code", None)
     # A provider's message is the whole story; our frames would only bury it.
-    frames = (
-        None
-        if isinstance(error, ProviderError | Diverged)
-        else "".join(traceback.format_exception(error.__cause__ or error))
-    )
+    is_whole = isinstance(error, ProviderError | Diverged)
+    frames = None if is_whole else _traceback_text(error.__cause__ or error)
     return Error(
         type(error).__name__, str(error), status if isinstance(status, int) else None, frames
     )

@@ -95,14 +95,14 @@ class TokenWatcher:
     never waits, and a viewer that lags or arrives late gets one merged delta for each reply.
     """
 
-    def __init__(self, bus: Bus) -> None:
-        self._bus = bus
+    def __init__(self, streaming: dict[CallKey, LiveText]) -> None:
+        self._streaming = streaming
         self._seen: dict[CallKey, tuple[int, int, int]] = {}
 
     def take(self) -> list[TokensStreamed]:
         deltas = []
         seen, self._seen = self._seen, {}
-        for key, text in self._bus.streaming.items():
+        for key, text in self._streaming.items():
             before = seen.get(key, (0, 0, 0))
             now = self._seen[key] = len(text.content), len(text.reasoning), len(text.tool_calls)
             if now != before:

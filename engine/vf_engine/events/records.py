@@ -227,6 +227,17 @@ class Derivation(Struct, omit_defaults=True):
     """A fork's live calls, if each of its episodes is as long as the parent's."""
 
 
+class Frame(Struct, frozen=True):
+    """One call in a stack."""
+
+    function: str
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.function} ({self.file.rpartition('/')[2]}:{self.line})"
+
+
 class SourceFile(Struct):
     name: str
     """As it is imported, such as `shop/tools.py`, so it is the same in any checkout."""
@@ -265,6 +276,7 @@ class Tally(Struct, omit_defaults=True, gc=False):
     free_tokens: int = 0
     """Those of its tokens that were replayed or typed, and so are in no budget."""
     divergences: int = 0
+    lost_attempts: int = 0
     refused: int = 0
     """Calls that a busy server turned away."""
     remarks: tuple[str, ...] = ()
@@ -297,6 +309,7 @@ class Tally(Struct, omit_defaults=True, gc=False):
         self.live_calls += times * other.live_calls
         self.replayed_calls += times * other.replayed_calls
         self.free_tokens += times * other.free_tokens
+        self.lost_attempts += times * other.lost_attempts
         self.divergences += times * other.divergences
         self.refused += times * other.refused
         if other.remarks:

@@ -21,10 +21,10 @@ def changed_files(old: list[SourceFile], new: list[SourceFile]) -> list[str]:
 
 
 def edited_on_disk(sources: list[SourceFile]) -> list[str]:
-    return [file.name for file in sources if _digest_on_disk(file) != file.digest]
+    return [file.name for file in sources if digest_on_disk(file) != file.digest]
 
 
-def _digest_on_disk(file: SourceFile) -> str | None:
+def digest_on_disk(file: SourceFile) -> str | None:
     try:
         return digest_of(Path(file.path).read_bytes())
     except OSError:

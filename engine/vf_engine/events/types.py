@@ -15,6 +15,7 @@ from vf_engine.events.records import (
     Derivation,
     DerivedEpisode,
     Error,
+    Frame,
     Link,
     Outcome,
     SourceFile,
@@ -97,6 +98,32 @@ class CallsLimited(_Event, tag="calls_limited"):
     """Calls at once, for each agent that has a limit now."""
 
 
+class WorkerStarted(_Event, tag="worker_started"):
+    time: float
+    worker: int
+    """From 1. One that takes another's place has a new number."""
+    pid: int
+    host: str = ""
+    """Its machine, where that is a node of a cluster."""
+    sources: list[SourceFile] = []
+    """The code that it loaded, where that is not what the run began with."""
+
+
+class WorkerEnded(_Event, tag="worker_ended"):
+    """Before the run did."""
+
+    time: float
+    worker: int
+    cause: str
+
+
+class LoopBlocked(_Event, tag="loop_blocked"):
+    """A function of the env's held up every other episode in its worker."""
+
+    time: float
+    place: Frame
+
+
 class RunFinished(_Event, tag="run_finished"):
     time: float
     status: Literal["finished", "interrupted"]
@@ -117,6 +144,24 @@ class AttemptStarted(EpisodeEvent, tag="attempt_started"):
     key: str
     earlier_scores: list[TraceScores] = []
     """What the parent's episode scored, in a run that is made from another."""
+    worker: int | None = None
+
+
+class StackSampled(EpisodeEvent, tag="stack_sampled"):
+    """Where it is in the env's code, having given no sign of life for a while."""
+
+    stack: list[Frame]
+    """Outermost first."""
+    place: Frame
+    """The innermost frame that is the env's own."""
+    is_blocking: bool = False
+    """Nothing else in its worker can run."""
+
+
+class AttemptLost(EpisodeEvent, tag="attempt_lost"):
+    """It was cut off where it stood, as when its worker dies."""
+
+    cause: Error
 
 
 class EnvHookStarted(EpisodeEvent, tag="env_hook_started"):
@@ -159,6 +204,7 @@ class EpisodeFinished(EpisodeEvent, tag="episode_finished"):
     """The stop condition of each final trace."""
     truncated: bool = False
     error: str | None = None
+    worker: int | None = None
 
 
 class EpisodeRequeued(EpisodeEvent, tag="episode_requeued"):
@@ -348,8 +394,13 @@ Event = (
     | EpisodesPlanned
     | RunSteered
     | CallsLimited
+    | WorkerStarted
+    | WorkerEnded
+    | LoopBlocked
     | RunFinished
     | AttemptStarted
+    | StackSampled
+    | AttemptLost
     | EnvHookStarted
     | AttemptFinished
     | RetryDecided
@@ -412,3 +463,5 @@ def count(tally: Tally, event: Event | EpisodeEvent) -> None:
         tally.compactions += 1
     elif type(event) is RequestDiverged:
         tally.divergences += 1
+    elif type(event) is AttemptLost:
+        tally.lost_attempts += 1

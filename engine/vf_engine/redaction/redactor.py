@@ -82,9 +82,10 @@ class Redactor:
         # An env may use, and print, keys that the run itself never sends.
         self.learn([*secrets, *variable_secrets(os.environ)])
 
-    def learn(self, secrets: Iterable[str]) -> None:
+    def learn(self, secrets: Iterable[str]) -> bool:
+        """Returns whether any was new."""
         if not (new := {*secrets} - self._values):
-            return
+            return False
         self._values |= new
         self._secrets = self._spellings(self._values)
         self._long = [secret for secret in self._secrets if len(secret) >= _LONG]
@@ -96,6 +97,7 @@ class Redactor:
             for piece in (secret[:_PIECE_IN_TRANSCRIPTS], secret[-_PIECE_IN_TRANSCRIPTS:])
             for sign in (jsonio.dumps(piece)[1:-1], json.dumps(piece)[1:-1].encode())
         }
+        return True
 
     def _spellings(self, values: Iterable[str]) -> list[str]:
         """Each as it is and as JSON spells it, and the lines of one that has several."""

@@ -182,7 +182,7 @@ def test_bad_settings_name_their_flag(tasks, flags, message):
 )
 def test_selection_bounds_an_infinite_taskset(tmp_path, flags, expected):
     run = build_run(write_env(tmp_path), "--client.base-url", "http://127.0.0.1:1", *flags.split())
-    assert [task.data.idx for task in run.plan.tasks] == expected
+    assert [*run.env.task_keys] == expected
 
 
 @pytest.mark.parametrize("flags", [[], ["-s", "-n", "2"]])

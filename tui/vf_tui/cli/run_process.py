@@ -13,7 +13,8 @@ from vf_engine.jsonio import Json
 from vf_engine.redaction.redactor import Redactor
 from vf_engine.run.config.base import typed
 from vf_engine.run.config.importing import blame
-from vf_engine.run.engines.choosing import load_config, make_plan
+from vf_engine.run.engines.choosing import load_config
+from vf_engine.run.hosting.crew import Crew, ThisProcess
 from vf_engine.run.runner.dry_run import resume_preview
 from vf_engine.run.runner.log import OutputCapture
 from vf_engine.run.runner.process import (
@@ -21,21 +22,23 @@ from vf_engine.run.runner.process import (
     exit_after,
     raise_open_file_limit,
 )
-from vf_engine.run.runner.resuming import resumed_settings
 from vf_engine.run.runner.run import Run
+from vf_engine.run.workers.pool import WorkerPool
+from vf_engine.run.workers.process import WorkerProcess
 from vf_tui.cli.output import read_run
 from vf_tui.cli.progress import report_progress
 from vf_tui.cli.status import BAD_INPUT, FAILED, FINISHED, run_status
-from vf_tui.launching.setups import Prepared, SetUp
+from vf_tui.launching.setups import SetUp, resumed
 from vf_tui.render.run_text import summary_text
 from vf_tui.render.safe import clean
 
 
 def run_plainly(settings: Json, set_up: SetUp, *, fails_on_change: bool) -> int:
+    worker = _first_worker(terminal=sys.stdout.fileno())
     capture = OutputCapture()
     say, write = _printer(capture.stderr), _printer(capture.stdout)
     try:
-        run = _prepare(settings, set_up, capture, watched=False)
+        run = _prepare(settings, set_up, capture, worker, watched=False)
     except InputError as error:
         say(f"vf-tui: {Redactor().error(str(error))}")
         return BAD_INPUT
@@ -56,6 +59,7 @@ def run_plainly(settings: Json, set_up: SetUp, *, fails_on_change: bool) -> int:
 
 
 def run_for_monitor() -> int:
+    worker = _first_worker(terminal=None)
     try:
         settings, set_up = pickle.load(sys.stdin.buffer)
     except EOFError:
@@ -64,7 +68,7 @@ def run_for_monitor() -> int:
     capture = OutputCapture()
     report = _printer(capture.stdout)
     try:
-        run = _prepare(settings, set_up, capture, watched=True)
+        run = _prepare(settings, set_up, capture, worker, watched=True)
     except InputError as error:
         report(json.dumps({"error": Redactor().error(str(error))}))
         return BAD_INPUT
@@ -77,9 +81,9 @@ def run_for_monitor() -> int:
 
 def _files_of(run: Run) -> list[str]:
     """Those whose change could change its results."""
-    plan = run.plan
-    named = (os.path.abspath(text) for text in _texts(plan.settings["env"]) if os.path.isfile(text))
-    return [*dict.fromkeys([*(file.path for file in plan.sources), *named])]
+    env = run.env
+    named = (os.path.abspath(text) for text in _texts(env.settings["env"]) if os.path.isfile(text))
+    return [*dict.fromkeys([*(file.path for file in env.sources), *named])]
 
 
 def _texts(settings: object) -> Iterator[str]:
@@ -99,38 +103,50 @@ def _printer(descriptor: int) -> Callable[[str], None]:
     return say
 
 
-def _prepare(settings: Json, set_up: SetUp, capture: OutputCapture, *, watched: bool) -> Run | None:
+def _prepare(
+    settings: Json, set_up: SetUp, capture: OutputCapture, worker: WorkerProcess, *, watched: bool
+) -> Run | None:
     """None after a dry run."""
-    raise_open_file_limit()
+    is_taken = False
     try:
         if typed(settings.get("resume")):
-            set_up = _resumed
-        settings, scripted, derived = set_up(settings, paced=watched)
+            set_up = resumed
+        prepared = set_up(settings, paced=watched)
+        settings = prepared.settings
         sys.path.append(os.getcwd())
-        config = load_config(settings)
-        if config.dry_run:
-            plan = make_plan(config)
-            if config.resume:
-                _printer(capture.stderr)(resume_preview(config, plan, scripted=scripted))
-            _printer(capture.stdout)(json.dumps(plan.redactor.values(plan.settings), indent=2))
+        crew: Crew
+        if typed(settings.get("workers")) == 0 or typed(settings.get("dry_run")):
+            crew = ThisProcess(load_config(settings))
+        else:
+            is_taken = True
+            crew = WorkerPool(settings, worker, terminal=None if watched else capture.stdout)
+        if crew.env.options.dry_run:
+            if crew.env.options.resume:
+                _printer(capture.stderr)(resume_preview(crew, scripted=prepared.scripted))
+            _printer(capture.stdout)(json.dumps(crew.env.settings, indent=2))
             return None
-        run = Run(config, scripted=scripted, watched=watched, derived=derived)
-        capture.save_to(run.folder.log, run.plan.redactor, verbose=config.verbose)
+        run = Run(
+            crew,
+            scripted=prepared.scripted,
+            watched=watched,
+            derived=prepared.derived,
+            reruns=prepared.reruns,
+        )
+        capture.save_to(run.folder.log, run.env.redactor, verbose=run.options.verbose)
     except InputError:
         raise
     except (Exception, SystemExit) as error:
         raise InputError(f"the run could not be set up: {blame(error)}") from error
+    finally:
+        if not is_taken:
+            worker.wait()
     return run
 
 
-def _resumed(given: Json, *, paced: bool) -> Prepared:
-    """The set-up for `--resume`, whichever command it is given to."""
-    settings, was_scripted = resumed_settings(given)
-    if was_scripted and "base_url" not in given.get("client", {}):
-        from vf_engine.run.demo.settings import with_new_endpoint
-
-        return Prepared(with_new_endpoint(settings, paced=paced), scripted=True)
-    return Prepared(settings)
+def _first_worker(terminal: int | None) -> WorkerProcess:
+    """Before this process has a thread, or anything of an env's."""
+    raise_open_file_limit()
+    return WorkerProcess(by_forking=True, terminal=terminal)
 
 
 def _play(
@@ -140,10 +156,10 @@ def _play(
         execute_as_process(run, lambda: report_progress(run, say, started), say)
         status = run_status(run.store)
     except (Exception, SystemExit):
-        report = run.plan.redactor.error(traceback.format_exc())
+        report = run.env.redactor.error(traceback.format_exc())
         print(report, file=sys.stderr)
         say(f"vf-tui: the run crashed:\n{report}")
         status = FAILED
     capture.close()
-    exit_after(run.plan.cleanup_seconds, status)
+    exit_after(run.env.cleanup_seconds, status)
     return status

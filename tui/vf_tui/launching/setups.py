@@ -19,11 +19,38 @@ class Prepared(NamedTuple):
     scripted: bool = False
     """The replies are those of the demo's script."""
     derived: "DerivedRun | None" = None
+    reruns: tuple[str, ...] = ()
 
 
 class SetUp(Protocol):
     def __call__(self, given: Json, *, paced: bool) -> Prepared:
         """`paced` asks a scripted endpoint to take its time, as someone is watching."""
+
+
+def resumed(given: Json, *, paced: bool) -> Prepared:
+    """The set-up for `--resume`, whichever command it is given to."""
+    from vf_engine.run.runner.resuming import resumed_settings
+
+    settings, was_scripted = resumed_settings(given)
+    if was_scripted and "base_url" not in given.get("client", {}):
+        from vf_engine.run.demo.settings import with_new_endpoint
+
+        return Prepared(with_new_endpoint(settings, paced=paced), scripted=True)
+    return Prepared(settings)
+
+
+@dataclass(frozen=True)
+class Rerun:
+    """Some episodes of a run that has ended, again, on the env's code as it is now."""
+
+    run: Path
+    episodes: str
+    """As the user typed it, or "failed"."""
+
+    def __call__(self, given: Json, *, paced: bool) -> Prepared:
+        prepared = resumed({**given, "resume": str(self.run)}, paced=paced)
+        settings = {**prepared.settings, "allow_changed_code": True}
+        return Prepared(settings, prepared.scripted, reruns=(self.episodes,))
 
 
 @dataclass(frozen=True)

@@ -67,6 +67,7 @@ class RowReport(TypedDict):
     stops: list[str]
     error: str | None
     forked_at: int | None
+    worker: int | None
     # Only in a replay, a rescore or a fork.
     parent_reward: NotRequired[float | None]
     changed: NotRequired[bool]
@@ -130,6 +131,7 @@ def row_report(store: RunStore, row: Row) -> RowReport:
         "stops": list(row.stops),
         "error": row.error,
         "forked_at": row.origin.forked_at if row.origin else None,
+        "worker": row.worker,
     }
     if row.origin:
         report["parent_reward"] = row.origin.parent_reward

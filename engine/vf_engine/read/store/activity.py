@@ -43,7 +43,16 @@ class Activity:
 class Progress:
     """What one running episode's events say of it so far."""
 
-    __slots__ = ("_agents", "_lanes", "_requests", "_thresholds", "calls", "context", "last_time")
+    __slots__ = (
+        "_agents",
+        "_lanes",
+        "_requests",
+        "_thresholds",
+        "calls",
+        "context",
+        "last_time",
+        "stuck",
+    )
 
     def __init__(self) -> None:
         self._agents: dict[int, str] = {}
@@ -57,6 +66,8 @@ class Progress:
         self.context: tuple[int, int] | None = None
         """The root agent's tokens, and the threshold at which it compacts."""
         self.last_time = 0.0
+        self.stuck: ev.StackSampled | None = None
+        """Where it was last seen, if it has given no sign of life since."""
 
     @property
     def now(self) -> Activity | None:
@@ -82,7 +93,10 @@ class Progress:
         return activity
 
     def apply(self, event: ev.EpisodeEvent) -> None:
-        time = event.time
+        if type(event) is ev.StackSampled:
+            self.stuck = event
+            return
+        time, self.stuck = event.time, None
         self.last_time = max(self.last_time, time)
         match event:
             case ev.MessageAdded():
@@ -130,6 +144,9 @@ class Progress:
             case ev.AttemptStarted():
                 self._lanes.clear()
                 self._set(_ENV, "env", time, "setup")
+            case ev.AttemptLost():
+                self._lanes.clear()
+                self.calls.clear()
             case ev.EnvHookStarted():
                 self._set(_ENV, "env", time, event.hook)
             case ev.RetryDecided() if event.wait is not None:

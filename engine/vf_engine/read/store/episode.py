@@ -210,6 +210,8 @@ class RecordedAttempt:
     requeued: float | None = None
     """When a re-run or a resume queued the episode again, after this attempt."""
     is_cancelled: bool = False
+    is_lost: bool = False
+    """It was cut off where it stood, as when its worker dies."""
     is_abandoned: bool = False
     """Another attempt counts, or will, in its place."""
 
@@ -296,6 +298,9 @@ class EpisodeDetail:
                 self._end_play(is_cancelled=event.status == "cancelled")
             case ev.AttemptStarted():
                 self._start_attempt(event)
+            case ev.AttemptLost():
+                self.attempts[-1].is_lost = True
+                self._close_attempt(event.cause, event.time)
             case ev.AttemptFinished():
                 self.attempts[-1].end = event
                 for number, outcome in event.revised.items():
@@ -313,10 +318,14 @@ class EpisodeDetail:
     def cut_off(self) -> None:
         """Close what a killed process left open. When each would have ended is not known."""
         self._end_play(is_cancelled=True)
-        if not self.attempts or (attempt := self.attempts[-1]).end:
-            return
+        if self.attempts and not self.attempts[-1].end:
+            self._close_attempt(KILLED, self.attempts[-1].start.time)
+
+    def _close_attempt(self, cause: Error, time: float) -> None:
         self.version += 1
-        attempt.end = ev.AttemptFinished(self.number, attempt.start.time, False, [], KILLED)
+        attempt = self.attempts[-1]
+        errors = [] if cause is KILLED else [cause]
+        attempt.end = ev.AttemptFinished(self.number, time, False, errors, cause)
         for trace in attempt.traces:
             trace.outcome = trace.outcome or Outcome(False, "cancelled")
             start = trace.start

@@ -50,6 +50,8 @@ class Row(Struct, eq=False):
     """None until the run has been measured."""
     earlier: "Row | None" = None
     """While it runs again, the row as it was. That result stands until a new one replaces it."""
+    worker: int | None = None
+    """The one that plays it, or finished it."""
     origin: DerivedEpisode | None = None
     """In a replay, a rescore or a fork, the parent's episode that it is made from."""
 

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from vf_engine.events import types as ev
 from vf_engine.events.names import typed_episode
-from vf_engine.events.records import AgentSpec, DerivedEpisode, Tally
+from vf_engine.events.records import AgentSpec, DerivedEpisode, SourceFile, Tally
 from vf_engine.events.sampling import with_seed
 from vf_engine.events.sources import changed_files
 from vf_engine.read.store.activity import Progress
@@ -23,6 +23,7 @@ from vf_engine.read.store.episode import RecordedTrace
 from vf_engine.read.store.eta import Durations, seconds_left
 from vf_engine.read.store.rows import NOTHING_SPENT, Cohort, Row
 from vf_engine.read.store.totals import Totals
+from vf_engine.read.store.workers import Workers
 
 RunStatus = Literal["running", "paused", "finished", "interrupted", "unknown"]
 RATE_SECONDS = 30
@@ -45,6 +46,7 @@ class RunStore:
         self.steered: ev.RunSteered | None = None
         self.call_limits: dict[str, int] = {}
         """Calls at once, for each agent whose server is busy."""
+        self.workers = Workers()
         self.last_words: str | None = None
         """Why the run ended, where its journal couldn't say."""
         self.task_keys: dict[int, str] = {}
@@ -174,6 +176,8 @@ class RunStore:
                 row.progress = self._begin(row, event.time)
             if type(event) is ev.CallFinished:
                 self._call_finished(event, row.progress)
+            elif type(event) is ev.AttemptStarted:
+                row.worker = event.worker
             row.progress.apply(event)
             ev.count(row.tally, event)
             ev.count(self.spent, event)
@@ -189,6 +193,17 @@ class RunStore:
             self.call_limits = event.limits
         elif isinstance(event, ev.RunStarted):
             self._start(event)
+        else:
+            self._note_workers(event)
+
+    def _note_workers(self, event: ev.WorkerStarted | ev.WorkerEnded | ev.LoopBlocked) -> None:
+        self.workers.apply(event)
+        if isinstance(event, ev.WorkerStarted):
+            self._note_code(event.sources)
+
+    def _note_code(self, sources: list[SourceFile]) -> None:
+        if edited := changed_files(self.started.sources, sources):
+            self.caveat = f"it holds episodes from different versions of {', '.join(edited)}"
 
     def _plan(self, event: ev.EpisodesPlanned) -> None:
         self.task_keys |= zip(event.tasks, event.keys, strict=True)
@@ -208,8 +223,8 @@ class RunStore:
         self._durations = Durations()
         if self._starts:
             self._earlier_seconds += self.last_time - self.started.time
-            if edited := changed_files(self.started.sources, event.sources):
-                self.caveat = f"its episodes ran on different versions of {', '.join(edited)}"
+            self._note_code(event.sources)
+        self.workers.forget_processes()
         self._starts.append(event)
         self.started, self.last_time, self.concurrency = event, event.time, event.concurrency
         self.ended = self.steered = self.last_words = None
@@ -255,7 +270,7 @@ class RunStore:
             row.status, row.started, row.finished = event.status, event.started, event.time
             row.reward, row.stops = event.reward, tuple(event.stops)
             row.truncated, row.error = event.truncated, event.error
-            row.seconds = event.time - event.started
+            row.seconds, row.worker = event.time - event.started, event.worker
         if event.status != "cancelled":
             self._durations.add(event.time - event.started)
         row.tally, row.progress, row.earlier = event.tally, None, None

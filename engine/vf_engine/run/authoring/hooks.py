@@ -2,19 +2,15 @@
 
 import asyncio
 import inspect
-import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from typing import Any, Literal, TypeVar, overload
 
-import anyio.to_thread
-from anyio.lowlevel import RunVar
+from vf_engine.run.authoring.calling import call
 
 F = TypeVar("F", bound=Callable[..., Any])
 Kind = Literal["reward", "metric", "stop", "tool"]
-
-_threads: RunVar[anyio.CapacityLimiter] = RunVar("threads")
 
 
 @dataclass(frozen=True)
@@ -106,28 +102,6 @@ def unbound(function: Callable[..., Any]) -> Callable[..., Any]:
 @cache
 def _parameter_names(function: Callable[..., Any]) -> frozenset[str]:
     return frozenset(inspect.signature(function).parameters)
-
-
-async def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    """Call authored code. A plain function gets a thread, so it blocks no other episode."""
-    try:
-        if inspect.iscoroutinefunction(function):
-            return await function(*args, **kwargs)
-        result = await anyio.to_thread.run_sync(
-            partial(function, *args, **kwargs), abandon_on_cancel=True, limiter=_thread_limiter()
-        )
-        return await result if inspect.isawaitable(result) else result
-    except (SystemExit, KeyboardInterrupt) as error:
-        # Rewards often run what a model wrote. Left alone, its exit() would end the whole run.
-        raise RuntimeError(f"it raised {error!r}") from error
-
-
-def _thread_limiter() -> anyio.CapacityLimiter:
-    # anyio's own would let 40 slow tools hold up everyone else's.
-    limiter = _threads.get(None)
-    if limiter is None:
-        _threads.set(limiter := anyio.CapacityLimiter(math.inf))
-    return limiter
 
 
 async def call_with(function: Callable[..., Any], offered: Mapping[str, Any]) -> Any:

@@ -28,11 +28,18 @@ class CallResult:
 
 class Call:
     def __init__(
-        self, recorder: TraceRecorder, request: int, index: int, reply: Reply, permit: Permit
+        self,
+        recorder: TraceRecorder,
+        request: int,
+        index: int,
+        reply: Reply,
+        permit: Permit,
+        settings: Json,
     ) -> None:
         """`index` is which attempt at the request this is, from 0."""
         self.reply = reply
         self.permit = permit
+        self._settings = settings
         self.started = time()
         self.finished: float | None = None
         self.error: Error | None = None
@@ -88,4 +95,4 @@ class Call:
                 response=result.response,
             )
         )
-        self.permit.release(failure, is_last_try=self.is_last_try)
+        self.permit.release(failure, self._settings, is_last_try=self.is_last_try)

@@ -11,8 +11,11 @@ from typing import Any, Protocol
 
 import httpx
 
+from vf_engine.events.records import Error
 from vf_engine.jsonio import Json
 from vf_engine.llm.transport import Send
+from vf_engine.run.calls.children import Children
+from vf_engine.run.calls.deadline import Deadline
 from vf_engine.run.calls.recorder import EpisodeRecorder
 
 
@@ -39,9 +42,20 @@ class Playing:
     loop: asyncio.AbstractEventLoop = field(default_factory=asyncio.get_running_loop)
     thread: int = field(default_factory=threading.get_ident)
     """The loop's."""
+    start_over: Callable[[Error], None] | None = None
+    """Has the episode played again, from its recorded calls."""
+    children: Children = field(default_factory=Children)
 
 
 playing: ContextVar[Playing | None] = ContextVar("playing", default=None)
+
+
+def episode_timeout(seconds: float | None) -> Deadline | asyncio.Timeout:
+    """By the clock of the episode that is running, if one is."""
+    owner = playing.get()
+    return (
+        owner.recorder.deadline(seconds) if owner and owner.recorder else asyncio.timeout(seconds)
+    )
 
 
 def _as_part_of(owner: Playing | None, function: Callable[..., Any]) -> Callable[..., Any]:

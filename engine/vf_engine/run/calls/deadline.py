@@ -37,8 +37,15 @@ class Clock:
 class Deadline:
     """Like `asyncio.timeout`, but by a clock that may stand still."""
 
-    def __init__(self, seconds: float | None, clock: Clock) -> None:
+    def __init__(
+        self,
+        seconds: float | None,
+        clock: Clock,
+        note: Callable[["Deadline", bool], None] = lambda deadline, is_running: None,
+    ) -> None:
+        """`note` is told when one that has a limit starts and stops running."""
         self._clock = clock
+        self._note = note
         self._when = None if seconds is None else clock.time() + seconds
         self._timeout = asyncio.timeout(None)
         self._timer: asyncio.TimerHandle | None = None
@@ -52,13 +59,17 @@ class Deadline:
 
     async def __aenter__(self) -> Self:
         await self._timeout.__aenter__()
-        self._check()
+        if self._when is not None:
+            self._note(self, True)
+            self._check()
         return self
 
     async def __aexit__(self, *error: Any) -> None:
         if self._timer is not None:
             self._timer.cancel()
             self._timer = None
+        if self._when is not None:
+            self._note(self, False)
         await self._timeout.__aexit__(*error)
 
     def shorten(self, seconds: float) -> None:

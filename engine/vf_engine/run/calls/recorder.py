@@ -1,7 +1,9 @@
 """What an episode, and each of its traces, reports its events through."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import count
+from math import inf
 from time import time
 
 from msgspec.structs import replace
@@ -31,15 +33,21 @@ class EpisodeRecorder:
         """What answers its requests before any endpoint does."""
         self.earlier_scores: list[TraceScores] = []
         """Of the episode that it is made from."""
-        self.request_numbers = count(plays * NUMBERS_PER_PLAY)
-        self.message_numbers = count(plays * NUMBERS_PER_PLAY)
-        self._trace_numbers = count(plays * NUMBERS_PER_PLAY)
-        self.clock = Clock()
+        first = (plays + spent.lost_attempts) * NUMBERS_PER_PLAY
+        self.request_numbers = count(first)
+        self.message_numbers = count(first)
+        self._trace_numbers = count(first)
+        self.clock = Clock(partial(services.timekeeper.time, episode))
         """Its timeouts go by it. A pause, or a wait for a busy server or a person, holds it."""
+        self._deadlines: set[Deadline] = set()
         self.is_in_attempt = False
+        self.is_cut_off = False
+        """Nothing more of it is recorded."""
         self.before_attempt_ends: list[Callable[[], None]] = []
 
     def emit(self, event: ev.Event) -> None:
+        if self.is_cut_off:
+            return
         if type(event) is ev.AttemptFinished:
             self.is_in_attempt = False
             while self.before_attempt_ends:
@@ -66,10 +74,12 @@ class EpisodeRecorder:
         return self.rollout + FORK_STEP if is_fork else self.rollout
 
     def start_attempt(self, task: Json, key: str) -> None:
-        self.emit(ev.AttemptStarted(*self.stamp(), task, key, self.earlier_scores))
+        self.emit(
+            ev.AttemptStarted(*self.stamp(), task, key, self.earlier_scores, self.services.worker)
+        )
 
     def learn_secrets(self, secrets: list[str]) -> None:
-        self.redactor.learn(secrets)
+        self.services.events.hide(secrets)
 
     def stamp(self) -> tuple[int, float]:
         """The first fields of each of the episode's events."""
@@ -79,7 +89,19 @@ class EpisodeRecorder:
         return TraceRecorder(self, next(self._trace_numbers))
 
     def deadline(self, seconds: float | None) -> Deadline:
-        return Deadline(seconds, self.clock)
+        return Deadline(seconds, self.clock, self._note_deadline)
+
+    def _note_deadline(self, deadline: Deadline, is_running: bool) -> None:
+        if is_running:
+            self._deadlines.add(deadline)
+        else:
+            self._deadlines.discard(deadline)
+        self.services.timekeeper.deadlines_changed(self.episode)
+
+    @property
+    def time_left(self) -> float:
+        """Until its first timeout. Infinite where none is running."""
+        return min([deadline.left or 0.0 for deadline in self._deadlines], default=inf)
 
 
 class TraceRecorder:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict, deque
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from hashlib import blake2b
 
 import msgspec
@@ -77,6 +77,8 @@ class Recording:
 
     def __post_init__(self) -> None:
         self.failure: Error | None = None
+        self.paid: Recording | None = None
+        """The live calls of a fork or a live replay that was cut off."""
         self._has_diverged = False
         self._has_forked = False
         self._unused: dict[bytes, deque[RecordedExchange]] = defaultdict(deque)
@@ -95,6 +97,14 @@ class Recording:
         return Error(DIVERGED, "the episode ended before it reached the turn to fork at")
 
     def match(self, agent: str | None, dialect: Dialect, sent: bytes) -> Match:
+        match = self._match(agent, dialect, sent)
+        if self.paid is None or match.answer or match.refusal:
+            return match
+        if match.last_message is not None:
+            sent = jsonio.dumps(dialect.with_last_text(jsonio.loads(sent), match.last_message))
+        return replace(match, answer=self.paid.match(agent, dialect, sent).answer)
+
+    def _match(self, agent: str | None, dialect: Dialect, sent: bytes) -> Match:
         if self.failure is not None:
             return Match(refusal=self.failure)
         if self._has_forked:

@@ -98,7 +98,7 @@ class ModelRequest:
                 holds.enter_context(episode.clock.held())
 
             admission = episode.services.admission
-            return await admission.admit(episode.episode, agent, self.settings, held)
+            return await admission.admit(episode.episode, agent, held)
 
     def start_unadmitted(self) -> Call:
         """For a call that can't wait, or was made already. Raises Diverged."""
@@ -109,7 +109,14 @@ class ModelRequest:
 
     def _new_call(self, permit: Permit) -> Call:
         self.calls += 1
-        return Call(self.recorder, self.number, self.calls - 1, self.dialect.new_reply(), permit)
+        return Call(
+            self.recorder,
+            self.number,
+            self.calls - 1,
+            self.dialect.new_reply(),
+            permit,
+            self.settings,
+        )
 
     async def _wait_to_retry(
         self, call: Call, failure: CallFailure, wait: float, retries: int | None

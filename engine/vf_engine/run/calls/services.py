@@ -4,15 +4,21 @@ Neither side holds the other's objects, so the two could be in different process
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from time import monotonic
 from typing import Literal, Protocol
 
+from vf_engine.events import types as ev
 from vf_engine.events.bus import CallKey, LiveText
-from vf_engine.events.types import Event
 from vf_engine.jsonio import Json
 from vf_engine.redaction.redactor import Redactor
 
 Hold = Literal["paused", "throttled"]
+BEFORE_AUTHORED_CODE = frozenset(
+    {ev.PhaseStarted, ev.ToolStarted, ev.TraceFinished, ev.EnvHookStarted, ev.CallFinished}
+)
+"""A sink passes these on at once. If what follows blocks or crashes, the journal still says where,
+and holds every reply that was paid for."""
 
 
 class Permit(Protocol):
@@ -25,7 +31,8 @@ class Permit(Protocol):
     def replying(self) -> None:
         """The first token has come."""
 
-    def release(self, failure: BaseException | None, *, is_last_try: bool = False) -> None: ...
+    def release(self, failure: BaseException | None, settings: Json, *, is_last_try: bool) -> None:
+        """`settings` is the request's body without its messages."""
 
 
 class FreePermit:
@@ -36,29 +43,40 @@ class FreePermit:
     def replying(self) -> None:
         pass
 
-    def release(self, failure: BaseException | None, *, is_last_try: bool = False) -> None:
+    def release(self, failure: BaseException | None, settings: Json, *, is_last_try: bool) -> None:
         pass
 
 
 class Admission(Protocol):
-    async def admit(
-        self, episode: int, agent: str | None, settings: Json, held: Callable[[Hold], None]
-    ) -> Permit:
+    async def admit(self, episode: int, agent: str | None, held: Callable[[Hold], None]) -> Permit:
         """`held` is told why, if the call has to wait. A call that the env's own code makes has
-        no agent. `settings` is the request's body without its messages."""
+        no agent."""
 
     async def ask_person(self, episode: int, request: int, settings: Json) -> Json:
         """The reply that a person writes, as a chat message."""
 
 
 class EventSink(Protocol):
-    def publish(self, event: Event) -> None:
+    def publish(self, event: ev.Event) -> None:
         """Never waits, so that clean-up can report while it is being cancelled."""
 
     def start_streaming(self, call: CallKey, text: LiveText) -> None:
         """`text` grows as the reply arrives, and viewers are shown it."""
 
     def stop_streaming(self, call: CallKey) -> None: ...
+
+    def hide(self, secrets: list[str]) -> None:
+        """Keys that the env's own code was seen to send."""
+
+
+class Timekeeper:
+    """An episode's time. A worker's leaves out what other episodes took by blocking."""
+
+    def time(self, episode: int) -> float:
+        return monotonic()
+
+    def deadlines_changed(self, episode: int) -> None:
+        pass
 
 
 @dataclass(frozen=True)
@@ -67,3 +85,5 @@ class EpisodeServices:
     admission: Admission
     redactor: Redactor
     call_retries: int
+    timekeeper: Timekeeper = field(default_factory=Timekeeper)
+    worker: int | None = None

@@ -8,10 +8,12 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    PrivateAttr,
     SerializeAsAny,
     field_validator,
 )
 
+from vf_engine.jsonio import Json
 from vf_engine.run.config.base import BaseConfig, VerifiersOnly
 from vf_engine.run.config.client import ClientConfig
 from vf_engine.run.config.env import EnvConfig
@@ -44,6 +46,21 @@ class RunOptions(BaseConfig):
     resume: bool = Field(default=False, exclude=True)
     dry_run: bool = Field(default=False, exclude=True)
     allow_changed_code: bool = Field(default=False, exclude=True)
+    workers: NonNegativeInt | None = Field(default=None, exclude=True)
+    """Processes that play episodes. With 0, the run's own does."""
+    ray: str | None = Field(default=None, exclude=True)
+    """A cluster's address. It is never saved, since keys are sent there."""
+    stuck_timeout: PositiveFloat = Field(default=300.0, exclude=True)
+    """Seconds that the env's code may block its worker at a stretch."""
+    _given: Json = PrivateAttr(default_factory=dict)
+
+    @property
+    def given(self) -> Json:
+        """The settings that it was loaded from, which a worker loads too."""
+        return self._given
+
+    def remember(self, given: Json) -> None:
+        self._given = given
 
     @field_validator("clean")
     @classmethod

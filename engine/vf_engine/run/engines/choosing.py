@@ -10,11 +10,15 @@ from vf_engine.run.loading.settings import load_native_config, named_taskset
 
 def load_config(settings: Json) -> RunConfig | OtherEngineConfig:
     """`settings` has the shape of a TOML config. Raises InputError."""
+    config: RunConfig | OtherEngineConfig
     if is_written_on_verifiers(named_taskset(settings)):
         from vf_engine.run.engines.verifiers.config import load_verifiers_config
 
-        return load_verifiers_config(settings)
-    return load_native_config(settings)
+        config = load_verifiers_config(settings)
+    else:
+        config = load_native_config(settings)
+    config.remember(settings)
+    return config
 
 
 def make_plan(config: RunConfig | OtherEngineConfig) -> Plan:

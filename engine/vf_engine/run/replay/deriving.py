@@ -1,9 +1,9 @@
 """What a replay, a rescore or a fork of a saved run plays, and with which settings."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, count
+from itertools import count
 from pathlib import Path
 
 from vf_engine.coerce import as_dict
@@ -16,7 +16,6 @@ from vf_engine.read.formats.opening import open_run
 from vf_engine.read.store.rows import Row
 from vf_engine.run.config.flags import read_config_file
 from vf_engine.run.config.layers import overlay
-from vf_engine.run.engines.base import Plan, find_tasks
 from vf_engine.run.loading.sources import drop_stale_bytecode
 from vf_engine.run.replay.endpoints import without_endpoints, without_moved_keys
 
@@ -160,25 +159,14 @@ def _free_name(home: Path, stem: str) -> str:
     return next(name for number in count(1) if not (home / (name := f"{stem}-{number}")).exists())
 
 
-def bind_tasks(plan: Plan, derived: DerivedRun) -> None:
-    """Gives `plan` the parent's tasks. One whose data was edited, as when a wrong answer is
-    fixed, is known by its number. Raises InputError."""
-    selected = {plan.identity(task) for task in plan.tasks} if derived.only_selected else None
-    wanted = derived.task_keys
-    found = find_tasks(plan, wanted)
-    if len(found) < len(wanted):
-        unchanged = {*derived.parent.store.task_keys.values()}
-        for task in chain(plan.tasks, plan.every_task()):
-            if task.data.idx in wanted and plan.identity(task) not in unchanged:
-                found.setdefault(task.data.idx, task)
-    if selected is not None:
-        found = {idx: task for idx, task in found.items() if plan.identity(task) in selected}
+def keep_found_tasks(derived: DerivedRun, found: Container[int], env_id: str) -> None:
+    """Raises InputError."""
+    if derived.only_selected:
         derived.episodes = [episode for episode in derived.episodes if episode.task in found]
-        if not found:
+        if not derived.episodes:
             raise InputError("the flags select none of the tasks that were recorded")
-    elif missing := [idx for idx in wanted if idx not in found]:
+    elif missing := [idx for idx in derived.task_keys if idx not in found]:
         raise InputError(
-            f"{plan.env_id} no longer has {len(missing):,} of the run's tasks, such as task "
+            f"{env_id} no longer has {len(missing):,} of the run's tasks, such as task "
             f"{missing[0]}; restore them, or leave them out with --where"
         )
-    plan.tasks = [task.with_data(idx=idx) for idx, task in sorted(found.items())]

@@ -1,15 +1,22 @@
 """Making an episode's recording from its journal."""
 
+from collections import defaultdict
 from copy import deepcopy
 from functools import partial
 
 from msgspec.structs import replace
 
 from vf_engine.events.records import Derivation
+from vf_engine.events.types import NUMBERS_PER_PLAY
 from vf_engine.jsonio import Json
 from vf_engine.llm.faults import CallFailure
-from vf_engine.read.analysis.forks import standing_traces, traces_of_play, turns_of
-from vf_engine.read.store.episode import EpisodeDetail, RecordedRequest, RecordedTrace
+from vf_engine.read.analysis.forks import standing_traces, turns_of
+from vf_engine.read.store.episode import (
+    EpisodeDetail,
+    RecordedAttempt,
+    RecordedRequest,
+    RecordedTrace,
+)
 from vf_engine.redaction.redactor import Redactor
 from vf_engine.run.calls.answers import Answer
 from vf_engine.run.calls.recording import ForkPoint, RecordedExchange, Recording
@@ -35,15 +42,35 @@ def parent_recording(
     return Recording([*exchanges.values()], redactor, derivation.goes_live, fork, _windows(traces))
 
 
-def recovery_recording(detail: EpisodeDetail, redactor: Redactor) -> Recording | None:
-    """What an episode had got from its models when it was cut off. None if it wasn't."""
-    if not (detail.traces and detail.attempts[-1].is_cancelled):
-        return None
-    traces = traces_of_play(detail, max(detail.traces))
-    exchanges = [*_exchanges(detail, traces, is_recovered=True).values()]
-    # A fault that might pass is worth another try.
-    exchanges = [each for each in exchanges if not _failed_in_passing(each)]
-    return Recording(exchanges, redactor, goes_live=True, is_recovery=True)
+def paid_exchanges(detail: EpisodeDetail) -> list[RecordedExchange]:
+    """What an episode has got from models and people since it last had a result. It may have been
+    cut off several times, even before it was back at the place that it had reached."""
+    plays: dict[int, list[RecordedAttempt]] = defaultdict(list)
+    for attempt in detail.attempts:
+        if attempt.traces:
+            plays[attempt.traces[0].start.trace // NUMBERS_PER_PLAY].append(attempt)
+    paid: list[RecordedExchange] = []
+    for attempts in reversed(plays.values()):
+        last = attempts[-1]
+        if not (last.is_cancelled or (last.is_lost and last.retry)):
+            break
+        traces = [trace for attempt in attempts for trace in attempt.traces]
+        # A fault that might pass is worth another try.
+        paid[:0] = [
+            exchange
+            for number, exchange in _exchanges(detail, traces, is_recovered=True).items()
+            if exchange.answer and not _failed_in_passing(exchange)
+            if not _was_replayed(detail.requests[number])
+        ]
+    return paid
+
+
+def _was_replayed(request: RecordedRequest) -> bool:
+    return any(call.end and call.end.source == "replayed" for call in request.calls)
+
+
+def recovery_recording(paid: list[RecordedExchange], redactor: Redactor) -> Recording | None:
+    return Recording(paid, redactor, goes_live=True, is_recovery=True) if paid else None
 
 
 def _exchanges(

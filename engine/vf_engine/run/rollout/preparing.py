@@ -7,7 +7,7 @@ from typing import Any
 
 from vf_engine import jsonio
 from vf_engine.errors import HarnessError, boundary
-from vf_engine.run.authoring.hooks import call
+from vf_engine.run.authoring.calling import call
 from vf_engine.run.authoring.messages import Message, Messages, as_messages, to_wire
 from vf_engine.run.authoring.state import State
 from vf_engine.run.rollout.conversation import Conversation, HistoryEntry

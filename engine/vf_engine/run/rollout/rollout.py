@@ -9,8 +9,9 @@ from vf_engine import jsonio
 from vf_engine.errors import HarnessError, TaskError, ToolsetError, boundary, leaf_cause
 from vf_engine.events.records import NATURAL_STOPS, Limit, Outcome
 from vf_engine.events.types import TraceFinished
+from vf_engine.run.authoring.calling import call
 from vf_engine.run.authoring.generics import declared_type
-from vf_engine.run.authoring.hooks import call, call_with, unbound
+from vf_engine.run.authoring.hooks import call_with, unbound
 from vf_engine.run.authoring.messages import Messages, UserMessage
 from vf_engine.run.authoring.runtime import Runtime
 from vf_engine.run.authoring.state import State

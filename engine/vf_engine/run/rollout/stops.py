@@ -7,7 +7,8 @@ from typing import Any, get_origin, get_type_hints
 
 from vf_engine.errors import TaskError, boundary
 from vf_engine.events.records import Limit
-from vf_engine.run.authoring.hooks import call, unbound
+from vf_engine.run.authoring.calling import call
+from vf_engine.run.authoring.hooks import unbound
 from vf_engine.run.authoring.messages import Request, Response
 from vf_engine.run.authoring.task import AnyTask
 from vf_engine.run.authoring.trace import AnyTrace, Trace

@@ -1,6 +1,5 @@
 """The tools that one conversation offers, and answering the model's calls of them."""
 
-import asyncio
 from collections.abc import Iterable
 from typing import Any
 
@@ -12,6 +11,7 @@ from vf_engine.jsonio import Json
 from vf_engine.run.authoring.messages import ToolCall, ToolMessage
 from vf_engine.run.authoring.state import State
 from vf_engine.run.authoring.toolset import calling_state
+from vf_engine.run.calls.current import episode_timeout
 from vf_engine.run.rollout.clipping import cut_end, cut_middle
 from vf_engine.run.rollout.conversation import BYTES_PER_TOKEN, Conversation
 from vf_engine.run.rollout.tool_results import as_content
@@ -41,7 +41,7 @@ class Toolbox:
             raise ToolFailure(f"error: there is no tool {name!r}; the tools are: {offered}")
         token = calling_state.set(state)
         try:
-            async with asyncio.timeout(self._timeout):
+            async with episode_timeout(self._timeout):
                 return await self.tools[name].invoke(arguments)
         except TimeoutError:
             raise ToolFailure(f"error: {name} took longer than {self._timeout:g} seconds") from None

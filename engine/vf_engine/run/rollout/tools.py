@@ -13,7 +13,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 from vf_engine.errors import describe, leaf_cause
 from vf_engine.events.records import Error
 from vf_engine.jsonio import Json
-from vf_engine.run.authoring.hooks import call, marked, unbound
+from vf_engine.run.authoring.calling import call
+from vf_engine.run.authoring.hooks import marked, unbound
 from vf_engine.run.authoring.messages import Tool, content_text
 from vf_engine.run.authoring.toolset import Toolset
 from vf_engine.run.authoring.verifiers_only import check_class

@@ -48,17 +48,19 @@ class RunAdmission:
     def diagnosis(self) -> str | None:
         return next(filter(None, (health.diagnosis for health in self._health.values())), None)
 
+    @property
+    def has_calls_in_flight(self) -> bool:
+        return any(throttle.in_flight for throttle in self._throttles.values())
+
     def room_for_episodes(self) -> float:
-        """On verifiers, an episode's timeouts run while its call waits. So under a limit they
-        start only as fast as that can rise: by one for a reply that makes room, and one more."""
+        """An episode that only waits may hold a sandbox. So under a limit they start only as fast
+        as that can rise: by one for a reply that makes room, and one more."""
         throttles = self._throttles.values()
         if any(throttle.has_waiting_calls for throttle in throttles):
             return 0
         return 2 if any(throttle.limit for throttle in throttles) else math.inf
 
-    async def admit(
-        self, episode: int, agent: str | None, settings: Json, held: Callable[[Hold], None]
-    ) -> Permit:
+    async def admit(self, episode: int, agent: str | None, held: Callable[[Hold], None]) -> Permit:
         await self._bus.drain()
         if agent is None:
             await self._wait_out_pause(episode, held)
@@ -83,7 +85,6 @@ class RunAdmission:
             throttle,
             self.on_room,
             task=self._store.rows[episode].task,
-            settings=settings,
             is_contested=throttle.is_taking_calls,
             started_in_doubt=health.diagnosis is not None,
         )
@@ -107,14 +108,13 @@ class _AgentPermit:
     throttle: Throttle
     on_room: Callable[[], None]
     task: int
-    settings: Json
     is_contested: bool
     started_in_doubt: bool
 
     def replying(self) -> None:
         self.health.works(self.started_in_doubt)
 
-    def release(self, failure: BaseException | None, *, is_last_try: bool = False) -> None:
+    def release(self, failure: BaseException | None, settings: Json, *, is_last_try: bool) -> None:
         throttle = self.throttle
         was_limited = throttle.limit is not None
         if failure is None:
@@ -127,7 +127,7 @@ class _AgentPermit:
         else:
             throttle.release()
         self.health.call_ended(
-            EndedCall(self.task, self.settings, failure, is_last_try, self.started_in_doubt)
+            EndedCall(self.task, settings, failure, is_last_try, self.started_in_doubt)
         )
         if was_limited and not throttle.has_waiting_calls:
             self.on_room()

@@ -4,8 +4,7 @@ from collections import Counter
 
 from vf_engine.errors import InputError
 from vf_engine.read.formats.journal.unplayed import has_no_start
-from vf_engine.run.config.run import RunConfig
-from vf_engine.run.engines.base import OtherEngineConfig, Plan
+from vf_engine.run.hosting.crew import Crew
 from vf_engine.run.runner.output import still_running
 from vf_engine.run.runner.resuming import resumable_store, rows_to_run_again
 from vf_engine.run.runner.run import run_folder
@@ -15,16 +14,17 @@ _WHY = {"queued": "never started", "ok": "missing from traces.jsonl"}
 """By status, where that doesn't say it."""
 
 
-def resume_preview(config: RunConfig | OtherEngineConfig, plan: Plan, *, scripted: bool) -> str:
+def resume_preview(crew: Crew, *, scripted: bool) -> str:
     """Raises the InputError that the resume would."""
-    folder = run_folder(config, plan)
-    everything = f"--resume would run all {len(plan.tasks) * config.num_rollouts:,} episodes"
+    folder = run_folder(crew.env)
+    episodes = len(crew.env.task_keys) * crew.env.options.num_rollouts
+    everything = f"--resume would run all {episodes:,} episodes"
     try:
         if folder.journal.exists() and folder.has_writer():
             raise still_running(folder)
         if has_no_start(folder):
             return everything
-        store = resumable_store(folder, plan, config, scripted=scripted)
+        store = resumable_store(folder, crew, scripted=scripted)
         rows = [*store.queued.values(), *rows_to_run_again(folder, store)]
     except OSError as error:
         raise InputError(f"can't read {folder.path}: {error.strerror}") from None

@@ -1,7 +1,6 @@
 """Catching everything that the run's process prints, its children's output included."""
 
 import contextlib
-import logging
 import os
 import sys
 import threading
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from vf_engine.redaction.redactor import Redactor
+from vf_engine.run.workers.printing import start_logging
 
 _END = b"\0vf-tui: end of log\0\n"
 _EARLY_LINES = 10_000
@@ -39,12 +39,7 @@ class OutputCapture:
         with self._lock:
             self._log, self._redactor = path.open("ab", buffering=0), redactor
             self._write(b"".join(self._early))
-        logging.basicConfig(
-            stream=sys.stderr,
-            level=logging.DEBUG if verbose else logging.INFO,
-            format="%(asctime)s %(levelname)s %(name)s: %(message)s",
-            force=True,
-        )
+        start_logging(verbose=verbose)
 
     def close(self) -> None:
         # A marker, because a child process may hold the pipe open long after the run.

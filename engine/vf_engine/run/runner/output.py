@@ -14,13 +14,14 @@ from vf_engine.errors import InputError
 from vf_engine.events.folder import RunFolder
 from vf_engine.events.journal import encode_events
 from vf_engine.events.records import Tally
-from vf_engine.events.types import EpisodeFinished, Event
+from vf_engine.events.rows import with_tally
+from vf_engine.events.types import Event
 from vf_engine.jsonio import Json
 from vf_engine.read.formats.journal.unplayed import is_unplayed
 from vf_engine.read.formats.opening import named_run
 from vf_engine.read.store.rows import Row
 from vf_engine.redaction.redactor import Redactor
-from vf_engine.run.runner.saved_rows import SavedRows, stamped, with_tally
+from vf_engine.run.runner.saved_rows import SavedRows
 
 _LOCK_TRIES = 20
 """A viewer holds the lock for an instant to see whether the run is alive."""
@@ -108,8 +109,8 @@ class RunWriter:
             file.truncate(end)
             file.seek(end)
 
-    def add_row(self, record: Json, finished: EpisodeFinished) -> None:
-        self._rows.append(jsonio.dumps(stamped(record, finished)))
+    def add_row(self, line: bytes) -> None:
+        self._rows.append(line)
 
     def has_row(self, row: Row) -> bool:
         """Of those that have been written. Raises OSError."""

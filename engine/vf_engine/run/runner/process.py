@@ -68,7 +68,7 @@ def execute_as_process(
         def interrupt(number: int, _frame: FrameType | None) -> None:
             nonlocal signals
             signals += 1
-            seconds = run.plan.cleanup_seconds if signals == 1 else HURRIED_CLEANUP_SECONDS
+            seconds = run.env.cleanup_seconds if signals == 1 else HURRIED_CLEANUP_SECONDS
             exit_after(seconds, INTERRUPTED)
             if not loop.is_closed():
                 loop.call_soon_threadsafe(run.stop, f"interrupted by {signal.Signals(number).name}")
@@ -90,12 +90,12 @@ def execute_as_process(
 
     os.register_at_fork(after_in_child=become_a_plain_child)
     run.on_stop = lambda is_fault: exit_after(
-        max(UNATTENDED_CLEANUP_SECONDS, run.plan.cleanup_seconds), 1 if is_fault else INTERRUPTED
+        max(UNATTENDED_CLEANUP_SECONDS, run.env.cleanup_seconds), 1 if is_fault else INTERRUPTED
     )
     # Imports and tasks live as long as the run, so the collector need never look at them again.
     gc.freeze()
     gc.set_threshold(20_000, 20, 20)
-    if run.plan.runs_on_uvloop:
+    if run.crew.runs_on_uvloop:
         uvloop.run(main())
     else:
         asyncio.run(main())

@@ -18,9 +18,9 @@ from vf_engine.read.store.run import RunStore
 from vf_engine.run.config.base import typed
 from vf_engine.run.config.flags import read_config_file
 from vf_engine.run.config.layers import overlay
-from vf_engine.run.config.run import RunOptions
 from vf_engine.run.config.validation import flag
-from vf_engine.run.engines.base import Plan, find_tasks
+from vf_engine.run.hosting.crew import Crew
+from vf_engine.run.hosting.env import EnvSummary, TaskChoice
 from vf_engine.run.loading.sources import drop_stale_bytecode
 from vf_engine.run.replay.endpoints import without_endpoints
 from vf_engine.run.runner.budget import Budget
@@ -104,29 +104,28 @@ def _named_folder(given: Json) -> Path:
     raise InputError("--resume needs the run's folder, as in: vf-tui run --resume outputs/my-run")
 
 
-def resumable_store(
-    folder: RunFolder, plan: Plan, config: RunOptions, *, scripted: bool
-) -> RunStore:
-    """The run so far. It gives `plan` the run's own tasks, and writes nothing. Raises InputError
+def resumable_store(folder: RunFolder, crew: Crew, *, scripted: bool) -> RunStore:
+    """The run so far. It gives `crew` the run's own tasks, and writes nothing. Raises InputError
     where the run may not go on like this."""
+    env, options = crew.env, crew.env.options
     reader = JournalRun(folder)
     reader.catch_up()
     store = reader.store
     # The lock may be the caller's own, which makes a killed run look alive.
     store.mark_dead()
-    _check_same_results(folder, plan, store)
-    edited = changed_files(store.started.sources, plan.sources)
-    if edited and not config.allow_changed_code and any(r.is_finished for r in store.rows):
+    _check_same_results(folder, env, store)
+    edited = changed_files(store.started.sources, env.sources)
+    if edited and not options.allow_changed_code and any(row.is_finished for row in store.rows):
         raise InputError(
             f"can't resume: {', '.join(edited)} changed, so old and new scores would be mixed. "
             f"`vf-tui replay {folder.shown} --live` plays the run on today's code, with its "
             "recorded replies; --allow-changed-code resumes it anyway"
         )
     if store.rows:
-        plan.tasks = _planned_tasks(plan, store)
+        _choose_planned_tasks(crew, store)
     if store.started.scripted != scripted:
         raise InputError("can't resume: that would mix the demo's scripted replies with a model's")
-    if reason := Budget(config.max_cost, config.max_run_tokens, store.spent).exceeded:
+    if reason := Budget(options.max_cost, options.max_run_tokens, store.spent).exceeded:
         raise InputError(f"can't resume: {reason}; raise it, or lift it with None")
     return store
 
@@ -138,7 +137,7 @@ def rows_to_run_again(folder: RunFolder, store: RunStore) -> list[Row]:
     return [row for row in store.done.values() if row.status != "ok" or not saved.holds(row)]
 
 
-def _check_same_results(folder: RunFolder, plan: Plan, store: RunStore) -> None:
+def _check_same_results(folder: RunFolder, env: EnvSummary, store: RunStore) -> None:
     """Raises InputError, naming each setting that would make old and new results differ."""
     agents, workdir = store.started.agents, Path(store.started.workdir)
 
@@ -155,12 +154,12 @@ def _check_same_results(folder: RunFolder, plan: Plan, store: RunStore) -> None:
 
     changed = [
         f"{flag(*path)} (was {old!r:.60}, now {new!r:.60})"
-        for path, old, new in _differences(read_config_file(folder.config), plan.settings, ())
+        for path, old, new in _differences(read_config_file(folder.config), env.settings, ())
         if not is_free(path) and not is_same_file(old, new)
     ]
     changed = changed or [
         f"the sampling that the env gives {name}"
-        for name, spec in plan.specs.items()
+        for name, spec in env.specs.items()
         if name not in agents or agents[name].sampling != spec.sampling
     ]
     if changed:
@@ -179,20 +178,19 @@ def _differences(
         yield path, old, new
 
 
-def _planned_tasks(plan: Plan, store: RunStore) -> list[Any]:
+def _choose_planned_tasks(crew: Crew, store: RunStore) -> None:
     """The run's own tasks, found by content wherever they now stand, with their old numbers."""
     wanted = store.task_keys
-    found = find_tasks(plan, wanted)
-    name = plan.env_id
+    found = crew.choose_tasks(TaskChoice(wanted))
+    name = crew.env.env_id
     if missing := [idx for idx in wanted if idx not in found]:
         raise InputError(
             f"can't resume: {name} no longer has {len(missing):,} of the run's tasks, such as "
             f"task {missing[0]}; restore their data and system prompt, or start a new run"
         )
     # A run that is made from another plays only some of the taskset.
-    if not store.started.derivation and (extra := max(0, len(plan.tasks) - len(wanted))):
+    if not store.started.derivation and (extra := max(0, len(crew.env.task_keys) - len(wanted))):
         raise InputError(
             f"can't resume: {name} now has {extra:,} more tasks than the run planned; "
             "remove them, or start a new run"
         )
-    return [found[idx].with_data(idx=idx) for idx in wanted]

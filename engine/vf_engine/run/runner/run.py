@@ -3,8 +3,8 @@
 import asyncio
 import logging
 import os
-from collections.abc import AsyncIterator, Callable
-from contextlib import aclosing, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import ExitStack, aclosing, asynccontextmanager, suppress
 from time import time
 from typing import Literal
 
@@ -18,104 +18,115 @@ from vf_engine.events.signature import sign
 from vf_engine.read.formats.journal.unplayed import has_no_start
 from vf_engine.read.store.run import RunStore
 from vf_engine.run.authoring.trace import new_id
-from vf_engine.run.calls.current import Playing, playing
-from vf_engine.run.calls.listening import listen
 from vf_engine.run.calls.services import EpisodeServices
 from vf_engine.run.config.flags import read_config_file
-from vf_engine.run.config.importing import blame, loading
 from vf_engine.run.config.run import RunConfig
-from vf_engine.run.engines.base import OtherEngineConfig, Plan
-from vf_engine.run.engines.choosing import make_plan
-from vf_engine.run.replay.deriving import DerivedRun, bind_tasks
+from vf_engine.run.engines.base import OtherEngineConfig
+from vf_engine.run.hosting.crew import Crew, RunSide, ThisProcess
+from vf_engine.run.hosting.env import EnvSummary, TaskChoice, TaskKeys
+from vf_engine.run.replay.deriving import DerivedRun, keep_found_tasks
 from vf_engine.run.replay.endpoints import with_recorded_hosts, with_saved_endpoints
 from vf_engine.run.replay.replacing import discard_replay
 from vf_engine.run.runner.admission import RunAdmission
+from vf_engine.run.runner.briefing import Briefing
 from vf_engine.run.runner.budget import Budget
 from vf_engine.run.runner.output import RunWriter
 from vf_engine.run.runner.pause import Pause
-from vf_engine.run.runner.players import Players
 from vf_engine.run.runner.resuming import resumable_store, rows_to_run_again
 from vf_engine.run.runner.scheduler import Scheduler
 from vf_engine.run.runner.sink import RunSink
 from vf_engine.run.runner.socket import ViewerSocket
-from vf_engine.run.runner.steering import Steering
+from vf_engine.run.runner.steering import Steering, rows_named
+from vf_engine.run.workers.pool import WorkerPool
 
 logger = logging.getLogger(__name__)
 
 VIEWER_SECONDS = 30
 """How long a monitor that is still starting counts as watching."""
+_CHANGES_A_ROW = {ev.AttemptStarted, ev.AttemptLost, ev.EpisodeFinished, ev.EpisodeRequeued}
+_SPENDS = {ev.CallFinished, ev.RetryDecided, ev.CompactionFinished, ev.RequestDiverged}
 
 
-def run_folder(config: RunConfig | OtherEngineConfig, plan: Plan) -> RunFolder:
-    name = config.run.dir or config.run.name or plan.default_name
-    return RunFolder((config.output_dir.expanduser() / name).absolute())
+def run_folder(env: EnvSummary) -> RunFolder:
+    options = env.options
+    name = options.run.dir or options.run.name or env.default_name
+    return RunFolder((options.output_dir.expanduser() / name).absolute())
+
+
+def _crew_for(config: RunConfig | OtherEngineConfig) -> Crew:
+    """A program has its env in its own process already, and gets workers only by asking."""
+    return WorkerPool(config.given) if config.workers or config.ray else ThisProcess(config)
 
 
 class Run:
     def __init__(
         self,
-        config: RunConfig | OtherEngineConfig,
+        config: RunConfig | OtherEngineConfig | Crew,
         *,
         scripted: bool = False,
         watched: bool = False,
         derived: DerivedRun | None = None,
+        reruns: Sequence[str] = (),
     ) -> None:
-        """Loads the env and its tasks, and claims the run's folder. Raises InputError."""
-        self.config = config
-        self.plan = make_plan(config)
-        with loading(self.plan.env_id, self.plan.redactor.error):
-            if derived is not None:
-                bind_tasks(self.plan, derived)
-            self._keys = [*map(self.plan.identity, self.plan.tasks)]
-        name = config.run.name or self.plan.default_name
-        self.folder = run_folder(config, self.plan)
+        """Loads the env and its tasks, and claims the run's folder. A resume with `reruns` plays
+        just those episodes. Raises InputError."""
+        self.crew = config if isinstance(config, Crew) else _crew_for(config)
+        self.env = env = self.crew.env
+        self.options = env.options
+        self.folder = run_folder(env)
         self._started = ev.RunStarted(
             format=ev.FORMAT_VERSION,
             time=time(),
             id=new_id(),
-            name=name,
-            env=self.plan.env_id,
-            agents=self.plan.specs,
-            concurrency=config.max_concurrent,
+            name=self.options.run.name or env.default_name,
+            env=env.env_id,
+            agents=env.specs,
+            concurrency=self.options.max_concurrent,
             scripted=scripted,
             workdir=os.getcwd(),
-            engine=self.plan.engine,
+            engine=env.engine,
             derivation=derived.derivation if derived else None,
-            sources=self.plan.sources,
+            sources=env.sources,
         )
         self._watched = watched
         self._derived = derived
         self.on_stop: Callable[[bool], None] = lambda is_fault: None
-        if derived and derived.replaces:
-            discard_replay(self.folder, derived.replaces, self.plan.cleanup_seconds)
-        self._writer = RunWriter(self.folder, self.plan.redactor, resume=config.resume)
-        try:
-            self.store = self._take_up() if config.resume else RunStore(self._started)
-            """The run's rows and totals. Of an episode in flight it knows only that it is."""
-            self._players = Players(
-                self.plan,
-                self.store,
-                self.folder,
-                is_resumed=config.resume,
-                parent=derived.parent if derived else None,
-            )
-            self._save_settings()
-        except BaseException as error:
-            self._writer.close()
-            if isinstance(error, OSError):
+        with ExitStack() as on_failure:
+            on_failure.callback(self.crew.close)
+            self._task_keys = self._derived_tasks(derived) if derived else env.task_keys
+            if derived and derived.replaces:
+                discard_replay(self.folder, derived.replaces, env.cleanup_seconds)
+            self._writer = RunWriter(self.folder, env.redactor, resume=self.options.resume)
+            on_failure.callback(self._writer.close)
+            try:
+                self.store = self._take_up() if self.options.resume else RunStore(self._started)
+                """The run's rows and totals. Of an episode in flight it knows what it has spent."""
+                self._reruns = [row for typed in reruns for row in rows_named(self.store, typed)]
+                parent = derived.parent if derived else None
+                self._briefing = Briefing(self.store, self.folder, parent)
+                self._save_settings()
+            except OSError as error:
                 raise InputError(f"can't write to {self.folder.path}: {error.strerror}") from None
-            raise
+            on_failure.pop_all()
         self.bus = Bus(self._save, self._note)
         self._stop: tuple[str, bool] | None = None
         self._scheduler: Scheduler | None = None
         self.is_saved = True
         """False once a write has failed."""
 
+    def _derived_tasks(self, derived: DerivedRun) -> TaskKeys:
+        unedited = frozenset(derived.parent.store.task_keys.values())
+        keys = self.crew.choose_tasks(
+            TaskChoice(derived.task_keys, unedited, derived.only_selected)
+        )
+        keep_found_tasks(derived, keys, self.env.env_id)
+        return keys
+
     def _save_settings(self) -> None:
-        settings, started = self.plan.settings, self._started
-        if (parent := self._players.parent) and not parent.derivation.goes_live:
-            settings = with_saved_endpoints(settings, read_config_file(parent.reader.folder.config))
-            started.agents = with_recorded_hosts(started.agents, parent.reader.store.started.agents)
+        settings, started, parent = self.env.settings, self._started, self._briefing.parent
+        if parent and started.derivation and not started.derivation.goes_live:
+            settings = with_saved_endpoints(settings, read_config_file(parent.folder.config))
+            started.agents = with_recorded_hosts(started.agents, parent.store.started.agents)
         self._writer.save_settings({**settings, "run": {**settings["run"], "name": started.name}})
         started.signature = sign(self.folder, started)
 
@@ -123,9 +134,7 @@ class Run:
         if has_no_start(self.folder):
             self._writer.clear_journal()
             return RunStore(self._started)
-        store = resumable_store(
-            self.folder, self.plan, self.config, scripted=self._started.scripted
-        )
+        store = resumable_store(self.folder, self.crew, scripted=self._started.scripted)
         self._writer.repair()
         self._started = replace(
             self._started,
@@ -136,14 +145,12 @@ class Run:
         return store
 
     def _note(self, event: ev.Event) -> None:
-        # An episode's last event sums up all its others. Its first tells a failure that is being
-        # run again from one that is not.
-        if not isinstance(event, ev.EpisodeEvent) or type(event) in (
-            ev.AttemptStarted,
-            ev.EpisodeFinished,
-            ev.EpisodeRequeued,
-        ):
+        if not isinstance(event, ev.EpisodeEvent) or type(event) in _CHANGES_A_ROW:
             self.store.apply(event)
+        elif type(event) in _SPENDS:
+            # For an episode that its worker never gets to sum up.
+            ev.count(self.store.rows[event.episode].tally, event)
+            ev.count(self.store.spent, event)
 
     def _save(self, events: list[ev.Event]) -> None:
         if self.is_saved:
@@ -158,7 +165,7 @@ class Run:
 
     def stop(self, reason: str, is_fault: bool = False) -> None:
         """Start nothing more, and save the episodes in flight as cancelled."""
-        self._stop = self._stop or (self.plan.redactor.error(reason), is_fault)
+        self._stop = self._stop or (self.env.redactor.error(reason), is_fault)
         self.on_stop(self._stop[1])
         if self._scheduler is not None:
             self._scheduler.stop()
@@ -185,7 +192,7 @@ class Run:
     async def execute(self) -> RunStore:
         delivery = asyncio.create_task(self.bus.deliver())
         try:
-            async with ViewerSocket(self.bus, self.plan.redactor) as socket:
+            async with ViewerSocket(self.bus, self.env.redactor) as socket:
                 try:
                     await self._play(socket)
                 finally:
@@ -200,43 +207,40 @@ class Run:
         return self.store
 
     async def _play(self, socket: ViewerSocket) -> None:
-        config, store, plan = self.config, self.store, self.plan
-        self._announce(socket)
+        options, store, crew = self.options, self.store, self.crew
         pause = Pause()
-        admission = RunAdmission(store, self.bus, pause, self._give_up, is_resumed=config.resume)
-        sink = RunSink(self.bus)
         scheduler = self._scheduler = Scheduler(
-            self._players.new,
+            crew,
             store,
-            services=EpisodeServices(sink, admission, plan.redactor, config.call_retries),
+            briefing=self._briefing,
             bus=self.bus,
             pause=pause,
             writer=self._writer,
             give_up=self._give_up,
         )
+        self._announce(socket)
+        self._queue_episodes(scheduler)
+        admission = RunAdmission(store, self.bus, pause, self._give_up, is_resumed=options.resume)
         admission.on_room = scheduler.fill
         scheduler.room_for_episodes = admission.room_for_episodes
-        awaited = self._derived.play_first if self._derived else []
-        first = [row.number for name in awaited for row in store.find(name)]
-        scheduler.queue.update(dict.fromkeys([*first, *sorted(store.queued)]))
-        budget = Budget(config.max_cost, config.max_run_tokens, replace(store.spent))
-        steering = Steering(store, self.bus, pause, scheduler, budget, admission.people, self.stop)
+        sink = RunSink(self.bus, self.env.redactor, may_be_blocked=isinstance(crew, ThisProcess))
+        budget = Budget(options.max_cost, options.max_run_tokens, replace(store.spent))
+        steering = Steering(store, self.bus, pause, scheduler, budget, admission, crew, self.stop)
         sink.on_call_finished = steering.call_finished
         socket.serve(steering, VIEWER_SECONDS if self._watched else 0)
-        derivation = store.started.derivation
-        listen()
-        token = playing.set(Playing(None, not derivation or derivation.goes_live, plan.calls))
-        scheduler.outside = playing.get()
+        run_side = RunSide(
+            store.started,
+            EpisodeServices(sink, admission, self.env.redactor, options.call_retries),
+            outcomes=scheduler,
+            on_room=scheduler.fill,
+            give_up=self._give_up,
+            is_watched=lambda: steering.viewers > 0,
+        )
         try:
-            async with plan.serving(store.started):
+            async with crew.serving(run_side):
                 await self._play_all(scheduler)
-        except Exception as error:
-            step = "stop" if scheduler.finished.is_set() else "start"
-            logger.exception("the env failed to %s", step)
-            if step == "start":
-                self._give_up(f"the env failed to start: {blame(error)}")
-        finally:
-            playing.reset(token)
+        except InputError as error:
+            self._give_up(str(error))
         # A run too small to fail fast still learns which flag to change.
         if admission.diagnosis and store.totals.failed == store.totals.episodes:
             self._give_up(admission.diagnosis)
@@ -244,13 +248,22 @@ class Run:
     def _announce(self, socket: ViewerSocket) -> None:
         self.bus.publish(replace(self._started, time=time(), socket=socket.path))
         if not self.store.rows:
-            indices = [task.data.idx for task in self.plan.tasks]
-            derived = self._derived.episodes if self._derived else []
-            rollouts = self.config.num_rollouts
-            self.bus.publish(ev.EpisodesPlanned(indices, self._keys, rollouts, derived))
-        elif self.config.resume:
-            for row in rows_to_run_again(self.folder, self.store):
-                self.bus.publish(ev.EpisodeRequeued(row.number, time()))
+            keys, derived = self._task_keys, self._derived.episodes if self._derived else []
+            rollouts = self.options.num_rollouts
+            self.bus.publish(ev.EpisodesPlanned([*keys], [*keys.values()], rollouts, derived))
+
+    def _queue_episodes(self, scheduler: Scheduler) -> None:
+        store = self.store
+        if self._reruns:
+            for row in reversed(self._reruns):
+                scheduler.rerun(row.number)
+            return
+        for row in rows_to_run_again(self.folder, store) if self.options.resume else ():
+            scheduler.cut_off.add(row.number)
+            self.bus.publish(ev.EpisodeRequeued(row.number, time()))
+        awaited = self._derived.play_first if self._derived else []
+        first = [row.number for name in awaited for row in store.find(name)]
+        scheduler.queue.update(dict.fromkeys([*first, *sorted(store.queued)]))
 
     async def _play_all(self, scheduler: Scheduler) -> None:
         if self._stop:
@@ -265,7 +278,7 @@ class Run:
 
     async def _conclude(self) -> None:
         self.bus.flush()
-        if self.is_saved and any(row.plays > 1 or self.config.resume for row in self.store.rows):
+        if self.is_saved and any(row.plays > 1 or self.options.resume for row in self.store.rows):
             try:
                 await asyncio.to_thread(self._writer.settle_rows, self.store.rows)
             except OSError as error:
@@ -278,6 +291,8 @@ class Run:
             and self.store.totals.episodes == len(self.store.rows)
             and not (self._scheduler and self._scheduler.has_work_left)
         )
+        if self._reruns and not (reason or is_whole):
+            reason = "only some episodes were run again; --resume plays what is missing"
         status: Literal["finished", "interrupted"] = (
             "interrupted" if reason and not is_whole else "finished"
         )

@@ -9,23 +9,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from vf_engine import jsonio
-from vf_engine.events.records import Tally
-from vf_engine.events.types import EpisodeFinished
+from vf_engine.events.rows import OWN_KEY, with_tally
 from vf_engine.jsonio import Json
 from vf_engine.read.store.rows import Row
 
-_OWN_KEY = "vf_tui"
-"""What verifiers' format has no place for. Its reader passes over the key."""
 _ROW_ID = re.compile(rb'\{"id": ?"([^"]+)"')
-
-
-def stamped(record: Json, finished: EpisodeFinished) -> Json:
-    """With all that the episode has spent, and the time that ties it to its journal line."""
-    return {**record, _OWN_KEY: {"tally": finished.tally, "ended": finished.time}}
-
-
-def with_tally(record: Json, tally: Tally) -> Json:
-    return {**record, _OWN_KEY: {**record.get(_OWN_KEY, {}), "tally": tally}}
 
 
 class SavedRows:
@@ -98,14 +86,14 @@ def _is_of(record: Json, row: Row) -> bool:
     if not record["ok"] and errors and _is_cancellation(errors[-1]):
         return not row.is_finished
     # 0.1.0 wrote no stamp.
-    return row.is_finished and record.get(_OWN_KEY, {}).get("ended") in (None, row.finished)
+    return row.is_finished and record.get(OWN_KEY, {}).get("ended") in (None, row.finished)
 
 
 def _merged(records: list[Json], row: Row) -> Json | None:
     places = [place for place, record in enumerate(records) if _is_of(record, row)]
     if not places:
         # 0.1.0 may have kept no row of the result. What it did keep is better than nothing.
-        return next((record for record in reversed(records) if _OWN_KEY not in record), None)
+        return next((record for record in reversed(records) if OWN_KEY not in record), None)
     # A row that was written again for its tally's sake holds the same traces and errors.
     distinct: list[Json] = []
     for record in records[: places[-1] + 1]:

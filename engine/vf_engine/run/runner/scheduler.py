@@ -1,58 +1,61 @@
-"""Playing the queued episodes, a limited number at a time, and recording how each ends."""
+"""Handing queued episodes to the crew, and recording how each one ends."""
 
 import asyncio
 import logging
 import math
 from collections import OrderedDict
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import replace
-from functools import partial
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from time import time
 
+from vf_engine.events import types as ev
 from vf_engine.events.bus import Bus
-from vf_engine.events.types import EpisodeFinished, EpisodeRequeued
-from vf_engine.jsonio import Json
+from vf_engine.events.records import Error
+from vf_engine.read.formats.journal.episodes import ended_detail
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
-from vf_engine.run.calls import current
-from vf_engine.run.calls.recorder import EpisodeRecorder
-from vf_engine.run.calls.services import EpisodeServices
-from vf_engine.run.config.importing import blame
-from vf_engine.run.engines.base import Player
+from vf_engine.run.engines.base import CANCELLED
+from vf_engine.run.hosting.crew import Crew
+from vf_engine.run.hosting.jobs import Played
+from vf_engine.run.runner.briefing import Briefing
 from vf_engine.run.runner.output import RunWriter
 from vf_engine.run.runner.pause import Pause
+from vf_engine.run.runner.unplayed import unplayed
 
 logger = logging.getLogger(__name__)
+_RECOVERY = "played again from its recorded calls"
 
 
 class Scheduler:
     def __init__(
         self,
-        new_player: Callable[[Row, EpisodeRecorder], Player],
+        crew: Crew,
         store: RunStore,
         *,
-        services: EpisodeServices,
+        briefing: Briefing,
         bus: Bus,
         pause: Pause,
         writer: RunWriter,
         give_up: Callable[[str], None],
     ) -> None:
-        self._new_player = new_player
+        self._crew = crew
         self._store = store
-        self._services = services
+        self._briefing = briefing
         self._bus = bus
         self._pause = pause
         self._writer = writer
         self._give_up = give_up
         self.limit = store.concurrency
         self.queue: OrderedDict[int, None] = OrderedDict()
-        self.playing: dict[int, asyncio.Task[None]] = {}
+        self.cut_off: set[int] = set()
+        """Queued episodes that go on from their recorded calls. A re-run starts afresh."""
+        self.playing: set[int] = set()
+        self._cancelling: set[int] = set()
         self._again: set[int] = set()
         """Episodes that are being cancelled in order to run again."""
         self.room_for_episodes: Callable[[], float] = lambda: math.inf
         """How many more a busy server leaves room for."""
-        self.outside = current.Playing(None, True, None)
+        self._expected = 0
         self._is_stopping = False
         self._is_started = False
         self._has_cut_short = False
@@ -66,24 +69,37 @@ class Scheduler:
         if not self._is_started:
             return
         room = self.room_for_episodes()
-        while self.queue and not (self._pause.is_on or self._is_stopping):
+        while self.queue and self._crew.has_room and not (self._pause.is_on or self._is_stopping):
             if self.limit and len(self.playing) >= self.limit:
                 break
             if self.playing and room <= 0:
                 break
             room -= 1
             number, _ = self.queue.popitem(last=False)
-            if player := self._player(number):
-                playing = self.playing[number] = asyncio.create_task(self._play(player, self._last))
-                playing.add_done_callback(partial(self._played, number, player))
-        if not self.playing and (self._is_stopping or not self.queue):
+            self._hand_over(number, recovers=number in self.cut_off)
+            self.cut_off.discard(number)
+        if not self.playing and (self._is_stopping or not (self.queue or self._expected)):
             self._is_stopping = True
             self.finished.set()
 
-    async def _play(self, player: Player, recorder: EpisodeRecorder) -> None:
-        current.playing.set(replace(self.outside, recorder=recorder))
-        await self._bus.drain()
-        await player.play()
+    @contextmanager
+    def kept_open(self) -> Iterator[None]:
+        """The run doesn't finish meanwhile, since more may be queued."""
+        self._expected += 1
+        try:
+            yield
+        finally:
+            self._expected -= 1
+            self.fill()
+
+    def _hand_over(self, number: int, *, recovers: bool) -> None:
+        self.playing.add(number)
+        try:
+            job = self._briefing.job(self._store.rows[number], recovers=recovers)
+        except OSError as error:
+            self.broke(number, f"its recorded calls can't be read: {error.strerror}")
+        else:
+            self._crew.play(job)
 
     @property
     def is_stopping(self) -> bool:
@@ -97,9 +113,9 @@ class Scheduler:
     def stop(self) -> None:
         if not self._is_stopping:
             self._is_stopping = True
-            for playing in self.playing.values():
-                playing.cancel()
             self._save_killed_episodes()
+            for number in list(self.playing):
+                self._cancel_playing(number)
         self.fill()
 
     def _save_killed_episodes(self) -> None:
@@ -109,82 +125,99 @@ class Scheduler:
         with suppress(OSError):
             for row in rows:
                 if row.plays and not row.is_finished and not self._writer.has_row(row):
-                    self._cancel_queued(row.number)
+                    del self.queue[row.number]
+                    self._record(self._unplayed(row, CANCELLED))
 
     def cancel(self, number: int) -> bool:
         self._again.discard(number)
         if number in self.playing:
-            return self.playing[number].cancel()
-        if number not in self.queue:
+            self._cancel_playing(number)
+        elif number in self.queue:
+            del self.queue[number]
+            self._record(self._unplayed(self._store.rows[number], CANCELLED))
+            self.fill()
+        else:
             return False
-        self._cancel_queued(number)
-        self.fill()
         return True
 
-    def _cancel_queued(self, number: int) -> None:
-        del self.queue[number]
-        if player := self._player(number):
-            player.cancelled = True
-            self._record(number, player)
+    def _cancel_playing(self, number: int) -> None:
+        self._cancelling.add(number)
+        self._crew.cancel(number)
 
     def rerun(self, number: int) -> None:
         """It goes to the front of the queue, since someone is waiting to see it."""
+        self.cut_off.discard(number)
         if number in self.playing:
-            self.playing[number].cancel()
             self._again.add(number)
+            self._cancel_playing(number)
             return
         if number not in self.queue:
-            self._bus.publish(EpisodeRequeued(number, time()))
+            self._bus.publish(ev.EpisodeRequeued(number, time()))
             self.queue[number] = None
         self.queue.move_to_end(number, last=False)
 
-    def _player(self, number: int) -> Player | None:
-        row = self._store.rows[number]
-        recorder = self._last = EpisodeRecorder(
-            self._services, number, rollout=row.rollout, spent=row.tally, plays=row.plays
-        )
-        try:
-            return self._new_player(row, recorder)
-        except Exception as error:
-            self._fail(row.id, error)
-            return None
+    def played(self, played: Played) -> None:
+        number = played.finished.episode
+        self._record(played)
+        self._release(number)
 
-    def _played(self, number: int, player: Player, playing: asyncio.Task[None]) -> None:
-        del self.playing[number]
-        player.cancelled |= playing.cancelled()
-        if not playing.cancelled() and (error := playing.exception()):
-            self._fail(self._store.rows[number].id, error)
-        else:
-            self._record(number, player)
+    def lost(self, number: int, cause: Error, *, is_to_blame: bool = False) -> None:
+        row, is_cancelled = self._store.rows[number], number in self._cancelling
+        # Until an attempt has started, there is nothing to tell of.
+        has_begun = row.progress is not None and row.progress.now is not None
+        if has_begun:
+            self._bus.publish(ev.AttemptLost(number, time(), cause))
+        if is_cancelled or is_to_blame:
+            self.played(self._unplayed(row, CANCELLED if is_cancelled else cause))
+            return
+        if has_begun:
+            count = row.tally.lost_attempts
+            self._bus.publish(
+                ev.RetryDecided(number, time(), "episode", cause, _RECOVERY, count, None, 0.0)
+            )
+        self._bus.flush()
+        self._hand_over(number, recovers=row.progress is not None or row.plays > 0)
+
+    def broke(self, number: int, why: str) -> None:
+        self.playing.discard(number)
+        self._give_up(f"episode {self._store.rows[number].id} could not be recorded: {why}")
+        self.fill()
+
+    def _release(self, number: int) -> None:
+        self.playing.discard(number)
+        self._cancelling.discard(number)
         if number in self._again and not self._is_stopping:
             self._again.remove(number)
             self.rerun(number)
         self.fill()
 
-    def _record(self, number: int, player: Player) -> None:
-        row = self._store.rows[number]
+    def _unplayed(self, row: Row, cause: Error) -> Played:
+        lines: list[bytes] = []
+        if row.plays or row.progress:
+            self._bus.flush()
+            with suppress(OSError):
+                lines = self._briefing.own_lines(row)
+        return unplayed(self._store, row, ended_detail(row.number, lines), cause)
+
+    def _record(self, played: Played) -> None:
+        finished = played.finished
+        row = self._store.rows[finished.episode]
         try:
-            finished, record = player.finish(self._store.started)
-            self._save_row(row, finished, record)
-        except Exception as error:
-            self._fail(row.id, error)
+            self._save_row(row, played)
+        except OSError as error:
+            self._give_up(f"episode {row.id} could not be recorded: {error}")
             return
         self._has_cut_short |= self._is_stopping and finished.status == "cancelled"
         if finished.error:
             logger.warning("episode %s failed: %s", row.id, finished.error)
         self._bus.publish(finished)
 
-    def _save_row(self, row: Row, finished: EpisodeFinished, record: Json) -> None:
+    def _save_row(self, row: Row, played: Played) -> None:
         """A play that was cancelled replaces no result, and no transcript with an empty one."""
-        if finished.status == "cancelled" and row.plays:
+        if played.finished.status == "cancelled" and row.plays:
             # The earlier row may still be waiting to be written.
             self._bus.flush()
-            if row.is_finished or (not record["traces"] and self._writer.has_row(row)):
-                if finished.tally != row.tally:
-                    self._writer.restate_row(row, finished.tally)
+            if row.is_finished or (not played.has_traces and self._writer.has_row(row)):
+                self._writer.restate_row(row, played.finished.tally)
                 return
-        self._writer.add_row(record, finished)
-
-    def _fail(self, episode: str, error: BaseException) -> None:
-        logger.error("episode %s could not be recorded", episode, exc_info=error)
-        self._give_up(f"episode {episode} could not be recorded: {blame(error)}")
+        self._writer.add_row(played.row)

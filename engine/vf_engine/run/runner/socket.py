@@ -17,6 +17,8 @@ from vf_engine.run.runner.steering import Steering
 from vf_engine.run.runner.tokens import ScrubbedTokens
 
 TOKEN_SECONDS = 0.05
+_LONGEST_COMMAND = 1 << 24
+"""A reply that a person pastes is one."""
 _LONGEST_FOLDER = 70
 """A socket's whole path must fit in about 100 bytes, so it can't live in the run's folder."""
 _VIEWER_FAULTS = (
@@ -76,12 +78,14 @@ class ViewerSocket:
     async def _handle(self, stream: SocketStream) -> None:
         try:
             async with stream:
-                line = await BufferedByteReceiveStream(stream).receive_until(b"\n", 1 << 16)
+                line = await BufferedByteReceiveStream(stream).receive_until(
+                    b"\n", _LONGEST_COMMAND
+                )
                 command = jsonio.decode(line, live.commands)
                 if command.action == "watch":
                     await self._watch(stream)
                 else:
-                    answer = self._steering.obey(command)
+                    answer = await self._steering.obey(command)
                     # So that a `summary` right after the answer already shows its effect.
                     self._bus.flush()
                     await stream.send(jsonio.dumps(answer) + b"\n")

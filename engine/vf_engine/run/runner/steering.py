@@ -7,17 +7,32 @@ from time import monotonic, time
 from vf_engine.errors import InputError
 from vf_engine.events import live
 from vf_engine.events.bus import Bus
-from vf_engine.events.sources import edited_on_disk
 from vf_engine.events.types import CallFinished, RunSteered, count
+from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
+from vf_engine.run.hosting.crew import Crew
+from vf_engine.run.runner.admission import RunAdmission
 from vf_engine.run.runner.budget import Budget
 from vf_engine.run.runner.pause import Pause
-from vf_engine.run.runner.people import People
 from vf_engine.run.runner.scheduler import Scheduler
 
 WIND_DOWN_SECONDS = 60
 """At a budget, calls that are already paid for get this long to finish."""
 _POLL_SECONDS = 0.05
+_ENDING = "the run is already ending"
+
+
+def rows_named(store: RunStore, typed: str) -> list[Row]:
+    """As the user typed it, where "failed" is every failed one. Raises InputError."""
+    if typed == "failed":
+        return [row for row in store.rows if row.status == "failed"]
+    if rows := store.find(typed):
+        return rows
+    raise InputError(f"there is no episode {typed!r}; ids look like {store.rows[0].id}")
+
+
+def _which(rows: list[Row]) -> str:
+    return rows[0].id if len(rows) == 1 else f"{len(rows):,} episodes"
 
 
 class Steering:
@@ -28,7 +43,8 @@ class Steering:
         pause: Pause,
         scheduler: Scheduler,
         budget: Budget,
-        people: People,
+        admission: RunAdmission,
+        crew: Crew,
         stop: Callable[[str, bool], None],
     ) -> None:
         """`stop` takes the reason, and whether the run could not go on."""
@@ -37,15 +53,23 @@ class Steering:
         self._pause = pause
         self._scheduler = scheduler
         self._budget = budget
-        self._people = people
+        self._admission = admission
+        self._people = admission.people
+        self._crew = crew
         self._stop = stop
         self.viewers = 0
         self._at_budget: asyncio.Task[None] | None = None
         self._pause_reason: str | None = None
 
-    def obey(self, command: live.Command) -> live.Answer:
+    async def obey(self, command: live.Command) -> live.Answer:
         if self._scheduler.is_stopping:
-            return live.Answer(command.action == "stop", "the run is already ending")
+            return live.Answer(command.action == "stop", _ENDING)
+        try:
+            return await self._obey(command)
+        except InputError as error:
+            return live.Answer(False, str(error))
+
+    async def _obey(self, command: live.Command) -> live.Answer:
         match command.action:
             case "stop":
                 self._stop("stopped on request", False)
@@ -61,8 +85,10 @@ class Steering:
                 return live.Answer(True, f"concurrency is {command.number:,}")
             case "reply":
                 return self._reply(command)
-            case "cancel" | "rerun":
-                return self._on_episodes(command.action, command.episode or "")
+            case "cancel":
+                return self._cancel(command.episode or "")
+            case "rerun":
+                return await self._rerun(command.episode or "")
         return live.Answer(False, "concurrency must be at least 1")
 
     def _reply(self, command: live.Command) -> live.Answer:
@@ -71,40 +97,26 @@ class Steering:
         if len(rows) != 1:
             problem = "names several episodes that wait" if rows else "is not waiting for a reply"
             return live.Answer(False, f"{typed} {problem}")
-        try:
-            self._people.answer(rows[0].number, command)
-        except InputError as error:
-            return live.Answer(False, str(error))
+        self._people.answer(rows[0].number, command)
         return live.Answer(True, f"replied to {rows[0].id}")
 
-    def _on_episodes(self, action: str, typed: str) -> live.Answer:
-        store, scheduler = self._store, self._scheduler
-        if action == "rerun" and typed == "failed":
-            rows = [row for row in store.rows if row.status == "failed"]
-            if not rows:
-                return live.Answer(True, "no episode has failed")
-        elif not (rows := store.find(typed)):
-            return live.Answer(
-                False, f"there is no episode {typed!r}; ids look like {store.rows[0].id}"
-            )
-        if action == "cancel" and not (
-            rows := [row for row in rows if scheduler.cancel(row.number)]
-        ):
+    def _cancel(self, typed: str) -> live.Answer:
+        rows = [row for row in rows_named(self._store, typed) if self._scheduler.cancel(row.number)]
+        if not rows:
             return live.Answer(False, f"{typed} has already ended")
-        if action == "rerun":
-            if edited := edited_on_disk(store.started.sources):
-                return live.Answer(
-                    False,
-                    f"{', '.join(edited)} changed after the run loaded it, so the old code would "
-                    "run again; `vf-tui replay RUN --live` plays today's",
-                )
+        return live.Answer(True, f"cancelled {_which(rows)}")
+
+    async def _rerun(self, typed: str) -> live.Answer:
+        if not (rows := rows_named(self._store, typed)):
+            return live.Answer(True, "no episode has failed")
+        with self._scheduler.kept_open():
+            edited = await self._crew.load_edits()
+            if self._scheduler.is_stopping:
+                return live.Answer(False, _ENDING)
             for row in reversed(rows):
-                scheduler.rerun(row.number)
-            scheduler.fill()
-        which = rows[0].id if len(rows) == 1 else f"{len(rows):,} episodes"
-        return live.Answer(
-            True, f"cancelled {which}" if action == "cancel" else f"running {which} again"
-        )
+                self._scheduler.rerun(row.number)
+        code = f", and all later episodes, on the edited {', '.join(edited)}" if edited else ""
+        return live.Answer(True, f"running {_which(rows)} again{code}")
 
     def _begin_pause(self, reason: str | None) -> None:
         self._pause.begin()
@@ -139,7 +151,7 @@ class Steering:
                 pause.waiting[number] or self._people.is_waiting(number)
                 for number in self._scheduler.playing
             )
-            is_quiet = held and not self._bus.streaming
+            is_quiet = held and not self._admission.has_calls_in_flight
             if not (self.viewers or self._scheduler.is_stopping) and (
                 is_quiet or monotonic() > give_up
             ):

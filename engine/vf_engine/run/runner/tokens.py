@@ -12,7 +12,7 @@ _TEXTS = ("content", "reasoning", "tool_calls")
 class ScrubbedTokens:
     def __init__(self, bus: Bus, redactor: Redactor) -> None:
         self._bus = bus
-        self._watcher = TokenWatcher(bus)
+        self._watcher = TokenWatcher(bus.streaming)
         self._redactor = redactor
         self._held: dict[tuple[CallKey, str], bytes] = {}
         """Ends that may start a secret. Once a call is over, the journal has its whole reply."""

@@ -4,6 +4,7 @@ from argparse import Namespace
 
 from vf_engine.errors import InputError
 from vf_engine.events.live import Command
+from vf_engine.read.reader import RunReader
 from vf_tui.cli.arguments import add_run, new_parser, parse
 from vf_tui.cli.output import read_run, write
 from vf_tui.cli.status import FINISHED
@@ -49,8 +50,26 @@ def main(arguments: list[str]) -> int:
     if action in _TARGETS and (not is_whole or has_reply != (action == "reply")):
         raise InputError(f"{action} needs {_TARGETS[action]}")
     command = Command(action, number, target, text=options.text, tool=options.tool)
-    answer = read_run(options.path).command(command)
+    reader = read_run(options.path)
+    if action == "rerun" and reader.store.capabilities.is_steerable and not reader.store.is_live:
+        return _rerun_ended(reader, target)
+    answer = reader.command(command)
     if not answer.ok:
         raise InputError(answer.message)
     write(answer.message)
+    return FINISHED
+
+
+def _rerun_ended(reader: RunReader, episodes: str) -> int:
+    """The run goes live again, in a process of its own."""
+    from vf_tui.launching.process import RunProcess
+    from vf_tui.launching.setups import Rerun
+
+    if episodes == "failed" and not reader.store.totals.failed:
+        write("no episode has failed")
+        return FINISHED
+    process = RunProcess()
+    process.start({}, Rerun(reader.path.absolute(), episodes))
+    process.result()
+    write(f"running {episodes} again; watch it with: vf-tui {reader.shown}")
     return FINISHED

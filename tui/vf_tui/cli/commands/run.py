@@ -46,6 +46,11 @@ env and agents (a plain taskset's one agent is named `agent`)
   --env.AGENT.max-turns N     also max-input-tokens, max-output-tokens, max-total-tokens
   --env.AGENT.retries.max-retries N, --env.AGENT.timeout.rollout S
 
+workers
+  --workers N                 processes that play the episodes (1); with 0, the run's own does
+  --ray ADDRESS               play them on a Ray cluster, in --workers actors
+  --stuck-timeout S           the longest that the env's code may block a worker (300)
+
 output
   -o FOLDER, --run.name NAME  the run lands in FOLDER/NAME (outputs/<generated>)
   --resume RUN                run what is missing or failed in that folder

@@ -79,15 +79,24 @@ class LostEpisode(EpisodeReader):
 
 
 def detail_of(row: Row, lines: list[bytes]) -> EpisodeDetail:
+    return (_loaded if row.status == "running" else ended_detail)(row.number, lines)
+
+
+def ended_detail(number: int, lines: list[bytes]) -> EpisodeDetail:
+    """Of an episode that is not being played."""
+    detail = _loaded(number, lines)
+    detail.cut_off()
+    return detail
+
+
+def _loaded(number: int, lines: list[bytes]) -> EpisodeDetail:
     events: list[ev.Event] = []
     for line in lines:
         with suppress(*DAMAGE):
             events.append(decode_event(line))
-    detail = load_episode(row.number, events)
+    detail = load_episode(number, events)
     if len(events) < len(lines):
         detail.problem = DAMAGED
-    if row.status != "running":
-        detail.cut_off()
     return detail
 
 

@@ -16,7 +16,8 @@ SKIM_BYTES = 1 << 22
 """A journal that is longer than this when it is opened is skimmed."""
 
 _DETAILS = (
-    b"call_|message_|request|reply_|tool_|phase_|trace_|env_|attempt_f|retry_|su|compaction_|item_"
+    b"call_|message_|request|reply_|tool_|phase_|trace_|env_|attempt_[fl]|retry_|su|stack_|"
+    b"compaction_|item_"
 )
 _NO_DETAIL = re.compile(rb'\n(?!\{"event":"(?:%s))' % _DETAILS)
 _ATTEMPT = re.compile(rb'\{"event":"attempt_started","episode":(\d+),')

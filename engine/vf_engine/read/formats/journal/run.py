@@ -120,9 +120,10 @@ class JournalRun(RunReader):
         return JournalEpisode(journal, self._loader.spans, row, observed=observed)
 
     def details(self, rows: Sequence[Row]) -> Iterator[tuple[Row, EpisodeDetail]]:
-        return ((row, detail_of(row, lines)) for row, lines in self._lines_of(rows))
+        return ((row, detail_of(row, lines)) for row, lines in self.lines(rows))
 
-    def _lines_of(self, rows: Sequence[Row]) -> Iterator[tuple[Row, list[bytes]]]:
+    def lines(self, rows: Sequence[Row]) -> Iterator[tuple[Row, list[bytes]]]:
+        """Each episode's own, of the journal."""
         return lines_of(self._journal_of(rows), self._loader.spans, rows, self._loader.offset)
 
     def messages(self, find_lines: LineFinder) -> Iterator[FoundMessage | None]:
@@ -146,7 +147,7 @@ class JournalRun(RunReader):
         return self.folder.journal.with_suffix(".notes")
 
     def raw(self, row: Row) -> object:
-        ((_, lines),) = self._lines_of([row])
+        ((_, lines),) = self.lines([row])
         return [jsonio.loads(line) for line in lines]
 
     def settings(self) -> Json:

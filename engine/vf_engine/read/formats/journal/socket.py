@@ -68,7 +68,7 @@ class RunSocket:
             ):
                 return jsonio.decode(file.readline(), live.answers)
         except TimeoutError:
-            return live.Answer(False, "the run is busy; it will obey once its env stops blocking")
+            return live.Answer(False, "the run is busy, and will obey when it can")
         except (OSError, ValueError) as error:
             return live.Answer(
                 False, f"can't reach the run, which may be on another machine: {error}"

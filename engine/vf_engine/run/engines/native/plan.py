@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 
 from vf_engine.events.types import RunStarted
 from vf_engine.redaction.redactor import Redactor
-from vf_engine.run.authoring.hooks import call
+from vf_engine.run.authoring.calling import call
 from vf_engine.run.authoring.task import AnyTask, Task
 from vf_engine.run.calls.recorder import EpisodeRecorder
 from vf_engine.run.config.importing import loading

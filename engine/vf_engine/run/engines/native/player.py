@@ -16,8 +16,9 @@ from vf_engine.events.types import (
 )
 from vf_engine.jsonio import Json
 from vf_engine.read.store.rows import ERROR_CHARS
+from vf_engine.run.authoring.calling import call
 from vf_engine.run.authoring.episode import Episode
-from vf_engine.run.authoring.hooks import call, unbound
+from vf_engine.run.authoring.hooks import unbound
 from vf_engine.run.authoring.task import AnyTask
 from vf_engine.run.calls.recorder import EpisodeRecorder
 from vf_engine.run.engines.base import CANCELLED

@@ -26,16 +26,10 @@ from vf_engine.run.engines.base import OtherEngineConfig, Plan
 from vf_engine.run.engines.verifiers.plan import VerifiersPlan
 from vf_engine.run.loading.settings import named_taskset, table_at
 
-_ONLY_OURS = (
-    "max_cost",
-    "max_run_tokens",
-    "call_retries",
-    "rich",
-    "resume",
-    "dry_run",
-    "clean",
-    "allow_changed_code",
-)
+_ONLY_OURS = {
+    *("max_cost", "max_run_tokens", "call_retries", "rich", "resume", "dry_run", "clean"),
+    *("allow_changed_code", "workers", "ray", "stuck_timeout"),
+}
 
 
 class VerifiersConfig(OtherEngineConfig):

@@ -9,7 +9,7 @@ from unittest.mock import patch
 from verifiers.v1 import env, rollout
 from verifiers.v1.session import RolloutSession
 
-from vf_engine.run.calls.current import Playing, playing
+from vf_engine.run.calls.current import Playing, episode_timeout, playing
 
 
 class _EpisodeTime:
@@ -23,11 +23,7 @@ class _EpisodeTime:
         owner = playing.get()
         return owner.recorder.clock if owner and owner.recorder else asyncio.get_running_loop()
 
-    def timeout(self, seconds: float | None) -> Any:
-        owner = playing.get()
-        if owner and owner.recorder:
-            return owner.recorder.deadline(seconds)
-        return asyncio.timeout(seconds)
+    timeout = staticmethod(episode_timeout)
 
     def timeout_at(self, when: float | None) -> Any:
         return self.timeout(None if when is None else when - self.get_running_loop().time())

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from typing_extensions import TypeVar
 
 from vf_engine.errors import TaskError, boundary
-from vf_engine.run.authoring.hooks import call
+from vf_engine.run.authoring.calling import call
 from vf_engine.run.config.harness import RLMHarnessConfig
 from vf_engine.run.harnesses.mcp_servers import mcp_tools
 from vf_engine.run.harnesses.threshold import arm_compaction

@@ -1,0 +1,40 @@
+"""The end of an episode that nothing is playing: one that was still queued, or lost its worker."""
+
+from time import time
+
+from vf_engine import jsonio
+from vf_engine.events.records import Error
+from vf_engine.events.rows import stamped
+from vf_engine.events.types import EpisodeFinished
+from vf_engine.read.store.episode import EpisodeDetail
+from vf_engine.read.store.rows import ERROR_CHARS, Row
+from vf_engine.read.store.run import RunStore
+from vf_engine.run.engines.base import CANCELLED, run_fields
+from vf_engine.run.hosting.jobs import Played
+
+
+def unplayed(store: RunStore, row: Row, detail: EpisodeDetail, cause: Error) -> Played:
+    """`detail` is what the journal has of it, and the only place where its transcript is."""
+    now, is_running = time(), row.status == "running"
+    finished = EpisodeFinished(
+        row.number,
+        now,
+        status="cancelled" if cause is CANCELLED else "failed",
+        started=row.started if is_running and row.started else now,
+        tally=row.tally,
+        error=None if cause is CANCELLED else str(cause)[:ERROR_CHARS],
+        worker=row.worker if is_running else None,
+    )
+    start = detail.attempts[-1].start if detail.attempts else None
+    key = start.key if start else store.task_keys[row.task]
+    data = start.task if start else {"idx": row.task}
+    record = {
+        "id": row.id,
+        **run_fields(store.started),
+        "task": {"type": "Task", "data": data, "key": key, "hash": key},
+        "ok": False,
+        "is_timeout": cause.type == "TimeoutError",
+        "errors": [cause],
+        "traces": [],
+    }
+    return Played(finished, jsonio.dumps(stamped(record, finished)), has_traces=False)

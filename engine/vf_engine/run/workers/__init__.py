@@ -1,0 +1,1 @@
+"""Playing episodes in other processes, so that no env's code can hang or crash the run."""

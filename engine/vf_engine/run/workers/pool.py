@@ -1,0 +1,310 @@
+"""A run's workers: starting them, giving them jobs, and replacing those that are lost."""
+
+import logging
+import os
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from itertools import count
+from time import time
+from typing import Any
+
+import anyio
+from anyio.abc import TaskGroup
+
+from vf_engine.errors import InputError
+from vf_engine.events import types as ev
+from vf_engine.events.records import Error, SourceFile
+from vf_engine.events.sources import changed_files, digest_on_disk, edited_on_disk
+from vf_engine.jsonio import Json
+from vf_engine.run.engines.base import CANCELLED
+from vf_engine.run.hosting.crew import Crew, RunSide
+from vf_engine.run.hosting.env import EnvSummary, TaskChoice, TaskKeys
+from vf_engine.run.hosting.jobs import Job
+from vf_engine.run.loading.sources import drop_stale_bytecode
+from vf_engine.run.workers import messages
+from vf_engine.run.workers.link import WorkerGone, WorkerLink
+from vf_engine.run.workers.placing import Placement
+from vf_engine.run.workers.process import Connection, WorkerProcess
+from vf_engine.run.workers.supervision import WORKER_LOST, Loss, loss_by_death, supervise
+
+logger = logging.getLogger(__name__)
+
+_TRIES_TO_START = 3
+_WATCH_SECONDS = 0.05
+
+
+class Machines:
+    """Where workers run: here, unless a cluster takes its place."""
+
+    def __init__(self, load: messages.Load, terminal: int | None = None) -> None:
+        self._load = load
+        self._terminal = terminal
+
+    async def new_worker(self, env: EnvSummary) -> tuple[Connection, messages.Load]:
+        """With what it is to load. Raises InputError."""
+        drop_stale_bytecode(env.sources)
+        return WorkerProcess(terminal=self._terminal), self._load
+
+    def close(self) -> None:
+        pass
+
+
+@dataclass
+class _Start:
+    """The outcome of starting one worker."""
+
+    done: anyio.Event = field(default_factory=anyio.Event)
+    error: str | None = None
+
+
+class WorkerPool(Crew):
+    _run: RunSide
+    _group: TaskGroup
+
+    def __init__(
+        self, settings: Json, first: WorkerProcess | None = None, terminal: int | None = None
+    ) -> None:
+        """The first worker loads the env, so the run's own process never runs any of its code.
+        `terminal` is for a debugger. Raises InputError."""
+        load = messages.Load(settings, os.getcwd(), [*sys.path])
+        self._first: WorkerProcess | None = first or WorkerProcess(terminal=terminal)
+        self.env: EnvSummary = self._ask_first(load)
+        self._task_keys, self._sources = self.env.task_keys, self.env.sources
+        self._packed_tasks: bytes | None = None
+        self._size = self.env.options.workers or 1
+        self._machines = Machines(load, terminal if self._size == 1 else None)
+        self._links: list[WorkerLink] = []
+        self._placement = Placement()
+        self._numbers = count(1)
+        self._has_started = self._is_ending = False
+
+    def _ask_first(self, question: messages.Question) -> Any:
+        """Before there is a loop. Raises InputError."""
+        assert self._first is not None
+        unpacker, data = messages.Unpacker(), messages.packed([question])
+        while received := self._first.exchange(data):
+            data = b""
+            for answer in unpacker.feed(received):
+                if isinstance(answer, messages.Refused):
+                    self.close()
+                    raise InputError(answer.why)
+                return answer.answer
+        first, self._first = self._first, None
+        raise InputError(f"the env's process {first.wait().how} while it was loading")
+
+    def choose_tasks(self, choice: TaskChoice) -> TaskKeys:
+        keys: TaskKeys = self._ask_first(choice)
+        self._task_keys = keys
+        return keys
+
+    def close(self) -> None:
+        first, self._first = self._first, None
+        if first is not None:
+            first.wait()
+
+    @asynccontextmanager
+    async def serving(self, run: RunSide) -> AsyncIterator[None]:
+        self._run = run
+        # A taskset that is drawn at random would differ in any other worker.
+        self._packed_tasks = self._ask_first(messages.PackTasks())
+        async with anyio.create_task_group() as self._group:
+            self._group.start_soon(self._start_all)
+            watching = anyio.CancelScope()
+            self._group.start_soon(self._say_when_watched, watching)
+            try:
+                yield
+            finally:
+                self._is_ending = True
+                watching.cancel()
+                for link in self._links:
+                    self._stop(link)
+        self.close()
+        self._machines.close()
+
+    async def _start_all(self) -> None:
+        """No job starts before all are ready, or the first worker would get them all."""
+        try:
+            await self._start_workers()
+        except InputError as error:
+            if not self._is_ending:
+                self._run.give_up(str(error))
+        self._has_started = True
+        self._dispatch()
+
+    async def _start_workers(self) -> None:
+        """Raises InputError."""
+        starts = [_Start() for _ in range(self._size)]
+        for start in starts:
+            self._group.start_soon(self._keep_worker, start)
+        for start in starts:
+            await start.done.wait()
+        if error := next((start.error for start in starts if start.error), None):
+            raise InputError(error)
+
+    async def _keep_worker(self, start: _Start) -> None:
+        """One place in the pool: a worker, and each that replaces it."""
+        failures = 0
+        while not self._is_ending:
+            try:
+                link = await self._live(start)
+                if link.is_retired:
+                    break
+                failures = 0 if link.sources else failures + 1
+                if failures == _TRIES_TO_START:
+                    raise InputError(f"{failures} workers in a row ended while they were starting")
+            except InputError as error:
+                if start.done.is_set() and not self._is_ending:
+                    self._run.give_up(f"a lost worker could not be replaced: {error}")
+                start.error = str(error)
+                break
+        start.done.set()
+
+    async def _live(self, start: _Start) -> WorkerLink:
+        """The whole life of one worker. Raises InputError if it can't start."""
+        connection: Connection
+        if self._first is not None:
+            connection, load, self._first = self._first, None, None
+        else:
+            connection, load = await self._machines.new_worker(self.env)
+        link = WorkerLink(next(self._numbers), connection, self._run, self._note_progress)
+        host, pid = await connection.open()
+        self._links.append(link)
+        refusal, loss = None, None
+
+        async def serve() -> None:
+            nonlocal refusal, loss
+            try:
+                await self._set_up(link, load, host, pid)
+            except (InputError, WorkerGone) as error:
+                refusal = error
+                link.send(messages.Stop())
+                return
+            start.done.set()
+            self._dispatch()
+            loss = await supervise(link, self._run, self.env)
+            connection.kill()
+
+        async with anyio.create_task_group() as group:
+            group.start_soon(serve)
+            if self._is_ending:
+                self._stop(link)
+            await link.listen()
+            # So that `serve` hears the worker's last answer.
+            await anyio.lowlevel.checkpoint()
+            group.cancel_scope.cancel()
+        death = await connection.close()
+        self._links.remove(link)
+        if isinstance(refusal, InputError):
+            raise refusal
+        if link.jobs or not (self._is_ending or link.is_retired):
+            self._lose(link, loss or loss_by_death(link, death))
+        elif link.is_retired and not self._is_ending:
+            self._publish(ev.WorkerEnded(time(), link.number, "held the code from before an edit"))
+        return link
+
+    async def _set_up(
+        self, link: WorkerLink, load: messages.Load | None, host: str, pid: int
+    ) -> None:
+        """Raises InputError or WorkerGone."""
+        sources = self._sources
+        if load is not None:
+            loaded: EnvSummary = await link.ask(load)
+            sources = loaded.sources
+            await self._give_tasks(link, is_edited=bool(changed_files(self.env.sources, sources)))
+        await link.ask(messages.Serve(self._run.started, link.number))
+        link.sources, link.is_ready = sources, True
+        link.send(messages.Watched(self._run.is_watched()))
+        edited = sources if changed_files(self.env.sources, sources) else []
+        self._publish(ev.WorkerStarted(time(), link.number, pid, host, edited))
+
+    async def _give_tasks(self, link: WorkerLink, *, is_edited: bool) -> None:
+        wanted = self._task_keys
+        unedited = frozenset(wanted.values()) if is_edited else None
+        if len(await link.ask(TaskChoice(wanted, unedited))) == len(wanted):
+            return
+        if self._packed_tasks is None:
+            raise InputError(
+                f"{self.env.env_id} gives other tasks each time it is loaded, and they can't be "
+                "copied to another worker; seed what is random in them"
+            )
+        await link.ask(messages.UseTasks(self._packed_tasks))
+
+    def _lose(self, link: WorkerLink, loss: Loss) -> None:
+        logger.warning("worker %d %s", link.number, loss.how)
+        self._publish(ev.WorkerEnded(time(), link.number, loss.how))
+        self._placement.note_loss(link.jobs - loss.blamed.keys(), loss.suspects)
+        cause = Error(WORKER_LOST, f"its worker {loss.how}")
+        for number in sorted(link.jobs):
+            if is_to_blame := number in loss.blamed:
+                self._placement.note_progress(number, [])
+            self._run.outcomes.lost(number, loss.blamed.get(number, cause), is_to_blame=is_to_blame)
+
+    def _stop(self, link: WorkerLink) -> None:
+        link.send(messages.Stop())
+        self._group.start_soon(self._kill_late, link)
+
+    async def _kill_late(self, link: WorkerLink) -> None:
+        """One that is still loading has nothing to clean up, and may never answer."""
+        with anyio.move_on_after(self.env.cleanup_seconds / 2 if link.is_ready else 1):
+            await link.ended.wait()
+            return
+        link.connection.kill()
+
+    async def _say_when_watched(self, scope: anyio.CancelScope) -> None:
+        was_watched = False
+        with scope:
+            while True:
+                await anyio.sleep(_WATCH_SECONDS)
+                if was_watched != (was_watched := self._run.is_watched()):
+                    for link in self._links:
+                        if link.is_ready:
+                            link.send(messages.Watched(was_watched))
+
+    def _publish(self, event: ev.Event) -> None:
+        self._run.services.events.publish(event)
+
+    def _note_progress(self, episode: int) -> None:
+        if self._placement.note_progress(episode, self._links):
+            self._dispatch()
+        for link in self._links:
+            if link.is_retired and link.is_ready and not link.jobs:
+                self._stop(link)
+                link.is_ready = False
+
+    def _dispatch(self) -> None:
+        if self._has_started:
+            self._placement.place(self._links)
+            self._run.on_room()
+
+    @property
+    def has_room(self) -> bool:
+        return self._has_started and bool(self._placement.open_links(self._links))
+
+    def play(self, job: Job) -> None:
+        self._placement.waiting[job.number] = job
+        self._placement.place(self._links)
+
+    def cancel(self, number: int) -> None:
+        if self._placement.waiting.pop(number, None):
+            self._placement.note_progress(number, [])
+            self._run.outcomes.lost(number, CANCELLED)
+            self._dispatch()
+        for link in self._links:
+            if number in link.jobs:
+                link.cancel(number)
+
+    async def load_edits(self) -> list[str]:
+        """The old workers finish what they are playing."""
+        if not (edited := edited_on_disk(self._sources)):
+            return []
+        old = [*self._links]
+        await self._start_workers()
+        self._sources = [
+            SourceFile(file.name, file.path, digest_on_disk(file) or "") for file in self._sources
+        ]
+        for link in old:
+            link.is_retired = True
+        self._note_progress(-1)
+        return edited
