@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from support.deriving import scores
 from support.runs import Saved, build_run, command
 from support.server import after, call, cell, tool_results, user_text
 from vf_engine.events.types import CallStarted
@@ -45,6 +46,8 @@ def test_an_example_env(server, name, reward):
     done = command("run", f"{name}.py", "--client.base-url", server.url, "--run.name", "run")
     assert Saved("outputs/run").summary["reward"] == reward, done.stderr
     assert (b"Answer now." in server.raw_bodies[-1]) == (name == "reminder")
+    command("rescore", "outputs/run")
+    assert scores(Saved("outputs/run--rescore-1")) == scores(Saved("outputs/run"))
 
 
 def move_to_verifiers(monkeypatch, real_home, *files):
@@ -65,6 +68,8 @@ def test_the_examples_run_on_verifiers(server, monkeypatch, real_home):
     saved = Saved("outputs/run")
     assert saved.store.started.engine.startswith("verifiers")
     assert saved.summary["reward"] == 1.2, done.stderr
+    command("rescore", "outputs/run")
+    assert scores(Saved("outputs/run--rescore-1")) == scores(saved)
 
 
 @pytest.mark.timeout(450)

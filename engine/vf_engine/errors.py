@@ -53,6 +53,13 @@ class Diverged(RolloutError):
     """A replay made a request that wasn't recorded, and may not call a model."""
 
 
+class NotSaved(RolloutError):
+    """A rescore needs something that its parent run doesn't hold."""
+
+    def __init__(self, problem: str) -> None:
+        super().__init__(f"{problem}; `vf-tui replay` plays the env again on the recorded replies")
+
+
 def leaf_cause(error: BaseException) -> BaseException:
     """The first real failure inside nested task groups."""
     while isinstance(error, BaseExceptionGroup):

@@ -1,6 +1,7 @@
 """Replays, rescores and forks, played in this process."""
 
 import asyncio
+import json
 
 import vf_engine as vf
 from support.runs import Saved
@@ -34,3 +35,32 @@ def answered(saved):
         sorted(repr((c["request"], c["reply"])) for c in calls_of(episode) if not c["error"])
         for episode in saved.episodes
     ]
+
+
+def scores(saved):
+    """For each episode, how it ended, with the scores and info of its last attempt's traces."""
+    return [
+        (
+            *(episode[key] for key in ("status", "reward")),
+            [
+                [trace[key] for key in ("agent", "stop", "rewards", "metrics", "info")]
+                for trace in episode["attempts"][-1]["traces"]
+                if trace["id"]
+            ],
+        )
+        for episode in saved.episodes
+    ]
+
+
+def to_format_1(saved):
+    """Takes out of its journal what 0.1.0 didn't record about scoring."""
+    journal = saved.path / "events.jsonl"
+    events = [json.loads(line) for line in journal.read_text().splitlines()]
+    events[0]["format"] = 1
+    for event in events:
+        event.pop("scoring", None)
+        for outcome in (event.get("outcome", {}), *event.get("revised", {}).values()):
+            outcome.pop("read_by_env", None)
+            outcome.pop("overwritten", None)
+    journal.write_text("".join(json.dumps(e, separators=(",", ":")) + "\n" for e in events))
+    return Saved(saved.path)

@@ -55,6 +55,11 @@ class RunFolder:
         return self.path / "config.json"
 
     @property
+    def verifiers_config(self) -> Path:
+        """Where `vf-replay` looks."""
+        return self.path / "configs" / "resolved" / "vf-tui.json"
+
+    @property
     def log(self) -> Path:
         return self.path / "run.log"
 

@@ -11,6 +11,7 @@ Source = Literal["run", "env", "agent"]
 Status = Literal["queued", "running", "ok", "failed", "cancelled"]
 CallSource = Literal["live", "replayed", "typed"]
 DerivationKind = Literal["replay", "rescore", "fork"]
+EnvRead = Literal["rewards", "weights", "metrics", "failure"]
 
 DIVERGED = "Diverged"
 """The type of the error of an episode that needed a reply which wasn't recorded."""
@@ -198,10 +199,66 @@ class Outcome(Struct, omit_defaults=True):
     """The reward, where another program decided it."""
     carried: list[str] = []
     """In a rescore, the rewards and metrics that were copied from the parent and not run again."""
+    read_by_env: list[EnvRead] = []
+    """What the env's own hooks looked at after scoring, and so may have built on."""
+    overwritten: list[str] = []
+    """The task's rewards that those hooks recorded anew, even if with the same score."""
 
     @property
     def reward(self) -> float | None:
         return total_reward(self.rewards) if self.total is None else self.total
+
+
+class SavedValues(Struct, omit_defaults=True):
+    """An author's named values, in a form that gives them back with their types."""
+
+    data: dict[str, Any] = {}
+    unsaved: dict[str, str] = {}
+    """Why each of the others has no such form."""
+    given: list[str] = []
+    """Those of a model's fields that were set, as against left at their defaults."""
+
+
+class SavedTask(Struct, omit_defaults=True):
+    """A task that the env made, by how it differs from the episode's or from its defaults."""
+
+    task_class: str | None = None
+    """None for a variant of the episode's task."""
+    data_class: str | None = None
+    """None where `fields` holds changes to the data of the episode's task."""
+    fields: SavedValues | None = None
+    config: SavedValues | None = None
+    """Its one value is `config`, or none for the default. None for that of the episode's task."""
+
+
+class Scores(Struct, omit_defaults=True):
+    rewards: dict[str, Reward | None] = {}
+    metrics: dict[str, float | None] = {}
+
+
+class Scoring(Struct, omit_defaults=True):
+    """A trace as it stood before it was scored, and what scoring then did, for a rescore."""
+
+    stop: str | None
+    after: Scores
+    failed: bool = False
+    is_timeout: bool = False
+    before: Scores | None = None
+    state: SavedValues | None = None
+    info: SavedValues | None = None
+    added_info: list[str] = []
+    extra_usages: int = 0
+    """On verifiers, how many there were of `Trace.extra_usage`."""
+    task: SavedTask | None = None
+    """None for the episode's own."""
+    attributes: list[str] = []
+    """The task's, besides its data and config."""
+    changed_attributes: list[str] = []
+    final: Scores | None = None
+    """In a rescore, what the trace ended with when it was played. Like `after` and `failed`, it
+    is handed on unchanged, so that a rescore of a rescore still sees what the env did."""
+    is_inferred: bool = False
+    """The run recorded none of this, and it was worked out from the trace's end."""
 
 
 class TraceScores(Struct):

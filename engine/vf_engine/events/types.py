@@ -18,6 +18,7 @@ from vf_engine.events.records import (
     Frame,
     Link,
     Outcome,
+    Scoring,
     SourceFile,
     Status,
     Tally,
@@ -387,6 +388,8 @@ class CompactionFinished(TraceEvent, tag="compaction_finished"):
 
 class TraceFinished(TraceEvent, tag="trace_finished"):
     outcome: Outcome
+    scoring: Scoring | None = None
+    """None where it never came to be scored."""
 
 
 Event = (

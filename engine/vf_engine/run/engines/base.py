@@ -3,18 +3,19 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractAsyncContextManager
 from functools import cached_property
 from typing import Any, Protocol
 
 import msgspec
+from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from vf_engine import jsonio
 from vf_engine.errors import InputError
-from vf_engine.events.records import AgentSpec, Error, SourceFile
-from vf_engine.events.types import EpisodeFinished, RunStarted
+from vf_engine.events.records import AgentSpec, Error, Scoring, SourceFile
+from vf_engine.events.types import CallFinished, EpisodeFinished, RunStarted
 from vf_engine.jsonio import Json
 from vf_engine.redaction.redactor import Redactor
 from vf_engine.run.calls.current import EngineCalls
@@ -39,6 +40,34 @@ class Player(Protocol):
         """Its last event, and its row of `traces.jsonl`."""
 
 
+class Scorer(ABC):
+    """What a rescore needs from an engine. None of it starts any part of the env."""
+
+    task_base: type
+    env: Any
+    is_single_agent: bool
+    """The env is the built-in one, which only runs its agent."""
+
+    @abstractmethod
+    def state_class(self, task: Any) -> type[BaseModel]: ...
+
+    @abstractmethod
+    def trace(self, saved: Json, task: Any, calls: list[CallFinished], scoring: Scoring) -> Any:
+        """The trace of a row of `traces.jsonl`, as scoring found it, but for its state and info.
+        `calls` are the journal's, in the order that they ended."""
+
+    @abstractmethod
+    def harness_metrics(self, agent: str) -> dict[str, Callable[..., Any]]: ...
+
+    @abstractmethod
+    async def score(self, task: Any, trace: Any, runtime: Any) -> None:
+        """The task's metrics, rewards and judges."""
+
+    def row_fields(self, trace: Any) -> Json:
+        """What scoring changes in a saved trace, besides its scores and info."""
+        return {}
+
+
 class Plan(ABC):
     """All that must be right before a run spends anything. Making one raises InputError."""
 
@@ -53,6 +82,8 @@ class Plan(ABC):
     specs: dict[str, AgentSpec]
     settings: Json
     """Without secrets, in a form that `@ config.json` reads back."""
+    verifiers_settings: Json | None = None
+    """What verifiers' own tools read, for a run that it plays. Without secrets."""
     redactor: Redactor
     tasks: list[Any]
 
@@ -74,6 +105,9 @@ class Plan(ABC):
 
     @abstractmethod
     def player(self, task: Any, name: str, recorder: EpisodeRecorder) -> Player: ...
+
+    @abstractmethod
+    def scorer(self) -> Scorer: ...
 
 
 class OtherEngineConfig(RunOptions):

@@ -1,6 +1,7 @@
 """What a run knows of its env, which may be loaded in another process."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -9,7 +10,7 @@ from vf_engine.jsonio import Json
 from vf_engine.redaction.redactor import Redactor
 from vf_engine.run.config.importing import loading
 from vf_engine.run.config.run import RunConfig, RunOptions
-from vf_engine.run.engines.base import OtherEngineConfig, find_tasks
+from vf_engine.run.engines.base import OtherEngineConfig, Scorer, find_tasks
 from vf_engine.run.engines.choosing import make_plan
 
 TaskKeys = dict[int, str]
@@ -25,6 +26,7 @@ class EnvSummary:
     cleanup_seconds: float
     specs: dict[str, AgentSpec]
     settings: Json
+    verifiers_settings: Json | None
     redactor: Redactor
     sources: list[SourceFile]
     task_keys: TaskKeys
@@ -59,10 +61,15 @@ class HostedEnv:
             cleanup_seconds=plan.cleanup_seconds,
             specs=plan.specs,
             settings=plan.settings,
+            verifiers_settings=plan.verifiers_settings,
             redactor=plan.redactor,
             sources=plan.sources,
             task_keys=keys,
         )
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        return self.plan.scorer()
 
     def choose_tasks(self, choice: TaskChoice) -> TaskKeys:
         """Those that it found, which it will play. Raises InputError."""

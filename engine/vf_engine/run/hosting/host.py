@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from contextvars import copy_context
 from dataclasses import dataclass
 from functools import partial
@@ -54,8 +54,10 @@ class EpisodeHost:
         follow_processes()
         token = playing.set(Playing(None, self._may_call_a_model, self._env.plan.calls))
         step = "start"
+        # A rescore starts no part of the env.
+        is_rescore = self._run.derivation is not None and self._run.derivation.kind == "rescore"
         try:
-            async with self._env.plan.serving(self._run):
+            async with nullcontext() if is_rescore else self._env.plan.serving(self._run):
                 step = "stop"
                 self._context = copy_context()
                 yield

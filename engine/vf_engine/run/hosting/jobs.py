@@ -4,6 +4,18 @@ from typing import NamedTuple, Protocol
 
 from vf_engine.events.records import DerivedEpisode, Error, Tally
 from vf_engine.events.types import EpisodeFinished
+from vf_engine.jsonio import Json
+
+
+class ParentEpisode(NamedTuple):
+    """What an episode of a replay, a rescore or a fork is made from."""
+
+    origin: DerivedEpisode
+    format: int
+    lines: list[bytes]
+    """Of the parent's journal."""
+    row: Json | None
+    """Of its `traces.jsonl`, for a rescore."""
 
 
 class Job(NamedTuple):
@@ -14,9 +26,7 @@ class Job(NamedTuple):
     spent: Tally
     plays: int
     """What the episode used in the times that it has run before."""
-    origin: DerivedEpisode | None = None
-    parent_lines: list[bytes] | None = None
-    """In a run that is made from another, the journal's lines of the parent's episode."""
+    parent: ParentEpisode | None = None
     own_lines: list[bytes] | None = None
     """Its own so far, where it was cut off and is to go on from its recorded calls."""
 

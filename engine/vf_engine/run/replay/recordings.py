@@ -22,10 +22,10 @@ from vf_engine.run.calls.answers import Answer
 from vf_engine.run.calls.recording import ForkPoint, RecordedExchange, Recording
 
 
-def parent_recording(
-    detail: EpisodeDetail, derivation: Derivation, forked_at: int | None, redactor: Redactor
-) -> Recording:
-    traces = standing_traces(detail)
+def parent_exchanges(
+    detail: EpisodeDetail, traces: list[RecordedTrace], derivation: Derivation
+) -> dict[int, RecordedExchange]:
+    """By request, in order."""
     exchanges = _exchanges(detail, traces, is_recovered=False)
     for exchange in exchanges.values():
         # A judge that was down is asked again. After a 502, as for a reply that we couldn't
@@ -34,6 +34,14 @@ def parent_recording(
         is_retried = derivation.goes_live and _failed_in_passing(exchange)
         if exchange.agent is None and error and (is_retried or error.status_code == 502):
             exchange.answer = None
+    return exchanges
+
+
+def parent_recording(
+    detail: EpisodeDetail, derivation: Derivation, forked_at: int | None, redactor: Redactor
+) -> Recording:
+    traces = standing_traces(detail)
+    exchanges = parent_exchanges(detail, traces, derivation)
     fork = None
     if forked_at is not None:
         number = turns_of(detail, derivation.agent)[forked_at - 1].event.request

@@ -206,7 +206,16 @@ class Agent:
             seed = attempt.seeds.take(agent.sampling.sent, agent.name, described.key)
         info = AgentInfo(agent.config, agent.name, self.trainable)
         trace: AnyTrace = Trace(described, info, State(), Timing(time()))
-        rollout = Rollout(agent, self.harness, task, trace, recorder, tools=shared, seed=seed)
+        rollout = Rollout(
+            agent,
+            self.harness,
+            task,
+            trace,
+            recorder,
+            tools=shared,
+            seed=seed,
+            episode_task=attempt.task,
+        )
         attempt.rollouts.append(rollout)
         recorder.emit(
             TraceStarted(

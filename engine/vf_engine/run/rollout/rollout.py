@@ -17,19 +17,25 @@ from vf_engine.run.authoring.runtime import Runtime
 from vf_engine.run.authoring.state import State
 from vf_engine.run.authoring.task import AnyTask, Task
 from vf_engine.run.authoring.task_data import content_hash
-from vf_engine.run.authoring.trace import AnyTrace, TraceTask
+from vf_engine.run.authoring.trace import AnyTrace, Trace, TraceTask
 from vf_engine.run.authoring.verifiers_only import check_data
 from vf_engine.run.calls.recorder import TraceRecorder
 from vf_engine.run.rollout.counts import RolloutCounts
+from vf_engine.run.rollout.env_reads import noting_reads
 from vf_engine.run.rollout.harness import Harness, RolloutParts, Session
 from vf_engine.run.rollout.preparing import PreparePrompt
 from vf_engine.run.rollout.resolved_agent import ResolvedAgent
 from vf_engine.run.rollout.scoring import score
+from vf_engine.run.rollout.scoring_record import ScoringRecorder
 from vf_engine.run.rollout.stops import Stopped, Stops
 from vf_engine.run.rollout.tools import BoundTool, bind_tools
 from vf_engine.run.rollout.turns import TurnTaker
 
 _PHASES = ("setup", "agent", "finalize", "scoring")
+
+
+class _ScoredTrace(Trace[Any, Any]):
+    __getattribute__ = noting_reads
 
 
 def describe_task(task: AnyTask) -> TraceTask[Any]:
@@ -54,6 +60,7 @@ class Rollout:
         *,
         tools: list[BoundTool],
         seed: int | None,
+        episode_task: AnyTask,
     ) -> None:
         self.task = task
         self.trace = trace
@@ -69,6 +76,7 @@ class Rollout:
         self._tools = list(tools)
         self._runtime = Runtime({})
         self._counts = RolloutCounts()
+        self._scoring = ScoringRecorder(task, episode_task)
         self._stops = Stops(agent, trace, self._counts)
         self._spent = dict.fromkeys(_PHASES, 0.0)
         self._time_left: dict[str, float | None] = {}
@@ -106,9 +114,11 @@ class Rollout:
             await self._phase("finalize", lambda: self._task_hook("finalize"))
         if self.failure is None:
             self.recorder.phase("scoring")
+            self._scoring.begin(self.trace)
             await self._phase(
                 "scoring", lambda: score(self.task, self._harness, self.trace, self._runtime)
             )
+        self._scoring.end(self.trace, _ScoredTrace, has_failed=self.failure is not None)
         self.trace.ok = self.failure is None
         await self._end()
         return self.trace
@@ -122,7 +132,9 @@ class Rollout:
     async def _end(self) -> None:
         self.trace.is_completed = True
         self.reported = self.outcome()
-        self.recorder.emit(TraceFinished(*self.recorder.stamp(), self.reported))
+        self.recorder.emit(
+            TraceFinished(*self.recorder.stamp(), self.reported, self._scoring.record)
+        )
         try:
             await self._resources.aclose()
         finally:
@@ -130,7 +142,7 @@ class Rollout:
 
     def outcome(self) -> Outcome:
         trace = self.trace
-        return Outcome(
+        outcome = Outcome(
             ok=trace.ok,
             stop=trace.stop_condition,
             truncated=trace.is_truncated,
@@ -141,6 +153,7 @@ class Rollout:
             info=jsonio.snapshot(trace.info) if trace.info else {},
             phases={name: seconds for name, seconds in self._spent.items() if seconds},
         )
+        return self._scoring.with_env_use(outcome, trace)
 
     async def _set_up(self, has_user: bool) -> None:
         task = self.task

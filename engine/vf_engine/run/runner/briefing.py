@@ -7,8 +7,9 @@ from vf_engine.events.folder import RunFolder
 from vf_engine.read.formats.journal.run import JournalRun
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
-from vf_engine.run.hosting.jobs import Job
+from vf_engine.run.hosting.jobs import Job, ParentEpisode
 from vf_engine.run.replay.deriving import open_parent
+from vf_engine.run.runner.saved_rows import SavedRows
 
 _READ_AHEAD = 512
 _READ_AHEAD_BYTES = 32 << 20
@@ -21,11 +22,14 @@ class Briefing:
         self._folder = folder
         self._own: JournalRun | None = None
         self._ahead: dict[int, list[bytes]] = {}
+        self._parent_rows: SavedRows | None = None
         self.parent = parent
         if derivation := store.started.derivation:
             self.parent = parent or open_parent(Path(derivation.parent))
             if self.parent.store.started.id != derivation.parent_id:
                 raise InputError(f"{derivation.parent} now holds another run than it was made from")
+            if derivation.kind == "rescore":
+                self._parent_rows = _saved_rows(self.parent.folder)
 
     def job(self, row: Row, *, recovers: bool) -> Job:
         """With `recovers`, it goes on from its own recorded calls. Raises OSError."""
@@ -36,8 +40,7 @@ class Briefing:
             row.rollout,
             spent=row.tally,
             plays=row.plays,
-            origin=row.origin,
-            parent_lines=self._parent_lines(row),
+            parent=self._parent_episode(row),
             own_lines=self.own_lines(row) if recovers else None,
         )
 
@@ -48,12 +51,14 @@ class Briefing:
         ((_, lines),) = self._own.lines([self._own.store.rows[row.number]])
         return lines
 
-    def _parent_lines(self, row: Row) -> list[bytes] | None:
+    def _parent_episode(self, row: Row) -> ParentEpisode | None:
         if self.parent is None or row.origin is None:
             return None
         if row.origin.parent_number not in self._ahead:
             self._read_ahead(self.parent, row)
-        return self._ahead[row.origin.parent_number]
+        store, number = self.parent.store, row.origin.parent_number
+        saved = self._parent_rows.record_of(store.rows[number]) if self._parent_rows else None
+        return ParentEpisode(row.origin, store.started.format, self._ahead[number], saved)
 
     def _read_ahead(self, parent: JournalRun, first: Row) -> None:
         """Episodes lie interleaved in a journal, so one pass serves many for the price of one."""
@@ -64,3 +69,17 @@ class Briefing:
             self._ahead[row.number] = lines
             if (size := size + sum(map(len, lines))) > _READ_AHEAD_BYTES:
                 return
+
+
+def _saved_rows(folder: RunFolder) -> SavedRows:
+    """Raises InputError."""
+    rows = SavedRows(folder.traces)
+    try:
+        folder.traces.stat()
+        rows.catch_up()
+    except OSError as error:
+        raise InputError(
+            f"can't read {folder.traces}: {error.strerror}. A rescore needs it; "
+            "`vf-tui replay` needs only the journal"
+        ) from None
+    return rows

@@ -92,9 +92,11 @@ class RunWriter:
     def clear_journal(self) -> None:
         self._journal.truncate(0)
 
-    def save_settings(self, settings: Json) -> None:
+    def save_settings(self, settings: Json, path: Path | None = None) -> None:
+        path = path or self._folder.config
+        path.parent.mkdir(parents=True, exist_ok=True)
         text = jsonio.pretty(self._redactor.values(settings)) + "\n"
-        _replace(self._folder.config, iter([text.encode(errors="backslashreplace")]))
+        _replace(path, iter([text.encode(errors="backslashreplace")]))
 
     def repair(self) -> None:
         """Drop the half of a line that a kill or a full disk left at the end of either file."""

@@ -127,6 +127,10 @@ class Run:
         if parent and started.derivation and not started.derivation.goes_live:
             settings = with_saved_endpoints(settings, read_config_file(parent.folder.config))
             started.agents = with_recorded_hosts(started.agents, parent.store.started.agents)
+        if parent and started.derivation and started.derivation.kind == "rescore":
+            started.agents = parent.store.started.agents
+        if self.env.verifiers_settings is not None:
+            self._writer.save_settings(self.env.verifiers_settings, self.folder.verifiers_config)
         self._writer.save_settings({**settings, "run": {**settings["run"], "name": started.name}})
         started.signature = sign(self.folder, started)
 

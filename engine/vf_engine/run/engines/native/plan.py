@@ -14,12 +14,14 @@ from vf_engine.run.config.run import RunConfig
 from vf_engine.run.engines.base import (
     Plan,
     Player,
+    Scorer,
     selected_tasks,
     task_identity,
 )
 from vf_engine.run.engines.native.checks import check_env, check_exports
 from vf_engine.run.engines.native.player import LoadedEnv, NativePlayer
 from vf_engine.run.engines.native.resolving import build_harnesses, resolve_agents
+from vf_engine.run.engines.native.scorer import NativeScorer
 from vf_engine.run.harnesses.mcp_servers import require_sdk
 from vf_engine.run.loading.classes import env_class
 from vf_engine.run.loading.saving import default_run_name, resolved_settings
@@ -81,3 +83,6 @@ class NativePlan(Plan):
 
     def player(self, task: AnyTask, name: str, recorder: EpisodeRecorder) -> Player:
         return NativePlayer(self._loaded, task, name, recorder)
+
+    def scorer(self) -> Scorer:
+        return NativeScorer(self._loaded)

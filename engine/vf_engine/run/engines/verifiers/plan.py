@@ -25,10 +25,11 @@ from vf_engine.redaction.settings import header_secrets, private_values, public_
 from vf_engine.run.calls.recorder import EpisodeRecorder
 from vf_engine.run.config.importing import loading
 from vf_engine.run.config.sampling import merge_sampling
-from vf_engine.run.engines.base import Plan, Player, selected_tasks, task_identity
+from vf_engine.run.engines.base import Plan, Player, Scorer, selected_tasks, task_identity
 from vf_engine.run.engines.verifiers.calls import VerifiersCalls
 from vf_engine.run.engines.verifiers.internals import adapted
 from vf_engine.run.engines.verifiers.player import EnvHost, VerifiersPlayer
+from vf_engine.run.engines.verifiers.scorer import VerifiersScorer
 from vf_engine.run.engines.verifiers.tool_servers import watching_tool_servers
 
 
@@ -48,6 +49,10 @@ class VerifiersPlan(Plan):
         public = self.env_id, config.run.name or "", *(spec.model for spec in self.specs.values())
         self.redactor = _redactor(config, public)
         self.settings = self.redactor.values(settings)
+        # verifiers imports a taskset by its module's name, where ours may be a path.
+        taskset = {**self.settings["env"]["taskset"], "id": config.env.taskset.id}
+        env = {**self.settings["env"], "taskset": taskset}
+        self.verifiers_settings = {"model": config.model, "env": env, "push": False}
         with loading(config.env.taskset.id, self.redactor.error):
             self._env = load_environment(config.env)
             selection = self._env.taskset.select(config.select)
@@ -105,6 +110,9 @@ class VerifiersPlan(Plan):
 
     def player(self, task: Any, name: str, recorder: EpisodeRecorder) -> Player:
         return VerifiersPlayer(self._host, task, name, recorder)
+
+    def scorer(self) -> Scorer:
+        return VerifiersScorer(self._env)
 
 
 def _spec(config: EvalConfig, name: str, layers: dict[Source, Json]) -> AgentSpec:

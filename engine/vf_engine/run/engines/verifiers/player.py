@@ -11,7 +11,6 @@ from msgspec.structs import replace
 from verifiers.v1.clients import ModelContext
 
 from vf_engine import jsonio
-from vf_engine.coerce import as_float
 from vf_engine.events import types as ev
 from vf_engine.events.records import AgentSpec, Error
 from vf_engine.jsonio import Json
@@ -24,7 +23,12 @@ from vf_engine.run.calls.current import Playing, playing
 from vf_engine.run.calls.recorder import EpisodeRecorder
 from vf_engine.run.calls.seeds import Seeds
 from vf_engine.run.engines.base import CANCELLED, run_fields
-from vf_engine.run.engines.verifiers.traces import AnyTrace, TraceWatcher, outcome_of
+from vf_engine.run.engines.verifiers.traces import (
+    AnyTrace,
+    TraceWatcher,
+    infinite_reward,
+    outcome_of,
+)
 
 AnyEpisode: TypeAlias = vf.Episode[Any, Any, Any]
 OnTrace = Callable[[AnyTrace], None] | None
@@ -45,11 +49,8 @@ def _why_unscored(trace: AnyTrace) -> vf.Error | None:
     if not (outcome := outcome_of(trace)).ok:
         cause = outcome.errors[-1]
         return vf.Error(type=cause.type, message=cause.message, status_code=cause.status_code)
-    for name, part in trace.rewards.items():
-        if part and as_float(float(part.score * part.weight)) is None:
-            message = f"reward {name!r} is {part.score}, not a finite number"
-            return vf.Error(type="TaskError", message=message)
-    return None
+    problem = infinite_reward(trace)
+    return vf.Error(type="TaskError", message=problem) if problem else None
 
 
 class EnvHost:
@@ -159,6 +160,7 @@ class VerifiersPlayer:
             spec,
             replaces=earlier.number if earlier else None,
             task=None if data == self._data else data,
+            episode_task=self._task,
             seed=earlier.seed
             if earlier
             else self._seeds.take(sampling, trace.agent.name, trace.task.key),

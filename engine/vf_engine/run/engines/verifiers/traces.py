@@ -1,14 +1,20 @@
 """Following one of verifiers' traces, and saying what happens to it as events."""
 
 import asyncio
+import sys
+import traceback
+from collections.abc import Callable
+from functools import partial
 from time import time
 from typing import Any, TypeAlias
 
 import httpx
 import verifiers.v1 as vf
 from msgspec.structs import replace
+from verifiers.v1.rollout import Rollout
 
 from vf_engine import jsonio
+from vf_engine.coerce import as_float
 from vf_engine.events import types as ev
 from vf_engine.events.messages import tool_calls_of
 from vf_engine.events.records import AgentSpec, Link, Outcome
@@ -21,6 +27,8 @@ from vf_engine.read.formats.saved.records import usage_of
 from vf_engine.read.formats.verifiers_v1 import records as v1
 from vf_engine.run.calls.observed import ObservedRequest, ObservedTrace, with_body
 from vf_engine.run.calls.recorder import EpisodeRecorder
+from vf_engine.run.rollout.env_reads import noting_reads
+from vf_engine.run.rollout.scoring_record import ScoringRecorder
 
 AnyTrace: TypeAlias = vf.Trace[Any, Any, Any]
 _PHASES: dict[str, ev.Phase] = {"agent": "working", "finalize": "finalize", "scoring": "scoring"}
@@ -44,6 +52,26 @@ def outcome_of(trace: AnyTrace) -> Outcome:
     return v1.outcome_of({**record, "info": jsonio.snapshot(trace.info)})
 
 
+def infinite_reward(trace: AnyTrace) -> str | None:
+    """verifiers lets one pass."""
+    for name, part in trace.rewards.items():
+        if part and as_float(float(part.score * part.weight)) is None:
+            return f"reward {name!r} is {part.score}, not a finite number"
+    return None
+
+
+class _ScoredTrace(vf.Trace):  # type: ignore[misc]
+    __getattribute__ = noting_reads
+
+
+def _rollout_in_the_making() -> Rollout:
+    """verifiers announces a trace from its rollout's constructor, and gives no way to its task."""
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+    maker = next(frame for frame in frames if frame.f_code is Rollout.__init__.__code__)
+    rollout: Rollout = maker.f_locals["self"]
+    return rollout
+
+
 class TraceWatcher:
     def __init__(
         self,
@@ -54,6 +82,7 @@ class TraceWatcher:
         replaces: int | None,
         task: Json | None,
         seed: int | None,
+        episode_task: Any,
     ) -> None:
         self.seed = seed
         self.trace = trace
@@ -88,6 +117,14 @@ class TraceWatcher:
             policy = v1.policy_of(agent.config.harness.model_dump())
             recorder.emit(ev.CompactionArmed(*recorder.stamp(), policy))
         trace.watch(self._changed)
+        rollout = _rollout_in_the_making()
+        self._scoring = ScoringRecorder(rollout.task, episode_task)
+        # A reward that raises ends scoring with no word to the trace's watcher.
+        setattr(rollout, "fail", partial(self._fail, rollout.fail))  # noqa: B010
+
+    def _fail(self, fail: Callable[[Exception], None], error: Exception) -> None:
+        self._scoring.end(self.trace, _ScoredTrace, has_failed=True)
+        fail(error)
 
     async def intercept(self, sent: httpx.Request, body: Json, send: Send) -> httpx.Response:
         if self.seed is not None and body.get("seed", self.seed) != self.seed:
@@ -108,6 +145,11 @@ class TraceWatcher:
         if phase != self._phase and phase in _PHASES:
             self._recorder.phase(_PHASES[phase])
         self._phase = phase
+        if phase == "scoring" and self._scoring.record is None:
+            self._scoring.begin(trace)
+        elif trace.timing.scoring.end:
+            timed_out = trace.stop_condition == "scoring_timeout"
+            self._scoring.end(trace, _ScoredTrace, has_failed=timed_out)
 
     def _call_recorded(self, record: vf.ModelCall) -> None:
         request = self._open.pop(asyncio.current_task(), None) or self._rebuilt(record)
@@ -153,7 +195,7 @@ class TraceWatcher:
         return all(end for _, end in v1.spans_of({"timing": trace.timing.model_dump()}).values())
 
     def outcome(self) -> Outcome:
-        outcome = outcome_of(self.trace)
+        outcome = self._scoring.with_env_use(outcome_of(self.trace), self.trace)
         outcome.errors = [*map(self._recorder.redactor.hide_in, outcome.errors)]
         if not (outcome.ok or outcome.errors or self.trace.is_timeout):
             outcome.stop = "cancelled"
@@ -175,4 +217,6 @@ class TraceWatcher:
         if links:
             self._recorder.emit(ev.RequestsLinked(*self._recorder.stamp(), links))
         self.reported, self.finished = self.outcome(), time()
-        self._recorder.emit(ev.TraceFinished(*self._recorder.stamp(), self.reported))
+        self._recorder.emit(
+            ev.TraceFinished(*self._recorder.stamp(), self.reported, self._scoring.record)
+        )
