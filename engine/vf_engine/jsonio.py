@@ -55,6 +55,15 @@ def leaves(tree: Json, prefix: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
             yield (*prefix, name), value
 
 
+def texts(value: object) -> Iterator[str]:
+    """Every string in a JSON value, but for its keys."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from texts(item)
+
+
 def dotted(tree: Json) -> Json:
     """The values that aren't null, under dotted keys."""
     return {".".join(path): value for path, value in leaves(tree) if value not in (None, {})}

@@ -9,12 +9,12 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).absolute().parents[1]))
 
-from benchmarks import opening, rescoring, running, screens, stress
+from benchmarks import opening, rescoring, running, screens, stress, workers
 from benchmarks.bench import HERE, Bench
 
 BENCHMARKS = (
     *(running.episodes, running.peers, running.monitored, running.large, running.bridge),
-    rescoring.rescore,
+    *(rescoring.rescore, workers.workers),
     *(opening.launch, opening.rollouts, opening.formats, opening.commands),
     *(screens.keys, screens.transcripts, screens.features, stress.rlm, stress.soak),
 )

@@ -26,7 +26,8 @@ def rlm(bench):
         with suppress(psutil.Error):
             family = [run, *run.children(recursive=True)]
             peak = max(peak, sum(process.memory_full_info().pss for process in family))
-            kernels = max(kernels, len(family) - 1)
+            # Less the run, its worker and that worker's guardian.
+            kernels = max(kernels, len(family) - 3)
         time.sleep(0.5)
     summary = Saved(folder).summary
     assert (summary["scored"], summary["reward"]) == (256, 1), summary
@@ -37,16 +38,17 @@ def rlm(bench):
 
 
 def soak(bench):
-    """Asserts that each episode ends exactly once, through faults, kills and dying viewers."""
+    """Asserts that each episode ends exactly once, however runs, viewers and workers die."""
     count, rng = 20_000, random.Random(0)
     arguments, folder = bench.arguments(
         "-n", count, "-c", 512, "-m", "faulty", "--call-retries", 12
     )
     traces, started = Path(folder, "traces.jsonl"), time.perf_counter()
-    peaks, viewers = [], 0
+    peaks, viewers, workers = [], 0, 0
     for life in range(6):
         run = psutil.Popen(
-            [COMMAND, *(["run", "--resume", folder] if life else arguments)], **QUIET
+            [COMMAND, *(["run", "--resume", folder] if life else arguments), "--workers", "2"],
+            **QUIET,
         )
         saved_when(folder, lambda saved: saved.store.is_live)
         kill_at = count * (life + 1) / 6 + rng.randint(-500, 500) if life < 5 else count + 1
@@ -58,6 +60,11 @@ def soak(bench):
                 memory.append(run.memory_info().rss / 2**20)
             window.process.kill(), window.process.wait(), window.close()
             viewers += 1
+            with suppress(psutil.Error):
+                guardians = run.children()
+                if guardians and rng.random() < 0.5 and (below := rng.choice(guardians).children()):
+                    below[0].kill()
+                    workers += 1
         if life < 5:
             run.kill()
         assert run.wait() == (-9 if life < 5 else 0)
@@ -79,6 +86,7 @@ def soak(bench):
     )
     yield (
         "soak",
-        f"{seconds:.0f} s, {saved.store.spent.retries:,} retries, {viewers} viewers killed",
+        f"{seconds:.0f} s, {saved.store.spent.retries:,} retries, "
+        f"{viewers} viewers and {workers} workers killed",
     )
     yield "  memory in each life", ", ".join(f"{peak:.0f}" for peak in peaks) + " MB"

@@ -36,3 +36,8 @@ class Conversations(vf.Env[ConversationsConfig]):
             await chat.turn()
             for _ in range(self.config.turns - 1):
                 await chat.turn("text " * (self.config.size // 5))
+
+
+def burn(trace):
+    """A reward that only computes."""
+    return float(sum(number * number for number in range(1_500_000)) > 0)

@@ -6,10 +6,10 @@ import os
 import pickle
 import sys
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from vf_engine.errors import InputError
-from vf_engine.jsonio import Json
+from vf_engine.jsonio import Json, texts
 from vf_engine.redaction.redactor import Redactor
 from vf_engine.run.config.base import typed
 from vf_engine.run.config.importing import blame
@@ -82,16 +82,8 @@ def run_for_monitor() -> int:
 def _files_of(run: Run) -> list[str]:
     """Those whose change could change its results."""
     env = run.env
-    named = (os.path.abspath(text) for text in _texts(env.settings["env"]) if os.path.isfile(text))
+    named = (os.path.abspath(text) for text in texts(env.settings["env"]) if os.path.isfile(text))
     return [*dict.fromkeys([*(file.path for file in env.sources), *named])]
-
-
-def _texts(settings: object) -> Iterator[str]:
-    if isinstance(settings, str):
-        yield settings
-    elif isinstance(settings, dict | list):
-        for value in settings.values() if isinstance(settings, dict) else settings:
-            yield from _texts(value)
 
 
 def _printer(descriptor: int) -> Callable[[str], None]:
@@ -161,5 +153,5 @@ def _play(
         say(f"vf-tui: the run crashed:\n{report}")
         status = FAILED
     capture.close()
-    exit_after(run.env.cleanup_seconds, status)
+    exit_after(run, run.env.cleanup_seconds, status)
     return status

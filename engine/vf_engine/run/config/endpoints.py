@@ -54,7 +54,7 @@ def _destination(config: ClientConfig, flag: str) -> tuple[str, str | None, str]
     """The base URL, the key's variable, and the key (empty for none)."""
     url, named = config.base_url, config.api_key_var
     if named in (None, PRIME_KEY) and (url is None or is_prime(url)):
-        login = _prime_login()
+        login = prime_login()
         if key := _variable(PRIME_KEY) or login.get("api_key"):
             return url or _prime_url(login), PRIME_KEY, str(key)
     if named is not None and not _variable(named):
@@ -81,7 +81,7 @@ def _extra_headers(
 ) -> dict[str, tuple[str, str | None]]:
     headers: dict[str, tuple[str, str | None]] = {}
     if key_var == PRIME_KEY and is_prime(url):
-        team = _variable("PRIME_TEAM_ID") or _prime_login().get("team_id")
+        team = _variable("PRIME_TEAM_ID") or prime_login().get("team_id")
         if team:
             headers["X-Prime-Team-ID"] = str(team), "PRIME_TEAM_ID"
     headers |= {name: (value, None) for name, value in config.headers.items()}
@@ -97,16 +97,14 @@ def _variable(name: str) -> str:
 
 def is_prime(url: str) -> bool:
     host = urlsplit(url).hostname or ""
-    return f".{host}".endswith(".pinference.ai") or origin(url) == origin(
-        _prime_url(_prime_login())
-    )
+    return f".{host}".endswith(".pinference.ai") or origin(url) == origin(_prime_url(prime_login()))
 
 
 def _prime_url(login: Json) -> str:
     return _variable("PRIME_INFERENCE_URL") or str(login.get("inference_url") or PRIME_URL)
 
 
-def _prime_login() -> Json:
+def prime_login() -> Json:
     """What `prime login` saved."""
     try:
         login = json.loads(Path("~/.prime/config.json").expanduser().read_bytes())

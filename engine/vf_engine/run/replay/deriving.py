@@ -17,7 +17,7 @@ from vf_engine.read.store.rows import Row
 from vf_engine.run.config.flags import read_config_file
 from vf_engine.run.config.layers import overlay
 from vf_engine.run.loading.sources import drop_stale_bytecode
-from vf_engine.run.replay.endpoints import without_endpoints, without_moved_keys
+from vf_engine.run.replay.endpoints import without_endpoints
 
 
 @dataclass(frozen=True)
@@ -138,7 +138,7 @@ def _derived(
     started, folder = parent.store.started, parent.folder.path.resolve()
     if "resume" in given:
         raise InputError(f"--resume: to go on with a {derivation.kind}, use `vf-tui run --resume`")
-    saved = without_moved_keys(read_config_file(parent.folder.config), given)
+    saved = read_config_file(parent.folder.config)
     home = Path(given.get("output_dir", folder.parent)).expanduser().absolute()
     name = _free_name(home, f"{folder.name}--{derivation.kind}")
     placed = {

@@ -4,14 +4,13 @@ import os
 
 from msgspec.structs import replace
 
-from vf_engine.coerce import as_dict, as_text
+from vf_engine.coerce import as_dict
 from vf_engine.events.records import AgentSpec
 from vf_engine.jsonio import Json
 from vf_engine.redaction.settings import HIDDEN
-from vf_engine.run.config.client import origin
 
 _NO_ENDPOINT = "http://replayed.invalid/v1"
-_CREDENTIALS = ("api_key_var", "headers", "headers_from_env")
+_MAY_BE_MISSING = ("api_key_var", "headers")
 
 
 def _clients(settings: Json) -> dict[str | None, Json]:
@@ -29,16 +28,6 @@ def _with_clients(settings: Json, clients: dict[str | None, Json]) -> Json:
     return {**settings, "client": clients[None], "env": env}
 
 
-def without_moved_keys(saved: Json, given: Json) -> Json:
-    """A key or a header that was for one host doesn't follow a flag to another."""
-    clients = _clients(saved)
-    for name, client in _clients(given).items():
-        old, new = clients.get(name, {}).get("base_url"), as_text(client.get("base_url"))
-        if name in clients and new and (not old or origin(old) != origin(new)):
-            clients[name] = {k: v for k, v in clients[name].items() if k not in _CREDENTIALS}
-    return _with_clients(saved, clients)
-
-
 def without_endpoints(settings: Json) -> Json:
     """For a run that calls no model, and so must not need a key or a header that wasn't saved."""
     return _with_clients(settings, {name: _offline(c) for name, c in _clients(settings).items()})
@@ -46,7 +35,7 @@ def without_endpoints(settings: Json) -> Json:
 
 def _offline(client: Json) -> Json:
     url, key_var = client.get("base_url"), client.get("api_key_var")
-    offline = {name: value for name, value in client.items() if name not in _CREDENTIALS[:2]}
+    offline = {name: value for name, value in client.items() if name not in _MAY_BE_MISSING}
     offline["base_url"] = url if url and HIDDEN not in url else _NO_ENDPOINT
     # A key that is there is still a secret to hide.
     return {**offline, "api_key_var": key_var} if key_var and os.getenv(key_var) else offline

@@ -14,6 +14,7 @@ from typing import Any
 import uvloop
 
 from vf_engine.errors import INTERRUPTED
+from vf_engine.run.hosting.crew import ThisProcess
 from vf_engine.run.runner.run import Run
 
 HURRIED_CLEANUP_SECONDS = 1.0
@@ -34,8 +35,11 @@ def raise_open_file_limit() -> None:
             return
 
 
-def kill_children() -> None:
+def kill_children(run: Run) -> None:
     """What an interrupted tool had started would otherwise outlive the run."""
+    if not isinstance(run.crew, ThisProcess):
+        # Each worker's guardian sees to that, and must live to do so.
+        return
     import psutil
 
     for child in psutil.Process().children(recursive=True):
@@ -43,11 +47,11 @@ def kill_children() -> None:
             child.kill()
 
 
-def exit_after(seconds: float, status: int) -> None:
+def exit_after(run: Run, seconds: float, status: int) -> None:
     """Bounds clean-up that an env's blocking code or stray threads could hold up for ever."""
 
     def leave() -> None:
-        kill_children()
+        kill_children(run)
         os._exit(status)
 
     timer = threading.Timer(seconds, leave)
@@ -69,7 +73,7 @@ def execute_as_process(
             nonlocal signals
             signals += 1
             seconds = run.env.cleanup_seconds if signals == 1 else HURRIED_CLEANUP_SECONDS
-            exit_after(seconds, INTERRUPTED)
+            exit_after(run, seconds, INTERRUPTED)
             if not loop.is_closed():
                 loop.call_soon_threadsafe(run.stop, f"interrupted by {signal.Signals(number).name}")
                 loop.call_soon_threadsafe(
@@ -90,7 +94,9 @@ def execute_as_process(
 
     os.register_at_fork(after_in_child=become_a_plain_child)
     run.on_stop = lambda is_fault: exit_after(
-        max(UNATTENDED_CLEANUP_SECONDS, run.env.cleanup_seconds), 1 if is_fault else INTERRUPTED
+        run,
+        max(UNATTENDED_CLEANUP_SECONDS, run.env.cleanup_seconds),
+        1 if is_fault else INTERRUPTED,
     )
     # Imports and tasks live as long as the run, so the collector need never look at them again.
     gc.freeze()
@@ -102,4 +108,4 @@ def execute_as_process(
     # An episode that ran again may have been cancelled in one of its plays.
     has_reruns = any(row.plays > 1 for row in run.store.rows)
     if run.store.status != "finished" or run.store.cancelled or has_reruns:
-        kill_children()
+        kill_children(run)

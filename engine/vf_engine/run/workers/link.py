@@ -31,7 +31,7 @@ class WorkerLink:
         self.number = number
         self.connection = connection
         self.sources: list[SourceFile] = []
-        self.is_ready = False
+        self.is_starting_env = self.has_served = self.is_ready = False
         self.is_retired = False
         """It gets no more jobs, and stops after its last."""
         self.jobs: set[int] = set()

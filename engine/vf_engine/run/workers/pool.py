@@ -6,12 +6,14 @@ import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from itertools import count
 from time import time
 from typing import Any
 
 import anyio
 from anyio.abc import TaskGroup
+from msgspec.structs import replace
 
 from vf_engine.errors import InputError
 from vf_engine.events import types as ev
@@ -22,9 +24,9 @@ from vf_engine.run.engines.base import CANCELLED
 from vf_engine.run.hosting.crew import Crew, RunSide
 from vf_engine.run.hosting.env import EnvSummary, TaskChoice, TaskKeys
 from vf_engine.run.hosting.jobs import Job
-from vf_engine.run.loading.sources import drop_stale_bytecode
 from vf_engine.run.workers import messages
 from vf_engine.run.workers.link import WorkerGone, WorkerLink
+from vf_engine.run.workers.machines import Machines, WorkerFailedToStart
 from vf_engine.run.workers.placing import Placement
 from vf_engine.run.workers.process import Connection, WorkerProcess
 from vf_engine.run.workers.supervision import WORKER_LOST, Loss, loss_by_death, supervise
@@ -35,20 +37,15 @@ _TRIES_TO_START = 3
 _WATCH_SECONDS = 0.05
 
 
-class Machines:
-    """Where workers run: here, unless a cluster takes its place."""
+def _cluster(address: str, env: EnvSummary, load: messages.Load) -> Machines:
+    """Raises InputError."""
+    if address == "local":
+        raise InputError("--ray needs a running cluster's address; --workers uses this machine")
+    if find_spec("ray") is None:
+        raise InputError("--ray needs Ray: pip install 'vf-tui[ray]'")
+    from vf_engine.run.workers.cluster import Cluster
 
-    def __init__(self, load: messages.Load, terminal: int | None = None) -> None:
-        self._load = load
-        self._terminal = terminal
-
-    async def new_worker(self, env: EnvSummary) -> tuple[Connection, messages.Load]:
-        """With what it is to load. Raises InputError."""
-        drop_stale_bytecode(env.sources)
-        return WorkerProcess(terminal=self._terminal), self._load
-
-    def close(self) -> None:
-        pass
+    return Cluster(address, env, load)
 
 
 @dataclass
@@ -70,11 +67,20 @@ class WorkerPool(Crew):
         `terminal` is for a debugger. Raises InputError."""
         load = messages.Load(settings, os.getcwd(), [*sys.path])
         self._first: WorkerProcess | None = first or WorkerProcess(terminal=terminal)
+        self._machines = Machines(load)
         self.env: EnvSummary = self._ask_first(load)
         self._task_keys, self._sources = self.env.task_keys, self.env.sources
         self._packed_tasks: bytes | None = None
-        self._size = self.env.options.workers or 1
-        self._machines = Machines(load, terminal if self._size == 1 else None)
+        options = self.env.options
+        self._machines = Machines(load, None if (options.workers or 1) > 1 else terminal)
+        if options.ray:
+            try:
+                self._machines = _cluster(options.ray, self.env, load)
+            except InputError:
+                self.close()
+                raise
+        self._size = options.workers or self._machines.usual_workers
+        self._awaiting_room: set[anyio.CancelScope] = set()
         self._links: list[WorkerLink] = []
         self._placement = Placement()
         self._numbers = count(1)
@@ -100,6 +106,10 @@ class WorkerPool(Crew):
         return keys
 
     def close(self) -> None:
+        self._dismiss_first()
+        self._machines.close()
+
+    def _dismiss_first(self) -> None:
         first, self._first = self._first, None
         if first is not None:
             first.wait()
@@ -109,6 +119,8 @@ class WorkerPool(Crew):
         self._run = run
         # A taskset that is drawn at random would differ in any other worker.
         self._packed_tasks = self._ask_first(messages.PackTasks())
+        if not self._machines.is_local:
+            await anyio.to_thread.run_sync(self._dismiss_first)
         async with anyio.create_task_group() as self._group:
             self._group.start_soon(self._start_all)
             watching = anyio.CancelScope()
@@ -117,11 +129,11 @@ class WorkerPool(Crew):
                 yield
             finally:
                 self._is_ending = True
-                watching.cancel()
+                for scope in (watching, *self._awaiting_room):
+                    scope.cancel()
                 for link in self._links:
                     self._stop(link)
         self.close()
-        self._machines.close()
 
     async def _start_all(self) -> None:
         """No job starts before all are ready, or the first worker would get them all."""
@@ -148,26 +160,24 @@ class WorkerPool(Crew):
         failures = 0
         while not self._is_ending:
             try:
-                link = await self._live(start)
-                if link.is_retired:
+                if await self._live(start):
                     break
-                failures = 0 if link.sources else failures + 1
-                if failures == _TRIES_TO_START:
-                    raise InputError(f"{failures} workers in a row ended while they were starting")
-            except InputError as error:
-                if start.done.is_set() and not self._is_ending:
-                    self._run.give_up(f"a lost worker could not be replaced: {error}")
-                start.error = str(error)
-                break
+                failures = 0
+            except (InputError, WorkerFailedToStart) as error:
+                failures += 1
+                if isinstance(error, InputError) or failures == _TRIES_TO_START:
+                    if start.done.is_set() and not self._is_ending:
+                        self._run.give_up(f"a lost worker could not be replaced: {error}")
+                    start.error = str(error)
+                    break
         start.done.set()
 
-    async def _live(self, start: _Start) -> WorkerLink:
-        """The whole life of one worker. Raises InputError if it can't start."""
-        connection: Connection
-        if self._first is not None:
-            connection, load, self._first = self._first, None, None
-        else:
-            connection, load = await self._machines.new_worker(self.env)
+    async def _live(self, start: _Start) -> bool:
+        """The whole life of one worker. Returns whether it needs no successor. Raises InputError
+        or WorkerFailedToStart."""
+        if (made := await self._new_worker()) is None:
+            return True
+        connection, load = made
         link = WorkerLink(next(self._numbers), connection, self._run, self._note_progress)
         host, pid = await connection.open()
         self._links.append(link)
@@ -198,11 +208,26 @@ class WorkerPool(Crew):
         self._links.remove(link)
         if isinstance(refusal, InputError):
             raise refusal
+        if not link.has_served:
+            raise WorkerFailedToStart(f"the env's process {death.how} while it was starting")
         if link.jobs or not (self._is_ending or link.is_retired):
             self._lose(link, loss or loss_by_death(link, death))
         elif link.is_retired and not self._is_ending:
             self._publish(ev.WorkerEnded(time(), link.number, "held the code from before an edit"))
-        return link
+        return link.is_retired
+
+    async def _new_worker(self) -> tuple[Connection, messages.Load | None] | None:
+        """With what it has yet to load. None if the run ends first."""
+        if (first := self._first) is not None:
+            self._first = None
+            return first, None
+        with anyio.CancelScope() as scope:
+            self._awaiting_room.add(scope)
+            try:
+                return await self._machines.new_worker(self._sources)
+            finally:
+                self._awaiting_room.remove(scope)
+        return None
 
     async def _set_up(
         self, link: WorkerLink, load: messages.Load | None, host: str, pid: int
@@ -213,8 +238,13 @@ class WorkerPool(Crew):
             loaded: EnvSummary = await link.ask(load)
             sources = loaded.sources
             await self._give_tasks(link, is_edited=bool(changed_files(self.env.sources, sources)))
-        await link.ask(messages.Serve(self._run.started, link.number))
-        link.sources, link.is_ready = sources, True
+        started = self._run.started
+        # A worker removes the socket of a run that has gone, and an actor can go without its run.
+        run = started if self._machines.is_local else replace(started, socket=None)
+        link.is_starting_env = True
+        await link.ask(messages.Serve(run, link.number))
+        link.is_starting_env = False
+        link.sources, link.is_ready, link.has_served = sources, True, True
         link.send(messages.Watched(self._run.is_watched()))
         edited = sources if changed_files(self.env.sources, sources) else []
         self._publish(ev.WorkerStarted(time(), link.number, pid, host, edited))
@@ -242,15 +272,19 @@ class WorkerPool(Crew):
             self._run.outcomes.lost(number, loss.blamed.get(number, cause), is_to_blame=is_to_blame)
 
     def _stop(self, link: WorkerLink) -> None:
-        link.send(messages.Stop())
-        self._group.start_soon(self._kill_late, link)
+        if link.has_served or link.is_starting_env:
+            link.send(messages.Stop())
+        else:
+            # One that is still loading has nothing to clean up.
+            link.connection.kill()
+        if link.is_starting_env:
+            self._group.start_soon(self._kill_if_still_starting, link)
 
-    async def _kill_late(self, link: WorkerLink) -> None:
-        """One that is still loading has nothing to clean up, and may never answer."""
-        with anyio.move_on_after(self.env.cleanup_seconds / 2 if link.is_ready else 1):
+    async def _kill_if_still_starting(self, link: WorkerLink) -> None:
+        with anyio.move_on_after(self.env.cleanup_seconds / 2):
             await link.ended.wait()
-            return
-        link.connection.kill()
+        if link.is_starting_env and not link.ended.is_set():
+            link.connection.kill()
 
     async def _say_when_watched(self, scope: anyio.CancelScope) -> None:
         was_watched = False
@@ -299,6 +333,11 @@ class WorkerPool(Crew):
         """The old workers finish what they are playing."""
         if not (edited := edited_on_disk(self._sources)):
             return []
+        if not self._machines.is_local:
+            raise InputError(
+                f"{', '.join(edited)} changed after it was shipped to the cluster; "
+                "once the run has ended, a re-run plays the new code"
+            )
         old = [*self._links]
         await self._start_workers()
         self._sources = [

@@ -68,7 +68,7 @@ class Connection(Protocol):
         """Once it has ended, with all that it started."""
 
 
-def _print(line: bytes) -> None:
+def print_line(line: bytes) -> None:
     with suppress(OSError), open(2, "wb", closefd=False) as stream:
         stream.write(line)
 
@@ -83,7 +83,7 @@ class WorkerProcess:
         by_forking: bool = False,
         terminal: int | None = None,
         variables: Mapping[str, str] | None = None,
-        printed: Callable[[bytes], None] = _print,
+        printed: Callable[[bytes], object] = print_line,
     ) -> None:
         """Forking spares it the engine's imports, and is safe only in a process that has no
         thread and has not loaded an env. `printed` gets its lines, on a thread."""
@@ -112,7 +112,7 @@ class WorkerProcess:
         # Not os._exit: the env's files are flushed, and its exit handlers run.
         sys.exit()
 
-    def _copy_output(self, printed: Callable[[bytes], None]) -> None:
+    def _copy_output(self, printed: Callable[[bytes], object]) -> None:
         with open(self._output, "rb") as output:
             while line := output.readline(_LONGEST_LINE):
                 printed(line)

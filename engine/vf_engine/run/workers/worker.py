@@ -1,6 +1,7 @@
 """A worker's process: it loads the env as the run asks, and then plays the jobs that it is sent."""
 
 import asyncio
+import atexit
 import faulthandler
 import gc
 import io
@@ -9,6 +10,7 @@ import pickle
 import signal
 import socket
 import sys
+import threading
 from contextlib import suppress
 from itertools import count
 from typing import Any, NamedTuple
@@ -27,7 +29,7 @@ from vf_engine.run.hosting.host import EpisodeHost
 from vf_engine.run.hosting.jobs import Job
 from vf_engine.run.workers import guardian, messages
 from vf_engine.run.workers.blocking import BEAT_SECONDS, BlockingLedger
-from vf_engine.run.workers.board import Board
+from vf_engine.run.workers.board import MOVED_AT, Board
 from vf_engine.run.workers.printing import EpisodeOutput, debug_on, start_logging
 from vf_engine.run.workers.remote import RemoteRun
 from vf_engine.run.workers.sampling import StackSampler, name_blockers
@@ -99,6 +101,18 @@ class Worker:
         gc.freeze()
         gc.set_threshold(20_000, 20, 20)
         (uvloop.run if self._env.plan.runs_on_uvloop else asyncio.run)(self._serve(serve))
+        self._prepare_to_exit()
+
+    def _prepare_to_exit(self) -> None:
+        """Python would wait for ever on a plain function that was given up, or a stray thread."""
+        if any(call.thread for call in list(self._ledger.calls)):
+            atexit._run_exitfuncs()
+            self._output.flush()
+            os._exit(0)
+        timer = threading.Timer(self._env.summary.cleanup_seconds / 2, os._exit, [0])
+        timer.daemon = True
+        timer.start()
+        self._board.numbers[MOVED_AT] = 0
 
     def _receive(self) -> list[messages.ToWorker] | None:
         """None once the run has gone."""
