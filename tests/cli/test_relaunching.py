@@ -4,6 +4,7 @@ import json
 import resource
 import shutil
 import threading
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -61,10 +62,12 @@ def test_out_of_disk_at_launch(flags, has_settings):
         assert "all 3 episodes" in command("run", "--resume", RUN, "--dry-run").stderr
         assert command("run", "--resume", RUN).returncode == 0
     else:
-        full = command(
-            "run", *flags, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (99, 99))
-        )
-        assert "File too large" in full.stderr
+        for limit in (99, 99_999):
+            # The second leaves room for a worker's own file, but not for these settings.
+            padded = *flags, "--sampling.user", "u" * 100_000
+            cap = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (limit, limit))
+            full = command("run", *padded, preexec_fn=cap)
+            assert (full.returncode, "File too large" in full.stderr) == (2, True)
         assert "before it saved its settings" in command("run", "--resume", RUN).stderr
         assert command("run", *flags, "--resume").returncode == 0
     assert Saved(RUN).summary["scored"] == 3

@@ -108,7 +108,7 @@ def test_cancel_and_rerun_count_each_episode_once(start, server, tmp_path, relea
         "reward": 1,
     }.items() <= saved.summary.items()
     assert sorted(row["id"] for row in saved.rows) == [f"t{n}r0" for n in range(7)]
-    late = command("ctl", RUN, "rerun", "5")
+    late = command("ctl", RUN, "cancel", "5")
     assert late.returncode == 2 and "--resume" in late.stderr
 
 

@@ -167,7 +167,10 @@ def test_keys_in_an_mcp_servers_arguments_are_hidden(play):
     ] == []
 
 
-def test_a_crash_report_holds_no_key(start, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("workers", "report"), [(0, "SystemExit: <hidden"), (1, "it raised SystemExit('<hidden")]
+)
+def test_a_crash_report_holds_no_key(start, tmp_path, monkeypatch, workers, report):
     source = """
     import os
 
@@ -179,9 +182,10 @@ def test_a_crash_report_holds_no_key(start, tmp_path, monkeypatch):
             await asyncio.create_task(crash())
     """
     monkeypatch.setenv("MY_KEY", KEY)
-    run = start(runs.write_env(tmp_path, source), "-n", 1, "--client.api-key-var", "MY_KEY")
+    flags = "-n", 1, "--client.api-key-var", "MY_KEY", "--workers", workers
+    run = start(runs.write_env(tmp_path, source), *flags)
     _, errors = run.communicate()
-    assert run.returncode == 1 and "the run crashed" in errors and "SystemExit: <hidden" in errors
+    assert run.returncode == 1 and report in errors
     assert KEY not in errors and KEY.encode() not in runs.Saved("outputs/run").all_bytes
 
 

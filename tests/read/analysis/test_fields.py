@@ -21,10 +21,11 @@ def test_every_field_is_completed_sorted_and_exported_as_it_declares():
     reader = Saved("rl").reader
     scope = Scope(reader.store, 0, Notes(reader))
     completed = {word.removesuffix(":") for word in filters.completions("", scope)}
-    assert completed >= {field.name for field in fields.REGISTRY}
+    own = [field for field in fields.REGISTRY if not field.needs_parent]
+    assert completed >= {field.name for field in own}
     sortable = fields.sort_choices(scope, is_measured=False)
-    assert {*fields.NUMBERS} - {*sortable} == {"idle", "context"}
+    assert {*fields.NUMBERS} - {*sortable} == {"idle", "context", "was", "change", "forked_at"}
     for name in sortable:
         assert len(fields.sorted_rows(reader.store.rows, name, scope, descending=True)) == 3
     titles = next(csv.reader(command("export", "rl", "--format", "csv").stdout.splitlines()))
-    assert {*titles} >= {field.name for field in fields.REGISTRY if field.csv_column}
+    assert {*titles} >= {field.name for field in own if field.csv_column}

@@ -119,7 +119,7 @@ def test_the_saved_config_reads_back_as_the_same_run(tmp_path):
     )
     first = build_run(env, *flags)
     second = build_run("@", first.folder.config, "--run.name", "again")
-    assert second.plan.specs["solver"] == first.plan.specs["solver"]
+    assert second.env.specs["solver"] == first.env.specs["solver"]
     assert json.loads(first.folder.config.read_text())["env"]["solver"]["sampling"] == {"a": None}
 
 

@@ -11,8 +11,10 @@ from pathlib import Path
 import pytest
 
 import vf_engine as vf
-from support.runs import Saved, build_run, command
+from support.runs import Saved, command
 from support.server import refuse
+from vf_engine.run.config.flags import parse_arguments
+from vf_engine.run.engines.choosing import make_plan
 
 ROWS = [
     {"question": 'Say "é",\nplease', "answer": "007", "topic": "a;b"},
@@ -43,7 +45,11 @@ def write(name, rows, **dialect):
 
 @pytest.fixture
 def plan(server):
-    return lambda *flags: build_run(*flags, "-m", "m", "--client.base-url", server.url).plan
+    def plan_of(*flags):
+        arguments = [*map(str, flags), "-m", "m", "--client.base-url", server.url]
+        return make_plan(vf.load_config(parse_arguments(arguments)))
+
+    return plan_of
 
 
 @pytest.mark.parametrize(

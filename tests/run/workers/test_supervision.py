@@ -335,6 +335,11 @@ def test_workers_share_the_runs_tasks_and_limits(start, server, tmp_path):
     assert (len(server.requests), server.most_in_flight <= 4) == (24, True)
 
 
+def test_events_larger_than_the_channel_arrive_whole(start, server, tmp_path):
+    server.answer = lambda body: "long " * 400_000
+    assert ended(start(runs.write_env(tmp_path), "-n", 8)).summary["scored"] == 8
+
+
 def test_a_program_can_ask_for_workers(play):
     saved = play("-n", 4, "--workers", 2)
     assert {episode["worker"] for episode in saved.episodes} == {1, 2}

@@ -47,6 +47,9 @@ class Steps(Coroutine[Any, Any, Any]):
         self._ledger.switch_to(recorder)
         try:
             return self.coroutine.send(value)
+        except (SystemExit, KeyboardInterrupt) as error:
+            # asyncio would end the loop for it, and every other episode too.
+            raise RuntimeError(f"it raised {error!r}") from error
         finally:
             self._ledger.switch_to(None)
 

@@ -5,9 +5,9 @@ which all of a machine's processes share.
 """
 
 import mmap
-import os
+import tempfile
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 NOBODY = -1
 THREAD_SLOTS = 2048
@@ -31,9 +31,16 @@ _SLOT_SIZE = len(ThreadSlot._fields)
 _BYTES = 8 * (_FIRST_SLOT + THREAD_SLOTS * _SLOT_SIZE)
 
 
+def blank_file() -> IO[bytes]:
+    """For a board. It is written in full, so a full disk shows now. Raises OSError."""
+    file = tempfile.TemporaryFile()  # noqa: SIM115
+    file.write(bytes(_BYTES))
+    file.flush()
+    return file
+
+
 class Board:
     def __init__(self, descriptor: int) -> None:
-        os.ftruncate(descriptor, _BYTES)
         self.numbers = memoryview(mmap.mmap(descriptor, _BYTES)).cast("d")
 
     def set_slot(self, index: int, slot: ThreadSlot | None) -> None:

@@ -15,6 +15,7 @@ from math import inf
 from time import monotonic
 from typing import NamedTuple, Protocol
 
+from vf_engine.errors import InputError
 from vf_engine.events.records import Frame
 from vf_engine.run.workers import board as places
 from vf_engine.run.workers.board import NOBODY, Board, ThreadSlot
@@ -86,11 +87,15 @@ class WorkerProcess:
         printed: Callable[[bytes], object] = print_line,
     ) -> None:
         """Forking spares it the engine's imports, and is safe only in a process that has no
-        thread and has not loaded an env. `printed` gets its lines, on a thread."""
+        thread and has not loaded an env. `printed` gets its lines, on a thread. Raises
+        InputError."""
+        try:
+            self._files = places.blank_file(), tempfile.TemporaryFile()  # noqa: SIM115
+        except OSError as error:
+            raise InputError(f"a worker needs a temporary file: {error.strerror}") from None
         self._channel, channel = socket.socketpair()
         lifeline, self._lifeline = os.pipe()
         self._output, output = os.pipe()
-        self._files = tempfile.TemporaryFile(), tempfile.TemporaryFile()  # noqa: SIM115
         board, self._dump = (file.fileno() for file in self._files)
         self._board = Board(board)
         lent = -1 if terminal is None else os.dup(terminal)

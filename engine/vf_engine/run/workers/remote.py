@@ -61,7 +61,7 @@ class RemoteRun:
         if batch := self._unsent:
             self._unsent = []
             # If the run has gone, reading from it says so.
-            with suppress(OSError):
+            with suppress(ConnectionError):
                 self._channel.sendall(messages.packed(batch))
 
     @property

@@ -69,7 +69,6 @@ def work(descriptors: Descriptors) -> None:
     faulthandler.enable(descriptors.dump)
     faulthandler.register(DUMP_SIGNAL, descriptors.dump)
     with socket.socket(fileno=descriptors.channel) as channel:
-        channel.setblocking(True)
         Worker(channel, board, output).run()
 
 
@@ -116,7 +115,7 @@ class Worker:
 
     def _receive(self) -> list[messages.ToWorker] | None:
         """None once the run has gone."""
-        with suppress(OSError):
+        with suppress(ConnectionError):
             if data := self._channel.recv(READ_BYTES):
                 return self._unpacker.feed(data)
         return None
@@ -136,7 +135,7 @@ class Worker:
                     answer = messages.Refused(str(error))
                 except (Exception, SystemExit) as error:
                     answer = messages.Refused(f"the run could not be set up: {blame(error)}")
-                with suppress(OSError):
+                with suppress(ConnectionError):
                     self._channel.sendall(messages.packed([answer]))
         return None
 
@@ -172,6 +171,8 @@ class Worker:
         own_files = {file.path for file in summary.sources}
         beating = asyncio.create_task(self._beat(StackSampler(ledger, own_files, run.publish)))
         loop.add_reader(self._channel, self._read)
+        # uvloop has just made it otherwise, and half of a batch would be lost.
+        self._channel.setblocking(True)
         try:
             async with self._host.serving():
                 name_blockers(self._board, own_files, run.publish)
