@@ -14,11 +14,14 @@ from textual.timer import Timer
 from vf_engine.events.live import Command
 from vf_tui.key_order import OrderedKeysApp
 from vf_tui.keys import shown_keys
+from vf_tui.launching.watching import POLL_SECONDS, ReplayWatch
 from vf_tui.preferences import save_theme, saved_theme
 from vf_tui.screens.common.base import MainScreen, RunScreen
-from vf_tui.screens.common.dialogs import Picker
+from vf_tui.screens.common.dialogs import Dialog
 from vf_tui.screens.common.question import Question
 from vf_tui.screens.common.sharing import tell
+from vf_tui.screens.launch.loading import RunLaunched
+from vf_tui.screens.monitor.screen import MonitorScreen
 from vf_tui.screens.parts.steering import steer
 from vf_tui.themes import DARK, LIGHT
 from vf_tui.watched import Watched
@@ -81,15 +84,35 @@ class VfApp(OrderedKeysApp):
             self._next_beat.stop()
         if (screen := self.main_screen) is None:
             return
+        watch = self._poll_watch(screen)
         screen.advance()
-        if isinstance(self.screen, Picker) and self.screen.is_mounted:
-            self.screen.look_again()
+        seconds = LOADING_BEAT_SECONDS if screen.is_busy else screen.beat_seconds
+        if isinstance(dialog := self.screen, Dialog) and dialog.is_mounted:
+            dialog.look_again()
+            seconds = min(seconds, dialog.beat_seconds)
         if self.left_run and not isinstance(screen, RunScreen):
             self.left_run.advance()
         if self.left_run and not self.left_run.store.is_live:
             self.exit()
-        seconds = LOADING_BEAT_SECONDS if screen.is_busy else screen.beat_seconds
+        seconds = min(seconds, POLL_SECONDS) if watch else seconds
         self._next_beat = self.set_timer(seconds, self.beat)
+
+    @property
+    def _runs(self) -> list[Watched]:
+        """Those that have a screen, from the front."""
+        return [s.watched for s in reversed(self.screen_stack) if isinstance(s, RunScreen)]
+
+    def _poll_watch(self, screen: MainScreen) -> ReplayWatch | None:
+        """A watch rests while another run is open over it, since that may be reading its folder."""
+        watch = next((watched.replays for watched in self._runs), None)
+        if watch:
+            watch.poll(screen.episode_on_screen)
+        screen.show_watch(watch)
+        return watch
+
+    def on_run_launched(self, event: RunLaunched) -> None:
+        monitor = MonitorScreen(event.watched, can_go_back=True, opening=event.opening)
+        self.push_screen(monitor)
 
     async def run_action(
         self,
@@ -119,8 +142,7 @@ class VfApp(OrderedKeysApp):
         self.call_later(self.action_quit)
 
     async def action_quit(self) -> None:
-        runs = (s.watched for s in reversed(self.screen_stack) if isinstance(s, RunScreen))
-        watched = next(runs, None)
+        watched = next(iter(self._runs), None)
         if watched and watched.can_be_steered and not self.left_run:
             if not isinstance(self.screen, Question):
                 answers = {

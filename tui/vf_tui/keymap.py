@@ -18,8 +18,10 @@ from vf_tui.screens.log.screen import LogScreen
 from vf_tui.screens.monitor.screen import MonitorScreen
 from vf_tui.screens.overview.screen import OverviewScreen
 from vf_tui.screens.search.screen import SearchScreen
+from vf_tui.screens.side_by_side.original import BesideOriginalScreen
 from vf_tui.screens.side_by_side.screen import SideBySideScreen
 from vf_tui.screens.tasks.screen import GroupsScreen
+from vf_tui.screens.turns.screen import TurnsScreen
 from vf_tui.widgets.input_bar import InputBar
 from vf_tui.widgets.page_view import PageView
 from vf_tui.widgets.row_list import RowList
@@ -35,6 +37,8 @@ SCREENS = (
     OverviewScreen,
     GroupsScreen,
     EpisodeScreen,
+    BesideOriginalScreen,
+    TurnsScreen,
 )
 """Every screen that has keys of its own."""
 _SPELLINGS = {
@@ -55,7 +59,12 @@ def keymap() -> dict[str, str]:
         return {}
     except (OSError, ValueError) as error:
         raise InputError(f"can't read {path}: {error}") from None
-    known = {name for name, _ in _default_keys(*SCREENS, RowList, PageView, InputBar)}
+    # Only now, since a text area is slow to import.
+    from vf_tui.screens.episode.fork_dialog import ForkDialog
+    from vf_tui.screens.episode.reply.dialog import ReplyDialog
+
+    forms = ForkDialog, ReplyDialog
+    known = {name for name, _ in _default_keys(*SCREENS, *forms, RowList, PageView, InputBar)}
     remapped = {}
     for name, keys in given.items():
         action = name.lower().replace("_", "-")
@@ -67,6 +76,8 @@ def keymap() -> dict[str, str]:
         remapped[action] = ",".join(_key(key, path) for key in listed)
     for screen in SCREENS:
         _refuse_clashes(_default_keys(screen, RowList, PageView), remapped, path)
+    for form in forms:
+        _refuse_clashes(_default_keys(form), remapped, path)
     return remapped
 
 
@@ -77,7 +88,7 @@ def _default_keys(*widgets: type[Widget]) -> list[tuple[str, str]]:
         for widget in widgets
         for owner in widget.__mro__
         for binding in vars(owner).get("BINDINGS", ())
-        if binding.id
+        if isinstance(binding, Binding) and binding.id
     ]
 
 

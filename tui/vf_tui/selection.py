@@ -90,6 +90,8 @@ class Selection:
         if store.is_live and not is_loading:
             # Running, longest first; then ended, latest first; then queued.
             rows = [*store.running.values(), *reversed(store.done.values()), *store.queued.values()]
+        if (made := store.started.derivation) and made.kind != "fork" and not is_loading:
+            rows = sorted(rows, key=lambda row: not (row.has_changed or row.has_diverged))
         self.rows = self._sorted(self._filtered(rows, scope), scope)
         self.rest(began)
 

@@ -6,9 +6,11 @@ from collections.abc import Callable
 from vf_engine.read.analysis.notes import Notes
 from vf_engine.read.analysis.scope import Scope
 from vf_engine.read.reader import EpisodeReader, RunReader
+from vf_engine.read.store.activity import Activity
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
 from vf_tui.launching.watching import ReplayWatch
+from vf_tui.render.activity import waiting_for_a_person
 from vf_tui.selection import Selection
 
 SLICE_SECONDS = 0.02
@@ -56,6 +58,8 @@ class Watched:
 
     @property
     def is_loading(self) -> bool:
+        if self.replays and self.replays.is_loading:
+            return False
         return (
             not self.reader.is_caught_up
             or self._is_measuring
@@ -66,6 +70,9 @@ class Watched:
     def advance(self) -> bool:
         """Returns whether there may be something new to draw."""
         reader, was_loading = self.reader, self.is_loading
+        if self.replays and self.replays.is_loading:
+            # The folder is about to be emptied, and its last results stay in view until then.
+            return False
         changed = reader.catch_up(SLICE_SECONDS)
         if reader.restarts != self._restarts:
             self._forget_old_run()
@@ -87,6 +94,19 @@ class Watched:
         self.selection.forget_rows()
         self._episode = None
         self.has_measurements = self._has_loaded = False
+
+    def close(self) -> None:
+        self.reader.close()
+        if self.replays:
+            self.replays.close()
+
+    @property
+    def waiting(self) -> list[tuple[Row, Activity]]:
+        return waiting_for_a_person(self.store)
+
+    def counterpart(self, row: Row) -> Row | None:
+        """For a row of an earlier replay in this folder, the same episode's in today's."""
+        return row if self.store.holds(row) else next(iter(self.store.find(row.id)), None)
 
     def select(self) -> Selection:
         """The selection, brought up to date."""

@@ -1,6 +1,9 @@
-"""Episode ids."""
+"""Episode ids, and other names that both halves know."""
 
 import re
+
+DEMO_SOURCE = "ledger_audit"
+"""How the name of a copy of the demo's env begins."""
 
 _TYPED = re.compile(r"t?(\d+)(?:[r.·:-](\d+))?")
 

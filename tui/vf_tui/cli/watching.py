@@ -1,5 +1,6 @@
 """`replay --watch`, under the monitor or with plain output."""
 
+import os
 import sys
 import time
 from typing import NoReturn
@@ -39,7 +40,7 @@ def _first_replay(watch: ReplayWatch) -> RunReader:
         time.sleep(POLL_SECONDS)
         if watch.poll() and watch.error and not watch.is_loading:
             # No save can mend a wrong flag.
-            if not any(path in watch.error for path in watch.files):
+            if not any(os.path.basename(path) in watch.error for path in watch.files):
                 raise InputError(watch.error)
             warn(f"{watch.error}; waiting for the next save")
     return open_run(watch.latest.folder)

@@ -6,7 +6,6 @@ import pickle
 import select
 import subprocess
 import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,6 +35,7 @@ class RunProcess:
     """
 
     def __init__(self) -> None:
+        self._unsent = b""
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "vf_tui.cli.background"],
             stdin=subprocess.PIPE,
@@ -47,18 +47,36 @@ class RunProcess:
 
     def start(self, settings: Json, set_up: SetUp) -> None:
         assert self._process.stdin is not None
-        # If it has died, `result` says so.
-        with suppress(BrokenPipeError), self._process.stdin:
-            pickle.dump((settings, set_up), self._process.stdin)
+        os.set_blocking(self._process.stdin.fileno(), False)
+        self._unsent = pickle.dumps((settings, set_up))
+        self._send()
+
+    def _send(self) -> None:
+        """As much as the pipe takes. The process reads nothing until it has done its imports."""
+        pipe = self._process.stdin
+        assert pipe is not None
+        try:
+            while self._unsent:
+                self._unsent = self._unsent[os.write(pipe.fileno(), self._unsent) :]
+        except BlockingIOError:
+            return
+        except BrokenPipeError:
+            # It has died, and `result` says so.
+            self._unsent = b""
+        pipe.close()
 
     @property
     def has_result(self) -> bool:
         assert self._process.stdout is not None
+        self._send()
         return bool(select.select([self._process.stdout], [], [], 0)[0])
 
     def result(self) -> StartedRun:
         """Waits for the env to load. Raises InputError."""
-        assert self._process.stdout is not None
+        assert self._process.stdin is not None and self._process.stdout is not None
+        while self._unsent:
+            select.select([], [self._process.stdin], [])
+            self._send()
         with self._process.stdout:
             line = self._process.stdout.readline()
         if not line:
@@ -77,3 +95,29 @@ class RunProcess:
         """For one that was never given a run."""
         self._process.kill()
         self._process.communicate()
+
+
+class Launch:
+    """One run's start, for a screen. Nothing here waits."""
+
+    def __init__(self, set_up: SetUp, settings: Json) -> None:
+        self.latest: StartedRun | None = None
+        self.error: str | None = None
+        self._loading: RunProcess | None = RunProcess()
+        self._loading.start(settings, set_up)
+
+    def poll(self) -> bool:
+        """Returns whether it has just started, or failed to."""
+        if self._loading is None or not self._loading.has_result:
+            return False
+        loading, self._loading = self._loading, None
+        try:
+            self.latest = loading.result()
+        except InputError as error:
+            self.error = str(error)
+        return True
+
+    def close(self) -> None:
+        """A run that has started goes on."""
+        if self._loading is not None:
+            self._loading.interrupt()

@@ -1,6 +1,7 @@
 """`replay --watch`: replaying into one folder whenever the env's source is saved."""
 
 import os
+import re
 import time
 from collections.abc import Iterable
 from dataclasses import replace
@@ -13,6 +14,8 @@ from vf_tui.launching.setups import Replay
 POLL_SECONDS = 0.05
 _SETTLE_SECONDS = 0.04
 """An editor may empty, remove or rename a file on the way to saving it."""
+_LOAD_PATIENCE_SECONDS = 2
+"""How long a load may go on after a later save."""
 _Stamps = dict[str, tuple[int, int] | None]
 
 
@@ -27,6 +30,14 @@ def _stamps(paths: Iterable[str]) -> _Stamps:
     return stamps
 
 
+def _files_named(error: str, watched: Iterable[str]) -> list[str]:
+    """A module that the env has only now begun to import may be the one at fault."""
+    folders = {os.path.dirname(path) for path in watched}
+    names = re.findall(r"[\w./-]+\.py\b", error)
+    paths = (os.path.join(folder, name) for name in names for folder in folders)
+    return [path for path in paths if os.path.isfile(path)]
+
+
 class ReplayWatch:
     """Nothing here waits. Call `poll` every `POLL_SECONDS`."""
 
@@ -39,6 +50,9 @@ class ReplayWatch:
         """Why the source, as it was last saved, can't be replayed."""
         self._played = self._seen = _stamps(files)
         self._seen_at = 0.0
+        self._is_closed = False
+        self.replays = 0
+        """How many have started."""
         self._loading: RunProcess | None = None
         self._spare = RunProcess()
         self._launch(None)
@@ -54,14 +68,18 @@ class ReplayWatch:
     def poll(self, on_screen: str | None = None) -> bool:
         """`on_screen` is the id of an episode to play first. Returns whether a replay has just
         begun to load, started, or failed to."""
-        if self._loading is not None:
-            if not self._loading.has_result:
-                return False
+        if self._loading is not None and self._loading.has_result:
             self._take_result(self._loading)
             return True
+        now = time.monotonic()
         if (stamps := _stamps(self._played)) != self._seen:
-            self._seen, self._seen_at = stamps, time.monotonic()
-        if stamps == self._played or time.monotonic() < self._seen_at + _SETTLE_SECONDS:
+            self._seen, self._seen_at = stamps, now
+        if stamps == self._played or now < self._seen_at + _SETTLE_SECONDS:
+            return False
+        if self._loading is not None:
+            # The code that it is loading may never return, and this save may be the cure.
+            if now > self._seen_at + _LOAD_PATIENCE_SECONDS:
+                self._loading.interrupt()
             return False
         self._played = stamps
         self._launch(on_screen)
@@ -86,13 +104,16 @@ class ReplayWatch:
             self.latest, self.error = loading.result(), None
         except InputError as error:
             self.error = str(error)
+            self._played = _stamps(_files_named(self.error, self._played)) | self._played
             return
+        self.replays += 1
         # A file that was saved while it loaded keeps its old stamp, and so is replayed again.
         self._played = _stamps(self.latest.files) | self._played
 
     def close(self) -> None:
         """A replay that has started goes on to its end."""
-        if self._loading is None:
-            self._spare.discard()
-        else:
+        if self._loading is not None:
             self._loading.interrupt()
+        elif not self._is_closed:
+            self._spare.discard()
+        self._is_closed = True

@@ -2,12 +2,12 @@
 
 from math import ceil
 
-from vf_engine.events.records import NATURAL_STOPS
+from vf_engine.events.records import HUMAN, NATURAL_STOPS
 from vf_engine.read.store.activity import Activity
 from vf_engine.read.store.rows import Cohort, Row
 from vf_engine.read.store.run import RunStore
 from vf_tui.render.lines import Line, Span, sized, width_of
-from vf_tui.render.numbers import UNKNOWN, clock, retry_count
+from vf_tui.render.numbers import UNKNOWN, clock, retry_count, score
 
 _DOING = {
     "setup": "setting up",
@@ -15,6 +15,7 @@ _DOING = {
     "paused": "held by the pause",
     "throttled": "waiting for the server to have room",
     "waiting": "waiting for first token",
+    "person": "waiting for you",
     "generating": "generating",
     "working": "working",
     "backoff": "retrying",
@@ -30,8 +31,17 @@ _MARKS: dict[str, Span] = {
     "cancelled": ("⊘", "dim"),
 }
 TRUNCATED: Span = ("✂", "warn")
+WAITING: Span = ("?", "accent")
+DIVERGED: Span = ("≠", "warn")
 SLOW_SECONDS = 60
 _TAIL_CHARS = 160
+
+
+def waiting_for_a_person(store: RunStore) -> list[tuple[Row, Activity]]:
+    if not (store.is_live and any(spec.model == HUMAN for spec in store.started.agents.values())):
+        return []
+    running = ((row, row.progress) for row in store.running.values() if row.progress)
+    return [(row, doing) for row, progress in running for doing in progress.awaiting_a_person]
 
 
 def row_label(row: Row) -> str:
@@ -43,9 +53,19 @@ def cohort_label(cohort: Cohort) -> str:
 
 
 def row_mark(row: Row) -> Span:
+    if row.progress and row.progress.awaiting_a_person:
+        return WAITING
+    if row.stopped_at_a_difference:
+        return DIVERGED
     if row.progress and (doing := row.progress.now) and doing.kind == "backoff":
         return "↻", "warn"
     return TRUNCATED if row.status == "ok" and row.truncated else _MARKS[row.status]
+
+
+def reward_words(row: Row) -> Line:
+    """With that of the parent's episode, where it has one."""
+    was = f"{score(row.origin.parent_reward)} → " if row.origin else ""
+    return [(f"reward {was}", "dim"), (score(row.reward), "strong")]
 
 
 def row_state(store: RunStore, row: Row, now: float, width: int = 0) -> Line:
@@ -53,6 +73,7 @@ def row_state(store: RunStore, row: Row, now: float, width: int = 0) -> Line:
     if row.progress and (doing := row.progress.now):
         if not store.is_live:
             return [(f"last seen {_what(doing)}", "dim")]
+        doing = next(iter(row.progress.awaiting_a_person), doing)
         line = _activity(doing, now, len(store.started.agents) > 1, width)
         room = min(_TAIL_CHARS, width - sum(len(text) for text, _ in line) - 2)
         if doing.kind == "generating" and doing.request is not None and room > 8:
@@ -61,8 +82,23 @@ def row_state(store: RunStore, row: Row, now: float, width: int = 0) -> Line:
                 cut = "…" if len(tail) > room else ""
                 line.append((f" {cut}{' '.join(tail[-room:].split())}", "dim"))
         return line
+    return [*_against_parent(row), *_ending(row)]
+
+
+def _against_parent(row: Row) -> Line:
+    if row.origin is None or row.origin.forked_at is not None or row.stopped_at_a_difference:
+        return []
+    words = ["changed"] if row.has_changed else []
+    if row.has_changed and row.standing != row.origin.parent_status:
+        words = [f"was {row.origin.parent_status}"]
+    if row.has_diverged:
+        words.append("diverged, and went live")
+    return [(f"{', '.join(words)} · ", "warn")] if words else []
+
+
+def _ending(row: Row) -> Line:
     if row.status == "failed":
-        return [(row.error or "failed", "bad")]
+        return [(row.error or "failed", "warn" if row.stopped_at_a_difference else "bad")]
     if row.status != "ok":
         return [(row.status, "dim")]
     if unusual := [stop for stop in row.stops if stop not in NATURAL_STOPS]:
@@ -98,7 +134,7 @@ def _activity(doing: Activity, now: float, names_agent: bool, width: int) -> Lin
         return [*line, (failed, "warn"), (f" {doing.detail}", "dim")]
     age = now - doing.since
     since = (f" {clock(age)}", "warn" if age >= SLOW_SECONDS else "dim")
-    line.append((_what(doing), ""))
+    line.append((_what(doing), "accent" if doing.kind == "person" else ""))
     # How long it has been at it is what tells a stuck episode, so that is never the part cut.
     room = width - len(since[0])
     return [*(sized(line, room) if 0 < room < width_of(line) else line), since]

@@ -15,6 +15,7 @@ from vf_engine.read.store.episode import EpisodeDetail
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
 from vf_tui.render.numbers import UNKNOWN, duration, retry_count, score, spend_text
+from vf_tui.render.run_text import origin_text
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>&|~!#$]|(?<=:)/|(?<=www)\.|@")
 
@@ -60,6 +61,10 @@ def episode_markdown(store: RunStore, row: Row, detail: EpisodeDetail, note: str
 def _episode(outline: Outline, note: str = "") -> Iterator[_Paragraph]:
     row, attempts = outline.row, outline.attempts
     yield _Paragraph(f"{row.id}: {row.status}, reward {score(row.reward)}", level=1)
+    if origin := row.origin:
+        forked = "" if origin.forked_at is None else f", forked at turn {origin.forked_at}"
+        was = f"{origin.parent_id} was {origin.parent_status}, reward {score(origin.parent_reward)}"
+        yield _Paragraph(f"{origin_text(outline.store)}{forked}, where {was}")
     if note:
         yield _Paragraph("note", note)
     if outline.detail.problem:
@@ -145,6 +150,8 @@ def _thread(node: ThreadNode, depth: int) -> Iterator[_Paragraph]:
         for given in turn.inputs:
             origin = ", from prepare_prompt" if given.is_from_hook else ""
             yield _Paragraph(given.message.role + origin, given.message.full_text, depth=depth)
+        if divergence := turn.request.divergence:
+            yield _Paragraph(f"≠ diverged: {divergence.difference}", depth=depth)
         for call in turn.calls:
             yield _call(call, depth)
         for tool in turn.tools:
@@ -153,6 +160,8 @@ def _thread(node: ThreadNode, depth: int) -> Iterator[_Paragraph]:
 
 def _call(node: CallNode, depth: int) -> _Paragraph:
     labels = ["assistant", node.request.label]
+    if node.stand_in:
+        labels.append(node.stand_in)
     if node.call.end is None:
         labels.append("no reply yet")
     elif node.error:

@@ -73,16 +73,6 @@ def content_block(key: Hashable, text: str, *, styled: bool) -> Block:
     return text_block(key, [("assistant", "strong")], text, "live", body=body)
 
 
-def reply_blocks(reply: Message) -> list[Block]:
-    """For a reply that stands alone, with no tool results after it."""
-    calls, blocks = reply.tool_calls, []
-    if reply.reasoning:
-        blocks.append(reasoning_block("reasoning", reply.reasoning))
-    if reply.text or not calls:
-        blocks.append(content_block("content", reply.text, styled=False))
-    return blocks + [tool_call_block(place, call, styled=False) for place, call in enumerate(calls)]
-
-
 def tool_call_block(key: Hashable, call: WireToolCall, *, styled: bool) -> Block:
     head: Line = [("→ ", "live"), (call.name, "strong")]
     try:

@@ -1,7 +1,10 @@
 """Numbers as people read them. What is unknown is a dash, never 0."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from math import isnan
+
+from msgspec.structs import replace
 
 from vf_engine.events.records import Tally, Usage
 from vf_engine.events.types import CallFinished, RetryDecided
@@ -75,7 +78,7 @@ def tally_tokens(tally: Tally) -> str:
     return estimate(tally.tokens, tally.estimated) if tally.tokens else UNKNOWN
 
 
-def usage_text(usage: Usage, estimated: bool) -> str:
+def _usage_text(usage: Usage, estimated: bool) -> str:
     cached = f" ({compact(usage.cached_input_tokens)} cached)" if usage.cached_input_tokens else ""
     thought = f" ({compact(usage.reasoning_tokens)} reasoning)" if usage.reasoning_tokens else ""
     cost = "" if usage.cost is None else f" · {money(usage.cost)}"
@@ -92,7 +95,20 @@ def age(seconds: float) -> str:
     return f"{max(0, seconds):.0f}s"
 
 
+def usage_text(end: CallFinished) -> str | None:
+    """One call's; None if it has none."""
+    return _usage_text(usage, end.estimated) if (usage := _as_paid(end)) else None
+
+
 def spend_text(ends: list[CallFinished]) -> str | None:
     """The usage of some calls together; None if none of them has any."""
-    usage = Usage.aggregate(end.usage for end in ends if end.usage)
-    return usage_text(usage, any(end.estimated for end in ends)) if usage else None
+    if (usage := Usage.aggregate(filter(None, map(_as_paid, ends)))) is None:
+        return None
+    sources = Counter(end.source for end in ends if end.source != "live")
+    free = ", ".join(f"{counted(calls, 'call')} {source}" for source, calls in sources.items())
+    return _usage_text(usage, any(end.estimated for end in ends)) + (f" ({free})" if free else "")
+
+
+def _as_paid(end: CallFinished) -> Usage | None:
+    """A replayed call keeps its recorded usage, but cost nothing this time."""
+    return replace(end.usage, cost=None) if end.usage and end.source != "live" else end.usage

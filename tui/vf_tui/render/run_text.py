@@ -3,9 +3,14 @@
 from pathlib import Path
 
 from vf_engine.events.folder import shown_path
+from vf_engine.events.names import DEMO_SOURCE
+from vf_engine.read.analysis.turn_rewards import rewards_by_turn
 from vf_engine.read.store.run import RunStore
 from vf_engine.read.store.totals import Totals
 from vf_tui.render.numbers import UNKNOWN, clock, counted, estimate, money, score
+from vf_tui.render.turn_rewards import turn_table
+
+_NAME_CELLS = 12
 
 
 def target_text(store: RunStore) -> str:
@@ -77,6 +82,20 @@ def calls_text(store: RunStore) -> str:
     return f"{spent.live_calls:,} live{of}, {spent.replayed_calls:,} replayed"
 
 
+def demo_source(store: RunStore) -> str | None:
+    """The file that a run of the demo was played from."""
+    started = store.started
+    if not started.scripted or started.derivation:
+        return None
+    copies = (file for file in started.sources if file.name.startswith(DEMO_SOURCE))
+    return next((shown_path(Path(file.path)) for file in copies), None)
+
+
+def _by_turn(store: RunStore) -> str:
+    rewards = rewards_by_turn(store)
+    return turn_table(rewards).replace("\n", "\n" + " " * _NAME_CELLS) if rewards else ""
+
+
 def _compactions(totals: Totals) -> str:
     if not totals.compactions:
         return ""
@@ -134,5 +153,9 @@ def summary_text(store: RunStore, place: str, now: float | None = None) -> str:
         "server": "; ".join(remark_words(totals)),
         "note": store.caveat,
         "not saved": ", ".join(store.capabilities.missing),
+        "by turn": _by_turn(store),
+        "to try": f"fix a reward's bug in {source}, under `vf-tui replay {place} --watch`"
+        if (source := demo_source(store))
+        else "",
     }
-    return "\n".join(f"{name:<12}{value}" for name, value in rows.items() if value)
+    return "\n".join(f"{name:<{_NAME_CELLS}}{value}" for name, value in rows.items() if value)

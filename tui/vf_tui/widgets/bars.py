@@ -40,6 +40,15 @@ class Bar(Widget):
         return painter_of(self.app).strip(line, self._width, self._paper)
 
 
+class TallBar(Bar):
+    """It is as high as its lines are many, and takes no room without any."""
+
+    def redraw(self) -> None:
+        super().redraw()
+        if self._width:
+            self.styles.height = len(self._lines)
+
+
 @dataclass(frozen=True)
 class Button:
     line: Line

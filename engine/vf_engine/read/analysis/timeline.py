@@ -7,7 +7,18 @@ from typing import Literal
 from vf_engine.events.types import RetryDecided
 from vf_engine.read.store.episode import EpisodeDetail, RecordedRequest, RecordedTrace, Thread
 
-Kind = Literal["setup", "waiting", "model", "compaction", "failed", "tool", "backoff", "scoring"]
+Kind = Literal[
+    "setup",
+    "waiting",
+    "model",
+    "compaction",
+    "failed",
+    "tool",
+    "backoff",
+    "scoring",
+    "replayed",
+    "typed",
+]
 
 
 @dataclass(frozen=True)
@@ -55,11 +66,17 @@ def _phases(trace: RecordedTrace) -> Iterator[Span]:
 
 
 def _spans(request: RecordedRequest, now: float | None) -> Iterator[Span]:
+    answered = request.calls[0].started if request.calls else now
+    if request.awaited and answered is not None:
+        yield Span("typed", request.awaited.time, answered, f"{request.label}: a person", request)
     for call in request.calls:
         if (end := call.end.time if call.end else now) is None:
             continue
         if call.end and call.end.error:
             yield Span("failed", call.started, end, f"{request.label}: {call.end.error}", request)
+        elif call.end and call.end.source != "live":
+            source = call.end.source
+            yield Span(source, call.started, end, f"{request.label}: {source}", request)
         elif request.compaction:
             yield Span("compaction", call.started, end, request.label, request)
         else:

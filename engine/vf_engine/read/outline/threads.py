@@ -42,6 +42,12 @@ class CallNode(Struct):
     tools: list[ToolNode]
 
     @property
+    def stand_in(self) -> str | None:
+        """`replayed` or `typed`, where no model gave the reply in this run."""
+        end = self.call.end
+        return end.source if end and end.source != "live" else None
+
+    @property
     def unusual_finish(self) -> str | None:
         reason = self.call.end.finish_reason if self.call.end else None
         return None if reason in ("stop", "tool_calls") else reason

@@ -105,6 +105,8 @@ class MeasurementSheet:
             return
         if event.usage:
             self._usages.setdefault(event.trace, []).append(event.usage)
+        if event.source != "live":
+            return
         # False of a time that isn't known.
         if event.time >= started:
             self._latencies.append(event.time - started)

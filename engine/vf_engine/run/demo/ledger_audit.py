@@ -46,7 +46,8 @@ class AuditTask(vf.Task[AuditData, AuditState]):
 
     @vf.reward(weight=0.2)
     async def amount(self, trace: vf.Trace) -> float:
-        return float(self.data.amount in trace.last_reply.replace(",", ""))
+        # The demo's bug to find: some right answers get nothing here. Read what they say.
+        return float(self.data.amount in trace.last_reply)
 
     @vf.metric
     async def cells(self, trace: vf.Trace) -> float:

@@ -38,6 +38,8 @@ checks = await asyncio.gather(*[
 ])
 print(checks)
 print(await vendor_info(twice[0].split(",")[2]))"""
+_COMMA_EVERY = 5
+"""Some findings write 4512.30 as 4,512.30, which the env's `amount` reward wrongly refuses."""
 _PAYMENT = re.compile(r"(\d+),(2026-\d\d-\d\d),(V-\d+),(INV-\d+),([\d.]+)")
 
 
@@ -155,6 +157,8 @@ class Script:
         (row, date, vendor, invoice, amount), (other_row, other_date, *_) = payments[:2]
         if plot == "wrong_answer":
             invoice = f"INV-{row}"
+        if branch % _COMMA_EVERY == 1:
+            amount = f"{float(amount):,.2f}"
         return Reply(
             f"## Finding for branch {branch}\n\nInvoice **{invoice}** from vendor `{vendor}` was "
             f"paid twice:\n\n- row {row}, on {date}\n- row {other_row}, on {other_date}\n\n"

@@ -1,6 +1,7 @@
 """What every full screen has: parts, a footer of keys that always fits, help, and a beat."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 from textual.binding import Binding
 from textual.dom import DOMNode
@@ -9,11 +10,13 @@ from textual.screen import Screen
 from textual.widgets import Input
 
 from vf_tui.keys import bind, shown_keys
+from vf_tui.launching.watching import ReplayWatch
 from vf_tui.render.lines import Line, width_of
 from vf_tui.render.safe import clean_line
+from vf_tui.render.watch_status import watch_lines
 from vf_tui.screens.common.help import HelpScreen
 from vf_tui.watched import Watched
-from vf_tui.widgets.bars import Button, ButtonBar
+from vf_tui.widgets.bars import Button, ButtonBar, TallBar
 
 Hint = tuple[str, str]
 """An action, or two joined by `|`, and the footer's word for it."""
@@ -37,7 +40,7 @@ def _action_name(action: str) -> str:
     return action.partition("(")[0]
 
 
-def _key_label(keys: str, word: str) -> Line:
+def key_label(keys: str, word: str) -> Line:
     return [(f" {keys}", "key"), (f" {word} ", "dim")]
 
 
@@ -48,6 +51,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         bind("q,ctrl+c", "app.quit", "Quit", _GROUP),
     ]
     parts: Sequence[Part] = ()
+    _watch: ReplayWatch | None = None
 
     def part_for(self, action: str) -> Part | None:
         name = _action_name(action)
@@ -71,6 +75,9 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.wake()
 
     def on_descendant_focus(self) -> None:
+        self.redraw_footer()
+
+    def redraw_footer(self) -> None:
         for bar in self.query(ButtonBar):
             bar.redraw()
 
@@ -86,14 +93,33 @@ class MainScreen(Screen[None], inherit_bindings=False):
     def beat_seconds(self) -> float:
         return IDLE_BEAT_SECONDS
 
+    @property
+    def episode_on_screen(self) -> str | None:
+        """Its id."""
+        return None
+
+    def on_mount(self) -> None:
+        self.mount(self._notice_bar, before=-1)
+
+    @cached_property
+    def _notice_bar(self) -> TallBar:
+        bar = TallBar(lambda width: watch_lines(self._watch, width) if self._watch else [])
+        bar.display = False
+        return bar
+
+    def show_watch(self, watch: ReplayWatch | None) -> None:
+        """Over the footer, whichever screen this is."""
+        self._watch, self._notice_bar.display = watch, watch is not None
+        self._notice_bar.redraw()
+
     def footer(self) -> ButtonBar:
         return ButtonBar(self._footer_buttons)
 
     def _footer_buttons(self, width: int) -> list[Button]:
         if isinstance(self.focused, Input):
             return [
-                Button(_key_label("enter", "done"), "none"),
-                Button(_key_label("esc", "clear"), "none"),
+                Button(key_label("enter", "done"), "none"),
+                Button(key_label("esc", "clear"), "none"),
             ]
         keys: dict[str, str] = {}
         own = set()
@@ -106,7 +132,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
             """A click runs the last of the actions. One that has no key now takes no room."""
             shown = "".join(keys.get(action, "") for action in actions.split("|"))
             clicked = actions.split("|")[-1]
-            line = _key_label(shown, word) if shown else []
+            line = key_label(shown, word) if shown else []
             return Button(line, clicked if clicked in own else f"focused.{clicked}")
 
         buttons, help_button = [], button("help", "help")
@@ -140,9 +166,13 @@ class RunScreen(MainScreen):
         watched = self.watched
         has_news = watched.advance()
         if watched.reader.restarts != self._restarts:
-            self._close_screens_of_old_run()
-            if not self.OUTLASTS_ITS_RUN:
-                return
+            if watched.replays:
+                if not self._move_to_new_replay():
+                    return
+            else:
+                self._close_screens_of_old_run()
+                if not self.OUTLASTS_ITS_RUN:
+                    return
         if has_news and self.is_mounted:
             self.tick()
         if watched.reader.is_caught_up and (reason := watched.store.reason) != watched.told:
@@ -150,6 +180,17 @@ class RunScreen(MainScreen):
             watched.told = reason
             if reason and len(reason) > self.app.size.width - 2:
                 self.notify(clean_line(reason), severity="error", timeout=30, markup=False)
+
+    def _move_to_new_replay(self) -> bool:
+        """It has the episodes of the last, so every screen stays. False until they are planned."""
+        watched = self.watched
+        if not watched.store.rows and watched.store.is_live:
+            return False
+        for screen in self.app.screen_stack:
+            if isinstance(screen, RunScreen) and screen.watched is watched:
+                screen._restarts = watched.reader.restarts
+                screen.start_over()
+        return True
 
     def _close_screens_of_old_run(self) -> None:
         """They hold rows of a run that was deleted or replaced, and so do dialogs over them."""
@@ -166,7 +207,7 @@ class RunScreen(MainScreen):
             app.notify("The run was replaced, and has been read again.")
 
     def start_over(self) -> None:
-        """Let go of the old run's rows."""
+        """Let go of the old run's rows, for those of the run that has taken its place."""
 
     @property
     def is_busy(self) -> bool:

@@ -1,6 +1,8 @@
 """Dialogs that take some typing: a line of text, or a choice from a list."""
 
 from collections.abc import Callable
+from math import inf
+from typing import TypeVar
 
 from textual import on
 from textual.app import ComposeResult
@@ -12,27 +14,37 @@ from textual.widgets import Static
 from vf_engine.errors import InputError
 from vf_tui.render.lines import Line, sized
 from vf_tui.render.safe import clean
+from vf_tui.screens.common.base import MainScreen
 from vf_tui.widgets.input_bar import InputBar
 from vf_tui.widgets.row_list import RowList
 
+ResultT = TypeVar("ResultT")
 _NAME_CELLS = 28
 
 
-class _Dialog(ModalScreen[str | None]):
+class Dialog(ModalScreen[ResultT | None]):
     """Its result is None for Esc."""
 
     AUTO_FOCUS = "Input"
     DEFAULT_CSS = """
-    _Dialog { align: center middle; }
-    _Dialog #above { padding: 0 1 1 1; }
-    _Dialog > Vertical {
+    Dialog { align: center middle; }
+    Dialog #above { padding: 0 1 1 1; }
+    Dialog > Vertical {
         width: 78; max-width: 100%; height: auto; max-height: 90%;
         border: round $primary; background: $background;
     }
     """
+    beat_seconds = inf
+    """How soon it wants to look again, if sooner than the screen under it."""
+
+    def look_again(self) -> None:
+        """At each beat."""
+
+    def on_screen_resume(self) -> None:
+        self.post_message(MainScreen.Shown())
 
 
-class TextDialog(_Dialog):
+class TextDialog(Dialog[str]):
     """Asks for a line of text."""
 
     def __init__(
@@ -80,7 +92,7 @@ class TextDialog(_Dialog):
             self.dismiss(self._bar.text if event.accepted else None)
 
 
-class Picker(_Dialog):
+class Picker(Dialog[str]):
     """Asks for one of a list of names."""
 
     def __init__(self, label: str, choices: Callable[[], dict[str, str]]) -> None:

@@ -18,6 +18,8 @@ _MARKS = (
     ("✂", "warn", "truncated by a limit, and still scored"),
     ("✗", "bad", "failed, or rejected"),
     ("⊘", "dim", "cancelled"),
+    ("?", "accent", "waiting for you to reply"),
+    ("≠", "warn", "diverged: it made a request that wasn't recorded"),
     ("↻", "warn", "retries, or waiting to retry"),
     ("⇲", "accent", "compactions"),
     ("★", "warn", "starred"),

@@ -6,9 +6,18 @@ from vf_engine.read.reader import RunReader
 from vf_engine.read.store.capabilities import Capabilities
 from vf_engine.read.store.run import RunStore
 from vf_engine.read.store.totals import Totals
-from vf_tui.render.lines import LEVELS, Line, fitting, spread, width_of
+from vf_tui.render.activity import WAITING, waiting_for_a_person
+from vf_tui.render.lines import LEVELS, Line, fitting, joined, spread, width_of
 from vf_tui.render.numbers import clock, counted, estimate, money, score, tally_tokens
-from vf_tui.render.run_text import busy_words, in_flight_words, remark_words
+from vf_tui.render.run_text import (
+    busy_words,
+    calls_text,
+    changes_text,
+    demo_source,
+    in_flight_words,
+    origin_text,
+    remark_words,
+)
 
 STATUS_INKS = {"running": "live", "paused": "warn", "finished": "ok", "interrupted": "bad"}
 _BINS = 8
@@ -20,6 +29,7 @@ def header_lines(reader: RunReader, now: float, width: int) -> list[Line]:
     store, inner = reader.store, width - 2
     lines = (
         _identity(reader, now, inner),
+        *_origin(store, inner),
         _progress(store, now, inner),
         fitting(figure_parts(store.totals, store.capabilities), inner),
         _stops(reader, inner),
@@ -75,6 +85,20 @@ def _identity(reader: RunReader, now: float, width: int) -> Line:
     return spread(fitting([*parts, (5, [(store.started.name, "faint")])], room), state, width)
 
 
+def _origin(store: RunStore, width: int) -> list[Line]:
+    """For a run that was made from another, what it was made from and what changed."""
+    if store.started.derivation is None:
+        return []
+    changes = store.totals.changes
+    outcome: Line = [(changes_text(store), "warn" if changes.changed or changes.diverged else "ok")]
+    calls: Line = [("calls ", "dim"), (calls_text(store), "")]
+    origin: Line = [(origin_text(store), "accent")]
+    parts = [(0, outcome if outcome[0][0] else calls), (1, origin)]
+    if width_of(joined(part for _, part in parts)) > width:
+        return [parts[0][1], origin]
+    return [fitting([*parts, (2, calls if outcome[0][0] else [])], width)]
+
+
 def progress_words(totals: Totals, planned: int | None) -> str:
     return f"{totals.episodes:,}" + ("" if planned is None else f"/{planned:,}")
 
@@ -103,7 +127,7 @@ def _progress(store: RunStore, now: float, width: int) -> Line:
         parts.append((3, [(f"{len(store.running):,}", ""), (f"{limit} {flying}", "dim")]))
     if spent.refused >= _REFUSALS_TO_SHOW:
         parts.append((0, [(busy_words(store), "warn")]))
-    if rate is not None:
+    if rate is not None and not spent.free_tokens:
         parts.append((2, [(estimate(rate, spent.estimated), ""), (" tok/s", "dim")]))
     if spent.tokens:
         parts.append((5, [(tally_tokens(spent), ""), (" tokens", "dim")]))
@@ -165,6 +189,9 @@ def _stops(reader: RunReader, width: int) -> Line:
     store = reader.store
     if store.reason:
         return [(store.reason, "warn" if store.is_live else "bad")]
+    if waiting := waiting_for_a_person(store):
+        said = "1 request is" if len(waiting) == 1 else f"{len(waiting):,} requests are"
+        return [WAITING, (f" {said} waiting for you to reply", "accent")]
     if reader.damage:
         first = reader.damage[0]
         where = f"line {first.line} of {first.file.name}: {first.why}"
@@ -173,6 +200,8 @@ def _stops(reader: RunReader, width: int) -> Line:
         return [(store.caveat, "warn")]
     if remarks := remark_words(store.totals):
         return fitting([(rank, [(said, "warn")]) for rank, said in enumerate(remarks)], width)
+    if not store.is_live and (source := demo_source(store)):
+        return [(f"A reward in {source} has a bug. Replay and watch, then fix it.", "accent")]
     stops = (+store.totals.stops).most_common()
     if not stops:
         words = "none yet" if store.capabilities.records_stops else "not recorded"

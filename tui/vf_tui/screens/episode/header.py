@@ -3,9 +3,9 @@
 from vf_engine.read.analysis.notes import Note
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
-from vf_tui.render.activity import cohort_label, row_mark, row_state
+from vf_tui.render.activity import cohort_label, reward_words, row_mark, row_state
 from vf_tui.render.lines import Line, fitting, spread, width_of
-from vf_tui.render.numbers import clock, score, tally_tokens
+from vf_tui.render.numbers import clock, tally_tokens
 from vf_tui.screens.episode.tabs.tab import Tab
 from vf_tui.screens.episode.tabs.table import TABS
 from vf_tui.widgets.bars import Button
@@ -20,10 +20,11 @@ def episode_title(store: RunStore, row: Row, mark: Note | None, now: float, widt
     ]
     said: Line = [(f"✎ {mark.text} ", "accent")] if mark and mark.text else []
     parts: list[tuple[int, Line]] = [
-        (1, [("reward ", "dim"), (score(row.reward), "strong")] if row.is_finished else []),
+        (1, reward_words(row) if row.is_finished else []),
         (3, [(tally_tokens(row.tally), ""), (" tokens", "dim")] if row.tally.tokens else []),
         (2, [] if row.age(now) is None else [(clock(row.age(now)), "")]),
         (4, [(cohort_label(row.cohort), "dim")] if row.cohort else []),
+        (1, [(made.kind, "accent")] if (made := store.started.derivation) else []),
         (0, [(" SCRIPTED ", "badge")] if store.started.scripted else []),
     ]
     figures: Line = [(" ", ""), *fitting(parts, width - width_of(name) - 26), (" ", "")]

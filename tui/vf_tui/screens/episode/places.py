@@ -36,10 +36,21 @@ def place_at(detail: EpisodeDetail, address: Address) -> Place | None:
     return Place(found.threads.get(thread, found.root)) if found else None
 
 
+def same_place(detail: EpisodeDetail, place: Place) -> Place | None:
+    """In another replay of the episode, which may number its requests otherwise, or have fewer."""
+    trace, thread, _ = place.address
+    found = place_at(detail, (trace, thread, None))
+    if found and place.request and (requests := found.thread.requests):
+        return Place(found.thread, requests[min(place.request.index, len(requests) - 1)])
+    return found
+
+
 def latest_place(detail: EpisodeDetail) -> Place | None:
     """Where a live episode is at work."""
     if not detail.traces:
         return None
+    if waiting := next((r for r in detail.requests.values() if r.waits_for_a_person), None):
+        return Place(waiting.thread, waiting)
     for request in (detail.requests[number] for number in sorted(detail.requests, reverse=True)):
         if request.thread.is_open:
             return Place(request.thread, request)
@@ -48,7 +59,11 @@ def latest_place(detail: EpisodeDetail) -> Place | None:
 
 
 def main_place(detail: EpisodeDetail) -> Place | None:
-    """Where a finished episode's story is: the trace that failed, else the one that counts."""
+    """Where a finished episode's story is: where it diverged, else the trace that failed, else
+    the one that counts."""
+    diverged = (request for request in detail.requests.values() if request.divergence)
+    if request := next(diverged, None):
+        return Place(request.thread, request)
     failed = (t for t in detail.traces.values() if t.error and not t.is_abandoned)
     best = next(failed, detail.main_trace)
     return Place(best.root) if best else None

@@ -1,6 +1,7 @@
 """One episode: its tree beside a tab."""
 
 from collections.abc import Callable, Hashable, Iterator
+from time import monotonic
 
 from textual import on
 from textual.app import ComposeResult
@@ -13,14 +14,24 @@ from vf_tui.keys import bind
 from vf_tui.render.lines import Line
 from vf_tui.screens.common.base import Hint, RunScreen
 from vf_tui.screens.common.sharing import tell
+from vf_tui.screens.episode.forking import Forking
 from vf_tui.screens.episode.header import episode_title, tab_buttons
-from vf_tui.screens.episode.places import Place, latest_place, main_place, place_at, request_at
+from vf_tui.screens.episode.places import (
+    Place,
+    latest_place,
+    main_place,
+    place_at,
+    request_at,
+    same_place,
+)
+from vf_tui.screens.episode.reply.part import Replying
 from vf_tui.screens.episode.sharing import Sharing
 from vf_tui.screens.episode.tabs.tab import Tab
 from vf_tui.screens.episode.tabs.table import TABS, EpisodePages
 from vf_tui.screens.episode.tabs.transcript import compaction_key, turn_key
 from vf_tui.screens.episode.tree import EpisodeTree, Node, ancestors
 from vf_tui.screens.parts.marking import Marking
+from vf_tui.screens.parts.replaying import Replaying
 from vf_tui.screens.parts.steering import Steering
 from vf_tui.watched import Watched
 from vf_tui.widgets.bars import Bar, ButtonBar
@@ -30,6 +41,8 @@ from vf_tui.widgets.row_list import RowList
 
 _TRANSCRIPT = TABS["transcript"]
 """Links lead to it, and its cursor moves the selection."""
+_STAY_SECONDS = 1.0
+"""How long the last replay's page is kept for the next to finish, so that it doesn't flicker."""
 
 
 class EpisodeScreen(RunScreen):
@@ -37,6 +50,9 @@ class EpisodeScreen(RunScreen):
         *Steering.BINDINGS,
         *Marking.BINDINGS,
         *Sharing.BINDINGS,
+        *Replaying.BINDINGS,
+        *Forking.BINDINGS,
+        *Replying.BINDINGS,
         bind("escape", "back", "Back"),
         *(
             bind(tab.key, f"tab('{name}')", f"{tab.title} tab", name=name)
@@ -85,10 +101,14 @@ class EpisodeScreen(RunScreen):
             ButtonBar(lambda width: tab_buttons(self.tab.name, self.row, width)),
             self.footer(),
         ]
+        sharing = Sharing(watched, self)
+        self._replaying = Replaying(watched, lambda: self.row, open_tab=lambda: self.tab.name)
+        self._replying = Replying(watched, lambda: self.row)
         self.parts = [
             Steering(watched, selected_row=lambda: self.row),
             Marking(self, selected_row=lambda: self.row, rows_to_export=lambda: [self.row]),
-            Sharing(watched, self),
+            Forking(watched, self, self._request_in_view, sharing.action_copy_curl),
+            *(sharing, self._replaying, self._replying),
         ]
         self._load(row)
 
@@ -102,6 +122,9 @@ class EpisodeScreen(RunScreen):
         """Until the user moves, the selection goes wherever the episode is at work."""
         self._came_from: tuple[Tab, Hashable] | None = None
         self._tree_version = -1
+        self._stays_until = 0.0
+        self._left_at: Place | None = None
+        """Where the user was in the replay that this one replaced, until they move."""
         self.view.page.folds.clear()
         self.view.is_following = False
 
@@ -111,6 +134,16 @@ class EpisodeScreen(RunScreen):
 
     def on_mount(self) -> None:
         self.tick()
+
+    @property
+    def episode_on_screen(self) -> str:
+        return self.row.id
+
+    def start_over(self) -> None:
+        if row := self.watched.counterpart(self.row):
+            self.row, self._follows_work = row, False
+            self._left_at = self._left_at or self.place
+            self._stays_until = monotonic() + _STAY_SECONDS
 
     def _title(self, width: int) -> list[Line]:
         watched, row = self.watched, self.row
@@ -132,9 +165,12 @@ class EpisodeScreen(RunScreen):
         self._find.use(pattern)
 
     def hints(self) -> Iterator[Hint]:
+        yield from self._replying.hints()
         yield "back", "back"
         if self.tab.has_tree:
-            yield "turn(-1)|turn(1)", "turn"
+            yield from (("turn(-1)|turn(1)", "turn"), ("fork", "fork"))
+        else:
+            yield from self._replaying.hints()
         if self.tab.has_page_per_request:
             yield from Sharing.REQUEST_HINTS
         elif self.tab.has_tree:
@@ -149,11 +185,20 @@ class EpisodeScreen(RunScreen):
             yield "switch_pane", "pane"
         yield from (("episode(1)", "next"), ("episode(-1)", "previous"))
         yield from (("copy", "copy"), ("save", "save"))
+        if self.tab.has_tree:
+            yield from self._replaying.hints()
 
     def tick(self) -> None:
         episode = self.watched.episode(self.row)
+        has_ended = self.row.status not in ("queued", "running") and episode.is_caught_up
+        if monotonic() < self._stays_until and not has_ended:
+            self._bars[0].redraw()
+            return
         if episode.detail is not self.detail:
             self._take(episode.detail)
+        if self._left_at:
+            self.place = same_place(self.detail, self._left_at)
+            self._left_at = None if has_ended else self._left_at
         if self._follows_work:
             self.place = latest_place(self.detail)
         elif self.place is None and episode.is_caught_up:
@@ -185,7 +230,7 @@ class EpisodeScreen(RunScreen):
         """The same episode, read again."""
         self.detail, self._tree_version = detail, -1
         self._tree.detail = detail
-        self._pages.replace(detail)
+        self._pages.replace(self.row, detail)
         if self.place:
             self.place = place_at(detail, self.place.address)
 
@@ -207,7 +252,7 @@ class EpisodeScreen(RunScreen):
                 self.view.reveal(self.view.page.blocks[0].key)
 
     def _select(self, place: Place, *, unfold: bool = True) -> None:
-        self.place, self._follows_work = place, False
+        self.place, self._follows_work, self._left_at = place, False, None
         if unfold:
             self._tree.reveal(place.request or place.thread)
             self._update_tree()
@@ -246,6 +291,9 @@ class EpisodeScreen(RunScreen):
 
     @on(PageView.Opened)
     def _link_followed(self, event: PageView.Opened) -> None:
+        if isinstance(event.target, RecordedRequest):
+            self._replying.action_reply(event.target.event.request)
+            return
         assert isinstance(event.target, Place)
         if self.tab is not _TRANSCRIPT and self.view.block:
             self._came_from = self.tab, self.view.block.key
@@ -266,11 +314,15 @@ class EpisodeScreen(RunScreen):
     def action_tab(self, name: str) -> None:
         self._show_tab(TABS[name])
 
+    def _request_in_view(self) -> RecordedRequest | None:
+        in_view = [block.about for block in self.view.in_view]
+        if self.tab is _TRANSCRIPT and self.request not in in_view:
+            self._select_turn_at_cursor()
+        return self.request
+
     def _show_tab(self, tab: Tab) -> None:
         if tab.has_page_per_request:
-            in_view = [block.about for block in self.view.in_view]
-            if self.tab is _TRANSCRIPT and self.request not in in_view:
-                self._select_turn_at_cursor()
+            self._request_in_view()
             # A request that kept changing under the reader could not be read.
             self._follows_work = False
         self.tab, self._came_from = tab, None

@@ -1,11 +1,10 @@
-"""The keys that take something out of an open episode: a copy, a file, or a request."""
+"""The keys that take something out of an open episode: a copy or a file."""
 
 from typing import Protocol
 
 from msgspec.structs import replace
 
 from vf_engine import jsonio
-from vf_engine.events.records import AgentSpec
 from vf_engine.read.analysis.curl import curl_command
 from vf_engine.read.store.episode import EpisodeDetail, RecordedRequest
 from vf_engine.read.store.rows import Row
@@ -38,9 +37,8 @@ class Sharing(Part):
         bind("Y", "copy_all", "Copy the whole tab; on Request, the body as JSON"),
         bind("C", "copy_curl", "Copy the request as a curl command"),
         bind("w", "save", "Save the block, and its images, to a file"),
-        bind("E", "resend", "Send the request again, with other settings"),
     ]
-    REQUEST_HINTS = (("copy_all", "copy JSON"), ("copy_curl", "copy curl"), ("resend", "resend"))
+    REQUEST_HINTS = (("copy_all", "copy JSON"), ("copy_curl", "copy curl"))
 
     def __init__(self, watched: Watched, episode: EpisodeOnScreen) -> None:
         super().__init__(watched)
@@ -59,31 +57,15 @@ class Sharing(Part):
             text = "\n\n".join(map(_with_heading, episode.view.page.blocks))
             copy(self.app, text, f"the {episode.tab.name} tab")
 
-    def _sendable(self) -> tuple[AgentSpec, RecordedRequest] | None:
+    def action_copy_curl(self) -> None:
         if request := self._episode.request:
             spec = self.watched.store.spec_of(request.thread.trace)
-            if spec.url and request.has_prompt:
-                wire = request.event.wire
-                return replace(spec, url=wire.url if wire else spec.url), request
+            if spec.url and request.has_prompt and not request.awaited:
+                spec = replace(spec, url=wire.url) if (wire := request.event.wire) else spec
+                command = curl_command(spec, self._episode.detail.body(request))
+                copy(self.app, command, f"{request.label} as curl")
+                return
         tell(self.app, "No request is recorded here with its URL and its messages.", failed=True)
-        return None
-
-    def action_copy_curl(self) -> None:
-        if found := self._sendable():
-            spec, request = found
-            copy(
-                self.app,
-                curl_command(spec, self._episode.detail.body(request)),
-                f"{request.label} as curl",
-            )
-
-    def action_resend(self) -> None:
-        if found := self._sendable():
-            # Only now, since it brings the HTTP client with it.
-            from vf_tui.screens.episode.resend import offer_resend
-
-            spec, request = found
-            offer_resend(self.app, self._episode.detail, spec, request)
 
     def action_save(self) -> None:
         if block := self._episode.view.block:

@@ -122,7 +122,11 @@ def _request_label(request: RecordedRequest) -> Line:
     if request.event.unprepared is not None:
         line.append((" ✎", "accent"))
     last = request.calls[-1] if request.calls else None
-    if request.thread.is_open and (last is None or last.end is None):
+    if request.divergence:
+        line.append((" ≠", "warn"))
+    if request.waits_for_a_person:
+        line.append((" ?", "accent"))
+    elif request.thread.is_open and (last is None or last.end is None):
         line.append((" ●", "live"))
     elif request.result is None and not request.verdict:
         line.append((" ✗", "bad"))

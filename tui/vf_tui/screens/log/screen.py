@@ -56,6 +56,9 @@ class LogScreen(RunScreen):
         if len(self._logs) > 1:
             yield "log(-1)|log(1)", "other logs"
 
+    def start_over(self) -> None:
+        self.action_log(0)
+
     def on_mount(self) -> None:
         self.action_log(0)
 

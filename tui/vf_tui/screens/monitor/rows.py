@@ -58,7 +58,18 @@ def _context(row: Row, _now: float) -> Span:
     return f"{gauge} {min(share, 9.99):>4.0%}", "warn" if share >= 0.9 else "dim"
 
 
+def _was(row: Row, _now: float) -> Span:
+    was = score(row.origin.parent_reward if row.origin else None)
+    return (f"{was} →", "warn") if row.has_changed else (f"{was}  ", "dim")
+
+
+def _forked_at(row: Row, _now: float) -> Span:
+    return _number((row.origin and row.origin.forked_at) or 0)
+
+
 _COLUMNS = (
+    Column("forked_at", "forked", width=6, rank=1, cell=_forked_at),
+    Column("was", "was  ", width=7, rank=0, cell=_was),
     Column("reward", "reward", width=6, rank=0, cell=_reward),
     Column("turns", "turns", width=5, rank=6, cell=lambda row, _: _number(row.tally.turns)),
     Column("tokens", "tokens", width=6, rank=5, cell=_tokens),
@@ -99,7 +110,10 @@ class EpisodeTable:
     def _columns(self) -> list[Column]:
         store, selection = self._watched.store, self._watched.selection
         compacts = any(spec.compacts for spec in store.started.agents.values())
+        made = store.started.derivation
         hidden = {
+            "forked_at": not (made and made.kind == "fork"),
+            "was": not made,
             "context": not (compacts and store.is_live),
             "compactions": not (compacts or store.totals.compacted),
             "retries": not store.capabilities.records_retries,
@@ -113,7 +127,7 @@ class EpisodeTable:
                 columns.append(_plain_column(selection.sort, selection.sort_value))
             for place, column in enumerate(columns):
                 if column.field == selection.sort:
-                    title = column.title + ("↓" if selection.descending else "↑")
+                    title = column.title.rstrip() + ("↓" if selection.descending else "↑")
                     width = max(column.width, len(title))
                     columns[place] = replace(column, title=title, width=width, rank=-1)
         return columns

@@ -1,6 +1,6 @@
 """The monitor: the run's figures, a row for each episode, and a preview of the selected one."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 
 from textual import on
 from textual.app import ComposeResult
@@ -12,31 +12,37 @@ from vf_tui.keys import bind
 from vf_tui.render.activity import row_label
 from vf_tui.render.blocks import note
 from vf_tui.render.lines import Line, width_of
+from vf_tui.render.numbers import counted
 from vf_tui.render.run_text import summary_text
 from vf_tui.screens.common.base import Hint, RunScreen
 from vf_tui.screens.common.dialogs import Picker
 from vf_tui.screens.common.run_header import header_lines
-from vf_tui.screens.common.sharing import copy
+from vf_tui.screens.common.sharing import copy, tell
 from vf_tui.screens.episode.places import Place, latest_place, main_place, place_name
+from vf_tui.screens.episode.reply.part import Replying
 from vf_tui.screens.episode.screen import EpisodeScreen
 from vf_tui.screens.episode.tabs.table import TABS
 from vf_tui.screens.episode.tabs.transcript import Transcript
+from vf_tui.screens.launch.loading import Opening
+from vf_tui.screens.monitor.origins import Origins
 from vf_tui.screens.monitor.rows import EpisodeTable
 from vf_tui.screens.overview.screen import OverviewScreen
 from vf_tui.screens.parts.filtering import Filtering
 from vf_tui.screens.parts.marking import Marking
+from vf_tui.screens.parts.replaying import Replaying
 from vf_tui.screens.parts.steering import Steering
 from vf_tui.screens.search.screen import SearchScreen
 from vf_tui.screens.side_by_side.screen import SideBySideScreen
 from vf_tui.screens.tasks.screen import GroupsScreen
 from vf_tui.watched import Watched
-from vf_tui.widgets.bars import Bar
+from vf_tui.widgets.bars import Bar, TallBar
 from vf_tui.widgets.input_bar import InputBar
 from vf_tui.widgets.page_view import PageView
 from vf_tui.widgets.row_list import RowList
 
 _GROUP = "Asking about the whole run"
 _USUAL = "as usual"
+_SHORT_LINES = 16
 
 
 class MonitorScreen(RunScreen):
@@ -44,6 +50,9 @@ class MonitorScreen(RunScreen):
         *Filtering.BINDINGS,
         *Steering.BINDINGS,
         *Marking.BINDINGS,
+        *Replaying.BINDINGS,
+        *Origins.BINDINGS,
+        *Replying.BINDINGS,
         bind("escape,h,left", "back", "Clear the filter, or go back"),
         bind("l,right", "open", "Open the episode"),
         *(
@@ -61,17 +70,20 @@ class MonitorScreen(RunScreen):
     ]
     AUTO_FOCUS = "RowList"
     DEFAULT_CSS = """
-    MonitorScreen #header { height: 4; }
     MonitorScreen RowList { height: 3fr; min-height: 3; }
     MonitorScreen PageView { height: 2fr; }
-    MonitorScreen.-short #header { height: 3; }
     MonitorScreen.-no-preview .preview { display: none; }
     """
-    VERTICAL_BREAKPOINTS = [(0, "-short"), (16, "-tall")]
     OUTLASTS_ITS_RUN = True
 
-    def __init__(self, watched: Watched, *, can_go_back: bool = False) -> None:
+    def __init__(
+        self, watched: Watched, *, can_go_back: bool = False, opening: Opening | None = None
+    ) -> None:
         super().__init__(watched)
+        self._opening = opening
+        self._has_opened = False
+        self._kept: Row | None = None
+        """The chosen episode of the replay that this one replaced, until it is listed again."""
         self._can_go_back = can_go_back
         table = self._table = EpisodeTable(watched)
         self.episodes: RowList[Row] = RowList(table.row)
@@ -79,9 +91,13 @@ class MonitorScreen(RunScreen):
         self.filter_bar = filtering.bar
         self._steering = Steering(watched, self.selected_row)
         marking = Marking(self, self.selected_row, rows_to_export=lambda: self.episodes.items)
+        self._replaying = Replaying(watched, self.selected_row)
+        self._origins = Origins(watched, self.selected_row)
+        self._replying = Replying(watched, self.selected_row)
         self.parts = [filtering, self._steering, marking]
+        self.parts += [self._replaying, self._origins, self._replying]
         self._bars = [
-            Bar(lambda width: header_lines(watched.reader, watched.now, width), id="header"),
+            TallBar(self._header_lines),
             Bar(lambda width: [table.header(width - 2)], paper="bar"),
             Bar(self._preview_title).add_class("preview"),
             self.footer(),
@@ -105,8 +121,43 @@ class MonitorScreen(RunScreen):
     def on_screen_resume(self) -> None:
         self.call_after_refresh(self.filter_bar.apply)
 
+    def on_unmount(self) -> None:
+        if self.watched.replays:
+            self.watched.replays.close()
+
+    def _header_lines(self, width: int) -> list[Line]:
+        lines = header_lines(self.watched.reader, self.watched.now, width)
+        return lines[:-1] if self.app.size.height < _SHORT_LINES else lines
+
+    @property
+    def episode_on_screen(self) -> str | None:
+        return row.id if (row := self.episodes.item) else None
+
+    @property
+    def is_busy(self) -> bool:
+        return self._origins.is_loading or super().is_busy
+
+    def advance(self) -> None:
+        super().advance()
+        if self.is_mounted and self.is_active:
+            self._origins.advance()
+            if not self._has_opened and self.episodes.items:
+                self._has_opened = True
+                self._open_first_view()
+
+    def _open_first_view(self) -> None:
+        store, opening = self.watched.store, self._opening
+        if (made := store.started.derivation) and made.kind == "fork":
+            self.episodes.show(self.episodes.items, store.rows[0])
+            self._origins.show_forks()
+        elif opening and (rows := store.find(opening.episode)):
+            self.episodes.show(self.episodes.items, rows[0])
+            self.action_open(opening.tab)
+
     def start_over(self) -> None:
-        self._has_chosen, self._version = False, -1
+        is_kept = self.watched.replays and self._has_chosen
+        self._kept = (self._kept or self.episodes.item) if is_kept else None
+        self._has_chosen, self._version = bool(self._kept), -1
         self._table.start_over()
         if self.is_mounted:
             self.tick()
@@ -116,12 +167,15 @@ class MonitorScreen(RunScreen):
         return self.episodes.item
 
     def hints(self) -> Iterator[Hint]:
+        yield from self._replying.hints()
         yield "choose", "open"
         yield Filtering.STEP_HINT
+        yield from self._origins.hints()
         yield from (("filter", "filter"), ("sort", "sort"))
         yield from (("search", "search"), ("tasks", "tasks"), ("overview", "overview"))
         yield "app.quit", "quit"
         yield from self._steering.hints()
+        yield from self._replaying.hints()
         yield from (("back", "back"), Filtering.KIND_HINT, ("log", "log"))
         yield from (("export", "export"), ("star", "star"), ("siblings", "side by side"))
 
@@ -136,12 +190,18 @@ class MonitorScreen(RunScreen):
             self.episodes.empty = (
                 "No episode matches." if selection.terms else "No episode is here yet."
             )
-            self.episodes.show(selection.rows, self.episodes.item if self._has_chosen else None)
+            self.episodes.show(selection.rows, self._chosen_row(selection.rows))
         self.filter_bar.redraw()
         self.episodes.refresh()
         self._update_preview()
         for bar in self._bars:
             bar.redraw()
+
+    def _chosen_row(self, rows: Sequence[Row]) -> Row | None:
+        if self._kept and (row := self.watched.counterpart(self._kept)) in rows:
+            self._kept = None
+            return row
+        return self.episodes.item if self._has_chosen else None
 
     def _update_preview(self) -> None:
         row = self.episodes.item
@@ -175,11 +235,13 @@ class MonitorScreen(RunScreen):
         title: Line = [("━ ", "faint"), (f"{row_label(row)} " if row else "", "strong")]
         if transcript:
             title.append((f"{place_name(Place(transcript.thread))} ", "dim"))
+        if row and (replayed := row.tally.replayed_calls):
+            title.append((f"· {counted(replayed, 'call')} replayed ", "accent"))
         return [[*title, ("━" * (width - width_of(title)), "faint")]]
 
     @on(RowList.Moved)
     def _cursor_moved(self) -> None:
-        self._has_chosen = True
+        self._has_chosen, self._kept = True, None
         self._update_preview()
         self._bars[2].redraw()
 
@@ -244,15 +306,20 @@ class MonitorScreen(RunScreen):
             self.watched.selection.text = ""
             self.filter_bar.apply()
             return
-        self.watched.reader.close()
+        self.watched.close()
+        if self.watched.can_be_steered:
+            tell(self.app, f"It goes on. Come back with: vf-tui {self.watched.reader.shown}")
         self.dismiss()
 
-    def action_open(self, tab: str = "transcript") -> None:
+    def action_open(self, tab: str | None = None) -> None:
         if (row := self.selected_row()) is not None:
+            tab = tab or ("request" if row.has_diverged else "transcript")
             self.app.push_screen(EpisodeScreen(self.watched, row, tab, self._step))
 
     def _step(self, step: int) -> Row | None:
         """The next or previous episode, with the cursor moved to it."""
+        if self.watched.replays:
+            self.tick()
         if 0 <= self.episodes.index + step < len(self.episodes.items):
             self.episodes.go_to(self.episodes.index + step)
             return self.episodes.item

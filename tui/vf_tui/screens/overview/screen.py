@@ -80,6 +80,10 @@ class OverviewScreen(RunScreen):
             self._job = None
             self._show()
 
+    def start_over(self) -> None:
+        self._job = self._text = None
+        self._version = -1
+
     def tick(self) -> None:
         self.watched.select()
         if not self._figures:

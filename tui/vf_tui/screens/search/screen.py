@@ -104,6 +104,9 @@ class SearchScreen(RunScreen):
         self._bar.redraw()
         self.wake()
 
+    def start_over(self) -> None:
+        self._typed()
+
     @on(InputBar.Stepped)
     def _stepped(self, event: InputBar.Stepped) -> None:
         self.set_focus(self._list)

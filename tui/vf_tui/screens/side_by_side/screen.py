@@ -6,6 +6,7 @@ from typing import Any
 
 from textual.app import App
 
+from vf_engine.read.analysis.forks import forked_trace
 from vf_engine.read.outline.episodes import Outline
 from vf_engine.read.reader import EpisodeReader
 from vf_engine.read.store.rows import Row
@@ -33,6 +34,8 @@ class Rollouts:
     label: str = ""
     index: int = 0
     agent: int = 0
+    first_agent: str | None = None
+    """As `--agent` takes it. None is the one that counts."""
     episode: EpisodeReader = field(init=False)
 
     def __post_init__(self) -> None:
@@ -54,8 +57,11 @@ class Rollouts:
     def blocks(self) -> list[Block]:
         detail = self.episode.detail
         traces = Outline(self.watched.store, self.episode.row, detail).final_traces
+        first = forked_trace(detail, self.first_agent)
+        traces.sort(key=lambda node: node.trace is not first)
         if not traces:
-            return [note("none", self.episode.row.error or detail.problem or "No agent ran.")]
+            none = "Queued." if self.is_running else "No agent ran."
+            return [note("none", self.episode.row.error or detail.problem or none)]
         thread = traces[self.agent % len(traces)].trace.root
         return Transcript(
             self.watched.store, self.episode.row, detail, thread, styled=False
@@ -107,7 +113,7 @@ class SideBySideScreen(TwoPages):
             return
         is_new = not self._is_shown
         self._is_shown, self._were_running = True, running
-        pages = mark_divergence(self._sides[0].blocks(), self._sides[1].blocks(), running)
+        pages = self._marked(self._sides[0].blocks(), self._sides[1].blocks(), running)
         for view, title, blocks in zip(self.views, self.titles, pages, strict=True):
             if is_new:
                 view.page.folds.clear()
@@ -115,6 +121,11 @@ class SideBySideScreen(TwoPages):
             title.redraw()
         if is_new:
             self.action_divergence()
+
+    def _marked(
+        self, left: list[Block], right: list[Block], running: list[bool]
+    ) -> list[list[Block]]:
+        return mark_divergence(left, right, running)
 
     def _reload(self) -> None:
         self._is_shown = False

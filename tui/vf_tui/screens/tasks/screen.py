@@ -96,13 +96,16 @@ class GroupsScreen(RunScreen):
         for bar in self._bars:
             bar.redraw()
 
+    def start_over(self) -> None:
+        self._version = -1
+
     def _regroup(self) -> None:
         selection, current = self.watched.selection, self.groups.item
         groups = groups_holding(self.watched.store.rows, selection.rows)
         self._counts = Counter([group.verdict for group in groups])
         groups.sort(key=_ORDERS[self._order].key)
         self._table.fit(groups)
-        anchor = current.rows[0] if current and self._has_chosen else None
+        anchor = self.watched.counterpart(current.rows[0]) if current and self._has_chosen else None
         self.groups.show(
             groups, next((g for g in groups if anchor in g.rows), None) if anchor else None
         )
@@ -124,10 +127,10 @@ class GroupsScreen(RunScreen):
         self._has_chosen = True
         rows, place = group.extremes(), 0
 
-        def step(direction: int) -> Row:
+        def step(direction: int) -> Row | None:
             nonlocal place
             place = (place + direction) % len(rows)
-            return rows[place]
+            return self.watched.counterpart(rows[place])
 
         self.app.push_screen(EpisodeScreen(self.watched, rows[0], "transcript", step))
 

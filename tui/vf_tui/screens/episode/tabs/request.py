@@ -9,7 +9,9 @@ import msgspec
 from vf_engine import jsonio
 from vf_engine.events.messages import Message, image_label
 from vf_engine.events.records import CUT_OFF_FINISHES, AgentSpec
+from vf_engine.events.types import RequestDiverged
 from vf_engine.jsonio import Json
+from vf_engine.read.analysis.body_diffs import body_changes
 from vf_engine.read.analysis.curl import curl_command
 from vf_engine.read.analysis.diffs import (
     MessageChange,
@@ -19,6 +21,7 @@ from vf_engine.read.analysis.diffs import (
 )
 from vf_engine.read.store.episode import RecordedCall, RecordedRequest, is_redacted
 from vf_tui.render import bodies
+from vf_tui.render.activity import WAITING
 from vf_tui.render.blocks import Block, Prose, Run, fixed, heading, note
 from vf_tui.render.lines import Line, Span, joined
 from vf_tui.render.numbers import compact, counted, duration, usage_text
@@ -52,6 +55,8 @@ def _blocks(episode: EpisodeView) -> list[Block]:
     blocks = [_overview(request, spec, body)]
     if not request.has_prompt:
         return [*blocks, note("unsaved", _UNSAVED)]
+    if request.divergence:
+        blocks += _divergence(request, request.divergence, body)
     if not request.is_captured:
         blocks.append(note("rebuilt", _REBUILT, "warn"))
     if is_redacted(body):
@@ -72,11 +77,21 @@ def _blocks(episode: EpisodeView) -> list[Block]:
             blocks.append(Block("settings", body=fixed(lines), gap=False))
 
     blocks.append(_body(body, request, [detail.messages[number] for number in sent]))
-    if not spec.url:
+    if not spec.url or request.awaited:
         return blocks
     curl = heading("curl", "As a curl command", None, "C copies it, w saves it")
     curl.source = partial(curl_command, spec, body)
     return [*blocks, curl]
+
+
+def _divergence(request: RecordedRequest, event: RequestDiverged, body: Json) -> Iterator[Block]:
+    yield note("diverged", f"≠ diverged: {event.difference}", "warn")
+    if event.nearest is None:
+        return
+    wire = request.event.wire
+    changes = body_changes(event.nearest, body, (wire and wire.field) or "messages")
+    title = "Against the recorded request (- recorded, + now)"
+    yield from _changes("recorded", title, changes.messages + changes.settings, "no difference")
 
 
 def _short(value: object) -> str:
@@ -91,12 +106,15 @@ def _overview(request: RecordedRequest, spec: AgentSpec, body: Json) -> Block:
     settings = ", ".join(
         f"{name}={_short(value)}" for name, value in request.settings.items() if name not in _BULKY
     )
+    where: Line = [(f"POST {url}", ""), (f" · {key}{headers}", "dim")]
+    if request.awaited:
+        where = [("To a person, in place of a model.", "dim")]
     lines: list[Line] = [
-        [(f"POST {url}", ""), (f" · {key}{headers}", "dim")]
-        if url
-        else [("The URL is not recorded.", "dim")],
+        where if url else [("The URL is not recorded.", "dim")],
         [(settings, "dim")],
     ]
+    if request.waits_for_a_person:
+        lines.append([WAITING, (" waiting for you", "accent")])
     for number, call in enumerate(request.calls, 1):
         lines.append([(f"call {number} ", "dim"), *_call_words(request, call)])
         if call.end:
@@ -107,12 +125,15 @@ def _overview(request: RecordedRequest, spec: AgentSpec, body: Json) -> Block:
 
 def _call_words(request: RecordedRequest, call: RecordedCall) -> Line:
     parts = [_call_state(request, call)]
-    if call.seconds is not None:
-        parts.append((duration(call.seconds), "dim"))
-    if call.first_token:
-        parts.append((f"first token {duration(call.first_token - call.started)}", "dim"))
-    if call.end and call.end.usage:
-        parts.append((usage_text(call.end.usage, call.end.estimated), "dim"))
+    if call.end and call.end.source != "live":
+        parts.append((f"{call.end.source}, and not sent", "accent"))
+    else:
+        if call.seconds is not None:
+            parts.append((duration(call.seconds), "dim"))
+        if call.first_token:
+            parts.append((f"first token {duration(call.first_token - call.started)}", "dim"))
+    if call.end and (usage := usage_text(call.end)):
+        parts.append((usage, "dim"))
     if call.retry:
         parts.append((retry_words(call.retry), "warn"))
     return joined([part] for part in parts)
@@ -143,6 +164,8 @@ def _change(key: Hashable, change: MessageChange) -> Block:
     runs = [Run(text, _SIGN_INKS[mark], f"{mark} ") for mark, text in line_changes(change)]
     body = Prose(*runs)
     head: Line = [(f"{sign} message {change.position}", ink), (f" · {change.role}", "dim")]
+    if not change.position:
+        head = [(f"{sign} {change.role}", ink)]
     folded = change.kind != "edited" and body.weight() > _OPEN_LINES
     return Block(key, head, body, gap=False, foldable=True, folded=folded, peek=3 if folded else 0)
 
@@ -176,7 +199,8 @@ def _state(episode: EpisodeView) -> Hashable:
     """A request's page changes only with its own calls."""
     if (request := episode.request) is None:
         return episode_state(episode)
-    return tuple((call.first_token, not call.end, not call.retry) for call in request.calls)
+    calls = tuple((call.first_token, not call.end, not call.retry) for call in request.calls)
+    return calls, request.waits_for_a_person, request.divergence is None
 
 
 TAB = Tab(

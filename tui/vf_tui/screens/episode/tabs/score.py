@@ -3,18 +3,20 @@
 from collections.abc import Hashable, Iterator
 
 from vf_engine import jsonio
-from vf_engine.events.records import AgentSpec, Error, Outcome, known
+from vf_engine.events.records import AgentSpec, Error, Outcome, TraceScores, known
 from vf_engine.jsonio import Json
 from vf_engine.read.store.episode import RecordedRequest, RecordedTrace
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.stops import explain_stop
 from vf_engine.read.store.task_data import own_fields
 from vf_tui.render import bodies
+from vf_tui.render.activity import reward_words
 from vf_tui.render.blocks import Block, heading, note, prose
-from vf_tui.render.lines import Line, joined
+from vf_tui.render.lines import Line, joined, plain
 from vf_tui.render.message_blocks import is_long
-from vf_tui.render.numbers import UNKNOWN, counted, duration, score, spend_text, tally_tokens
+from vf_tui.render.numbers import counted, duration, score, spend_text, tally_tokens
 from vf_tui.screens.episode.places import Place, place_name, trace_mark
+from vf_tui.screens.episode.tabs.score_parts import earlier_scores, metrics_block, rewards_block
 from vf_tui.screens.episode.tabs.tab import EpisodeView, Tab
 
 
@@ -22,12 +24,13 @@ def _blocks(episode: EpisodeView) -> list[Block]:
     store, row, detail = episode.store, episode.row, episode.detail
     if (attempt := detail.final_attempt) is None:
         return [note("queued", "This episode has not started.")]
-    reward = _reward_words(row.reward)
+    reward = plain(reward_words(row)) if row.origin else _reward_words(row.reward)
+    old_scores = earlier_scores(attempt)
     blocks = [heading("episode", f"Episode {row.status}", None, reward if row.is_finished else "")]
     blocks += _errors("env", attempt.end.errors if attempt.end else [])
     for trace in detail.traces.values():
         if not trace.is_abandoned:
-            blocks += _trace_blocks(row, trace, store.spec_of(trace))
+            blocks += _trace_blocks(row, trace, store.spec_of(trace), old_scores.get(trace))
     blocks.append(_data("task", "Task data", own_fields(attempt.start.task)))
     for earlier in detail.attempts:
         if earlier is not attempt and earlier.end and earlier.end.errors:
@@ -45,7 +48,9 @@ def _reward_words(reward: float | None) -> str:
     return "unscored" if reward is None else f"reward {score(reward)}"
 
 
-def _trace_blocks(row: Row, trace: RecordedTrace, spec: AgentSpec) -> Iterator[Block]:
+def _trace_blocks(
+    row: Row, trace: RecordedTrace, spec: AgentSpec, earlier: TraceScores | None = None
+) -> Iterator[Block]:
     key, outcome = trace.start.trace, trace.outcome
     head: list[Line] = [[trace_mark(trace), (f" {place_name(Place(trace.root))}", "strong")]]
     if outcome:
@@ -66,7 +71,7 @@ def _trace_blocks(row: Row, trace: RecordedTrace, spec: AgentSpec) -> Iterator[B
     yield Block(("trace", key), joined(head), bodies.labelled(rows), rule=True, opens=place)
     if outcome is None:
         return
-    parts = [_rewards(key, outcome), _metrics(key, outcome)]
+    parts = [rewards_block(key, outcome, earlier), metrics_block(key, outcome, earlier)]
     parts.append(_data(("info", key), "Info", outcome.info) if outcome.info else None)
     if trace.start.task is not None:
         parts.append(_data(("task", key), "Its own task", own_fields(trace.start.task)))
@@ -91,34 +96,12 @@ def _tokens(row: Row, trace: RecordedTrace) -> Line:
     return [("not recorded", ""), (f" in {calls}", "dim")]
 
 
-def _rewards(key: int, outcome: Outcome) -> Block | None:
-    rows: list[list[Line]] = []
-    for name, part in outcome.rewards.items():
-        cells: list[Line] = [[("unscored", "warn")], [], []]
-        if part:
-            weight: Line = [(f"× {part.weight:zg}", "dim")]
-            cells = [[(score(part.score), "")], weight, [(score(part.value), "strong")]]
-        rows.append([[(name, "")], *cells])
-    table = bodies.table(["part", "score", "weight", "value"], rows)
-    return heading(("rewards", key), "Rewards", table) if rows else None
-
-
-def _metrics(key: int, outcome: Outcome) -> Block | None:
-    rows: list[list[Line]] = [
-        [[(name, "")], [(UNKNOWN if value is None else f"{value:z,.10g}", "")]]
-        for name, value in outcome.metrics.items()
-    ]
-    has_parts = outcome.total is not None and not outcome.rewards
-    remark = "with the reward's parts, whose weights are not recorded" if has_parts else ""
-    return heading(("metrics", key), "Metrics", bodies.table(None, rows), remark) if rows else None
-
-
 def _time(trace: RecordedTrace, outcome: Outcome) -> Line:
     """The agent's phase is split by its own thread, so a sub-agent's work counts as tool time."""
     requests = trace.root.requests
     calls = [call for request in requests for call in request.calls]
     within = {
-        "model": sum(call.seconds or 0 for call in calls),
+        "model": sum(call.seconds or 0 for call in calls if call.end and call.end.source == "live"),
         "tools": sum(seconds for request in requests for _, seconds in _spans(request)),
         "backoff": sum(known(call.retry.wait or 0) or 0 for call in calls if call.retry),
     }

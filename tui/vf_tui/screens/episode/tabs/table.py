@@ -41,9 +41,9 @@ class EpisodePages:
         self._page: Hashable = None
         self._state: Hashable = None
 
-    def replace(self, detail: EpisodeDetail) -> None:
-        """A newer state of the same episode."""
-        self._episode.detail, self._state = detail, None
+    def replace(self, row: Row, detail: EpisodeDetail) -> None:
+        """A newer state of the same episode, or another replay of it."""
+        self._episode.row, self._episode.detail, self._state = row, detail, None
 
     def update(
         self, name: str, place: Place | None, styled: bool, is_loaded: bool, now: float = 0.0

@@ -16,6 +16,8 @@ from vf_tui.screens.episode.tabs.tab import EpisodeView, Tab, episode_state, unt
 _LOOKS: dict[Kind, tuple[Span, str]] = {
     "waiting": (("▂", "live"), "first token"),
     "model": (("▆", "live"), "model"),
+    "replayed": (("▫", "accent"), "replayed"),
+    "typed": (("░", "accent"), "typed"),
     "tool": (("━", "ok"), "tools"),
     "compaction": (("▄", "accent"), "compaction"),
     "failed": (("✗", "bad"), "failed calls"),

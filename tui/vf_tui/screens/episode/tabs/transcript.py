@@ -8,12 +8,14 @@ from vf_engine.events.messages import Message, WireToolCall
 from vf_engine.events.reasoning import split_reasoning
 from vf_engine.events.records import Outcome
 from vf_engine.events.types import RetryDecided
+from vf_engine.read.analysis.forks import is_fork_turn
 from vf_engine.read.outline.episodes import Outline
 from vf_engine.read.outline.threads import CallNode, InputNode, ThreadNode, ToolNode, TurnNode
 from vf_engine.read.store.episode import Compaction, EpisodeDetail, RecordedRequest, Thread
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
 from vf_engine.read.store.stops import explain_return
+from vf_tui.render.activity import WAITING
 from vf_tui.render.blocks import Block, note, prose
 from vf_tui.render.lines import Line, Span, joined
 from vf_tui.render.message_blocks import (
@@ -86,6 +88,17 @@ class Transcript:
             self._made[key] = make(key)
         return self._made[key]
 
+    def _reply_part(
+        self, key: Hashable, make: Callable[[Hashable], Block], call: CallNode
+    ) -> Block:
+        def marked(key: Hashable) -> Block:
+            block = make(key)
+            if call.stand_in:
+                block.head = joined([block.head or [], [(call.stand_in, "accent")]])
+            return block
+
+        return self._once(key, marked)
+
     def _input_block(self, node: InputNode, remark: Span | None, *, styled: bool) -> Block:
         make = partial(message_block, message=node.message, remark=remark, styled=styled)
         block = self._once(("message", node.number), make)
@@ -99,7 +112,17 @@ class Transcript:
         for node in turn.inputs:
             remark = ("✎ from prepare_prompt", "accent") if node.is_from_hook else None
             blocks.append(self._input_block(node, remark, styled=self.styled))
-        blocks.append(Block(turn_key(turn.request), _turn_head(turn.request, calls), rule=True))
+        request, outline = turn.request, self._outline
+        is_forked = is_fork_turn(outline.store, outline.row, outline.detail, request)
+        blocks.append(Block(turn_key(request), _turn_head(request, calls, is_forked), rule=True))
+        if request.divergence:
+            said = f"≠ diverged: {request.divergence.difference}"
+            blocks.append(
+                replace(note(("diverged", request.event.request), said, "warn"), gap=False)
+            )
+        if request.waits_for_a_person and self._is_running:
+            head: Line = [WAITING, (" waiting for you", "accent"), (" · enter replies", "dim")]
+            blocks.append(Block(("person", request.event.request), head, gap=False, opens=request))
         for index, call in enumerate(calls):
             for block in self._call_blocks(call, index):
                 if block.body and block.message is None and call.call.end:
@@ -120,13 +143,13 @@ class Transcript:
             tool_calls = reply.tool_calls
             if reply.reasoning:
                 make = partial(reasoning_block, text=reply.reasoning)
-                yield self._once(("reasoning", number, index), make)
+                yield self._reply_part(("reasoning", number, index), make, node)
             if reply.text or not (tool_calls or reply.reasoning):
                 make = partial(content_block, text=reply.text, styled=styled)
-                yield self._once(("content", number, index), make)
+                yield self._reply_part(("content", number, index), make, node)
             for position, tool_call in enumerate(tool_calls):
                 make = partial(tool_call_block, call=tool_call, styled=styled)
-                yield self._once(("tool_call", number, index, position), make)
+                yield self._reply_part(("tool_call", number, index, position), make, node)
                 tool = node.tools[position] if position < len(node.tools) else None
                 yield from self._tool_blocks((number, position), tool_call, tool)
 
@@ -205,7 +228,9 @@ class Transcript:
 
 def _failed_call(key: Hashable, node: CallNode) -> Block:
     retry = node.call.retry
-    head = joined([[(f"✗ {node.error}", "bad")], [(retry_words(retry), "warn")] if retry else []])
+    source: Line = [(node.stand_in, "accent")] if node.stand_in else []
+    then: Line = [(retry_words(retry), "warn")] if retry else []
+    head = joined([source, [(f"✗ {node.error}", "bad")], then])
     if node.reply is None:
         return Block(key, head)
     text = Message(node.reply.wire).full_text
@@ -228,8 +253,10 @@ def _subagent_link(node: ThreadNode) -> Block:
     return Block(("subagent", thread.trace.start.trace, thread.number), head, opens=Place(thread))
 
 
-def _turn_head(request: RecordedRequest, calls: list[CallNode]) -> Line:
+def _turn_head(request: RecordedRequest, calls: list[CallNode], is_forked: bool) -> Line:
     parts: list[Span] = [(request.label, "key")]
+    if is_forked:
+        parts.append(("» forked here", "accent"))
     if verdict := request.verdict:
         rejection = verdict.rejection
         parts.append((f"rejected: {rejection}", "bad") if rejection else ("accepted", "ok"))
@@ -238,10 +265,12 @@ def _turn_head(request: RecordedRequest, calls: list[CallNode]) -> Line:
         if last.unusual_finish is not None:
             parts.append((f"finish: {last.unusual_finish}", "warn"))
         parts += [(remark, "warn") for remark in last.remarks]
-        if (seconds := last.call.seconds) is not None:
+        if last.stand_in:
+            parts.append((last.stand_in, "accent"))
+        elif (seconds := last.call.seconds) is not None:
             parts.append((duration(seconds), "dim"))
-        if result.usage:
-            parts.append((usage_text(result.usage, result.estimated), "dim"))
+        if usage := usage_text(result):
+            parts.append((usage, "dim"))
     return joined([part] for part in parts)
 
 

@@ -1,0 +1,75 @@
+"""Mean reward by the turn that was forked at, as a chart or as a table."""
+
+from vf_engine.read.analysis.intervals import FEWEST_TASKS, Interval
+from vf_engine.read.analysis.turn_rewards import TurnReward, TurnRewards
+from vf_tui.render.lines import Line, plain
+from vf_tui.render.numbers import interval_text, score
+
+_COLUMNS = f"{'turn':>4} {'scored':>7} {'failed':>6} {'reward':>7}  {'95% interval':<15}"
+_CERTAINTY = {
+    True: "",
+    False: " (may be chance)",
+    None: f" (an interval needs {FEWEST_TASKS} scored forks a turn)",
+}
+
+
+def step_text(rewards: TurnRewards) -> str:
+    if (step := rewards.largest_step) is None:
+        is_known = all(turn.mean is not None for turn in rewards.turns)
+        return "no turn changed the mean reward" if is_known else "no drop or rise is known"
+    kind = "drop" if step.after < step.before else "rise"
+    change = f"{score(step.before)} → {score(step.after)}"
+    return f"largest {kind}: turn {step.turn}, {change}{_CERTAINTY[step.is_clear]}"
+
+
+def turn_table(rewards: TurnRewards) -> str:
+    lines = [_COLUMNS, *(plain(_figures(turn)) for turn in rewards.turns)]
+    lines.append(f"the original got {score(rewards.original)}; {step_text(rewards)}")
+    return "\n".join(line.rstrip() for line in lines)
+
+
+def _figures(turn: TurnReward) -> Line:
+    return [
+        (f"{turn.turn:>4} ", "strong"),
+        (f"{f'{turn.scored}/{turn.forks}':>7} ", "dim"),
+        (f"{turn.failed:>6} ", "bad" if turn.failed else "dim"),
+        (f"{score(turn.mean):>7}  ", ""),
+        (f"{interval_text(turn.interval):<15}", "dim"),
+    ]
+
+
+class TurnChart:
+    """A line for each turn: its figures, and then its mean and interval on one scale."""
+
+    def __init__(self, rewards: TurnRewards) -> None:
+        self.rewards = rewards
+        values = [v for turn in rewards.turns for v in (turn.mean, *(turn.interval or ()))]
+        known = [value for value in (*values, rewards.original) if value is not None]
+        self._scale: Interval = min(0.0, *known, 0.0), max(1.0, *known, 1.0)
+
+    @staticmethod
+    def _cells(width: int) -> int:
+        return max(4, min(80, width - len(_COLUMNS) - len(" ▼ drop") - 1))
+
+    def header(self, width: int) -> Line:
+        low, high = map(score, self._scale)
+        return [(f" {_COLUMNS} {low}{high.rjust(self._cells(width) - len(low))}", "dim")]
+
+    def line(self, turn: TurnReward, width: int) -> Line:
+        (low, high), count = self._scale, self._cells(width)
+
+        def cell(value: float) -> int:
+            return round((value - low) / (high - low) * (count - 1))
+
+        cells: Line = [("·", "faint")] * count
+        for place in (
+            range(cell(turn.interval[0]), cell(turn.interval[1]) + 1) if turn.interval else ()
+        ):
+            cells[place] = "─", "live"
+        if self.rewards.original is not None:
+            cells[cell(self.rewards.original)] = "│", "accent"
+        if turn.mean is not None:
+            cells[cell(turn.mean)] = "●", "live"
+        if (step := self.rewards.largest_step) and step.turn == turn.turn:
+            cells.append((" ▼ drop", "bad") if step.after < step.before else (" ▲ rise", "ok"))
+        return [*_figures(turn), (" ", ""), *cells]

@@ -1,0 +1,1 @@
+"""Playing by hand: writing the replies of the model `human`."""

@@ -1,0 +1,51 @@
+"""From the choice of a run to make, to that run on screen."""
+
+from collections.abc import Callable
+from typing import Any
+
+from textual.app import App
+
+from vf_engine.errors import InputError
+from vf_engine.read.formats.journal.run import JournalRun
+from vf_tui.launching.process import Launch
+from vf_tui.launching.trust import exposure_of, is_trusted
+from vf_tui.launching.watching import ReplayWatch
+from vf_tui.screens.common.sharing import tell
+from vf_tui.screens.launch.consent import ConsentDialog
+from vf_tui.screens.launch.loading import LoadingDialog, Opening, RunLaunched
+from vf_tui.watched import Watched
+
+NOT_RECORDED = (
+    "Another program saved this run, so its requests were not recorded exactly. Run its env with "
+    "`vf-tui run`, and that run can be replayed and forked."
+)
+
+
+def start_from(
+    app: App[Any],
+    parent: JournalRun,
+    title: str,
+    launch: Callable[[], Launch | ReplayWatch],
+    *,
+    goes_live: bool,
+    opening: Opening | None = None,
+    on_start: Callable[[], object] = lambda: None,
+) -> None:
+    """Nothing is launched until the user trusts the parent."""
+
+    def agreed(is_agreed: bool | None) -> None:
+        if is_agreed:
+            app.push_screen(LoadingDialog(title, launch()), loaded)
+
+    def loaded(watched: Watched | None) -> None:
+        if watched is not None:
+            on_start()
+            app.post_message(RunLaunched(watched, opening))
+
+    if is_trusted(parent):
+        agreed(True)
+        return
+    try:
+        app.push_screen(ConsentDialog(exposure_of(parent), goes_live=goes_live), agreed)
+    except InputError as error:
+        tell(app, str(error), failed=True)

@@ -1,0 +1,1 @@
+"""Mean reward by the turn that an episode was forked at."""
