@@ -14,7 +14,7 @@ from vf_engine.read.outline.threads import CallNode, ThreadNode, ToolNode
 from vf_engine.read.store.episode import EpisodeDetail
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
-from vf_tui.render.numbers import UNKNOWN, duration, retry_count, score, spend_text
+from vf_tui.render.numbers import UNKNOWN, duration, retry_count, score, spend_text, stand_ins_text
 from vf_tui.render.run_text import origin_text
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>&|~!#$]|(?<=:)/|(?<=www)\.|@")
@@ -131,10 +131,12 @@ def _ending(node: TraceNode, outcome: Outcome) -> Iterator[_Paragraph]:
         for name, part in outcome.rewards.items()
     )
     yield _Paragraph(f"{reward} = {parts}" if parts else reward)
+    if outcome.carried:
+        yield _Paragraph(f"carried over from the parent run: {', '.join(outcome.carried)}")
     if outcome.metrics:
         yield _Paragraph(f"metrics: {jsonio.inline(outcome.metrics)}")
-    if spent := spend_text([call.end for call in node.trace.calls if call.end]):
-        yield _Paragraph(f"tokens: {spent}")
+    if spent := spend_text(ends := [call.end for call in node.trace.calls if call.end]):
+        yield _Paragraph(f"tokens: {spent}{stand_ins_text(ends)}")
     if outcome.phases:
         phases = (f"{name} {duration(seconds)}" for name, seconds in outcome.phases.items())
         yield _Paragraph(f"time: {', '.join(phases)}")

@@ -102,11 +102,15 @@ def usage_text(end: CallFinished) -> str | None:
 
 def spend_text(ends: list[CallFinished]) -> str | None:
     """The usage of some calls together; None if none of them has any."""
-    if (usage := Usage.aggregate(filter(None, map(_as_paid, ends)))) is None:
-        return None
+    usage = Usage.aggregate(filter(None, map(_as_paid, ends)))
+    return _usage_text(usage, any(end.estimated for end in ends)) if usage else None
+
+
+def stand_ins_text(ends: list[CallFinished]) -> str:
+    """As in " (3 replayed, 1 typed)". Empty where a model answered every call."""
     sources = Counter(end.source for end in ends if end.source != "live")
-    free = ", ".join(f"{counted(calls, 'call')} {source}" for source, calls in sources.items())
-    return _usage_text(usage, any(end.estimated for end in ends)) + (f" ({free})" if free else "")
+    said = ", ".join(f"{calls:,} {source}" for source, calls in sources.items())
+    return f" ({said})" if said else ""
 
 
 def _as_paid(end: CallFinished) -> Usage | None:

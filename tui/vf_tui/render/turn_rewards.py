@@ -16,15 +16,22 @@ _CERTAINTY = {
 def step_text(rewards: TurnRewards) -> str:
     if (step := rewards.largest_step) is None:
         is_known = all(turn.mean is not None for turn in rewards.turns)
-        return "no turn changed the mean reward" if is_known else "no drop or rise is known"
+        return (
+            "the mean reward is the same at each turn" if is_known else "no drop or rise is known"
+        )
     kind = "drop" if step.after < step.before else "rise"
     change = f"{score(step.before)} → {score(step.after)}"
     return f"largest {kind}: turn {step.turn}, {change}{_CERTAINTY[step.is_clear]}"
 
 
+def original_text(rewards: TurnRewards) -> str:
+    older = ", on other code" if rewards.is_code_changed else ""
+    return f"the original got {score(rewards.original)}{older}"
+
+
 def turn_table(rewards: TurnRewards) -> str:
     lines = [_COLUMNS, *(plain(_figures(turn)) for turn in rewards.turns)]
-    lines.append(f"the original got {score(rewards.original)}; {step_text(rewards)}")
+    lines += [original_text(rewards), step_text(rewards)]
     return "\n".join(line.rstrip() for line in lines)
 
 

@@ -8,8 +8,12 @@ from collections import defaultdict
 from dataclasses import dataclass
 from itertools import pairwise
 
+from vf_engine.errors import InputError
+from vf_engine.events.records import Derivation, SourceFile
+from vf_engine.events.sources import changed_files
 from vf_engine.read.analysis.intervals import Interval, mean_interval
 from vf_engine.read.analysis.numbers import mean
+from vf_engine.read.formats.opening import open_run
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
 
@@ -41,6 +45,8 @@ class TurnRewards:
     turns: list[TurnReward]
     original: float | None
     """The reward of the episode that was forked."""
+    is_code_changed: bool
+    """The original was scored by other code, so the step to its reward is left out."""
     largest_step: Step | None
 
 
@@ -58,7 +64,18 @@ def rewards_by_turn(store: RunStore) -> TurnRewards | None:
     if len(forks) < 2:
         return None
     turns = [_turn_reward(turn, rows) for turn, rows in sorted(forks.items())]
-    return TurnRewards(turns, original, _largest_step(turns, original))
+    is_changed = bool(changed_files(_sources_of(derivation), store.started.sources))
+    step = _largest_step(turns, None if is_changed else original)
+    return TurnRewards(turns, original, is_changed, step)
+
+
+def _sources_of(derivation: Derivation) -> list[SourceFile]:
+    """The parent's, if it is still there. Only its first line is read."""
+    try:
+        started = open_run(derivation.parent).store.started
+    except InputError:
+        return []
+    return started.sources if started.id == derivation.parent_id else []
 
 
 def _turn_reward(turn: int, rows: list[Row]) -> TurnReward:

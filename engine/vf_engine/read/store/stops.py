@@ -2,6 +2,7 @@
 
 from vf_engine.events.records import (
     CUT_OFF_FINISHES,
+    DIVERGED,
     NORMAL_FINISHES,
     TOKEN_LIMITS,
     AgentSpec,
@@ -31,6 +32,8 @@ def explain_stop(trace: RecordedTrace, spec: AgentSpec | None) -> str:
     error = trace.error
     if limit is not None:
         said = _limit_reached(stop, limit)
+    elif error and error.type == DIVERGED:
+        return f"It stopped at a request that wasn't recorded: {error.message}"
     elif trace.is_observed and not (error and stop.endswith("error")):
         said = _observed_stop(stop)
         said = _cut_reply(trace, spec, said if stop != "agent_completed" else "") or said

@@ -33,6 +33,7 @@ def header_lines(reader: RunReader, now: float, width: int) -> list[Line]:
         _progress(store, now, inner),
         fitting(figure_parts(store.totals, store.capabilities), inner),
         _stops(reader, inner),
+        *_demo_bug(store),
     )
     return [[(" ", ""), *line] for line in lines]
 
@@ -97,6 +98,12 @@ def _origin(store: RunStore, width: int) -> list[Line]:
     if width_of(joined(part for _, part in parts)) > width:
         return [parts[0][1], origin]
     return [fitting([*parts, (2, calls if outcome[0][0] else [])], width)]
+
+
+def _demo_bug(store: RunStore) -> list[Line]:
+    if store.is_live or not (source := demo_source(store)):
+        return []
+    return [[(f"A reward in {source} has a bug. Replay and watch, then fix it.", "accent")]]
 
 
 def progress_words(totals: Totals, planned: int | None) -> str:
@@ -200,8 +207,6 @@ def _stops(reader: RunReader, width: int) -> Line:
         return [(store.caveat, "warn")]
     if remarks := remark_words(store.totals):
         return fitting([(rank, [(said, "warn")]) for rank, said in enumerate(remarks)], width)
-    if not store.is_live and (source := demo_source(store)):
-        return [(f"A reward in {source} has a bug. Replay and watch, then fix it.", "accent")]
     stops = (+store.totals.stops).most_common()
     if not stops:
         words = "none yet" if store.capabilities.records_stops else "not recorded"

@@ -37,7 +37,7 @@ class Origins(Part):
         return bool(first and last and first.forked_at != last.forked_at)
 
     def hints(self) -> Iterator[Hint]:
-        yield from (("by_turn", "by turn"), ("original", "beside original"))
+        yield from (("by_turn", "by turn"), ("original", "original"))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "by_turn":

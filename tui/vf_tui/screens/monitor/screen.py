@@ -13,7 +13,7 @@ from vf_tui.render.activity import row_label
 from vf_tui.render.blocks import note
 from vf_tui.render.lines import Line, width_of
 from vf_tui.render.numbers import counted
-from vf_tui.render.run_text import summary_text
+from vf_tui.render.run_text import demo_source, summary_text
 from vf_tui.screens.common.base import Hint, RunScreen
 from vf_tui.screens.common.dialogs import Picker
 from vf_tui.screens.common.run_header import header_lines
@@ -171,11 +171,15 @@ class MonitorScreen(RunScreen):
         yield "choose", "open"
         yield Filtering.STEP_HINT
         yield from self._origins.hints()
+        replay = self._replaying.hints()
+        if demo_source(self.watched.store):
+            yield from replay
+            replay = []
         yield from (("filter", "filter"), ("sort", "sort"))
         yield from (("search", "search"), ("tasks", "tasks"), ("overview", "overview"))
         yield "app.quit", "quit"
         yield from self._steering.hints()
-        yield from self._replaying.hints()
+        yield from replay
         yield from (("back", "back"), Filtering.KIND_HINT, ("log", "log"))
         yield from (("export", "export"), ("star", "star"), ("siblings", "side by side"))
 

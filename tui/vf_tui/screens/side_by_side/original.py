@@ -13,7 +13,7 @@ from vf_engine.read.store.episode import RecordedRequest
 from vf_engine.read.store.rows import Row
 from vf_tui.render.activity import row_mark
 from vf_tui.render.blocks import Block, prose
-from vf_tui.render.lines import Line, fitting
+from vf_tui.render.lines import Line, fitting, joined, width_of
 from vf_tui.render.numbers import score
 from vf_tui.render.run_text import calls_text, origin_text
 from vf_tui.screens.common.base import Hint
@@ -66,7 +66,7 @@ class BesideOriginalScreen(SideBySideScreen):
 
     def hints(self) -> Iterator[Hint]:
         yield from self._replying.hints()
-        yield from (("dismiss", "list"), ("episode(1)|episode(-1)", f"other {self._made.label}s"))
+        yield from (("dismiss", "list"), ("episode(1)", "next"), ("episode(-1)", "previous"))
         yield from (("switch_pane", "side"), ("divergence", "where they part"), ("agent", "agent"))
 
     @property
@@ -79,7 +79,6 @@ class BesideOriginalScreen(SideBySideScreen):
         at = f" at turn {origin.forked_at}" if origin and origin.forked_at else ""
         title: list[tuple[int, Line]] = [
             (0, [(origin_text(store), "accent"), (at, "")]),
-            (1, [("calls ", "dim"), (calls_text(store), "")]),
             (0, [(" SCRIPTED ", "badge")] if store.started.scripted else []),
         ]
         results: Line = [(f" {side.index + 1:,}/{len(side.rows):,} ", "strong")]
@@ -91,6 +90,11 @@ class BesideOriginalScreen(SideBySideScreen):
         if len(side.rows) > 1 and store.started.derivation and at:
             results += [(" · mean ", "dim"), (score(store.totals.reward), "strong")]
         reason: list[Line] = [[(f" {store.reason}", "bad")]] if store.reason else []
+        calls: Line = [("calls ", "dim"), (calls_text(store), "")]
+        if width_of(results + calls) + 3 < width:
+            results = joined([results, calls])
+        else:
+            title.insert(1, (1, calls))
         return [[(" ", ""), *fitting(title, width - 2)], results, *reason]
 
     def advance(self) -> None:
@@ -99,10 +103,11 @@ class BesideOriginalScreen(SideBySideScreen):
             side.rows = [watched.counterpart(row) or row for row in side.rows]
             side.step(0)
             self._is_shown = False
-        had_reached = self._has_reached_fork
+        was_in_place = self._has_reached_fork and self._is_shown
         super().advance()
-        if self._has_reached_fork and not had_reached:
+        if self._has_reached_fork and self._is_shown and not was_in_place:
             self.action_divergence()
+            self.views[1].is_following = side.is_running
         self._header.redraw()
         self.redraw_footer()
 

@@ -8,9 +8,8 @@ from textual.app import ComposeResult
 from vf_engine.read.analysis.turn_rewards import TurnRewards, rewards_by_turn
 from vf_tui.keys import bind
 from vf_tui.render.lines import Line, fitting
-from vf_tui.render.numbers import score
 from vf_tui.render.run_text import calls_text, origin_text
-from vf_tui.render.turn_rewards import TurnChart, step_text
+from vf_tui.render.turn_rewards import TurnChart, original_text, step_text
 from vf_tui.screens.common.base import Hint, RunScreen
 from vf_tui.screens.common.run_header import progress_words, title_line
 from vf_tui.watched import Watched
@@ -66,7 +65,7 @@ class TurnsScreen(RunScreen):
         ]
 
     def _legend(self, _width: int) -> list[Line]:
-        original = score(self._chart.rewards.original)
+        original = original_text(self._chart.rewards)
         marks: Line = [
             (" ●", "live"),
             (" mean  ", "dim"),
@@ -74,7 +73,7 @@ class TurnsScreen(RunScreen):
             (" 95% interval  ", "dim"),
         ]
         return [
-            [*marks, ("│", "accent"), (f" the original, which got {original}", "dim")],
+            [*marks, ("│", "accent"), (f" {original}", "dim")],
             [(" A turn's own reply makes the step from its line to the next.", "dim")],
         ]
 

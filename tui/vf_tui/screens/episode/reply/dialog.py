@@ -88,7 +88,7 @@ class ReplyDialog(Form):
         yield "enter", "send"
         if self._tools:
             yield "tool", "tool"
-        if len(self._waiting) > 1:
+        if any(each != self._asked for each in self._waiting):
             yield "next_waiting", "next"
         yield from (("dismiss", "close"), ("editor", "$EDITOR"), ("scroll(-1)", "back"))
 

@@ -107,6 +107,10 @@ def _options(variant: Json) -> list[Any] | None:
     return options if isinstance(options := variant.get("enum"), list) else None
 
 
+def _described(table: Json) -> str:
+    return " ".join(as_text(table.get("description")).split())
+
+
 def _required(table: Json) -> list[str]:
     return [*map(as_text, names)] if isinstance(names := table.get("required"), list) else []
 
@@ -119,7 +123,7 @@ class Parameter:
 
     @property
     def description(self) -> str:
-        return as_text(self.schema.table.get("description"))
+        return _described(self.schema.table)
 
     @property
     def default(self) -> str | None:
@@ -186,5 +190,5 @@ def tools_of(settings: Json) -> list[Tool]:
             for name, table in as_dict(root.get("properties")).items()
         ]
         if name := as_text(tool.get("name")):
-            tools.append(Tool(name, as_text(tool.get("description")), parameters))
+            tools.append(Tool(name, _described(tool), parameters))
     return tools

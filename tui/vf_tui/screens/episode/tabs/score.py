@@ -14,7 +14,7 @@ from vf_tui.render.activity import reward_words
 from vf_tui.render.blocks import Block, heading, note, prose
 from vf_tui.render.lines import Line, joined, plain
 from vf_tui.render.message_blocks import is_long
-from vf_tui.render.numbers import counted, duration, score, spend_text, tally_tokens
+from vf_tui.render.numbers import counted, duration, score, spend_text, stand_ins_text, tally_tokens
 from vf_tui.screens.episode.places import Place, place_name, trace_mark
 from vf_tui.screens.episode.tabs.score_parts import earlier_scores, metrics_block, rewards_block
 from vf_tui.screens.episode.tabs.tab import EpisodeView, Tab
@@ -88,7 +88,7 @@ def _tokens(row: Row, trace: RecordedTrace) -> Line:
     if spent := spend_text(ends):
         unknown = sum(end.usage is None and end.error is None for end in ends)
         partly = f", {unknown:,} of them with no usage saved" if unknown else ""
-        return [(spent, ""), (f" in {calls}{partly}", "dim")]
+        return [(spent, ""), (f" in {calls}{stand_ins_text(ends)}{partly}", "dim")]
     if row.tally.tokens:
         # Some formats save one total for an episode.
         remark = " for the whole episode, saved as one total"

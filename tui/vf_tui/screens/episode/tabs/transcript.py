@@ -106,14 +106,16 @@ class Transcript:
         return block
 
     def _turn_blocks(self, turn: TurnNode) -> list[Block]:
-        blocks, calls = [], turn.calls
+        blocks, calls, request, outline = [], turn.calls, turn.request, self._outline
+        is_forked = is_fork_turn(outline.store, outline.row, outline.detail, request)
+        made = outline.store.started.derivation
         if compaction := turn.started_compaction:
             blocks.append(_compaction_rule(compaction))
         for node in turn.inputs:
             remark = ("✎ from prepare_prompt", "accent") if node.is_from_hook else None
+            if is_forked and made and made.message is not None and node is turn.inputs[-1]:
+                remark = "✎ edited for the fork", "accent"
             blocks.append(self._input_block(node, remark, styled=self.styled))
-        request, outline = turn.request, self._outline
-        is_forked = is_fork_turn(outline.store, outline.row, outline.detail, request)
         blocks.append(Block(turn_key(request), _turn_head(request, calls, is_forked), rule=True))
         if request.divergence:
             said = f"≠ diverged: {request.divergence.difference}"
