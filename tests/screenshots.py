@@ -7,13 +7,23 @@ import re
 import tempfile
 from pathlib import Path
 
+from support.guessing import record_games
 from support.recordings import Replay, record_demo, settle
-from support.scenes import SCENES, browser_app, saved_app, set_up, set_up_saved
+from support.scenes import (
+    GAME_SCENES,
+    SCENES,
+    browser_app,
+    game_app,
+    saved_app,
+    set_up,
+    set_up_saved,
+)
 
 FOLDER = Path(__file__).absolute().parents[1] / "screenshots"
 SIZE = (116, 32)
 NAMES = ("monitor-live", "transcript", "request", "sampling", "context", "retries", "score")
 NAMES += ("timeline", "search", "overview")
+GAME_NAMES = ("replay", "replay-score", "fork", "fork-turns", "human-tool")
 SAVED_NAMES = ("tasks", "side-by-side", "compare", "training")
 
 
@@ -24,6 +34,16 @@ async def draw(name, events, folder):
         await set_up(pilot, SCENES[name], events)
         save(app, name)
     replay.close()
+
+
+async def draw_game(name, games):
+    app, replays = game_app(name, games)
+    shown, scene = GAME_SCENES[name]
+    async with app.run_test(size=SIZE) as pilot:
+        await set_up(pilot, scene, games[shown])
+        save(app, name)
+    for replay in replays:
+        replay.close()
 
 
 async def draw_browser(events):
@@ -56,5 +76,8 @@ if __name__ == "__main__":
         asyncio.run(draw_browser(demo))
         for scene in NAMES:
             asyncio.run(draw(scene, demo, Path(scratch)))
+        games = record_games(Path(scratch))
+        for scene in GAME_NAMES:
+            asyncio.run(draw_game(scene, games))
         for scene in SAVED_NAMES:
             asyncio.run(draw_saved(scene))

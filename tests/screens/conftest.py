@@ -1,11 +1,14 @@
 import asyncio
+import time
 
 import pytest
 
+from support.guessing import play_game, player, record_games, write_game
 from support.recordings import Replay, settle
 from support.scenes import browser_app
 
-KEY_NAMES = ("enter", "escape", "tab", "space", "backspace", "f2")
+KEY_NAMES = ("enter", "escape", "tab", "space", "backspace", "f2", "end", "down")
+KEY_NAMES += ("ctrl+s", "ctrl+t", "ctrl+n", "ctrl+j", "ctrl+u")
 
 
 @pytest.fixture
@@ -60,9 +63,10 @@ class Driver:
 
     async def see(self, text):
         """For what another process or thread brings about."""
-        async with asyncio.timeout(60):
-            while text not in self.text:
-                await self.pilot.pause(0.02)
+        give_up = time.monotonic() + 60
+        while text not in self.text:
+            assert time.monotonic() < give_up, f"{text!r} is not in:\n{self.text}"
+            await self.pilot.pause(0.02)
 
     @property
     def lines(self):
@@ -84,3 +88,19 @@ def browser(demo_events):
     yield app, replays
     for each in replays:
         each.close()
+
+
+@pytest.fixture(scope="session")
+def games(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("games")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HOME", str(folder))
+        patch.delenv("XDG_STATE_HOME", raising=False)
+        return record_games(folder)
+
+
+@pytest.fixture
+def game(server):
+    """A run of the guessing game, whose source is ./guess.py."""
+    server.answer = player
+    return play_game(server, write_game("guess.py"), "-n", 5, "--run.name", "game")

@@ -1,4 +1,4 @@
-"""Filtering, searching, grouping, comparing, resending and exporting, from the keyboard."""
+"""Filtering, searching, grouping, comparing and exporting, from the keyboard."""
 
 import json
 import os
@@ -12,7 +12,6 @@ from support.recordings import START, monitor_app
 from support.runs import Saved, command
 from support.saved import delta_file, said, training_episode, v0_row, v1_trace, write
 from support.scenes import LIVE, saved_app
-from support.server import refuse
 from vf_engine.errors import InputError
 from vf_engine.read.formats.opening import open_run
 from vf_tui.app import VfApp
@@ -191,34 +190,6 @@ def test_two_runs_and_then_many_are_compared(drive):
         assert "on words, task by task" in ui.text
 
     drive(saved_app("compare"), script)
-
-
-def test_a_request_is_resent_only_when_agreed_and_the_run_is_untouched(
-    play, server, drive, monkeypatch
-):
-    monkeypatch.setenv("MY_KEY", "sk-0123456789abc")
-    run = play("--sampling.temperature", 1, "--client.api-key-var", "MY_KEY")
-    before = run.all_bytes
-
-    async def script(ui):
-        await ui.type("2", "E", "oops", "enter")
-        assert "expected key=value" in ui.text
-        await ui.type(*["backspace"] * 4, "model=big temperature=null a.b=2", "enter")
-        assert server.host in ui.text and "$MY_KEY" in ui.text and len(server.bodies) == 1
-        server.answer = lambda body: "a better reply"
-        await ui.type("y")
-        await ui.see("a better reply")
-        assert "│ ok" in ui.text
-        server.answer = lambda body: refuse(401, "no key")
-        await ui.type("escape", "E", "enter", "n")
-        await ui.see("401: no key")
-
-    drive(monitor_app(run.reader), script)
-    first, second, _ = server.bodies
-    del first["temperature"]
-    assert second == {**first, "model": "big", "a": {"b": 2}}
-    assert ["authorization" in each.headers for each in server.requests] == [True, True, False]
-    assert run.all_bytes == before
 
 
 def test_stars_notes_and_an_export_of_what_is_listed(replay, drive):

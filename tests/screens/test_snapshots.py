@@ -4,8 +4,16 @@ from functools import partial
 
 import pytest
 
-from support.recordings import monitor_app, settle
-from support.scenes import SAVED_SCENES, SCENES, saved_app, set_up, set_up_saved
+from support.recordings import settle
+from support.scenes import (
+    GAME_SCENES,
+    SAVED_SCENES,
+    SCENES,
+    game_app,
+    saved_app,
+    set_up,
+    set_up_saved,
+)
 
 
 @pytest.mark.parametrize("size", [(80, 24), (150, 40)], ids=["narrow", "wide"])
@@ -47,16 +55,11 @@ def test_saved_scene(snap_compare, name, size):
 
 
 @pytest.mark.parametrize("size", [(80, 24), (150, 40)], ids=["narrow", "wide"])
-def test_resent(snap_compare, play, server, size):
-    run = play("--sampling.temperature", 1)
-    server.answer = lambda body: "A calmer reply."
-
-    async def resend(pilot):
-        for keys in ("2", "E", "temperature=0", ["enter"], "y"):
-            await settle(pilot)
-            await pilot.press(*keys)
-        await settle(pilot)
-        await pilot.app.workers.wait_for_complete()
-        await settle(pilot)
-
-    assert snap_compare(monitor_app(run.reader), terminal_size=size, run_before=resend)
+@pytest.mark.parametrize("name", GAME_SCENES)
+def test_game_scene(snap_compare, games, name, size):
+    app, replays = game_app(name, games)
+    shown, scene = GAME_SCENES[name]
+    before = partial(set_up, scene=scene, events=games[shown])
+    assert snap_compare(app, terminal_size=size, run_before=before)
+    for each in replays:
+        each.close()

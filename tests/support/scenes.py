@@ -50,17 +50,52 @@ SCENES = {
     "search": Scene("f o v e r p a i d enter"),
     "overview": Scene("o"),
     "overview-end": Scene("o " + "pagedown " * 3),
-    "resend": Scene("2 E", task=0),
-    "resend-question": Scene("2 E enter", task=0),
+    "fork-subagent": Scene("enter ] ] ] ] ] ] tab j l E", task=0),
     "export": Scene("e"),
     "help": Scene("enter ?", task=0),
     "quit": Scene("q", LIVE),
 }
 
 
+GAME_SCENES = {
+    "replay-choice": ("game", Scene("/ r e w a r d < 1 enter j u e")),
+    "replay-consent": ("game", Scene("u l r")),
+    "replay": ("replay", Scene("")),
+    "replay-score": ("replay", Scene("6")),
+    "replay-transcript": ("replay", Scene("enter")),
+    "replay-timeline": ("replay", Scene("7")),
+    "replay-diverged": ("replay", Scene("enter", task=5)),
+    "fork-dialog": ("game", Scene("enter { ] ] E tab tab tab end exclamation_mark")),
+    "fork": ("fork", Scene("")),
+    "fork-live": ("fork", Scene("", 7)),
+    "fork-missed": ("missed", Scene("")),
+    "fork-turns": ("turns", Scene("")),
+    "fork-turn-listed": ("turns", Scene("enter")),
+    "human": ("human", Scene("", 9)),
+    "human-reply": ("human", Scene("i 1 1", 9)),
+    "human-tool": ("human", Scene("i ctrl+t enter x tab down", 9)),
+}
+"""Each with the recording that it shows."""
+_SOMEONES_CONFIG = {
+    "env": {"taskset": {"id": "guess.py"}},
+    "client": {"base_url": "https://models.example/v1", "api_key_var": "MODELS_KEY"},
+}
+
+
+def game_app(name, games):
+    """Close the replays when done."""
+    shown, scene = GAME_SCENES[name]
+    names = dict.fromkeys(["game", shown])
+    replays = [
+        Replay(f"outputs/{n}", games[n], scene.seconds if n == shown else END) for n in names
+    ]
+    write("outputs/game/config.json", _SOMEONES_CONFIG)
+    return replays[-1].app(), replays
+
+
 def stream_half_of_each_reply(app, events):
     """What the socket would have brought so far: the start of each reply in flight."""
-    store = app.main_screen.watched.store
+    store = app.screen_stack[0].watched.store
     messages = {
         (e["episode"], e["number"]): e["message"] for e in events if e["event"] == "message_added"
     }
@@ -74,7 +109,7 @@ def stream_half_of_each_reply(app, events):
             and doing.request == event["request"]
         ):
             reply = messages[event["episode"], event["reply"]]
-            content, reasoning = reply.get("content", ""), reply.get("reasoning_content", "")
+            content, reasoning = reply.get("content") or "", reply.get("reasoning_content", "")
             if not content:
                 reasoning = reasoning[: len(reasoning) * 3 // 4]
             call = row.progress.calls[doing.request]

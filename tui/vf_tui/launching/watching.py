@@ -50,7 +50,7 @@ class ReplayWatch:
         """Why the source, as it was last saved, can't be replayed."""
         self._played = self._seen = _stamps(files)
         self._seen_at = 0.0
-        self._is_closed = False
+        self._is_closed = self._is_given_up = False
         self.replays = 0
         """How many have started."""
         self._loading: RunProcess | None = None
@@ -80,6 +80,7 @@ class ReplayWatch:
             # The code that it is loading may never return, and this save may be the cure.
             if now > self._seen_at + _LOAD_PATIENCE_SECONDS:
                 self._loading.interrupt()
+                self._is_given_up = True
             return False
         self._played = stamps
         self._launch(on_screen)
@@ -94,7 +95,7 @@ class ReplayWatch:
             replay = replace(replay, replaces=self.latest.id)
             place = {"name": folder.name, "dir": None}
             settings = {**settings, "output_dir": str(folder.parent), "run": place}
-        self._loading = self._spare
+        self._loading, self._is_given_up = self._spare, False
         self._loading.start(settings, replay)
 
     def _take_result(self, loading: RunProcess) -> None:
@@ -103,6 +104,8 @@ class ReplayWatch:
         try:
             self.latest, self.error = loading.result(), None
         except InputError as error:
+            if self._is_given_up:
+                return
             self.error = str(error)
             self._played = _stamps(_files_named(self.error, self._played)) | self._played
             return

@@ -4,6 +4,7 @@ import json
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import isfinite
 from typing import Any
 
 from vf_engine import jsonio
@@ -144,7 +145,7 @@ class Parameter:
         """Text needs no quotes, and anything else is JSON. Raises InputError."""
         candidates: list[object] = [text]
         try:
-            parsed = json.loads(text, parse_constant=_refuse)
+            parsed = json.loads(text, parse_float=_finite, parse_constant=_finite)
             if not isinstance(parsed, str):
                 candidates.insert(0, parsed)
             elif not parsed:
@@ -158,8 +159,10 @@ class Parameter:
         return candidates[problems.index(None)]
 
 
-def _refuse(constant: str) -> None:
-    raise ValueError(constant)
+def _finite(text: str) -> float:
+    if not isfinite(number := float(text)):
+        raise ValueError(text)
+    return number
 
 
 @dataclass(frozen=True)

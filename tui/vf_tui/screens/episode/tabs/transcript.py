@@ -214,7 +214,12 @@ class Transcript:
         thread, trace = self.thread, self.thread.trace
         node = self._outline.trace_node(trace)
         remark = ("not answered", "dim") if trace.is_observed else ("never sent", "warn")
+        made = self._outline.store.started.derivation
+        sent = [number for request in thread.requests[-1:] for number in request.inputs]
         for unsent in node.unsent:
+            if made and made.message is not None and unsent.number < max(sent, default=-1):
+                yield self._input_block(unsent, ("replaced for the fork", "dim"), styled=False)
+                continue
             yield self._input_block(unsent, remark, styled=False)
         if trace.is_observed and not (thread.requests or trace.unsent):
             yield note("unsaved", "No message of it is recorded.")
