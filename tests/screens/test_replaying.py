@@ -4,6 +4,7 @@ import json
 import shutil
 import signal
 import subprocess
+from copy import deepcopy
 from pathlib import Path
 
 import psutil
@@ -137,6 +138,21 @@ def test_a_replayed_call_is_marked_and_has_no_cost_or_latency(server, drive):
             assert "replayed" in ui.text and "$" not in ui.text and "first token" not in ui.text
 
     drive(monitor_app(run.reader), script)
+
+
+def test_the_score_tab_tells_carried_new_and_gone_parts_apart(replay, games, drive):
+    events = deepcopy(games["replay"])
+    for event in events:
+        if event["event"] == "trace_finished":
+            event["outcome"] |= {"carried": ["found"], "metrics": {"words": 3}}
+
+    async def script(ui):
+        await ui.type("6")
+        lines = {" ".join(line.strip(" ▐").split()) for line in ui.lines}
+        assert {"words – 3 new", "questions 4 – gone"} <= lines
+        assert "found 0.00 1.00 × 1 1.00 carried over" in lines
+
+    drive(replay(events=events).app(), script)
 
 
 def test_bodies_of_any_dialect_are_compared():

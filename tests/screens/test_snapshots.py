@@ -1,6 +1,7 @@
 """Pictures of every screen and tab, drawn from the events of a real run."""
 
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 
@@ -14,6 +15,10 @@ from support.scenes import (
     set_up,
     set_up_saved,
 )
+from vf_engine.read.formats.opening import open_run
+from vf_tui.app import VfApp
+from vf_tui.screens.monitor.screen import MonitorScreen
+from vf_tui.watched import Watched
 
 
 @pytest.mark.parametrize("size", [(80, 24), (150, 40)], ids=["narrow", "wide"])
@@ -63,3 +68,18 @@ def test_game_scene(snap_compare, games, name, size):
     assert snap_compare(app, terminal_size=size, run_before=before)
     for each in replays:
         each.close()
+
+
+@pytest.mark.parametrize("size", [(80, 24), (150, 40)], ids=["narrow", "wide"])
+@pytest.mark.parametrize("state", ["watching", "broken"])
+def test_watch(snap_compare, replay, games, state, size):
+    """The watch is a stand-in, since a real one's runs have their own times and paths."""
+    error = (
+        "taskset guess.py failed to import: SyntaxError: '(' was never closed (guess.py, line 35)"
+    )
+    watch = SimpleNamespace(files=["guess.py"], replays=2, is_loading=False, close=lambda: None)
+    watch.error, watch.poll = error if state == "broken" else None, lambda on_screen: False
+    watched = Watched(open_run(replay(events=games["replay"]).folder.path), replays=watch)
+    assert snap_compare(
+        VfApp(lambda: MonitorScreen(watched)), terminal_size=size, run_before=settle
+    )

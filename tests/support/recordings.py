@@ -44,7 +44,8 @@ def evened(journal):
             continue
         episode = event["episode"]
         began.setdefault(episode, START + episode * _STAGGER_SECONDS)
-        event["time"] = clocks.get(episode, began[episode]) + _SECONDS_BEFORE.get(event["event"], 0)
+        seconds = 0.002 if event.get("source") else _SECONDS_BEFORE.get(event["event"], 0)
+        event["time"] = clocks.get(episode, began[episode]) + seconds
         if event.get("wait") is not None:
             event["wait"] = 4.0
         if "started" in event:

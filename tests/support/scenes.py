@@ -67,7 +67,7 @@ GAME_SCENES = {
     "replay-diverged": ("replay", Scene("enter", task=5)),
     "fork-dialog": ("game", Scene("enter { ] ] E tab tab tab end exclamation_mark")),
     "fork": ("fork", Scene("")),
-    "fork-live": ("fork", Scene("", 7)),
+    "fork-live": ("fork", Scene("", 4.5)),
     "fork-missed": ("missed", Scene("")),
     "fork-turns": ("turns", Scene("")),
     "fork-turn-listed": ("turns", Scene("enter")),

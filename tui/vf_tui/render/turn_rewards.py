@@ -8,7 +8,7 @@ from vf_tui.render.numbers import interval_text, score
 _COLUMNS = f"{'turn':>4} {'scored':>7} {'failed':>6} {'reward':>7}  {'95% interval':<15}"
 _CERTAINTY = {
     True: "",
-    False: " (may be chance)",
+    False: " (their intervals overlap)",
     None: f" (an interval needs {FEWEST_TASKS} scored forks a turn)",
 }
 

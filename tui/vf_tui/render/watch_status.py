@@ -13,7 +13,7 @@ _MOST_ERROR_LINES = 4
 
 def files_text(paths: list[str]) -> str:
     if not paths:
-        return "no file: the env has no source of its own"
+        return "the env's files"
     shown = shown_path(Path(paths[0]))
     first = shown if len(shown) < 40 else Path(paths[0]).name
     return first + (f" and {len(paths) - 1:,} more" if paths[1:] else "")

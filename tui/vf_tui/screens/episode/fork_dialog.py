@@ -59,7 +59,9 @@ class ForkDialog(Form):
         self._count = TextBox(str(FORK_ROLLOUTS), enter_submits=True)
         self._model = TextBox(spec.model, enter_submits=True)
         self._sampling = TextBox(
-            sampling_line(self._old_sampling), placeholder="temperature=0.7", enter_submits=True
+            sampling_line(self._old_sampling),
+            placeholder="none set; such as temperature=0.7",
+            enter_submits=True,
         )
         sent, reply = turn.thread.sent(turn), detail.last_reply(turn)
         last = detail.messages[sent[-1]] if sent else None

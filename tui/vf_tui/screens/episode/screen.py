@@ -30,6 +30,7 @@ from vf_tui.screens.episode.tabs.tab import Tab
 from vf_tui.screens.episode.tabs.table import TABS, EpisodePages
 from vf_tui.screens.episode.tabs.transcript import compaction_key, turn_key
 from vf_tui.screens.episode.tree import EpisodeTree, Node, ancestors
+from vf_tui.screens.episode.turning import Turning
 from vf_tui.screens.parts.marking import Marking
 from vf_tui.screens.parts.replaying import Replaying
 from vf_tui.screens.parts.steering import Steering
@@ -61,11 +62,7 @@ class EpisodeScreen(RunScreen):
         bind("tab,shift+tab", "switch_pane", "Switch between the tree and the tab"),
         bind("h,left", "left", "To the tree; there, fold or go up a level"),
         bind("l,right", "right", "Unfold, or go to the tab"),
-        bind("left_square_bracket", "turn(-1)", "Previous turn", name="previous-turn"),
-        bind("right_square_bracket", "turn(1)", "Next turn", name="next-turn"),
-        bind("left_curly_bracket", "edge_turn(0)", "First turn", name="first-turn"),
-        bind("right_curly_bracket", "edge_turn(-1)", "Last turn", name="last-turn"),
-        bind("a", "agent", "Next agent"),
+        *Turning.BINDINGS,
         bind("c", "compaction", "Next compaction"),
         bind("n", "episode(1)", "Next episode; while finding, next match", name="next-episode"),
         bind("p", "episode(-1)", "Previous episode", name="previous-episode"),
@@ -107,6 +104,7 @@ class EpisodeScreen(RunScreen):
         self.parts = [
             Steering(watched, selected_row=lambda: self.row),
             Marking(self, selected_row=lambda: self.row, rows_to_export=lambda: [self.row]),
+            Turning(watched, self, self._select),
             Forking(watched, self, self._request_in_view, sharing.action_copy_curl),
             *(sharing, self._replaying, self._replying),
         ]
@@ -123,6 +121,7 @@ class EpisodeScreen(RunScreen):
         self._came_from: tuple[Tab, Hashable] | None = None
         self._tree_version = -1
         self._stays_until = 0.0
+        self._is_on_old_replay = False
         self._left_at: Place | None = None
         """Where the user was in the replay that this one replaced, until they move."""
         self.view.page.folds.clear()
@@ -143,7 +142,7 @@ class EpisodeScreen(RunScreen):
         if row := self.watched.counterpart(self.row):
             self.row, self._follows_work = row, False
             self._left_at = self._left_at or self.place
-            self._stays_until = monotonic() + _STAY_SECONDS
+            self._stays_until, self._is_on_old_replay = monotonic() + _STAY_SECONDS, True
 
     def _title(self, width: int) -> list[Line]:
         watched, row = self.watched, self.row
@@ -165,7 +164,11 @@ class EpisodeScreen(RunScreen):
         self._find.use(pattern)
 
     def hints(self) -> Iterator[Hint]:
-        yield from self._replying.hints()
+        block = self.view.block
+        if is_on_a_wait := bool(block and isinstance(block.opens, RecordedRequest)):
+            yield "activate", "reply"
+        else:
+            yield from self._replying.hints()
         yield "back", "back"
         if self.tab.has_tree:
             yield from (("turn(-1)|turn(1)", "turn"), ("fork", "fork"))
@@ -177,7 +180,8 @@ class EpisodeScreen(RunScreen):
             yield "agent", "agent"
             if self.row.tally.compactions:
                 yield "compaction", "compaction"
-        yield "activate", "open" if self.tab.has_links else "fold"
+        if not is_on_a_wait:
+            yield "activate", "open" if self.tab.has_links else "fold"
         yield "find", "find"
         if self.tab is _TRANSCRIPT:
             yield "markdown", "markdown"
@@ -191,7 +195,8 @@ class EpisodeScreen(RunScreen):
     def tick(self) -> None:
         episode = self.watched.episode(self.row)
         has_ended = self.row.status not in ("queued", "running") and episode.is_caught_up
-        if monotonic() < self._stays_until and not has_ended:
+        self._is_on_old_replay &= monotonic() < self._stays_until and not has_ended
+        if self._is_on_old_replay:
             self._bars[0].redraw()
             return
         if episode.detail is not self.detail:
@@ -252,7 +257,8 @@ class EpisodeScreen(RunScreen):
                 self.view.reveal(self.view.page.blocks[0].key)
 
     def _select(self, place: Place, *, unfold: bool = True) -> None:
-        self.place, self._follows_work, self._left_at = place, False, None
+        self.place, self._follows_work = place, False
+        self._left_at = place if self._is_on_old_replay else None
         if unfold:
             self._tree.reveal(place.request or place.thread)
             self._update_tree()
@@ -356,24 +362,6 @@ class EpisodeScreen(RunScreen):
             self._fold(node, False)
         else:
             self.view.focus()
-
-    def action_turn(self, step: int) -> None:
-        if self.place and (requests := self.place.thread.requests):
-            current = self.request if self.tab.has_page_per_request else self.place.request
-            start = -1 if step > 0 else len(requests)
-            index = (current.index if current else start) + step
-            self._select(Place(self.place.thread, requests[max(0, min(index, len(requests) - 1))]))
-
-    def action_edge_turn(self, index: int) -> None:
-        if self.place and (requests := self.place.thread.requests):
-            self._select(Place(self.place.thread, requests[index]))
-
-    def action_agent(self) -> None:
-        if self.place:
-            traces = list(self.detail.traces.values())
-            self._select(
-                Place(traces[(traces.index(self.place.thread.trace) + 1) % len(traces)].root)
-            )
 
     def action_compaction(self) -> None:
         thread = self.place.thread if self.place else None

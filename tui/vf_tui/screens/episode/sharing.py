@@ -13,6 +13,7 @@ from vf_tui.render.blocks import Block
 from vf_tui.render.lines import plain
 from vf_tui.screens.common.base import Part
 from vf_tui.screens.common.sharing import copy, save, tell
+from vf_tui.screens.episode.places import Place
 from vf_tui.screens.episode.tabs.tab import Tab
 from vf_tui.watched import Watched
 from vf_tui.widgets.page_view import PageView
@@ -24,6 +25,7 @@ _SUFFIXES = {"curl": ".sh", "body": ".json", "overview": ".json"}
 class EpisodeOnScreen(Protocol):
     row: Row
     detail: EpisodeDetail
+    place: Place | None
     tab: Tab
     view: PageView
 

@@ -124,7 +124,10 @@ class BesideOriginalScreen(SideBySideScreen):
         if row.stopped_at_a_difference:
             pages = super()._marked(left, right, running)
             rule = next(block for block in pages[1] if block.key == DIVERGENCE)
-            rule.head, rule.body = [("≠ it diverged", "warn")], prose(row.error or "", "warn")
+            rule.head = [("≠ it diverged", "warn")]
+            # It may have been another agent that diverged.
+            if not any(isinstance(b.about, RecordedRequest) and b.about.divergence for b in right):
+                rule.body = prose(row.error or "", "warn")
             return pages
         if not self._has_reached_fork:
             return super()._marked(left, right, running)

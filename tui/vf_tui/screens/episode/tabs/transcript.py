@@ -123,7 +123,7 @@ class Transcript:
                 replace(note(("diverged", request.event.request), said, "warn"), gap=False)
             )
         if request.waits_for_a_person and self._is_running:
-            head: Line = [WAITING, (" waiting for you", "accent"), (" · enter replies", "dim")]
+            head: Line = [WAITING, (" waiting for you", "accent")]
             blocks.append(Block(("person", request.event.request), head, gap=False, opens=request))
         for index, call in enumerate(calls):
             for block in self._call_blocks(call, index):
