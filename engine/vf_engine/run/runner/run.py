@@ -212,6 +212,7 @@ class Run:
 
     async def _play(self, socket: ViewerSocket) -> None:
         options, store, crew = self.options, self.store, self.crew
+        self._announce(socket)
         pause = Pause()
         scheduler = self._scheduler = Scheduler(
             crew,
@@ -222,7 +223,6 @@ class Run:
             writer=self._writer,
             give_up=self._give_up,
         )
-        self._announce(socket)
         self._queue_episodes(scheduler)
         admission = RunAdmission(store, self.bus, pause, self._give_up, is_resumed=options.resume)
         admission.on_room = scheduler.fill
