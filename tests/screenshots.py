@@ -12,11 +12,13 @@ from support.recordings import Replay, record_demo, settle
 from support.scenes import (
     GAME_SCENES,
     SCENES,
+    STUCK_SCENES,
     browser_app,
     game_app,
     saved_app,
     set_up,
     set_up_saved,
+    stuck_app,
 )
 
 FOLDER = Path(__file__).absolute().parents[1] / "screenshots"
@@ -55,6 +57,14 @@ async def draw_browser(events):
         replay.close()
 
 
+async def draw_stack(events):
+    app, replay = stuck_app(events)
+    async with app.run_test(size=(SIZE[0], 12)) as pilot:
+        await set_up(pilot, STUCK_SCENES["stack"], [])
+        save(app, "stack")
+    replay.close()
+
+
 async def draw_saved(name):
     app = saved_app(name)
     async with app.run_test(size=SIZE) as pilot:
@@ -74,6 +84,7 @@ if __name__ == "__main__":
         os.environ["XDG_CONFIG_HOME"] = scratch
         demo = record_demo("recorded")
         asyncio.run(draw_browser(demo))
+        asyncio.run(draw_stack(demo))
         for scene in NAMES:
             asyncio.run(draw(scene, demo, Path(scratch)))
         games = record_games(Path(scratch))

@@ -10,10 +10,12 @@ from support.scenes import (
     GAME_SCENES,
     SAVED_SCENES,
     SCENES,
+    STUCK_SCENES,
     game_app,
     saved_app,
     set_up,
     set_up_saved,
+    stuck_app,
 )
 from vf_engine.read.formats.opening import open_run
 from vf_tui.app import VfApp
@@ -83,3 +85,11 @@ def test_watch(snap_compare, replay, games, state, size):
     assert snap_compare(
         VfApp(lambda: MonitorScreen(watched)), terminal_size=size, run_before=settle
     )
+
+
+@pytest.mark.parametrize("name", STUCK_SCENES)
+def test_stuck_scene(snap_compare, demo_events, name):
+    app, replay = stuck_app(demo_events)
+    before = partial(set_up, scene=STUCK_SCENES[name], events=[])
+    assert snap_compare(app, terminal_size=(80, 24), run_before=before)
+    replay.close()

@@ -93,6 +93,32 @@ def game_app(name, games):
     return replays[-1].app(), replays
 
 
+def stuck_app(demo_events):
+    """The demo, as if its first episode had hung in a tool. Close the replay when done."""
+    Path("doors.py").write_text(
+        "def solve(text):\n    return eval(text)\n\nreturn solve(expression)\n"
+    )
+    stack = [
+        {"function": "calculate", "file": "doors.py", "line": 4},
+        {"function": "solve", "file": "doors.py", "line": 2},
+        {"function": "<module>", "file": "<string>", "line": 1},
+    ]
+    events = [event for event in demo_events if event.get("time", START) < START + LIVE]
+    at = {"time": START + LIVE}
+    events += [
+        {"event": "worker_started", **at, "worker": 1, "pid": 4101},
+        {"event": "worker_ended", **at, "worker": 1, "cause": "was ended by SIGSEGV"},
+        {"event": "worker_started", **at, "worker": 2, "pid": 4187},
+        {"event": "stack_sampled", "episode": 0, **at, "stack": stack, "place": stack[1]},
+    ]
+    events[-1]["is_blocking"] = True
+    replay = Replay("outputs/stuck", events, LIVE + 40)
+    return replay.app(), replay
+
+
+STUCK_SCENES = {"stuck": Scene("", task=0), "stack": Scene("W", task=0), "workers": Scene("o G")}
+
+
 def stream_half_of_each_reply(app, events):
     """What the socket would have brought so far: the start of each reply in flight."""
     store = app.screen_stack[0].watched.store

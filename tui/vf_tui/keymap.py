@@ -15,6 +15,7 @@ from vf_tui.screens.browser.screen import BrowserScreen
 from vf_tui.screens.compare.screen import PairsScreen, RunTableScreen
 from vf_tui.screens.episode.screen import EpisodeScreen
 from vf_tui.screens.log.screen import LogScreen
+from vf_tui.screens.log.stack import StackScreen
 from vf_tui.screens.monitor.screen import MonitorScreen
 from vf_tui.screens.overview.screen import OverviewScreen
 from vf_tui.screens.search.screen import SearchScreen
@@ -29,6 +30,7 @@ from vf_tui.widgets.row_list import RowList
 SCREENS = (
     BrowserScreen,
     LogScreen,
+    StackScreen,
     MonitorScreen,
     SearchScreen,
     SideBySideScreen,

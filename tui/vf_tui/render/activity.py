@@ -3,6 +3,7 @@
 from math import ceil
 
 from vf_engine.events.records import HUMAN, NATURAL_STOPS
+from vf_engine.events.types import StackSampled
 from vf_engine.read.store.activity import Activity
 from vf_engine.read.store.rows import Cohort, Row
 from vf_engine.read.store.run import RunStore
@@ -75,6 +76,8 @@ def row_state(store: RunStore, row: Row, now: float, width: int = 0) -> Line:
             return [(f"last seen {_what(doing)}", "dim")]
         doing = next(iter(row.progress.awaiting_a_person), doing)
         line = _activity(doing, now, len(store.started.agents) > 1, width)
+        if stuck := row.progress.stuck:
+            return _stuck(stuck, line[-1], width)
         room = min(_TAIL_CHARS, width - sum(len(text) for text, _ in line) - 2)
         if doing.kind == "generating" and doing.request is not None and room > 8:
             reply = store.live_reply(row.number, doing.request, row.progress.calls[doing.request])
@@ -83,6 +86,14 @@ def row_state(store: RunStore, row: Row, now: float, width: int = 0) -> Line:
                 line.append((f" {cut}{' '.join(tail[-room:].split())}", "dim"))
         return line
     return [*_against_parent(row), *_ending(row)]
+
+
+def _stuck(sample: StackSampled, since: Span, width: int) -> Line:
+    """It takes the place of the activity, which the function's name says better."""
+    ink = "warn" if sample.is_blocking else ""
+    line: Line = [(f"{'blocking ' if sample.is_blocking else ''}in {sample.place}", ink)]
+    room = width - len(since[0])
+    return [*(sized(line, room) if 0 < room < width_of(line) else line), since]
 
 
 def _against_parent(row: Row) -> Line:

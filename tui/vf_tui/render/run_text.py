@@ -9,6 +9,7 @@ from vf_engine.read.store.run import RunStore
 from vf_engine.read.store.totals import Totals
 from vf_tui.render.numbers import UNKNOWN, clock, counted, estimate, money, score
 from vf_tui.render.turn_rewards import turn_table
+from vf_tui.render.workers import blockers_text, workers_text
 
 _NAME_CELLS = 12
 
@@ -150,6 +151,8 @@ def summary_text(store: RunStore, place: str, now: float | None = None) -> str:
         "tokens": f"{sent} in, {got} out" if spent.tokens else UNKNOWN,
         "cost": "" if spent.cost is None else money(spent.cost),
         "calls": "; ".join(filter(None, [calls_text(store), busy_words(store)])),
+        "workers": workers_text(store),
+        "blocking": blockers_text(store),
         "server": "; ".join(remark_words(totals)),
         "note": store.caveat,
         "not saved": ", ".join(store.capabilities.missing),

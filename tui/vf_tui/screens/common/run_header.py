@@ -6,7 +6,7 @@ from vf_engine.read.reader import RunReader
 from vf_engine.read.store.capabilities import Capabilities
 from vf_engine.read.store.run import RunStore
 from vf_engine.read.store.totals import Totals
-from vf_tui.render.activity import WAITING, waiting_for_a_person
+from vf_tui.render.activity import WAITING, row_label, waiting_for_a_person
 from vf_tui.render.lines import LEVELS, Line, fitting, joined, spread, width_of
 from vf_tui.render.numbers import clock, counted, estimate, money, score, tally_tokens
 from vf_tui.render.run_text import (
@@ -18,6 +18,7 @@ from vf_tui.render.run_text import (
     origin_text,
     remark_words,
 )
+from vf_tui.render.workers import blockers_text, blocking_episode
 
 STATUS_INKS = {"running": "live", "paused": "warn", "finished": "ok", "interrupted": "bad"}
 _BINS = 8
@@ -199,6 +200,9 @@ def _stops(reader: RunReader, width: int) -> Line:
     if waiting := waiting_for_a_person(store):
         said = "1 request is" if len(waiting) == 1 else f"{len(waiting):,} requests are"
         return [WAITING, (f" {said} waiting for you to reply", "accent")]
+    if blocking := blocking_episode(store):
+        row, stuck = blocking
+        return [(f"{row_label(row)} holds up its worker, in {stuck.place}", "warn")]
     if reader.damage:
         first = reader.damage[0]
         where = f"line {first.line} of {first.file.name}: {first.why}"
@@ -207,6 +211,8 @@ def _stops(reader: RunReader, width: int) -> Line:
         return [(store.caveat, "warn")]
     if remarks := remark_words(store.totals):
         return fitting([(rank, [(said, "warn")]) for rank, said in enumerate(remarks)], width)
+    if store.is_live and (blockers := blockers_text(store)):
+        return [(blockers, "warn")]
     stops = (+store.totals.stops).most_common()
     if not stops:
         words = "none yet" if store.capabilities.records_stops else "not recorded"

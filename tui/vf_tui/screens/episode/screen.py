@@ -102,7 +102,7 @@ class EpisodeScreen(RunScreen):
         self._replaying = Replaying(watched, lambda: self.row, open_tab=lambda: self.tab.name)
         self._replying = Replying(watched, lambda: self.row)
         self.parts = [
-            Steering(watched, selected_row=lambda: self.row),
+            Steering(watched, selected_row=lambda: self.row, is_in_episode=True),
             Marking(self, selected_row=lambda: self.row, rows_to_export=lambda: [self.row]),
             Turning(watched, self, self._select),
             Forking(watched, self, self._request_in_view, sharing.action_copy_curl),

@@ -1,6 +1,7 @@
 """From the choice of a run to make, to that run on screen."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from textual.app import App
@@ -8,6 +9,7 @@ from textual.app import App
 from vf_engine.errors import InputError
 from vf_engine.read.formats.journal.run import JournalRun
 from vf_tui.launching.process import Launch
+from vf_tui.launching.setups import Rerun
 from vf_tui.launching.trust import exposure_of, is_trusted
 from vf_tui.launching.watching import ReplayWatch
 from vf_tui.screens.common.sharing import tell
@@ -31,16 +33,40 @@ def start_from(
     opening: Opening | None = None,
     on_start: Callable[[], object] = lambda: None,
 ) -> None:
+    def loaded(watched: Watched | None) -> None:
+        if watched is not None:
+            on_start()
+            app.post_message(RunLaunched(watched, opening))
+
+    _launch(app, parent, title, launch, loaded, goes_live=goes_live)
+
+
+def rerun_ended(app: App[Any], watched: Watched, episodes: str) -> None:
+    """The run goes live again, on the screens that are showing it."""
+
+    def loaded(same_run: Watched | None) -> None:
+        if same_run is not None:
+            same_run.reader.close()
+
+    if isinstance(run := watched.reader, JournalRun):
+        launch = partial(Launch, Rerun(run.path.absolute(), episodes), {})
+        _launch(app, run, "run again", launch, loaded, goes_live=True)
+
+
+def _launch(
+    app: App[Any],
+    parent: JournalRun,
+    title: str,
+    launch: Callable[[], Launch | ReplayWatch],
+    loaded: Callable[[Watched | None], None],
+    *,
+    goes_live: bool,
+) -> None:
     """Nothing is launched until the user trusts the parent."""
 
     def agreed(is_agreed: bool | None) -> None:
         if is_agreed:
             app.push_screen(LoadingDialog(title, launch()), loaded)
-
-    def loaded(watched: Watched | None) -> None:
-        if watched is not None:
-            on_start()
-            app.post_message(RunLaunched(watched, opening))
 
     if is_trusted(parent):
         agreed(True)

@@ -1,5 +1,6 @@
 """What the env and the engine printed, followed as it grows."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -7,7 +8,10 @@ from textual.app import ComposeResult
 
 from vf_engine.events.folder import shown_path
 from vf_engine.events.journal import JournalReader
+from vf_engine.events.names import log_prefix
+from vf_engine.read.store.rows import Row
 from vf_tui.keys import bind
+from vf_tui.render.activity import row_label
 from vf_tui.render.blocks import Block, note, prose
 from vf_tui.render.lines import Line, spread
 from vf_tui.render.safe import without_colours
@@ -33,8 +37,10 @@ class LogScreen(RunScreen):
     AUTO_FOCUS = "PageView"
     DEFAULT_CSS = "LogScreen PageView { height: 1fr; }"
 
-    def __init__(self, watched: Watched) -> None:
+    def __init__(self, watched: Watched, row: Row | None = None) -> None:
+        """With a row, it shows only what that episode printed."""
         super().__init__(watched)
+        self._row = row
         self._logs = watched.reader.logs()
         self._index = len(self._logs) - 1
         self._reader: JournalReader | None = None
@@ -45,8 +51,9 @@ class LogScreen(RunScreen):
 
     def _title_line(self, width: int) -> Line:
         path = shown_path(self._reader.path) if self._reader else ""
+        title = f" Log of {row_label(self._row)} " if self._row else " Log "
         place = f" {self._index + 1}/{len(self._logs)} " if len(self._logs) > 1 else ""
-        return spread([(" Log ", "strong"), (path, "dim")], [(place, "")], width)
+        return spread([(title, "strong"), (path, "dim")], [(place, "")], width)
 
     def compose(self) -> ComposeResult:
         yield from (self._title, self._view, self._find, self.footer())
@@ -64,7 +71,7 @@ class LogScreen(RunScreen):
 
     def advance(self) -> None:
         super().advance()
-        if self._reader and self._read(self._reader):
+        if self._reader and self._read(self._reader) and self._blocks:
             self._view.show(list(self._blocks))
 
     def _read(self, reader: JournalReader) -> bool:
@@ -72,14 +79,23 @@ class LogScreen(RunScreen):
         with suppress(OSError):
             if (size := reader.path.stat().st_size) < reader.offset:
                 reader.offset, self._blocks = 0, []
-            if size - SHOWN_BYTES > reader.offset:
+            if self._row is None and size - SHOWN_BYTES > reader.offset:
                 reader.offset = size - SHOWN_BYTES
                 self._blocks = [note("earlier", "Earlier lines are only in the file.")]
-            for data in reader.blocks():
+            # An episode's lines may be anywhere, so a long log is searched a part at a time.
+            for block in reader.blocks(reader.offset + SHOWN_BYTES):
+                if not (data := self._own_lines(block)):
+                    continue
                 shown = self.watched.reader.redactor.lines(data)
                 text = without_colours(shown.decode(errors="replace")).removesuffix("\n")
                 self._blocks.append(Block(reader.offset, body=prose(text), gap=False))
         return reader.offset != before
+
+    def _own_lines(self, block: bytes) -> bytes:
+        if self._row is None:
+            return block
+        prefix = re.escape(log_prefix(self._row.id).encode())
+        return b"".join(re.findall(b"^" + prefix + b"(.*\n)", block, re.MULTILINE))
 
     def action_log(self, direction: int) -> None:
         if self._logs:
@@ -87,6 +103,8 @@ class LogScreen(RunScreen):
             self._reader, self._blocks = JournalReader(self._logs[self._index]), []
             self._read(self._reader)
         empty = "Nothing has been printed or logged." if self._logs else "This run has no log file."
+        if self._row and self._logs:
+            empty = "This episode has printed nothing. The monitor has the whole run's log."
         self._view.show(list(self._blocks) or [note("empty", empty)], fresh=True)
         self._view.is_following = True
         self._title.redraw()

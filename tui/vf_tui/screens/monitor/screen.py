@@ -169,6 +169,7 @@ class MonitorScreen(RunScreen):
     def hints(self) -> Iterator[Hint]:
         yield from self._replying.hints()
         yield "choose", "open"
+        yield from self._steering.urgent_hints()
         yield Filtering.STEP_HINT
         yield from self._origins.hints()
         replay = self._replaying.hints()

@@ -14,6 +14,7 @@ from vf_tui.keys import bind
 from vf_tui.render import bodies
 from vf_tui.render.blocks import Block, fixed, heading, note
 from vf_tui.render.overview import Choice, overview_sections, overview_text
+from vf_tui.render.workers import WORKER_COLUMNS, blockers_text, worker_rows
 from vf_tui.rest import Rest
 from vf_tui.screens.common.base import Hint, RunScreen
 from vf_tui.screens.common.run_header import measuring_words, title_line
@@ -108,6 +109,9 @@ class OverviewScreen(RunScreen):
                 Block((title, place), body=fixed([line]), gap=False, opens=choice)
                 for place, (line, choice) in enumerate(items)
             ]
+        if rows := worker_rows(self.watched.store):
+            table, blockers = bodies.table(WORKER_COLUMNS, rows), blockers_text(self.watched.store)
+            blocks.append(heading("workers", "Workers", table, blockers))
         self._view.show([*blocks, self._settings])
 
     @on(PageView.Opened)

@@ -12,7 +12,9 @@ from vf_tui.render.numbers import counted
 from vf_tui.screens.common.base import Hint, Part
 from vf_tui.screens.common.question import Question
 from vf_tui.screens.common.sharing import tell
+from vf_tui.screens.launch.starting import rerun_ended
 from vf_tui.screens.log.screen import LogScreen
+from vf_tui.screens.log.stack import StackScreen
 from vf_tui.watched import Watched
 
 _GROUP = "Steering a live run"
@@ -36,12 +38,20 @@ class Steering(Part):
         bind("x", "cancel", "Cancel the episode", _GROUP),
         bind("r", "rerun", "Run the episode again", _GROUP),
         bind("R", "rerun_failed", "Run every failed episode again", _GROUP),
-        bind("L", "log", "Show the run's log"),
+        bind("L", "log", "Show the log: the run's, or in an episode its own"),
+        bind("W", "stack", "Show where the episode is stuck"),
         bind("X", "stop", "Stop the run", _GROUP),
     ]
 
-    def __init__(self, watched: Watched, selected_row: Callable[[], Row | None]) -> None:
+    def __init__(
+        self,
+        watched: Watched,
+        selected_row: Callable[[], Row | None],
+        *,
+        is_in_episode: bool = False,
+    ) -> None:
         super().__init__(watched)
+        self._is_in_episode = is_in_episode
         self._selected_row = selected_row
 
     def hints(self) -> Iterator[Hint]:
@@ -51,20 +61,38 @@ class Steering(Part):
             yield "rerun", "re-run"
             yield "concurrency(1)|concurrency(-1)", "at once"
 
+    def urgent_hints(self) -> Iterator[Hint]:
+        if any(row.progress and row.progress.stuck for row in self.watched.store.running.values()):
+            yield "stack", "stack"
+
     def _steer(self, command: Command, question: str | None = None) -> None:
         """What throws work away, or spends more, asks first."""
 
         def answered(key: str | None) -> None:
-            if key == "y":
+            if key == "y" and self._restarts_the_run(command):
+                rerun_ended(self.app, self.watched, command.episode or "")
+            elif key == "y":
                 steer(self.app, self.watched, command)
 
-        if question and self.watched.can_be_steered:
+        if question and (self.watched.can_be_steered or self._restarts_the_run(command)):
             self.app.push_screen(Question(question, {"y": "Yes"}), answered)
+        elif self._restarts_the_run(command):
+            tell(self.app, "No episode has failed.")
         else:
             steer(self.app, self.watched, command)
 
+    def _restarts_the_run(self, command: Command) -> bool:
+        store = self.watched.store
+        return command.action == "rerun" and store.capabilities.is_steerable and not store.is_live
+
     def action_log(self) -> None:
-        self.app.push_screen(LogScreen(self.watched))
+        # Only our own workers say which episode printed a line.
+        is_known = self._is_in_episode and bool(self.watched.store.workers.started)
+        self.app.push_screen(LogScreen(self.watched, self._selected_row() if is_known else None))
+
+    def action_stack(self) -> None:
+        if row := self._selected_row():
+            self.app.push_screen(StackScreen(self.watched, row))
 
     def action_pause(self) -> None:
         self._steer(Command("resume" if self.watched.store.status == "paused" else "pause"))
