@@ -11,6 +11,10 @@ from vf_engine.run.calls import backoff
 REAL_HOME = os.path.expanduser("~")
 
 
+def pytest_sessionstart():
+    runs.compile_source()
+
+
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
     """No test sees the user's keys, login, settings or proxy, or writes outside its folder."""

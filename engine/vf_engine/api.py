@@ -1,5 +1,8 @@
 """The names of `import vf_engine as vf`."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from vf_engine.errors import (
     EnvError,
     HarnessError,
@@ -60,7 +63,17 @@ from vf_engine.run.harnesses.chat import ChatHarness
 from vf_engine.run.harnesses.rlm.harness import RLMHarness
 from vf_engine.run.rollout.agents import Agent, Agents, Interaction, Segment
 from vf_engine.run.rollout.harness import Harness
-from vf_engine.run.runner.run import Run
+
+if TYPE_CHECKING:
+    from vf_engine.run.runner.run import Run
+else:
+
+    def __getattr__(name: str) -> object:
+        # An env is imported in a worker, which starts sooner without the runner.
+        if name != "Run":
+            raise AttributeError(name)
+        return import_module("vf_engine.run.runner.run").Run
+
 
 # Other names that verifiers has for the same things.
 EvalClientConfig = ClientConfig

@@ -11,6 +11,7 @@ sys.path.insert(0, str(Path(__file__).absolute().parents[1]))
 
 from benchmarks import opening, replaying, rescoring, running, screens, stress, workers
 from benchmarks.bench import HERE, Bench
+from support.runs import compile_source
 
 BENCHMARKS = (
     *(running.episodes, running.peers, running.monitored, running.large, running.bridge),
@@ -25,6 +26,7 @@ def main():
     benchmarks = {each.__name__: each for each in BENCHMARKS}
     if unknown := set(sys.argv[1:]) - set(benchmarks):
         sys.exit(f"no benchmark {unknown.pop()}; there are {', '.join(benchmarks)}")
+    compile_source()
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     endpoint = subprocess.Popen([sys.executable, HERE / "endpoint.py"], stdout=subprocess.PIPE)
     try:

@@ -1,6 +1,7 @@
 """Playing runs, in this process or through the command, and reading what they left."""
 
 import asyncio
+import compileall
 import itertools
 import json
 import os
@@ -40,6 +41,12 @@ class Tasks(globals().get("Base", vf.Taskset)):
 
 __all__ = [name for name in ("Tasks", "Env", "Harness") if name in globals()]
 """
+
+
+def compile_source():
+    """As an installation does. Where Python writes no bytecode, each process would compile it."""
+    for folder in ("engine", "tui"):
+        compileall.compile_dir(Path(__file__).parents[2] / folder, quiet=1, workers=1)
 
 
 def write_env(folder, source=""):

@@ -15,6 +15,8 @@ EnvRead = Literal["rewards", "weights", "metrics", "failure"]
 
 DIVERGED = "Diverged"
 """The type of the error of an episode that needed a reply which wasn't recorded."""
+ERROR_CHARS = 300
+"""Of the error in an episode's row."""
 HUMAN = "human"
 """The model whose replies a person writes."""
 HUMAN_URL = "http://human.invalid/v1"

@@ -10,7 +10,6 @@ from vf_engine.events.records import DIVERGED, DerivedEpisode, Status, Tally
 from vf_engine.read.store.activity import Progress
 from vf_engine.read.store.measurements import Measurements
 
-ERROR_CHARS = 300
 NOTHING_SPENT = Tally()
 """Shared by every queued row, and never changed."""
 

@@ -10,7 +10,7 @@ from contextlib import closing, suppress
 from functools import cache, partial
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import httpx
 
@@ -19,7 +19,9 @@ from vf_engine.coerce import as_dict
 from vf_engine.jsonio import Json
 from vf_engine.llm.dialects import dialect_of
 from vf_engine.run.calls.current import Playing, follow_into_threads, playing
-from vf_engine.run.calls.direct import DirectCall
+
+if TYPE_CHECKING:
+    from vf_engine.run.calls.direct import DirectCall
 
 DIRECT_CALL = "direct call"
 
@@ -69,6 +71,15 @@ def _caller(owner: Playing, request: httpx.Request) -> str | None:
     return owner.engine.caller(request) if owner.engine else DIRECT_CALL
 
 
+def _direct_call(
+    owner: Playing, name: str, library: ModuleType, request: httpx.Request, body: Json
+) -> "DirectCall":
+    # Imported here, since most envs make none.
+    from vf_engine.run.calls.direct import DirectCall
+
+    return DirectCall(owner, name, library, request, body)
+
+
 def _listen_to(library: ModuleType) -> None:
     send_async, send_sync = library.AsyncClient.send, library.Client.send
 
@@ -81,7 +92,7 @@ def _listen_to(library: ModuleType) -> None:
             owner, body = call
             sending = owner.engine.relay(request, body, upstream) if owner.engine else None
             if sending is None and (name := _caller(owner, request)):
-                sending = DirectCall(owner, name, library, request, body).send(upstream)
+                sending = _direct_call(owner, name, library, request, body).send(upstream)
         if sending is None:
             return await send_async(client, request, stream=stream, **options)
         response = await sending
@@ -97,7 +108,7 @@ def _listen_to(library: ModuleType) -> None:
         call = _model_call(request)
         if call is None or not (name := _caller(call[0], request)):
             return send_sync(client, request, stream=stream, **options)
-        response = DirectCall(call[0], name, library, request, call[1]).send_blocking(upstream)
+        response = _direct_call(call[0], name, library, request, call[1]).send_blocking(upstream)
         if not stream:
             with closing(response):
                 response.read()

@@ -21,7 +21,6 @@ from vf_engine.run.config.importing import blame
 from vf_engine.run.engines.base import Player
 from vf_engine.run.hosting.env import HostedEnv
 from vf_engine.run.hosting.jobs import Job, Outcomes, Played
-from vf_engine.run.hosting.players import new_player
 from vf_engine.run.hosting.processes import follow_processes
 
 logger = logging.getLogger(__name__)
@@ -73,7 +72,7 @@ class EpisodeHost:
             self._services, job.number, rollout=job.rollout, spent=job.spent, plays=job.plays
         )
         try:
-            player = new_player(self._env, self._run, job, recorder)
+            player = self._player(job, recorder)
         except Exception as error:
             self._broke(job.number, error)
             return
@@ -85,6 +84,14 @@ class EpisodeHost:
         task = asyncio.create_task(player.play(), context=context)
         self.plays[job.number] = Play(player, recorder, owner, task)
         task.add_done_callback(partial(self._ended, job.number))
+
+    def _player(self, job: Job, recorder: EpisodeRecorder) -> Player:
+        if job.parent is None and job.own_lines is None:
+            return self._env.plan.player(self._env.tasks[job.task], job.id, recorder)
+        # Imported here, so that a run with no recording starts without the reading half.
+        from vf_engine.run.hosting.players import recorded_player
+
+        return recorded_player(self._env, self._run, job, recorder)
 
     def cancel(self, number: int) -> None:
         if play := self.plays.get(number):

@@ -1,4 +1,4 @@
-"""Choosing what plays a job, and which recording it gets."""
+"""What plays a job that has recorded calls: its parent's, or its own from before a cut."""
 
 from vf_engine.events.journal import decode_event
 from vf_engine.events.records import Derivation, TraceScores
@@ -22,7 +22,7 @@ from vf_engine.run.replay.rescoring.player import RescorePlayer
 from vf_engine.run.replay.rescoring.saved import SavedEpisode, saved_episode
 
 
-def new_player(env: HostedEnv, run: RunStarted, job: Job, recorder: EpisodeRecorder) -> Player:
+def recorded_player(env: HostedEnv, run: RunStarted, job: Job, recorder: EpisodeRecorder) -> Player:
     task, derivation, parent = env.tasks[job.task], run.derivation, job.parent
     paid = paid_exchanges(ended_detail(job.number, job.own_lines)) if job.own_lines else []
     recovery = recovery_recording(paid, recorder.redactor)

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import gc
 import os
-import resource
 import signal
 import threading
 from collections.abc import Callable, Coroutine
@@ -21,18 +20,6 @@ HURRIED_CLEANUP_SECONDS = 1.0
 """After a second signal."""
 UNATTENDED_CLEANUP_SECONDS = 60.0
 """After a command or a fault, when no one is waiting at a prompt."""
-_MOST_OPEN_FILES = (1 << 20, 10_240)
-"""The second is macOS's ceiling, whatever it reports."""
-
-
-def raise_open_file_limit() -> None:
-    """Each call holds a socket and each kernel four descriptors; shells often allow 256."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    for most in _MOST_OPEN_FILES:
-        with contextlib.suppress(ValueError, OSError):
-            wanted = most if hard == resource.RLIM_INFINITY else min(most, hard)
-            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
-            return
 
 
 def kill_children(run: Run) -> None:

@@ -37,7 +37,9 @@ from vf_engine.run.runner.scheduler import Scheduler
 from vf_engine.run.runner.sink import RunSink
 from vf_engine.run.runner.socket import ViewerSocket
 from vf_engine.run.runner.steering import Steering, rows_named
+from vf_engine.run.workers.first import FirstWorker
 from vf_engine.run.workers.pool import WorkerPool
+from vf_engine.run.workers.process import WorkerProcess
 
 logger = logging.getLogger(__name__)
 
@@ -55,7 +57,9 @@ def run_folder(env: EnvSummary) -> RunFolder:
 
 def _crew_for(config: RunConfig | OtherEngineConfig) -> Crew:
     """A program has its env in its own process already, and gets workers only by asking."""
-    return WorkerPool(config.given) if config.workers or config.ray else ThisProcess(config)
+    if config.workers or config.ray:
+        return WorkerPool(FirstWorker(config.given, WorkerProcess()))
+    return ThisProcess(config)
 
 
 class Run:

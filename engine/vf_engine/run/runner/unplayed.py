@@ -3,11 +3,11 @@
 from time import time
 
 from vf_engine import jsonio
-from vf_engine.events.records import Error
+from vf_engine.events.records import ERROR_CHARS, Error
 from vf_engine.events.rows import stamped
 from vf_engine.events.types import EpisodeFinished
 from vf_engine.read.store.episode import EpisodeDetail
-from vf_engine.read.store.rows import ERROR_CHARS, Row
+from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
 from vf_engine.run.engines.base import CANCELLED, run_fields
 from vf_engine.run.hosting.jobs import Played

@@ -1,15 +1,12 @@
 """A run's workers: starting them, giving them jobs, and replacing those that are lost."""
 
 import logging
-import os
-import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from itertools import count
 from time import time
-from typing import Any
 
 import anyio
 from anyio.abc import TaskGroup
@@ -19,16 +16,16 @@ from vf_engine.errors import InputError
 from vf_engine.events import types as ev
 from vf_engine.events.records import Error, SourceFile
 from vf_engine.events.sources import changed_files, digest_on_disk, edited_on_disk
-from vf_engine.jsonio import Json
 from vf_engine.run.engines.base import CANCELLED
 from vf_engine.run.hosting.crew import Crew, RunSide
 from vf_engine.run.hosting.env import EnvSummary, TaskChoice, TaskKeys
 from vf_engine.run.hosting.jobs import Job
 from vf_engine.run.workers import messages
+from vf_engine.run.workers.first import FirstWorker
 from vf_engine.run.workers.link import WorkerGone, WorkerLink
 from vf_engine.run.workers.machines import Machines, WorkerFailedToStart
 from vf_engine.run.workers.placing import Placement
-from vf_engine.run.workers.process import Connection, WorkerProcess
+from vf_engine.run.workers.process import Connection
 from vf_engine.run.workers.supervision import WORKER_LOST, Loss, loss_by_death, supervise
 
 logger = logging.getLogger(__name__)
@@ -60,15 +57,11 @@ class WorkerPool(Crew):
     _run: RunSide
     _group: TaskGroup
 
-    def __init__(
-        self, settings: Json, first: WorkerProcess | None = None, terminal: int | None = None
-    ) -> None:
-        """The first worker loads the env, so the run's own process never runs any of its code.
-        `terminal` is for a debugger. Raises InputError."""
-        load = messages.Load(settings, os.getcwd(), [*sys.path])
-        self._first: WorkerProcess | None = first or WorkerProcess(terminal=terminal)
-        self._machines = Machines(load)
-        self.env: EnvSummary = self._ask_first(load)
+    def __init__(self, first: FirstWorker, terminal: int | None = None) -> None:
+        """The run's own process never runs any of the env's code. `terminal` is for a debugger.
+        Raises InputError."""
+        self._first, load = first, first.load
+        self.env: EnvSummary = first.answer()
         self._task_keys, self._sources = self.env.task_keys, self.env.sources
         self._packed_tasks: bytes | None = None
         options = self.env.options
@@ -86,41 +79,22 @@ class WorkerPool(Crew):
         self._numbers = count(1)
         self._has_started = self._is_ending = False
 
-    def _ask_first(self, question: messages.Question) -> Any:
-        """Before there is a loop. Raises InputError."""
-        assert self._first is not None
-        unpacker, data = messages.Unpacker(), messages.packed([question])
-        while received := self._first.exchange(data):
-            data = b""
-            for answer in unpacker.feed(received):
-                if isinstance(answer, messages.Refused):
-                    self.close()
-                    raise InputError(answer.why)
-                return answer.answer
-        first, self._first = self._first, None
-        raise InputError(f"the env's process {first.wait().how} while it was loading")
-
     def choose_tasks(self, choice: TaskChoice) -> TaskKeys:
-        keys: TaskKeys = self._ask_first(choice)
+        keys: TaskKeys = self._first.ask(choice)
         self._task_keys = keys
         return keys
 
     def close(self) -> None:
-        self._dismiss_first()
+        self._first.dismiss()
         self._machines.close()
-
-    def _dismiss_first(self) -> None:
-        first, self._first = self._first, None
-        if first is not None:
-            first.wait()
 
     @asynccontextmanager
     async def serving(self, run: RunSide) -> AsyncIterator[None]:
         self._run = run
         # A taskset that is drawn at random would differ in any other worker.
-        self._packed_tasks = self._ask_first(messages.PackTasks())
+        self._packed_tasks = self._first.ask(messages.PackTasks())
         if not self._machines.is_local:
-            await anyio.to_thread.run_sync(self._dismiss_first)
+            await anyio.to_thread.run_sync(self._first.dismiss)
         async with anyio.create_task_group() as self._group:
             self._group.start_soon(self._start_all)
             watching = anyio.CancelScope()
@@ -218,8 +192,7 @@ class WorkerPool(Crew):
 
     async def _new_worker(self) -> tuple[Connection, messages.Load | None] | None:
         """With what it has yet to load. None if the run ends first."""
-        if (first := self._first) is not None:
-            self._first = None
+        if first := self._first.take():
             return first, None
         with anyio.CancelScope() as scope:
             self._awaiting_room.add(scope)

@@ -3,6 +3,7 @@ where it is stuck, and ending it."""
 
 import asyncio
 import os
+import resource
 import signal
 import socket
 import subprocess
@@ -25,6 +26,8 @@ from vf_engine.run.workers.worker import DUMP_SIGNAL, READ_BYTES, Descriptors, w
 STALL_SECONDS = 0.75
 _LOOK_SECONDS = 0.1
 _LONGEST_LINE = 1 << 20
+_MOST_OPEN_FILES = (1 << 20, 10_240)
+"""The second is macOS's ceiling, whatever it reports."""
 
 
 class Stall(NamedTuple):
@@ -67,6 +70,16 @@ class Connection(Protocol):
 
     async def close(self) -> Death:
         """Once it has ended, with all that it started."""
+
+
+def raise_open_file_limit() -> None:
+    """Each call holds a socket and each kernel four descriptors; shells often allow 256."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    for most in _MOST_OPEN_FILES:
+        with suppress(ValueError, OSError):
+            wanted = most if hard == resource.RLIM_INFINITY else min(most, hard)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+            return
 
 
 def print_line(line: bytes) -> None:
@@ -122,10 +135,14 @@ class WorkerProcess:
             while line := output.readline(_LONGEST_LINE):
                 printed(line)
 
-    def exchange(self, data: bytes) -> bytes:
-        """Before `open`: sends any data, and waits for some. Empty once it has ended."""
+    def tell(self, data: bytes) -> None:
+        """Before `open`. If it has ended, `hear` says so."""
         with suppress(OSError):
             self._channel.sendall(data)
+
+    def hear(self) -> bytes:
+        """Before `open`. It waits, and is empty once the worker has ended."""
+        with suppress(OSError):
             return self._channel.recv(READ_BYTES)
         return b""
 

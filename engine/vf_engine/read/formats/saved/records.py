@@ -4,8 +4,7 @@ import re
 from typing import Any
 
 from vf_engine.coerce import as_dict, as_float, as_int, as_text
-from vf_engine.events.records import UNTIMED, Error, Usage
-from vf_engine.read.store.rows import ERROR_CHARS
+from vf_engine.events.records import ERROR_CHARS, UNTIMED, Error, Usage
 
 _RAISED = re.compile(r"^[\w.]+(Error|Exception|Exit)\b.*", re.MULTILINE)
 

@@ -7,7 +7,7 @@ from time import time
 from typing import Any, Literal
 
 from vf_engine.errors import EnvError, boundary, describe
-from vf_engine.events.records import DIVERGED, Error, Status
+from vf_engine.events.records import DIVERGED, ERROR_CHARS, Error, Status
 from vf_engine.events.types import (
     AttemptFinished,
     EnvHookStarted,
@@ -15,7 +15,6 @@ from vf_engine.events.types import (
     RunStarted,
 )
 from vf_engine.jsonio import Json
-from vf_engine.read.store.rows import ERROR_CHARS
 from vf_engine.run.authoring.calling import call
 from vf_engine.run.authoring.episode import Episode
 from vf_engine.run.authoring.hooks import unbound

@@ -9,9 +9,8 @@ from msgspec.structs import replace
 
 from vf_engine.errors import NotSaved, describe
 from vf_engine.events import types as ev
-from vf_engine.events.records import Error, Outcome, episode_reward
+from vf_engine.events.records import ERROR_CHARS, Error, Outcome, episode_reward
 from vf_engine.jsonio import Json
-from vf_engine.read.store.rows import ERROR_CHARS
 from vf_engine.redaction.settings import HIDDEN
 from vf_engine.run.calls.recorder import EpisodeRecorder
 from vf_engine.run.engines.base import CANCELLED, Scorer, run_fields
