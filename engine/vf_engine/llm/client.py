@@ -4,13 +4,15 @@ from typing import Protocol
 
 import aiohttp
 import httpx
+import yarl
+from aiohttp.http import HttpProcessingError
 
 from vf_engine.llm.dialects import CHAT
 from vf_engine.llm.dialects.base import Dialect
 from vf_engine.llm.endpoint import Endpoint
 from vf_engine.llm.faults import CallFailure, status_failure
 from vf_engine.llm.models import ModelList
-from vf_engine.llm.transport import Send, Transport
+from vf_engine.llm.transport import Transport
 
 _ERROR_BODY_BYTES = 1 << 16
 
@@ -27,64 +29,61 @@ class ModelClient:
         """Raises InputError."""
         self.endpoint = endpoint
         self.models = ModelList(endpoint)
-        self._url = httpx.URL(endpoint.url(dialect.route))
-        self._host = self._url.netloc.decode()
-        self._headers = httpx.Headers(
-            {
-                "content-type": "application/json",
-                "accept": "text/event-stream, application/json",
-                "user-agent": "vf-tui",
-                **endpoint.plain_headers(),
-            }
+        url = httpx.URL(endpoint.url(dialect.route))
+        self._url = yarl.URL(str(url), encoded=True)
+        self._host = url.netloc.decode()
+        self._headers = {
+            "content-type": "application/json",
+            "accept": "text/event-stream, application/json",
+            "user-agent": "vf-tui",
+            **endpoint.plain_headers(),
+        }
+        timeouts = endpoint.timeouts
+        self._timeout = aiohttp.ClientTimeout(
+            sock_connect=timeouts["connect"], sock_read=timeouts["read"], connect=timeouts["pool"]
         )
-        self._extensions = {"timeout": endpoint.timeouts}
-        self._transport = Transport(self._url)
+        self._transport = Transport(url)
 
-    async def stream(self, body: bytes, reply: ReplySink, send: Send | None = None) -> None:
-        """Feed `reply` with the response to `body`. `send` answers in place of the endpoint.
-        Raises CallFailure."""
-        request = httpx.Request(
-            "POST", self._url, headers=self._headers, content=body, extensions=self._extensions
-        )
+    async def stream(self, body: bytes, reply: ReplySink) -> None:
+        """Feed `reply` with the response to `body`. Raises CallFailure."""
         response = None
         try:
-            response = await (send or self._transport.send)(request)
-            if response.status_code != 200:
+            response = await self._transport.post(self._url, self._headers, body, self._timeout)
+            if response.status != 200:
                 raise await _refusal(response)
-            async for data in response.aiter_bytes():
+            while data := await response.content.readany():
                 reply.feed(data)
-        except (httpx.RequestError, aiohttp.ClientError, OSError) as error:
+        except (aiohttp.ClientError, HttpProcessingError, OSError) as error:
             # What follows a finish reason is only usage and `[DONE]`.
             if reply.finish_reason is None:
                 raise self._broken(error, answered=response is not None) from None
         finally:
             if response is not None:
-                await response.aclose()
+                response.release()
 
     def _broken(self, error: Exception, *, answered: bool) -> CallFailure:
         timeouts = f"{self.endpoint.flag}.timeout"
-        if isinstance(error, httpx.ConnectTimeout):
+        if isinstance(error, aiohttp.ConnectionTimeoutError):
             return CallFailure(f"connecting to {self._host} timed out ({timeouts}.connect)", 504)
-        if isinstance(error, httpx.TimeoutException):
+        if isinstance(error, aiohttp.ServerTimeoutError):
             seconds = self.endpoint.timeouts["read"]
             return CallFailure(f"{self._host} sent nothing for {seconds:g}s ({timeouts}.read)", 504)
-        if isinstance(cause := error.__cause__, aiohttp.ClientConnectorError):
-            reason = cause.os_error.strerror or cause.os_error
+        if isinstance(error, aiohttp.ClientConnectorError):
+            reason = error.os_error.strerror or error.os_error
             return CallFailure(f"can't connect to {self._host}: {reason}", 503, unreachable=True)
         what = "stream from" if answered else "connection to"
-        return CallFailure(f"the {what} {self._host} broke: {error or type(error).__name__}", 502)
+        said = str(error) or type(error).__name__
+        return CallFailure(f"the {what} {self._host} broke: {said}", 502)
 
     async def close(self) -> None:
         await self._transport.close()
 
 
-async def _refusal(response: httpx.Response) -> CallFailure:
-    if response.is_redirect:
+async def _refusal(response: aiohttp.ClientResponse) -> CallFailure:
+    if 300 <= response.status < 400:
         target = response.headers.get("location", "").partition("?")[0]
-        return CallFailure(f"redirected to {target}, which is not followed", response.status_code)
+        return CallFailure(f"redirected to {target}, which is not followed", response.status)
     body = b""
-    async for data in response.aiter_bytes():
+    while len(body) <= _ERROR_BODY_BYTES and (data := await response.content.readany()):
         body += data
-        if len(body) > _ERROR_BODY_BYTES:
-            break
-    return status_failure(response.status_code, body, response.headers)
+    return status_failure(response.status, body, response.headers)

@@ -3,20 +3,23 @@
 import os
 import ssl
 import urllib.request
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import cache, partial
 from time import monotonic
-from typing import Any
+from typing import Any, TypeVar
 from weakref import WeakSet
 
 import aiohttp
 import httpx
+import yarl
 from aiohttp.connector import Connection
 from httpx_aiohttp import AiohttpTransport
 
 from vf_engine.errors import InputError
 
+T = TypeVar("T")
 Send = Callable[[httpx.Request], Awaitable[httpx.Response]]
 """What answers a request, on any engine. It returns before the response's body is read."""
 
@@ -63,30 +66,58 @@ class Transport:
         proxy = httpx.Proxy(address) if address else None
         needs_tls = url.scheme == "https" or (proxy is not None and proxy.url.scheme == "https")
         tls = _tls_context() if needs_tls else True
-        self._transport = AiohttpTransport(
-            # The connector verifies. This only spares loading the certificates twice.
-            verify=False,
-            proxy=proxy,
-            client=lambda: aiohttp.ClientSession(
+        self._proxy = address
+        self._session = cache(
+            lambda: aiohttp.ClientSession(
                 connector=_Connector(tls), cookie_jar=aiohttp.DummyCookieJar()
-            ),
+            )
+        )
+        # The connector verifies. This only spares loading the certificates twice.
+        self._for_httpx = cache(
+            lambda: AiohttpTransport(verify=False, proxy=proxy, client=self._session())
         )
 
+    async def post(
+        self, url: yarl.URL, headers: Mapping[str, str], body: bytes, timeout: aiohttp.ClientTimeout
+    ) -> aiohttp.ClientResponse:
+        """For our own calls. httpx's types would add a fifth to what a short one costs."""
+        send = partial(
+            self._session().post,
+            url,
+            headers=headers,
+            data=body,
+            timeout=timeout,
+            proxy=self._proxy,
+            allow_redirects=False,
+            skip_auto_headers=("Accept-Encoding",),
+        )
+        return await _again_if_stale(send)
+
     async def send(self, request: httpx.Request) -> httpx.Response:
-        """A server may close a pooled connection just as it is taken, as llama.cpp does after
-        each stream. It never saw that request, which goes again on a new connection."""
-        _use.set(use := _ConnectionUse(must_be_new=False))
-        started = monotonic()
-        try:
-            return await self._transport.handle_async_request(request)
-        except httpx.ConnectError:
-            if not use.was_reused or monotonic() - started > _STALE_SECONDS:
-                raise
-        use.must_be_new = True
-        return await self._transport.handle_async_request(request)
+        """For a request that another program made."""
+        return await _again_if_stale(partial(self._for_httpx().handle_async_request, request))
 
     async def close(self) -> None:
-        await self._transport.aclose()
+        if self._session.cache_info().currsize:
+            await self._session().close()
+            self._session.cache_clear()
+            self._for_httpx.cache_clear()
+
+
+async def _again_if_stale(send: Callable[[], Awaitable[T]]) -> T:
+    """A server may close a pooled connection just as it is taken, as llama.cpp does after each
+    stream. It never saw that request, which goes again on a new connection."""
+    _use.set(use := _ConnectionUse(must_be_new=False))
+    started = monotonic()
+    try:
+        return await send()
+    except aiohttp.ServerTimeoutError:
+        raise
+    except (httpx.ConnectError, aiohttp.ClientConnectionError):
+        if not use.was_reused or monotonic() - started > _STALE_SECONDS:
+            raise
+    use.must_be_new = True
+    return await send()
 
 
 def _tls_context() -> ssl.SSLContext:

@@ -85,6 +85,8 @@ calling: ContextVar[AuthoredCall | None] = ContextVar("calling", default=None)
 
 async def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     token = calling.set(authored := AuthoredCall(playing.get()))
+    if authored.owner and authored.owner.recorder:
+        authored.owner.recorder.services.events.flush()
     try:
         if inspect.iscoroutinefunction(function):
             return await function(*args, **kwargs)

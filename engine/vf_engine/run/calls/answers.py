@@ -7,7 +7,9 @@ import httpx
 from vf_engine import jsonio
 from vf_engine.events.records import CallSource, Error, Usage
 from vf_engine.jsonio import Json
+from vf_engine.llm.dialects import CHAT
 from vf_engine.llm.dialects.base import Dialect
+from vf_engine.llm.faults import status_failure
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,13 @@ class Answer:
     error: Error | None = None
     is_recovered: bool = False
     """This same run has paid for it, and counted it."""
+
+    def chat_body(self, settings: Json) -> bytes:
+        """For our own engine. Raises CallFailure."""
+        answer = self.http_response(CHAT, settings, streamed=False)
+        if answer.status != 200:
+            raise status_failure(answer.status, answer.body, {})
+        return answer.body
 
     def http_response(self, dialect: Dialect, settings: Json, *, streamed: bool) -> "HttpAnswer":
         if self.error is not None:

@@ -15,7 +15,7 @@ from vf_engine.redaction.redactor import Redactor
 
 Hold = Literal["paused", "throttled"]
 BEFORE_AUTHORED_CODE = frozenset(
-    {ev.PhaseStarted, ev.ToolStarted, ev.TraceFinished, ev.EnvHookStarted, ev.CallFinished}
+    {ev.PhaseStarted, ev.ToolStarted, ev.TraceFinished, ev.EnvHookStarted}
 )
 """A sink passes these on at once. If what follows blocks or crashes, the journal still says where,
 and holds every reply that was paid for."""
@@ -59,6 +59,9 @@ class Admission(Protocol):
 class EventSink(Protocol):
     def publish(self, event: ev.Event) -> None:
         """Never waits, so that clean-up can report while it is being cancelled."""
+
+    def flush(self) -> None:
+        """Pass on what has been published, before code that may block or crash."""
 
     def start_streaming(self, call: CallKey, text: LiveText) -> None:
         """`text` grows as the reply arrives, and viewers are shown it."""

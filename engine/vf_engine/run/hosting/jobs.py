@@ -1,13 +1,15 @@
 """What a run hands to whatever plays an episode, and what it gets back."""
 
-from typing import NamedTuple, Protocol
+from typing import Protocol
+
+from msgspec import Struct
 
 from vf_engine.events.records import DerivedEpisode, Error, Tally
 from vf_engine.events.types import EpisodeFinished
 from vf_engine.jsonio import Json
 
 
-class ParentEpisode(NamedTuple):
+class ParentEpisode(Struct):
     """What an episode of a replay, a rescore or a fork is made from."""
 
     origin: DerivedEpisode
@@ -18,7 +20,7 @@ class ParentEpisode(NamedTuple):
     """Of its `traces.jsonl`, for a rescore."""
 
 
-class Job(NamedTuple):
+class Job(Struct):
     number: int
     id: str
     task: int
@@ -31,7 +33,7 @@ class Job(NamedTuple):
     """Its own so far, where it was cut off and is to go on from its recorded calls."""
 
 
-class Played(NamedTuple):
+class Played(Struct):
     finished: EpisodeFinished
     row: bytes
     """Its line of `traces.jsonl`."""

@@ -29,7 +29,7 @@ class EnvReads:
     """Those of one trace, from the end of its scoring, for as long as this object is kept."""
 
     def __init__(self, trace: Any, watched_class: type, *, has_failed: bool) -> None:
-        """`watched_class` is the trace's own, with `noting_reads` as its `__getattribute__`."""
+        """`watched_class` is the trace's own, with `noting_reads` or the `watched_fields`."""
         self.seen: set[EnvRead] = set()
         self.has_failed = has_failed
         _by_trace[trace.id] = self
@@ -56,3 +56,17 @@ def noting_reads(trace: Any, name: str) -> Any:
     if name in _WATCHED and (reads := _by_trace.get(object.__getattribute__(trace, "id"))):
         reads.note(_WATCHED[name], sys._getframe(1))
     return object.__getattribute__(trace, name)
+
+
+def watched_fields() -> dict[str, property]:
+    """In place of `noting_reads`, for a plain class. Its other attributes then cost nothing."""
+    return {name: _watched_field(name) for name in _WATCHED}
+
+
+def _watched_field(name: str) -> property:
+    def read_field(trace: Any) -> Any:
+        if reads := _by_trace.get(trace.id):
+            reads.note(_WATCHED[name], sys._getframe(1))
+        return vars(trace)[name]
+
+    return property(read_field, lambda trace, value: vars(trace).update({name: value}))

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 
 from vf_engine.events.records import Usage
 from vf_engine.jsonio import Json
-from vf_engine.llm.dialects import CHAT
 from vf_engine.llm.dialects.chat import ChatReply
 from vf_engine.run.authoring.messages import AssistantMessage
 from vf_engine.run.authoring.trace import ModelCall, TimeSpan
@@ -42,10 +41,10 @@ class Exchange:
     async def attempt(self, call: Call) -> tuple[HistoryEntry, CallResult]:
         """The reply and its usage, estimated if none was reported. Raises CallFailure."""
         try:
-            send = None
-            if call.answer is not None:
-                send = call.answer.http_response(CHAT, self.request.settings, streamed=False).send
-            await self.agent.client.stream(self.prompt.body, call, send)
+            if call.answer is None:
+                await self.agent.client.stream(self.prompt.body, call)
+            else:
+                call.feed(call.answer.chat_body(self.request.settings))
             call.reply.finish()
             reply = self._record_reply(call)
         except BaseException as failure:

@@ -21,7 +21,7 @@ from vf_engine.run.authoring.trace import AnyTrace, Trace, TraceTask
 from vf_engine.run.authoring.verifiers_only import check_data
 from vf_engine.run.calls.recorder import TraceRecorder
 from vf_engine.run.rollout.counts import RolloutCounts
-from vf_engine.run.rollout.env_reads import noting_reads
+from vf_engine.run.rollout.env_reads import watched_fields
 from vf_engine.run.rollout.harness import Harness, RolloutParts, Session
 from vf_engine.run.rollout.preparing import PreparePrompt
 from vf_engine.run.rollout.resolved_agent import ResolvedAgent
@@ -34,8 +34,7 @@ from vf_engine.run.rollout.turns import TurnTaker
 _PHASES = ("setup", "agent", "finalize", "scoring")
 
 
-class _ScoredTrace(Trace[Any, Any]):
-    __getattribute__ = noting_reads
+_ScoredTrace = type("Trace", (Trace,), watched_fields())
 
 
 def describe_task(task: AnyTask) -> TraceTask[Any]:

@@ -23,6 +23,9 @@ class RunSink:
         if type(event) in self._saved_at_once:
             self._bus.flush()
 
+    def flush(self) -> None:
+        self._bus.flush()
+
     def start_streaming(self, call: CallKey, text: LiveText) -> None:
         self._bus.streaming[call] = text
 

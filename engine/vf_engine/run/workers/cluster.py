@@ -103,6 +103,9 @@ class ActorConnection:
             return data
         return b""
 
+    async def let_gather(self, seconds: float) -> None:
+        """It does so while each call travels."""
+
     async def stall(self) -> Stall | None:
         with suppress(RayError):
             stall: Stall | None = await self._actor.stall.remote()

@@ -17,6 +17,9 @@ from vf_engine.run.workers import messages
 from vf_engine.run.workers.process import Connection
 
 _CUT_OFF = asyncio.CancelledError()
+_BUSY_JOBS = 16
+_GATHER_SECONDS = 0.002
+_LARGE_BATCH_BYTES = 1 << 16
 
 
 class WorkerGone(Exception):
@@ -86,6 +89,9 @@ class WorkerLink:
                         self._take(message)
                 # The reader may never have to wait, and the journal and viewers need their turn.
                 await asyncio.sleep(0)
+                # With this many, the worker has others to get on with while one waits for us.
+                if len(self.jobs) >= _BUSY_JOBS and len(data) < _LARGE_BATCH_BYTES:
+                    await self.connection.let_gather(_GATHER_SECONDS)
         finally:
             self._let_go()
 

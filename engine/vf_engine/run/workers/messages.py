@@ -6,7 +6,9 @@ Messages go in batches, each a pickled list after its length. Both ends are the 
 import pickle
 import struct
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from vf_engine.events.records import Error
 from vf_engine.events.types import RunStarted, TokensStreamed
@@ -20,22 +22,22 @@ _LENGTH = struct.Struct("!Q")
 # From the run, while the worker loads. Each has one answer, or `Refused`.
 
 
-class Load(NamedTuple):
+class Load(Struct):
     settings: Json
     folder: str
     """The working directory."""
     import_paths: list[str]
 
 
-class PackTasks(NamedTuple):
+class PackTasks(Struct):
     pass
 
 
-class UseTasks(NamedTuple):
+class UseTasks(Struct):
     packed: bytes
 
 
-class Serve(NamedTuple):
+class Serve(Struct):
     run: RunStarted
     worker: int
 
@@ -43,62 +45,62 @@ class Serve(NamedTuple):
 # From the run, afterwards. A ticket stands for one wait, for admission or for a person.
 
 
-class Cancel(NamedTuple):
+class Cancel(Struct):
     episode: int
 
 
-class Held(NamedTuple):
+class Held(Struct):
     ticket: int
     reason: Hold
 
 
-class Admitted(NamedTuple):
+class Admitted(Struct):
     ticket: int
     is_contested: bool
 
 
-class Typed(NamedTuple):
+class Typed(Struct):
     ticket: int
     reply: Json
 
 
-class Watched(NamedTuple):
+class Watched(Struct):
     is_watched: bool
 
 
-class Stop(NamedTuple):
+class Stop(Struct):
     pass
 
 
 # From the worker.
 
 
-class Refused(NamedTuple):
+class Refused(Struct):
     why: str
 
 
-class Done(NamedTuple):
+class Done(Struct):
     answer: EnvSummary | TaskKeys | bytes | None = None
 
 
-class Admit(NamedTuple):
+class Admit(Struct):
     ticket: int
     episode: int
     agent: str | None
 
 
-class AskPerson(NamedTuple):
+class AskPerson(Struct):
     ticket: int
     episode: int
     request: int
     settings: Json
 
 
-class Replying(NamedTuple):
+class Replying(Struct):
     ticket: int
 
 
-class Released(NamedTuple):
+class Released(Struct):
     """Also ends a wait that is no longer wanted."""
 
     ticket: int
@@ -107,20 +109,20 @@ class Released(NamedTuple):
     is_last_try: bool
 
 
-class Tokens(NamedTuple):
+class Tokens(Struct):
     deltas: list[TokensStreamed]
 
 
-class Secrets(NamedTuple):
+class Secrets(Struct):
     secrets: list[str]
 
 
-class Lost(NamedTuple):
+class Lost(Struct):
     episode: int
     cause: Error
 
 
-class Broke(NamedTuple):
+class Broke(Struct):
     episode: int
     why: str
 

@@ -14,7 +14,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from math import inf
 from time import monotonic
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, cast
 
 from vf_engine.errors import InputError
 from vf_engine.events.records import Frame
@@ -63,6 +63,9 @@ class Connection(Protocol):
 
     async def receive(self) -> bytes:
         """Empty once it has ended."""
+
+    async def let_gather(self, seconds: float) -> None:
+        """What the worker sends meanwhile wakes nobody, which spares both sides."""
 
     async def stall(self) -> Stall | None: ...
 
@@ -160,6 +163,14 @@ class WorkerProcess:
         with suppress(OSError):
             return await self._reader.read(READ_BYTES)
         return b""
+
+    async def let_gather(self, seconds: float) -> None:
+        transport = cast(asyncio.Transport, self._writer.transport)
+        if transport.is_reading():
+            transport.pause_reading()
+            await asyncio.sleep(seconds)
+            if not transport.is_closing():
+                transport.resume_reading()
 
     async def stall(self) -> Stall | None:
         numbers = self._board.numbers
