@@ -202,6 +202,9 @@ class Scheduler:
     def _record(self, played: Played) -> None:
         finished = played.finished
         row = self._store.rows[finished.episode]
+        if row.status == "running" and row.started:
+            # A worker knows nothing of the time that the episode spent on one that was lost.
+            finished.started = min(finished.started, row.started)
         try:
             self._save_row(row, played)
         except OSError as error:

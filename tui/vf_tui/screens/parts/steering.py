@@ -9,6 +9,7 @@ from vf_engine.events.live import Command
 from vf_engine.read.store.rows import Row
 from vf_tui.keys import bind
 from vf_tui.render.numbers import counted
+from vf_tui.render.workers import blocking_episode
 from vf_tui.screens.common.base import Hint, Part
 from vf_tui.screens.common.question import Question
 from vf_tui.screens.common.sharing import tell
@@ -91,7 +92,10 @@ class Steering(Part):
         self.app.push_screen(LogScreen(self.watched, self._selected_row() if is_known else None))
 
     def action_stack(self) -> None:
-        if row := self._selected_row():
+        row, blocking = self._selected_row(), blocking_episode(self.watched.store)
+        if blocking and not (row and row.progress and row.progress.stuck):
+            row = blocking[0]
+        if row:
             self.app.push_screen(StackScreen(self.watched, row))
 
     def action_pause(self) -> None:
