@@ -9,7 +9,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).absolute().parents[1]))
 
-from benchmarks import opening, replaying, rescoring, running, screens, stress, workers
+from benchmarks import findings, opening, replaying, rescoring, running, screens, stress, workers
 from benchmarks.bench import HERE, Bench
 from support.runs import compile_source
 
@@ -19,6 +19,7 @@ BENCHMARKS = (
     *(opening.launch, opening.rollouts, opening.formats, opening.commands),
     *(screens.keys, screens.transcripts, screens.features, stress.rlm, stress.soak),
     *(replaying.replay, replaying.watch),
+    *(findings.content_filters, findings.findings),
 )
 
 

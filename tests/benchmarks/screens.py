@@ -60,7 +60,7 @@ class _Session:
         return f"{time.perf_counter() - started:.2f} s/{1000 * self.longest:.0f} ms"
 
 
-def _timed(path, steps):
+def timed(path, steps):
     async def main():
         app = VfApp(lambda: MonitorScreen(Watched(open_run(path))))
         spare_the_collector()
@@ -84,7 +84,7 @@ def transcripts(bench):
 
     for name, turns, size in (("1,000 turns of 5 KB", 1000, 5000), ("one 5 MB line", 2, 5_000_000)):
         *_, folder = bench.play("-n", 1, "--env.turns", turns, "--env.size", size)
-        yield name, _timed(folder, steps)
+        yield name, timed(folder, steps)
 
 
 def features(bench):
@@ -115,6 +115,6 @@ def features(bench):
         yield "compare", compare
 
     for count in (100, 100_000):
-        yield f"{count:,} rollouts of 0.1", _timed(inputs.old_results(count), steps)
-        yield f"{count:,} of our own", _timed(bench.large_run(count)[2], steps)
-    yield "100,000 in prime-rl chunks", _timed(inputs.training(100_000), steps)
+        yield f"{count:,} rollouts of 0.1", timed(inputs.old_results(count), steps)
+        yield f"{count:,} of our own", timed(bench.large_run(count)[2], steps)
+    yield "100,000 in prime-rl chunks", timed(inputs.training(100_000), steps)

@@ -5,11 +5,12 @@ from time import monotonic
 
 from vf_engine.errors import InputError
 from vf_engine.read.analysis import filters
+from vf_engine.read.analysis.columns import Column, sorted_rows
 from vf_engine.read.analysis.field_types import NumberField, ReadNumber
-from vf_engine.read.analysis.fields import number_field, sorted_rows
-from vf_engine.read.analysis.filters import Term
+from vf_engine.read.analysis.fields import number_field
 from vf_engine.read.analysis.numbers import mean
 from vf_engine.read.analysis.scope import Scope
+from vf_engine.read.analysis.terms import Term, parse, spelled
 from vf_engine.read.store.rows import Row
 from vf_tui.rest import Rest
 
@@ -35,11 +36,11 @@ class Selection:
     @property
     def needs_measurements(self) -> bool:
         try:
-            terms = filters.parse(self.text)
+            terms = parse(self.text)
         except InputError:
             terms = self.terms
         sort = self._sort_field
-        return bool(sort and sort.needs_measurements) or any(t.needs_measurements for t in terms)
+        return bool(sort and sort.needs.measurements) or filters.needs(terms).measurements
 
     @property
     def _sort_field(self) -> NumberField | None:
@@ -53,12 +54,12 @@ class Selection:
 
     def add_terms(self, text: str) -> None:
         """The new terms take the place of any on the same names."""
-        added = filters.parse(text)
+        added = parse(text)
         self.drop(*(term.name for term in added))
-        self.text = f"{self.text} {filters.spelled(added)}".strip()
+        self.text = f"{self.text} {spelled(added)}".strip()
 
     def drop(self, *names: str) -> None:
-        self.text = filters.spelled(term for term in self.terms if term.name not in names)
+        self.text = spelled(term for term in self.terms if term.name not in names)
 
     def value_of(self, name: str) -> str | None:
         chosen = (t.value for t in self.terms if (t.name, t.sign, t.negated) == (name, ":", False))
@@ -101,7 +102,7 @@ class Selection:
 
     def _filtered(self, rows: Sequence[Row], scope: Scope) -> Sequence[Row]:
         try:
-            terms = filters.parse(self.text)
+            terms = parse(self.text)
             rows, self.terms, self.problem = filters.select(rows, terms, scope), terms, None
         except InputError as error:
             self.problem = str(error)
@@ -119,5 +120,7 @@ class Selection:
         except InputError:
             self.sort = self.sort_value = None
         return (
-            sorted_rows(rows, self.sort, scope, descending=self.descending) if self.sort else rows
+            sorted_rows(rows, Column.named(self.sort), scope, descending=self.descending)
+            if self.sort
+            else rows
         )

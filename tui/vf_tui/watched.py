@@ -3,6 +3,8 @@
 import time
 from collections.abc import Callable
 
+from vf_engine.read.analysis.content.cache import Contents
+from vf_engine.read.analysis.labels import Labels
 from vf_engine.read.analysis.notes import Notes
 from vf_engine.read.analysis.scope import Scope
 from vf_engine.read.reader import EpisodeReader, RunReader
@@ -29,6 +31,8 @@ class Watched:
         """What replays into the run's folder at each save of the env's source."""
         self.clock = clock
         self.notes = Notes(reader)
+        self.contents = Contents(reader)
+        self.labels = Labels(self.contents)
         self.selection = Selection()
         self.told: str | None = None
         """The last reason for a stop or a pause that the user was alerted to."""
@@ -50,7 +54,7 @@ class Watched:
 
     @property
     def scope(self) -> Scope:
-        return Scope(self.store, self.now, self.notes)
+        return Scope(self.store, self.now, self.notes, self.contents, self.labels)
 
     @property
     def can_be_steered(self) -> bool:

@@ -57,7 +57,7 @@ class Message:
 
     def _split(self) -> SplitText:
         if self._parts is None:
-            self._parts = _split_message(self.wire)
+            self._parts = split_message(self.wire)
         return self._parts
 
 
@@ -94,10 +94,10 @@ def image_label(url: str) -> str:
 
 
 def reasoning_of(message: Json) -> str:
-    return _split_message(message).reasoning
+    return split_message(message).reasoning
 
 
-def _split_message(message: Json) -> SplitText:
+def split_message(message: Json) -> SplitText:
     """Reasoning comes once, wherever the provider put it: under a key, in parts, or in tags."""
     details = message.get("reasoning_details") or ()
     apart = str(

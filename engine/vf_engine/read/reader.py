@@ -13,7 +13,10 @@ from vf_engine.jsonio import Json
 from vf_engine.read.store.episode import EpisodeDetail
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
+from vf_engine.read.store.transcripts import Transcript
 from vf_engine.redaction.redactor import Redactor
+
+_STEP_SECONDS = 0.005
 
 LineFinder = Callable[[bytes], Iterator[int]]
 """Gives, in order, a place in each line of a block that is worth parsing."""
@@ -25,15 +28,6 @@ class Damage(NamedTuple):
     file: Path
     line: int
     why: str
-
-
-class FoundMessage(NamedTuple):
-    """A message that a search may want, and where it stands."""
-
-    row: Row
-    agent: str
-    number: int
-    message: Json
 
 
 def run_for(seconds: float, steps: Iterator[object]) -> bool:
@@ -84,6 +78,11 @@ class RunReader(ABC):
     def measure(self, seconds: float = math.inf) -> bool:
         """Measure rows for about that long at most. Returns whether all are measured."""
 
+    def measuring(self, rows: Sequence[Row]) -> Iterator[None]:
+        """Measure at least these rows, in steps."""
+        while not self.measure(_STEP_SECONDS):
+            yield
+
     @abstractmethod
     def episode(self, row: Row) -> EpisodeReader: ...
 
@@ -92,8 +91,19 @@ class RunReader(ABC):
         """Many episodes in full. It is quickest in the order of the store's rows."""
 
     @abstractmethod
-    def messages(self, find_lines: LineFinder) -> Iterator[FoundMessage | None]:
-        """At least each message on a line that `find_lines` picks. None is a moment to pause."""
+    def transcripts(self, rows: Sequence[Row]) -> Iterator[Transcript]:
+        """One for each row. Several times quicker than `details`."""
+
+    @abstractmethod
+    def scan(self, find_lines: LineFinder) -> Iterator[Transcript | int]:
+        """At least the episodes that have a line which `find_lines` picks. A number is a moment
+        to pause at, and says about how many episodes have been passed."""
+
+    def infos(self, rows: Sequence[Row]) -> Iterator[list[Json]]:
+        """For each row, the `info` of each of its final traces."""
+        for _, detail in self.details(rows):
+            final = (trace for trace in detail.traces.values() if not trace.is_abandoned)
+            yield [trace.outcome.info for trace in final if trace.outcome]
 
     @abstractmethod
     def tasks(self, rows: Sequence[Row]) -> Iterator[Json | None]:
@@ -119,9 +129,9 @@ class RunReader(ABC):
     def notes_file(self) -> Path:
         """Where stars and notes on its episodes are kept."""
 
-    def fingerprint(self, row: Row) -> str:
-        """What a note holds on to."""
-        return row.id
+    def fingerprints(self, rows: Sequence[Row]) -> Iterator[str]:
+        """For each row, what a note holds on to."""
+        return (row.id for row in rows)
 
     def note_growth(self) -> None:  # noqa: B027
         """Its files were just seen to grow, so a run that doesn't record its status is live."""

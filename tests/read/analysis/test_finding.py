@@ -16,8 +16,10 @@ from support.saved import lines, said, v0_row, v1_episode, v1_trace, write
 from vf_engine.errors import InputError
 from vf_engine.read.analysis import filters
 from vf_engine.read.analysis.notes import Notes
+from vf_engine.read.analysis.overview import OVERVIEW_NEEDS
 from vf_engine.read.analysis.patterns import Pattern
 from vf_engine.read.analysis.search import search
+from vf_engine.read.analysis.terms import parse, spelled
 from vf_tui.cli.where import selected
 
 
@@ -87,15 +89,15 @@ def test_a_bad_filter_says_what_is_wrong(demo, text, cause):
 
 
 def test_any_text_is_a_filter_or_an_error_and_terms_read_back(demo):
-    rng, (rows, scope) = random.Random(0), selected(demo.reader, None, measured=True)
+    rng, (rows, scope) = random.Random(0), selected(demo.reader, None, OVERVIEW_NEEDS)
     pieces = [*"-:<>=!,'\" \\1k.%", "reward", "stop", "id", "note", "group", "cells", "failed"]
     for _ in range(3000):
         try:
-            terms = filters.parse(text := "".join(rng.choices(pieces, k=rng.randint(1, 6))))
+            terms = parse(text := "".join(rng.choices(pieces, k=rng.randint(1, 6))))
             found = filters.select(rows, terms, scope)
         except InputError:
             continue
-        assert filters.select(rows, filters.parse(filters.spelled(terms)), scope) == found, text
+        assert filters.select(rows, parse(spelled(terms)), scope) == found, text
 
 
 def test_what_is_not_known_passes_no_comparison_and_sorts_last():

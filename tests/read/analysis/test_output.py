@@ -23,7 +23,8 @@ from support.saved import (
     write,
 )
 from vf_engine.read.analysis import fields
-from vf_engine.read.analysis.overview import overview_of
+from vf_engine.read.analysis.columns import Column, sorted_rows
+from vf_engine.read.analysis.overview import OVERVIEW_NEEDS, overview_of
 from vf_engine.read.analysis.reports import chat_report, summary_report
 from vf_engine.read.analysis.results import finish
 from vf_tui.cli.commands import show
@@ -130,7 +131,7 @@ def own_names(tasks):
 
     episodes = (v1_episode(v1_trace(task, rewards=parts(task))) for task in range(tasks))
     reader = Saved(write(f"{tasks}.jsonl", *episodes)).reader
-    return reader, *selected(reader, None, measured=True)
+    return reader, *selected(reader, None, OVERVIEW_NEEDS)
 
 
 def test_reward_names_that_differ_by_task_cost_linear_work():
@@ -139,7 +140,7 @@ def test_reward_names_that_differ_by_task_cost_linear_work():
         sys.setprofile(lambda *_: events.append(None))
         try:
             fields.measure_names(scope)
-            fields.sorted_rows(rows, "test_1_1", scope, descending=True)
+            sorted_rows(rows, Column.named("test_1_1"), scope, descending=True)
             overview_text(finish(overview_of(rows, scope)))
             "".join(csv_table.csv_table(reader, rows, scope))
         finally:
@@ -197,7 +198,7 @@ def test_a_last_line_that_is_being_written_is_no_loss():
 
 def test_inferred_compactions_are_labelled():
     reader = Saved(write("traces.jsonl", v1_episode(v1_trace()))).reader
-    rows, scope = selected(reader, None, measured=True)
+    rows, scope = selected(reader, None, OVERVIEW_NEEDS)
     for tally in (rows[0].tally, reader.store.spent):
         tally.compactions = tally.inferred_compactions = 2
     assert summary_report(reader.store)["inferred_compactions"] == 2

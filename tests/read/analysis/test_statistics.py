@@ -13,8 +13,9 @@ from support.runs import Saved, command
 from support.saved import said, training_episode, v0_row, v1_episode, v1_trace, write
 from vf_engine.read.analysis import filters
 from vf_engine.read.analysis.numbers import pass_rates, percentile
-from vf_engine.read.analysis.overview import overview_of
+from vf_engine.read.analysis.overview import OVERVIEW_NEEDS, overview_of
 from vf_engine.read.analysis.results import as_json, finish
+from vf_engine.read.analysis.terms import parse
 from vf_tui.cli.where import selected
 
 
@@ -87,7 +88,7 @@ def test_each_figures_filter_finds_exactly_its_episodes(demo_events):
     episodes = [training_episode(n, rng.gauss(0, 3), n % 45, env="a b") for n in range(200)]
     write("rl/traces.jsonl", *episodes)
     for path in ("demo", "rl"):
-        rows, scope = selected(Saved(path).reader, None, measured=True)
+        rows, scope = selected(Saved(path).reader, None, OVERVIEW_NEEDS)
         stats = as_json(finish(overview_of(rows, scope)))
         counted = [
             bar for key in ("histogram", "outcomes", "causes", "errors") for bar in stats[key]
@@ -95,7 +96,7 @@ def test_each_figures_filter_finds_exactly_its_episodes(demo_events):
         points = [point for chart in stats["over_time"] for point in chart["points"]]
         assert len(counted) > 8 and len(points) > 3
         for figure in counted + points:
-            found = filters.select(rows, filters.parse(figure["filter"]), scope)
+            found = filters.select(rows, parse(figure["filter"]), scope)
             scored = sum(row.score is not None for row in found)
             assert figure.get("count", figure.get("scored")) == (
                 len(found) if "count" in figure else scored

@@ -20,7 +20,6 @@ from vf_engine.read.formats.saved.config import SavedConfig
 from vf_engine.read.formats.saved.intake import EpisodeSummary, saved_row
 from vf_engine.read.formats.saved.run import SavedFormat
 from vf_engine.read.formats.saved.source import SAVED_CAPABILITIES, EpisodeSource
-from vf_engine.read.reader import FoundMessage
 
 
 class QuizArchive(SavedFormat, EpisodeSource):
@@ -68,12 +67,6 @@ class QuizArchive(SavedFormat, EpisodeSource):
         yield ev.CallFinished(episode, UNTIMED, 0, request=0, reply=1)
         yield ev.TraceFinished(episode, UNTIMED, 0, Outcome(True, None, False, total=row.reward))
         yield ev.AttemptFinished(episode, UNTIMED, ok=True)
-
-    def messages(self, find_lines):
-        rows = list(self.rows.values())
-        for row, record in zip(rows, self.records(rows), strict=True):
-            for number, message in enumerate(self._conversation(record)):
-                yield FoundMessage(row, "agent", number, message)
 
     def _conversation(self, record):
         return [

@@ -3,6 +3,8 @@
 from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from pathlib import Path
 
+_TAKE_A_FILTER = ("--where", "--a", "--b", "--by", "--column")
+
 
 def new_parser(command: str, description: str) -> ArgumentParser:
     return ArgumentParser(
@@ -21,7 +23,8 @@ def add_json(parser: ArgumentParser, help: str) -> None:
 def parse(parser: ArgumentParser, arguments: list[str]) -> Namespace:
     words = list(arguments)
     # A filter may begin with a dash, which argparse would take for an option.
-    while "--where" in words[:-1]:
-        place = words.index("--where")
-        words[place : place + 2] = [f"--where={words[place + 1]}"]
+    for flag in _TAKE_A_FILTER:
+        while flag in words[:-1]:
+            place = words.index(flag)
+            words[place : place + 2] = [f"{flag}={words[place + 1]}"]
     return parser.parse_intermixed_args(words)

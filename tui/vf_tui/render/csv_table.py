@@ -4,11 +4,14 @@ import csv
 import io
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from math import fsum
 
+from vf_engine.read.analysis.columns import Column, Values, cell_value
 from vf_engine.read.analysis.field_types import NumberField
 from vf_engine.read.analysis.fields import csv_fields
 from vf_engine.read.analysis.scope import Scope, spellings
+from vf_engine.read.analysis.terms import Term
 from vf_engine.read.reader import RunReader
 from vf_engine.read.store.episode import EpisodeDetail
 from vf_engine.read.store.measurements import Measure
@@ -21,7 +24,9 @@ _MOST_COLUMNS = 16_000
 _COLUMNS_KEPT = 256
 
 
-def csv_table(reader: RunReader, rows: Sequence[Row], scope: Scope) -> Iterator[str]:
+def csv_table(
+    reader: RunReader, rows: Sequence[Row], scope: Scope, chosen: Sequence[Column] = ()
+) -> Iterator[str]:
     """A line at a time. The run must have been measured."""
     measures = [measure for measure in scope.measures if measure.kind != "phase"]
     has_overflow = len(measures) > _MOST_COLUMNS
@@ -31,6 +36,9 @@ def csv_table(reader: RunReader, rows: Sequence[Row], scope: Scope) -> Iterator[
     places = {measure: place for place, measure in enumerate(measures)}
     fields = csv_fields(scope)
     columns: dict[str, Callable[[Row], object]] = {each.name: each.reader(scope) for each in fields}
+    labels = [Column.named(str(Term(f"label.{name}"))) for name in scope.labels.sets]
+    for column in (*labels, *chosen):
+        columns.setdefault(column.name, partial(_chosen_cell, column.reader(scope)))
     if scope.store.spent.inferred_compactions:
         columns["inferred_compactions"] = lambda row: row.tally.inferred_compactions
     if has_overflow:
@@ -53,6 +61,11 @@ def csv_table(reader: RunReader, rows: Sequence[Row], scope: Scope) -> Iterator[
         cells = [_cell(read(row)) for read in columns.values()]
         cells[split:split] = scores
         yield _line(cells)
+
+
+def _chosen_cell(read: Callable[[Row], Values], row: Row) -> object:
+    value = cell_value(read(row))
+    return json_text(value) if isinstance(value, list) else value
 
 
 def _other_scores(row: Row, places: dict[Measure, int]) -> str | None:

@@ -1,12 +1,20 @@
 """The overview's sections. A line may lead to the episodes that it counts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from heapq import nlargest
 from typing import NamedTuple
 
-from vf_engine.read.analysis.figures import Count, MeasureFigures, Overview, Series, Spend
-from vf_engine.read.analysis.filters import Term
+from vf_engine.read.analysis.figures import (
+    Count,
+    MeasureFigures,
+    Overview,
+    Series,
+    Spend,
+    StopFigures,
+    ToolTotals,
+)
 from vf_engine.read.analysis.numbers import PASS_MARK
+from vf_engine.read.analysis.terms import Term
 from vf_tui.render.lines import Line, Span, plain, sized
 from vf_tui.render.numbers import (
     TOO_FEW,
@@ -50,7 +58,6 @@ def overview_sections(overview: Overview, width: int) -> list[Section]:
     page, total = _Page(width), overview.outcomes[0].count
     if not total:
         return [Section("Overview", "no episode here has finished", [])]
-    stops = page.counts(overview.stops, sum(stop.count or 0 for stop in overview.stops))
     errors = page.counts(overview.errors, total)
     sections = [
         page.reward(overview),
@@ -59,7 +66,8 @@ def overview_sections(overview: Overview, width: int) -> list[Section]:
         page.measures(overview.measures, "reward", "Reward parts"),
         page.measures(overview.measures, "metric", "Metrics"),
         Section("Outcomes", counted(total, "episode"), page.counts(overview.outcomes[1:], total)),
-        Section("Stops", "of each final trace", stops),
+        page.stops(overview.stops),
+        page.tools(overview.tools),
         Section("Failures", "by cause", page.causes(overview.causes)),
         Section("Errors", "episodes that met one, recovered or not", errors),
         page.spend(overview.spend, total),
@@ -195,6 +203,29 @@ class _Page:
                 items.append(_remark(inferred))
         return items + _rest(counts)
 
+    def stops(self, stops: list[StopFigures]) -> Section:
+        total = sum(stop.count for stop in stops)
+        items = [Item(self._row("", ["traces", "share", "reward"], "dim"))]
+        for stop in stops[:_MOST_LINES]:
+            cells = [f"{stop.count:,}", f"{stop.count / total:.0%}", score(stop.reward)]
+            items.append(Item(self._row(stop.name, cells), Choice(stop.filter)))
+        return Section("Stops", "of each final trace", items + _rest(stops) if stops else [])
+
+    def tools(self, tools: list[ToolTotals]) -> Section:
+        items = [Item(self._row("", ["episodes", "calls", "errors", "a call", "reward"], "dim"))]
+        for tool in tools[:_MOST_LINES]:
+            seconds = None if tool.seconds is None else tool.seconds / tool.calls
+            cells = [f"{count:,}" for count in (tool.episodes, tool.calls, tool.errors)]
+            cells += [duration(seconds), score(tool.reward)]
+            items.append(Item(self._row(tool.name, cells), Choice(tool.filter)))
+            if tool.errors:
+                basis = ", inferred from its results" if tool.errors_inferred else ""
+                words = f"    ✗ {tool.errors / tool.calls:.0%} of its calls raised{basis}"
+                items.append(
+                    Item([(words, "warn")], Choice(str(Term("toolerror", ":", tool.name))))
+                )
+        return Section("Tools", "of every attempt", items + _rest(tools) if tools else [])
+
     def causes(self, causes: list[Count]) -> list[Item]:
         items = []
         for cause in causes[:_MOST_LINES]:
@@ -262,7 +293,7 @@ def _dollars(cost: float | None) -> str:
     return UNKNOWN if cost is None else money(cost)
 
 
-def _rest(counts: list[Count]) -> list[Item]:
+def _rest(counts: Sized) -> list[Item]:
     more = len(counts) - _MOST_LINES
     return [_remark(f"… and {more:,} more")] if more > 0 else []
 

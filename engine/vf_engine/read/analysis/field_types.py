@@ -1,11 +1,13 @@
-"""The three kinds of field: numbers, flags and texts. The fields themselves are in fields.py."""
+"""The kinds of field: numbers, flags, texts, patterns and paths. fields.py lists the fields."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
 from vf_engine.errors import InputError
-from vf_engine.read.analysis.scope import Scope
+from vf_engine.read.analysis.content.paths import Scalar
+from vf_engine.read.analysis.content.texts import Place
+from vf_engine.read.analysis.scope import NOTHING, Needs, Scope
 from vf_engine.read.store.rows import Row
 
 ReadNumber = Callable[[Row], float | None]
@@ -25,8 +27,8 @@ class Field:
     name: str
     meaning: str
     _: KW_ONLY
-    needs_measurements: bool = False
-    """It has no value until the second pass over the run."""
+    needs: Needs = NOTHING
+    """It has no value until those passes over the run are made."""
     needs_record_of: Literal["turns", "retries", "compactions", "truncation"] | None = None
     needs_live_run: bool = False
     needs_training_run: bool = False
@@ -92,7 +94,35 @@ class TextField(Field):
     """For `=` and `!=`, where they are stricter than `:`."""
     reader: Callable[[Scope], Callable[[Row], str | None]] = lambda _: unknown
     """Its text in a table."""
+    values: Callable[[Scope], Callable[[Row], Iterable[str]]] | None = None
+    """Where an episode may have several."""
+    stands_alone: bool = False
+    """Its name alone is a term, which holds if it has a value."""
+    needs_to_match: Callable[[str], Needs] | None = None
+    """Where testing for one value takes less than knowing them all."""
     allowed: tuple[str, ...] = ()
     """Every value that it can have, where those are fixed."""
     suggest: Callable[[Scope], Iterable[str]] | None = None
     """The values to complete with, if not the allowed ones."""
+
+    def all_values(self, scope: Scope) -> Callable[[Row], tuple[str, ...]]:
+        if self.values:
+            several = self.values(scope)
+            return lambda row: tuple(dict.fromkeys(several(row)))
+        one = self.reader(scope)
+        return lambda row: (text,) if (text := one(row)) else ()
+
+
+@dataclass(frozen=True)
+class PatternField(Field):
+    """Filtered as in `said:"give up"`."""
+
+    place: Place
+
+
+@dataclass(frozen=True)
+class PathField(Field):
+    """A number, a text or several, as the run has it: `data.level:hard`, `label.steps>3`."""
+
+    read: Callable[[Scope], Callable[[Row], tuple[Scalar, ...]]]
+    """Raises InputError if no episode has it."""

@@ -2,22 +2,34 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from difflib import get_close_matches
 from functools import partial
 from math import inf
 from typing import TypeVar, get_args
 
-from vf_engine.errors import InputError
+from vf_engine.coerce import as_float
 from vf_engine.events.records import Status
+from vf_engine.read.analysis import content_fields as content
 from vf_engine.read.analysis import text_matching as matching
-from vf_engine.read.analysis.field_types import FlagField, NumberField, ReadNumber, TextField
+from vf_engine.read.analysis.content import readings
+from vf_engine.read.analysis.content.readings import LENGTHS, LOOPED, TOOLS
+from vf_engine.read.analysis.content_fields import unknown_name
+from vf_engine.read.analysis.field_types import (
+    Field,
+    FlagField,
+    NumberField,
+    PathField,
+    PatternField,
+    ReadNumber,
+    TextField,
+)
 from vf_engine.read.analysis.groups import VERDICTS
 from vf_engine.read.analysis.numbers import mean
-from vf_engine.read.analysis.scope import Scope, spellings
+from vf_engine.read.analysis.scope import MEASUREMENTS, Needs, Scope, spellings
 from vf_engine.read.store.rows import Row
 
 T = TypeVar("T")
 STATUSES: tuple[str, ...] = get_args(Status)
+_YES_NO: dict[object, float] = {"yes": 1.0, "no": 0.0}
 _MEASURE_MEANING = "a reward part or a metric"
 
 
@@ -58,7 +70,7 @@ def _change(row: Row) -> float | None:
 
 # Pickers, completions and hints list the fields in this order. One field takes a line or a few.
 # fmt: off
-REGISTRY: tuple[NumberField | FlagField | TextField, ...] = (
+REGISTRY: tuple[Field, ...] = (
     NumberField("idle", "seconds since its last activity",
         lambda scope: lambda row: row.idle(scope.now), unit="seconds", needs_live_run=True),
     NumberField("time", "seconds it took, or has taken",
@@ -88,11 +100,19 @@ REGISTRY: tuple[NumberField | FlagField | TextField, ...] = (
     NumberField("ended", "seconds into the run that it ended", _seconds_into_run,
         unit="seconds", lowest_first=True),
     NumberField("latency", "seconds of its slowest call", _from_row(_slowest_call),
-        unit="seconds", needs_measurements=True, is_compared=True),
+        unit="seconds", needs=MEASUREMENTS, is_compared=True),
     NumberField("ttft", "seconds of its longest wait for a first token",
-        _from_row(_slowest_first_token), unit="seconds", needs_measurements=True),
+        _from_row(_slowest_first_token), unit="seconds", needs=MEASUREMENTS),
     NumberField("wasted", "tokens spent on failed calls and abandoned attempts",
-        _from_row(_wasted_tokens), needs_measurements=True),
+        _from_row(_wasted_tokens), needs=MEASUREMENTS),
+    NumberField("toolcalls", "calls of tools", content.tool_count(lambda tool: tool.calls),
+        needs=Needs.of(TOOLS)),
+    NumberField("toolerrors", "calls of tools that raised",
+        content.tool_count(lambda tool: tool.errors), needs=Needs.of(TOOLS)),
+    NumberField("reply_chars", "the length of its replies", content.length(0),
+        needs=Needs.of(LENGTHS), is_compared=True),
+    NumberField("thought_chars", "the length of its reasoning", content.length(1),
+        needs=Needs.of(LENGTHS)),
     NumberField("was", "its reward in the parent run",
         _from_row(lambda row: row.origin.parent_reward if row.origin else None),
         unit="score", lowest_first=True, needs_parent=True, csv_column=20),
@@ -116,23 +136,42 @@ REGISTRY: tuple[NumberField | FlagField | TextField, ...] = (
         _from_row(lambda row: row.has_changed), needs_parent=True),
     FlagField("diverged", "it made a request that wasn't recorded",
         _from_row(lambda row: row.has_diverged), needs_parent=True),
+    FlagField("looped", "it repeated itself, in calls or in text", content.looped,
+        needs=Needs.of(LOOPED)),
     FlagField("starred", "by the user", lambda scope: scope.notes.is_starred, csv_column=18),
     FlagField("noted", "by the user", lambda scope: lambda row: bool(scope.notes.text(row))),
 
+    PatternField("said", "in a reply, or its tool arguments", "said"),
+    PatternField("thought", "in its reasoning", "thought"),
+    PatternField("prompt", "in a system or user message", "prompt"),
+    PatternField("result", "in a tool's result", "result"),
+
+    TextField("called", "a tool that it called", content.called,
+        values=content.from_tools(content.tool_names), suggest=content.seen(content.tool_names),
+        stands_alone=True, needs=Needs.of(TOOLS),
+        needs_to_match=lambda typed: Needs.of(content.call_reading(typed))),
+    TextField("toolerror", "what a tool raised", content.tool_error,
+        values=content.from_tools(content.error_types), suggest=content.seen(content.error_types),
+        stands_alone=True, needs=Needs.of(TOOLS)),
     TextField("status", "and then its error or its stop", matching.status,
         reader=_from_row(lambda row: row.status), allowed=STATUSES, csv_column=7),
     TextField("stop", "why each final trace ended", matching.stop,
         reader=_from_row(lambda row: " ".join(row.stops)),
+        values=_from_row(lambda row: row.stops),
         suggest=lambda scope: +scope.store.totals.stops, csv_column=16),
     TextField("agent", "one that took part", matching.agent,
+        values=_from_row(lambda row: sorted(m.shape.agents) if (m := row.measurements) else ()),
         suggest=lambda scope: sorted({name for shape in scope.shapes for name in shape.agents}),
-        needs_measurements=True),
+        needs=MEASUREMENTS),
     TextField("error", "one that it met, recovered or not", matching.error,
         reader=_from_row(lambda row: row.error),
+        values=_from_row(lambda row: sorted(m.shape.errors) if (m := row.measurements) else ()),
         suggest=lambda scope: sorted({name for shape in scope.shapes for name in shape.errors}),
-        needs_measurements=True, csv_column=17),
-    TextField("cause", "why it failed", matching.part_of_cause, match_exactly=matching.whole_cause),
+        needs=MEASUREMENTS, csv_column=17),
+    TextField("cause", "why it failed", matching.part_of_cause, match_exactly=matching.whole_cause,
+        reader=_from_row(matching.cause)),
     TextField("group", "the verdict on its task's rollouts", matching.verdict,
+        reader=matching.verdicts,
         allowed=(*VERDICTS, "flat"), suggest=lambda _scope: ("flat", *VERDICTS)),
     TextField("env", "its environment", matching.env,
         reader=_from_row(lambda row: row.cohort.env if row.cohort else None),
@@ -145,23 +184,58 @@ REGISTRY: tuple[NumberField | FlagField | TextField, ...] = (
         reader=lambda scope: scope.notes.text, csv_column=19),
     TextField("id", "its task and rollout", matching.episode_id,
         reader=_from_row(lambda row: row.id), csv_column=1),
+    content.stored_field("name", "its task's name", readings.task_field("name")),
 )
 # fmt: on
 NUMBERS = {field.name: field for field in REGISTRY if isinstance(field, NumberField)}
 FLAGS = {field.name: field for field in REGISTRY if isinstance(field, FlagField)}
 TEXTS = {field.name: field for field in REGISTRY if isinstance(field, TextField)}
+PATTERNS = {field.name: field for field in REGISTRY if isinstance(field, PatternField)}
+_BY_NAME = {field.name: field for field in REGISTRY}
+
+
+def field_named(name: str) -> Field:
+    """A name that is neither in the registry nor a path is taken for one of a run's measures."""
+    kind, _, path = name.partition(".")
+    if path and kind.lower() in content.PATH_KINDS:
+        return content.PATH_KINDS[kind.lower()](path)
+    return _BY_NAME.get(name.lower()) or _measure_field(name)
 
 
 def number_field(name: str) -> NumberField:
-    """A name that isn't in the registry is taken for one of a run's own measures."""
-    if known := NUMBERS.get(name.lower()):
-        return known
+    """Any field as a number, to compare runs on. A flag, or a yes or a no, is 1 or 0."""
+    field = field_named(name)
+    if isinstance(field, FlagField):
+        read = partial(_flag_as_number, field)
+    elif isinstance(field, PathField):
+        read = partial(_path_as_number, field)
+    else:
+        return field if isinstance(field, NumberField) else _measure_field(name)
+    return NumberField(name, field.meaning, read, unit="score", needs=field.needs)
+
+
+def _flag_as_number(field: FlagField, scope: Scope) -> ReadNumber:
+    read = field.reader(scope)
+    return lambda row: as_float(read(row))
+
+
+def _path_as_number(field: PathField, scope: Scope) -> ReadNumber:
+    read = field.read(scope)
+
+    def number(row: Row) -> float | None:
+        numbers = (as_float(_YES_NO.get(value, value)) for value in read(row))
+        return mean([number for number in numbers if number is not None])
+
+    return number
+
+
+def _measure_field(name: str) -> NumberField:
     return NumberField(
         name,
         _MEASURE_MEANING,
         partial(_measure_mean, name),
         unit="seconds" if "phase." in name.lower() else "score",
-        needs_measurements=True,
+        needs=MEASUREMENTS,
     )
 
 
@@ -196,7 +270,7 @@ def measure_values(name: str, scope: Scope) -> Callable[[Row], list[float]]:
 def measure_names(scope: Scope) -> list[str]:
     """The shortest spelling that names each reward part and metric alone."""
     spelled = [spellings(measure) for measure in scope.measures]
-    taken = Counter([name for names in spelled for name in set(names)] + list(NUMBERS))
+    taken = Counter([name for names in spelled for name in set(names)] + list(_BY_NAME))
     return [
         next((name for name in names if taken[name] == 1), names[-1])
         for measure, names in zip(scope.measures, spelled, strict=True)
@@ -204,14 +278,18 @@ def measure_names(scope: Scope) -> list[str]:
     ]
 
 
-def unknown_name(name: str, known: Sequence[str]) -> InputError:
-    nearest = get_close_matches(name, known, n=1)
-    hint = f"did you mean {nearest[0]}?" if nearest else f"try {', '.join(known[:8])}"
-    return InputError(f"nothing here is called {name!r}; {hint}")
+def path_names(scope: Scope) -> list[str]:
+    return [*(f"label.{name}" for name in scope.labels.sets), *scope.contents.paths]
 
 
 def csv_fields(scope: Scope) -> list[NumberField | FlagField | TextField]:
-    chosen = [field for field in REGISTRY if field.csv_column and field.applies_to(scope)]
+    chosen = [
+        field
+        for field in REGISTRY
+        if isinstance(field, NumberField | FlagField | TextField)
+        and field.csv_column
+        and field.applies_to(scope)
+    ]
     return sorted(chosen, key=lambda field: field.csv_column or inf)
 
 
@@ -219,27 +297,18 @@ def metric_choices(measured: Sequence[Scope]) -> dict[str, str]:
     """What runs can be compared on, with its meaning, in the order of the CSV's columns."""
     ordered = sorted(NUMBERS.values(), key=lambda field: field.csv_column or inf)
     choices = {field.name: field.meaning for field in ordered if field.is_compared}
+    choices |= {f"label.{name}": "model-labelled" for run in measured for name in run.labels.sets}
     return choices | {name: _MEASURE_MEANING for run in measured for name in measure_names(run)}
 
 
-def sort_choices(scope: Scope, *, is_measured: bool) -> dict[str, str]:
-    """What the run can be sorted by, with its meaning."""
+def field_choices(scope: Scope, *, is_measured: bool) -> dict[str, str]:
+    """What the run can be sorted by, grouped by or shown with, and the meaning of each."""
     choices = {
         field.name: field.meaning
-        for field in [*NUMBERS.values(), TEXTS["status"]]
-        if field.applies_to(scope) and (scope.store.is_live or not field.needs_live_run)
+        for field in REGISTRY
+        if not isinstance(field, PatternField)
+        and field.applies_to(scope)
+        and (scope.store.is_live or not field.needs_live_run)
     }
-    return choices | dict.fromkeys(measure_names(scope) if is_measured else [], _MEASURE_MEANING)
-
-
-def sorted_rows(rows: Sequence[Row], name: str, scope: Scope, *, descending: bool) -> list[Row]:
-    """By a number or by `status`. Those with no value come last, either way. Raises InputError."""
-    if name == "status":
-        return sorted(
-            rows, key=lambda row: (row.status, row.error or "", row.stops), reverse=descending
-        )
-    values = list(map(number_field(name).reader(scope), rows))
-    known = [place for place, value in enumerate(values) if value is not None]
-    known.sort(key=values.__getitem__, reverse=descending)  # type: ignore[arg-type]
-    rest = [row for row, value in zip(rows, values, strict=True) if value is None]
-    return [rows[place] for place in known] + rest
+    choices |= dict.fromkeys(measure_names(scope) if is_measured else [], _MEASURE_MEANING)
+    return choices | {name: field_named(name).meaning for name in path_names(scope)}

@@ -78,6 +78,30 @@ class Count(Struct, frozen=True, omit_defaults=True):
     inferred: int | None = None
 
 
+class StopFigures(Struct, frozen=True):
+    name: str
+    count: int
+    """Of final traces."""
+    filter: str
+    scored: int
+    reward: float | None
+    """Of the episodes that have this stop."""
+
+
+class ToolTotals(Struct, frozen=True):
+    name: str
+    episodes: int
+    calls: int
+    errors: int
+    errors_inferred: bool
+    """They were read from the words of its results."""
+    seconds: float | None
+    """Of all its calls, where the format times them."""
+    reward: float | None
+    """Of the episodes that called it."""
+    filter: str
+
+
 class Spend(Struct, frozen=True):
     input_tokens: int | None
     output_tokens: int | None
@@ -108,7 +132,8 @@ class Overview(Struct, frozen=True):
     measures: list[MeasureFigures]
     outcomes: list[Count]
     """The first counts all the finished episodes."""
-    stops: list[Count]
+    stops: list[StopFigures]
+    tools: list[ToolTotals]
     causes: list[Count]
     errors: list[Count]
     spend: Spend

@@ -1,19 +1,32 @@
-"""The FILTER language: terms joined by spaces, all of which must hold."""
+"""Choosing episodes by a filter's terms, all of which must hold."""
 
 import operator
 import re
 import shlex
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from functools import reduce
 from math import isclose, isfinite
 
+from vf_engine.coerce import as_float
 from vf_engine.errors import InputError
 from vf_engine.events.names import typed_episode
 from vf_engine.read.analysis import fields
-from vf_engine.read.analysis.field_types import Test, TextField
-from vf_engine.read.analysis.fields import FLAGS, NUMBERS, STATUSES, TEXTS
-from vf_engine.read.analysis.scope import Scope
+from vf_engine.read.analysis.content.paths import Scalar, scalar_text
+from vf_engine.read.analysis.content.readings import mention
+from vf_engine.read.analysis.content_fields import unknown_name
+from vf_engine.read.analysis.field_types import (
+    FlagField,
+    PathField,
+    PatternField,
+    Test,
+    TextField,
+)
+from vf_engine.read.analysis.fields import FLAGS, NUMBERS, PATTERNS, STATUSES, TEXTS
+from vf_engine.read.analysis.labels import Question
+from vf_engine.read.analysis.scope import NOTHING, Needs, Scope
+from vf_engine.read.analysis.terms import Term
+from vf_engine.read.analysis.text_matching import alternatives
 from vf_engine.read.store.rows import Row
 
 _COMPARISONS: dict[str, Callable[[float, float], bool]] = {
@@ -26,61 +39,24 @@ _COMPARISONS: dict[str, Callable[[float, float], bool]] = {
     ">": operator.gt,
     ":": lambda a, b: isclose(a, b, rel_tol=1e-12),
 }
-_SIGN = re.compile("<=|>=|!=|==|=|<|>")
 _UNITS = {"k": 1e3, "M": 1e6, "%": 0.01, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
 _AMOUNT = re.compile(r"\$?(.*?)(k|M|%|ms|s|m|h)?")
 
 
-@dataclass(frozen=True)
-class Term:
-    """Such as `reward<0.5`, `status:failed` or `-retried`."""
-
-    name: str
-    sign: str = ""
-    value: str = ""
-    negated: bool = False
-
-    @property
-    def needs_measurements(self) -> bool:
-        key = self.name.lower()
-        if key in STATUSES or typed_episode(key):
-            return False
-        return (TEXTS.get(key) or FLAGS.get(key) or fields.number_field(key)).needs_measurements
-
-    def __str__(self) -> str:
-        value = shlex.quote(self.value) if self.sign else ""
-        return ("-" if self.negated else "") + shlex.quote(self.name) + self.sign + value
+def needs(terms: Iterable[Term]) -> Needs:
+    """What must be met before `select`. Raises InputError for a bad pattern."""
+    return reduce(operator.or_, map(_needs, terms), NOTHING)
 
 
-def parse(text: str) -> list[Term]:
-    """Raises InputError."""
-    try:
-        typed = shlex.split(text)
-    except ValueError:
-        raise InputError("a quote is not closed") from None
-    words: list[str] = []
-    for word in typed:
-        # People type `reward < 0.5` as readily as `reward<0.5`.
-        if words and (_SIGN.match(word) or words[-1].endswith(("<", ">", "=", ":"))):
-            words[-1] += word
-        else:
-            words.append(word)
-    return [_term(word) for word in words]
-
-
-def _term(word: str) -> Term:
-    body = word.removeprefix("-")
-    name, colon, value = body.partition(":")
-    sign = _SIGN.search(body)
-    if sign and not (colon and name.lower() in TEXTS):
-        name, colon, value = body[: sign.start()], sign[0], body[sign.end() :]
-    if not name or (colon and not value):
-        raise InputError(f"{word} needs {'a value after it' if name else 'a name'}")
-    return Term(name, colon, value, negated=body != word)
-
-
-def spelled(terms: Iterable[Term]) -> str:
-    return " ".join(map(str, terms))
+def _needs(term: Term) -> Needs:
+    if term.name.lower() in STATUSES or typed_episode(term.name.lower()):
+        return NOTHING
+    field = fields.field_named(term.name)
+    if isinstance(field, PatternField) and term.sign:
+        return Needs.of(mention(field.place, term.pattern))
+    if isinstance(field, TextField) and field.needs_to_match and term.sign:
+        return field.needs_to_match(term.value)
+    return field.needs
 
 
 def select(rows: Sequence[Row], terms: Iterable[Term], scope: Scope) -> Sequence[Row]:
@@ -102,28 +78,69 @@ def blind_spot(terms: Iterable[Term], scope: Scope) -> str | None:
 def _test(term: Term, scope: Scope) -> Test:
     if not term.sign:
         return _word_test(term.name, scope)
-    if field := TEXTS.get(term.name.lower()):
+    field = fields.field_named(term.name)
+    if isinstance(field, PatternField):
+        if term.sign != ":":
+            raise InputError(f"{field.name} takes a pattern; write {field.name}:{term.value}")
+        return scope.contents.values(mention(field.place, term.pattern)).__contains__
+    if isinstance(field, TextField):
         return _text_test(field, term, scope)
+    if isinstance(field, PathField):
+        return _path_test(field, term, scope)
     return _number_test(term, scope)
 
 
 def _word_test(name: str, scope: Scope) -> Test:
-    """A word alone is a flag, a status, an episode's id, or a number that must be known."""
-    key = name.lower()
-    if key in FLAGS:
-        return FLAGS[key].read(scope)
+    """A word alone is a flag, a status, an episode's id, or a field that must have a value."""
+    key, field = name.lower(), fields.field_named(name)
+    if isinstance(field, FlagField | PathField):
+        return field.read(scope)
     if key in STATUSES:
         return TEXTS["status"].match(scope, key)
     if typed_episode(key):
         return TEXTS["id"].match(scope, key)
-    if key in TEXTS:
+    if isinstance(field, TextField) and field.stands_alone:
+        return field.all_values(scope)
+    if isinstance(field, TextField | PatternField):
         raise InputError(f"{key} needs a value, as in {key}:…")
     try:
         value = fields.number_field(name).reader(scope)
     except InputError:
         known = [*FLAGS, *TEXTS, *NUMBERS, *fields.measure_names(scope)]
-        raise fields.unknown_name(name, known) from None
+        raise unknown_name(name, known) from None
     return lambda row: value(row) is not None
+
+
+def _path_test(field: PathField, term: Term, scope: Scope) -> Test:
+    values, holds = field.read(scope), _value_test(term)
+    if term.name.lower().startswith("label.") and term.form != "regex":
+        _check_answer(scope.labels.sets[term.name.partition(".")[2]].question, term)
+    if term.sign == "!=":
+        return lambda row: (found := values(row)) and not any(map(holds, found))
+    return lambda row: any(map(holds, values(row)))
+
+
+def _check_answer(question: Question, term: Term) -> None:
+    if question.choices and any(question.parse(each) is None for each in term.value.split(",")):
+        raise InputError(
+            f"{term.name} is one of {', '.join(question.choices)}, not {term.value!r}; "
+            f"-{term.name} finds those with no answer"
+        )
+
+
+def _value_test(term: Term) -> Callable[[Scalar], object]:
+    """For `!=`, the test of being equal."""
+    if term.form == "regex":
+        pattern = term.pattern
+        return lambda value: pattern.search(scalar_text(value))
+    if term.sign[0] in "<>":
+        holds, limit = _COMPARISONS[term.sign], _amount(term, term.value)
+        return lambda value: (number := as_float(value)) is not None and holds(number, limit)
+    wanted = alternatives(term.value) if term.sign == ":" else {term.value.lower()}
+    numbers = set(map(as_float, wanted))
+    return lambda value: (
+        scalar_text(value).lower() in wanted or (type(value) is not str and value in numbers)
+    )
 
 
 def _text_test(field: TextField, term: Term, scope: Scope) -> Test:
@@ -150,8 +167,14 @@ def _number_test(term: Term, scope: Scope) -> Test:
         try:
             values = fields.measure_values(term.name, scope)
         except InputError:
-            known = [*TEXTS, *NUMBERS, *fields.measure_names(scope)]
-            raise fields.unknown_name(term.name, known) from None
+            known = [
+                *TEXTS,
+                *PATTERNS,
+                *NUMBERS,
+                *fields.measure_names(scope),
+                *fields.path_names(scope),
+            ]
+            raise unknown_name(term.name, known) from None
         limit = _amount(term, term.value)
         return lambda row: [value for value in values(row) if holds(value, limit)]
     value = fields.number_field(term.name).reader(scope)
@@ -167,9 +190,14 @@ def completions(word: str, scope: Scope) -> list[str]:
     body = word.removeprefix("-").lower()
     key, colon, _ = body.partition(":")
     if not colon:
-        options = [f"{name}:" for name, field in TEXTS.items() if field.applies_to(scope)]
+        takes_text = {**TEXTS, **PATTERNS, "name": fields.field_named("name")}
+        options = [f"{name}:" for name, field in takes_text.items() if field.applies_to(scope)]
         options += [name for name, field in (FLAGS | NUMBERS).items() if field.applies_to(scope)]
         options += map(shlex.quote, fields.measure_names(scope))
+        if body.startswith(("d", "i", "l")):
+            options += map(shlex.quote, fields.path_names(scope))
+    elif key.startswith("label.") and (labels := scope.labels.sets.get(key.partition(".")[2])):
+        options = [f"{key}:{shlex.quote(choice)}" for choice in labels.question.choices or ()]
     elif text := TEXTS.get(key):
         values = text.suggest(scope) if text.suggest else text.allowed
         options = [f"{key}:{shlex.quote(value)}" for value in values]

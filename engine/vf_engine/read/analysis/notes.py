@@ -40,7 +40,7 @@ class Notes:
 
     def _fingerprint(self, row: Row) -> str:
         if row not in self._fingerprints:
-            self._fingerprints[row] = self._reader.fingerprint(row)
+            (self._fingerprints[row],) = self._reader.fingerprints([row])
         return self._fingerprints[row]
 
     def of(self, row: Row) -> Note | None:

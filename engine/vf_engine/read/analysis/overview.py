@@ -8,25 +8,28 @@ from math import ceil, fsum
 
 from vf_engine.events.records import Usage
 from vf_engine.read.analysis import figures
+from vf_engine.read.analysis.content.readings import TOOLS
 from vf_engine.read.analysis.fields import FLAGS, NUMBERS
 from vf_engine.read.analysis.figures import Bin, Count, PassRates, Point, Series
-from vf_engine.read.analysis.filters import Term, spelled
 from vf_engine.read.analysis.groups import VERDICTS, Group, Verdict, groups_holding, groups_of
 from vf_engine.read.analysis.intervals import mean_interval
 from vf_engine.read.analysis.numbers import PASS_MARK, mean, pass_rates, percentile
 from vf_engine.read.analysis.results import Steps
-from vf_engine.read.analysis.scope import Scope, spellings
+from vf_engine.read.analysis.scope import MEASUREMENTS, Needs, Scope, spellings
+from vf_engine.read.analysis.terms import Term, spelled
 from vf_engine.read.analysis.text_matching import cause_of
+from vf_engine.read.analysis.tool_totals import tool_totals
 from vf_engine.read.store.measurements import Measure, Shape
 from vf_engine.read.store.rows import Row
 
+OVERVIEW_NEEDS = MEASUREMENTS | Needs.of(TOOLS)
 _BINS = 10
 _MOST_STEPS = 20
 """Bars in one series. More steps than that are merged."""
 
 
 def overview_of(chosen: Sequence[Row], scope: Scope) -> Steps[figures.Overview]:
-    """Of the finished ones among the rows, which must have been measured."""
+    """Of the finished ones among the rows, for which OVERVIEW_NEEDS must have been met."""
     rows = [row for row in chosen if row.is_finished]
     yield
     groups = groups_of(rows)
@@ -46,8 +49,9 @@ def overview_of(chosen: Sequence[Row], scope: Scope) -> Steps[figures.Overview]:
     yield
     outcomes = _outcomes(rows, scope)
     yield
-    stops = Counter(chain.from_iterable(row.stops for row in rows))
+    stops = _stops(rows)
     yield
+    tools = yield from tool_totals(rows, scope)
     causes = Counter(cause_of(row.error or "?") for row in rows if row.standing == "failed")
     errors = _error_types(rows)
     yield
@@ -65,7 +69,8 @@ def overview_of(chosen: Sequence[Row], scope: Scope) -> Steps[figures.Overview]:
         over_time=over_time,
         measures=measures,
         outcomes=outcomes,
-        stops=_counts(stops, "stop", ":"),
+        stops=stops,
+        tools=tools,
         causes=_counts(causes, "cause", "="),
         errors=_counts(errors, "error", ":"),
         spend=spend,
@@ -245,6 +250,21 @@ def _outcomes(rows: list[Row], scope: Scope) -> list[Count]:
         Count("truncated", flagged("truncated"), "truncated"),
         Count("retried", flagged("retried"), "retried"),
         Count("compacted", compacted, "compacted", None if compacted is None else inferred),
+    ]
+
+
+def _stops(rows: list[Row]) -> list[figures.StopFigures]:
+    counts = Counter(chain.from_iterable(row.stops for row in rows))
+    scores: dict[str, list[float]] = defaultdict(list)
+    for row in rows:
+        if (score := row.score) is not None:
+            for stop in set(row.stops):
+                scores[stop].append(score)
+    return [
+        figures.StopFigures(
+            stop, count, str(Term("stop", ":", stop)), len(scores[stop]), mean(scores[stop])
+        )
+        for stop, count in counts.most_common()
     ]
 
 

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 
@@ -30,10 +30,29 @@ class Pattern:
         except (re.error, regex.error, RecursionError, OverflowError) as error:
             raise InputError(f"bad pattern: {error}") from None
         self.source = source
-        self._ignores_case = ignore_case or re.search(r"\(\?[a-zA-Z]*i", source) is not None
+        self.ignores_case = ignore_case or re.search(r"\(\?[a-zA-Z]*i", source) is not None
         # `regex` reads [[:alpha:]] as a class, where `re` would see literal text after it.
         needles = [] if "[:" in source else _needles(parsed)
-        self._needles = [needle.lower() if self._ignores_case else needle for needle in needles]
+        self._needles = [needle.lower() if self.ignores_case else needle for needle in needles]
+        self._lowered_needles = [needle.decode().lower() for needle in needles]
+        self.phrases: tuple[str, ...] = ()
+        """In lower case, if it is only a choice of plain phrases."""
+
+    @classmethod
+    def of_phrases(cls, phrases: Sequence[str]) -> "Pattern":
+        """Any of them, in either case."""
+        pattern = cls("|".join(map(escaped, phrases)), ignore_case=True)
+        pattern.phrases = tuple(phrase.lower() for phrase in phrases)
+        return pattern
+
+    @property
+    def can_skip_lines(self) -> bool:
+        return bool(self._needles)
+
+    def may_match(self, lowered: str) -> bool:
+        """A quick test of a text in lower case."""
+        needles = self._lowered_needles
+        return not needles or any(needle in lowered for needle in needles)
 
     def search(self, text: str, *, backward: bool = False) -> tuple[int, int] | None:
         """Raises InputError for a pattern that backtracks without end."""
@@ -53,7 +72,7 @@ class Pattern:
 
     def candidates(self, block: bytes) -> Iterator[int]:
         """A place in each line of JSON that could hold a match."""
-        if self._ignores_case and self._needles:
+        if self.ignores_case and self._needles:
             block = block.lower()
         places = {}
         for needle in self._needles or [b""]:
@@ -63,6 +82,11 @@ class Pattern:
                 places[end] = found
                 found = block.find(needle, end)
         return iter(sorted(places.values()))
+
+
+def escaped(phrase: str) -> str:
+    """Unlike `re.escape`, it leaves spaces readable."""
+    return re.sub(r"[][\\.^$*+?{}|()]", r"\\\g<0>", phrase)
 
 
 def _needles(items: Any) -> list[bytes]:

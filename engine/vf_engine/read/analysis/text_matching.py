@@ -1,6 +1,7 @@
 """How each text field tests a row against what the user typed after its name."""
 
 import re
+from collections.abc import Callable
 from functools import lru_cache
 
 from vf_engine.errors import InputError
@@ -8,6 +9,7 @@ from vf_engine.events.names import typed_episode
 from vf_engine.read.analysis.field_types import Test
 from vf_engine.read.analysis.groups import groups_of
 from vf_engine.read.analysis.scope import Scope
+from vf_engine.read.store.rows import Row
 
 _VARIABLE = re.compile(r"\b(?:[0-9a-f-]{12,}|\d+\.\d+|\d{4,}|\d{1,2})\b|0x[0-9a-f]+|(?<=_)\w{16,}")
 _CAUSE_CHARS = 100
@@ -20,29 +22,29 @@ def cause_of(error: str) -> str:
     return " ".join(words.split())[:_CAUSE_CHARS]
 
 
-def _alternatives(typed: str) -> set[str]:
+def alternatives(typed: str) -> set[str]:
     """Commas part values, but a value may also hold one."""
     return {typed.lower(), *typed.lower().split(",")}
 
 
 def status(_scope: Scope, typed: str) -> Test:
-    wanted = _alternatives(typed)
+    wanted = alternatives(typed)
     return lambda row: row.status in wanted or row.standing in wanted
 
 
 def stop(_scope: Scope, typed: str) -> Test:
-    wanted = _alternatives(typed)
+    wanted = alternatives(typed)
     return lambda row: [name for name in row.stops if name.lower() in wanted]
 
 
 def agent(scope: Scope, typed: str) -> Test:
-    wanted = _alternatives(typed)
+    wanted = alternatives(typed)
     shapes = {shape for shape in scope.shapes if wanted & set(map(str.lower, shape.agents))}
     return lambda row: row.measurements is not None and row.measurements.shape in shapes
 
 
 def error(scope: Scope, typed: str) -> Test:
-    wanted = _alternatives(typed)
+    wanted = alternatives(typed)
     shapes = {shape for shape in scope.shapes if wanted & set(map(str.lower, shape.errors))}
     return lambda row: row.measurements is not None and row.measurements.shape in shapes
 
@@ -53,24 +55,33 @@ def part_of_cause(_scope: Scope, typed: str) -> Test:
 
 
 def whole_cause(_scope: Scope, typed: str) -> Test:
-    return lambda row: row.standing == "failed" and cause_of(row.error or "?") == typed
+    return lambda row: cause(row) == typed
 
 
 def verdict(scope: Scope, typed: str) -> Test:
-    wanted = _alternatives(typed)
+    wanted = alternatives(typed)
     if "flat" in wanted:
         wanted |= {"all-pass", "all-fail"}
     groups = groups_of(scope.store.rows)
     return {row for group in groups if group.verdict in wanted for row in group.rows}.__contains__
 
 
+def verdicts(scope: Scope) -> Callable[[Row], str | None]:
+    groups = groups_of(scope.store.rows)
+    return {row: group.verdict for group in groups for row in group.rows}.get
+
+
+def cause(row: Row) -> str | None:
+    return cause_of(row.error or "?") if row.standing == "failed" else None
+
+
 def env(scope: Scope, typed: str) -> Test:
-    wanted, own = _alternatives(typed), scope.store.started.env
+    wanted, own = alternatives(typed), scope.store.started.env
     return lambda row: (row.cohort.env if row.cohort else own).lower() in wanted
 
 
 def kind(_scope: Scope, typed: str) -> Test:
-    wanted = _alternatives(typed)
+    wanted = alternatives(typed)
     return lambda row: (row.cohort.kind if row.cohort else "eval").lower() in wanted
 
 

@@ -36,7 +36,7 @@ def main(arguments: list[str]) -> int:
     options = _options(arguments)
     readers, name = [read_run(path) for path in (options.path, *options.others)], options.metric
     metric = number_field(name)
-    chosen = [selected(each, options.where, measured=metric.needs_measurements) for each in readers]
+    chosen = [selected(each, options.where, metric.needs) for each in readers]
     metrics = [metric.reader_if_any(scope) for _, scope in chosen]
     if all(each is unknown for each in metrics):
         # Raises the error that names the nearest field.

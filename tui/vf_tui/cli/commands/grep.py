@@ -35,7 +35,9 @@ def main(arguments: list[str]) -> int:
         status, line = FINISHED, hit.before + hit.match + hit.after
         if options.json:
             place = {"episode": hit.row.id, "agent": hit.agent, "role": hit.role, "part": hit.part}
-            write_json({**place, "text": text, "line": line})
+            step = hit.row.cohort.step if hit.row.cohort else None
+            figures = {"turn": hit.turn, "step": step, "reward": hit.row.reward}
+            write_json({**place, **figures, "text": text, "line": line})
         else:
             write(clean_line(f"{hit.row.id:<10} {hit.agent} {hit.role}: {line.strip()}"))
     return PARTIAL if is_partial(reader) else status

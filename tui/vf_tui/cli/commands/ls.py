@@ -1,28 +1,33 @@
 """`ls`: a row for each episode, or for each task."""
 
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from vf_engine.read.analysis import results
-from vf_engine.read.analysis.fields import number_field, sorted_rows
+from vf_engine.read.analysis.columns import Column, Values, cell_value, sorted_rows
 from vf_engine.read.analysis.reports import row_report
-from vf_engine.read.analysis.scope import Scope
+from vf_engine.read.analysis.results import finish
+from vf_engine.read.analysis.scope import Scope, label_needs
 from vf_engine.read.store.rows import Row
 from vf_tui.cli.arguments import add_json, add_run, new_parser, parse
 from vf_tui.cli.output import read_run, status_of, write, write_json
-from vf_tui.cli.where import add_where, selected
+from vf_tui.cli.where import add_columns, add_where, blaming, named_columns, selected
 from vf_tui.render.activity import row_state
-from vf_tui.render.lines import plain
+from vf_tui.render.columns import cell_text
+from vf_tui.render.lines import plain, sized
 from vf_tui.render.numbers import score, signed
 from vf_tui.render.safe import clean_line
+
+_CELLS = 14
 
 
 def _options(arguments: list[str]) -> Namespace:
     parser = new_parser("ls", "Print one row for each episode.")
     add_run(parser)
-    parser.add_argument("--sort", metavar="FIELD", help="lowest first, by any number of a FILTER")
+    parser.add_argument("--sort", metavar="FIELD", help="lowest first, by any field of a FILTER")
     parser.add_argument("--reverse", action="store_true", help="the other way round")
     parser.add_argument("--groups", action="store_true", help="one row a task, with advantages")
+    add_columns(parser, "also show a field, or whether one term holds; may be repeated")
     add_where(parser, "only these episodes")
     add_json(parser, "one JSON object a line")
     return parse(parser, arguments)
@@ -30,30 +35,48 @@ def _options(arguments: list[str]) -> Namespace:
 
 def main(arguments: list[str]) -> int:
     options = _options(arguments)
-    reader, sort = read_run(options.path), options.sort
-    rows, scope = selected(
-        reader, options.where, measured=bool(sort) and number_field(sort).needs_measurements
-    )
-    if sort:
-        rows = sorted_rows(rows, sort, scope, descending=options.reverse)
+    reader = read_run(options.path)
+    sorts, sort_needs = named_columns("--sort", [options.sort])
+    columns, needs = named_columns("--column", options.column)
+    rows, scope = selected(reader, options.where, needs | sort_needs)
+    if sorts:
+        rows = sorted_rows(rows, sorts[0], scope, descending=options.reverse)
     elif options.reverse:
         rows = rows[::-1]
+    with blaming("--column"):
+        readers = {column: column.reader(scope) for column in columns}
     if options.groups:
         _list_groups(rows, scope, as_json=options.json)
     elif options.json:
+        finish(label_needs(scope).meet(scope, sorted(rows, key=lambda row: row.number)))
         for row in rows:
             marks = {"starred": scope.notes.is_starred(row), "note": scope.notes.text(row) or None}
-            write_json(row_report(reader.store, row) | marks)
+            report = {**row_report(reader.store, row), **marks, "labels": scope.labels.report(row)}
+            if readers:
+                report["fields"] = {c.name: cell_value(read(row)) for c, read in readers.items()}
+            write_json(report)
     else:
-        write(f"{'id':<12} {'status':<9} {'reward':>7}  state")
-        for row in rows:
-            state = plain(row_state(reader.store, row, scope.now))
-            state += _cohort_words(row)
-            if scope.notes.is_starred(row):
-                state += " ★"
-            state += f" {scope.notes.text(row)}".rstrip()
-            write(f"{row.id:<12} {row.status:<9} {score(row.reward):>7}  {clean_line(state)}")
+        _list_rows(rows, scope, readers)
     return status_of(reader)
+
+
+def _list_rows(
+    rows: Sequence[Row], scope: Scope, readers: dict[Column, Callable[[Row], Values]]
+) -> None:
+    def cells(texts: Iterable[str]) -> str:
+        widths = (max(_CELLS, len(column.name)) for column in readers)
+        pairs = zip(texts, widths, strict=True)
+        return "".join(f"{plain(sized([(text, '')], width))}  " for text, width in pairs)
+
+    write(f"{'id':<12} {'status':<9} {'reward':>7}  {cells(c.name for c in readers)}state")
+    for row in rows:
+        state = plain(row_state(scope.store, row, scope.now))
+        state += _cohort_words(row)
+        if scope.notes.is_starred(row):
+            state += " ★"
+        state += f" {scope.notes.text(row)}".rstrip()
+        own = cells(cell_text(c, read(row)) for c, read in readers.items()) if readers else ""
+        write(f"{row.id:<12} {row.status:<9} {score(row.reward):>7}  {own}{clean_line(state)}")
 
 
 def _cohort_words(row: Row) -> str:

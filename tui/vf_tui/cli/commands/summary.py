@@ -1,13 +1,18 @@
 """`summary`: a run's totals, and its statistics."""
 
+import shutil
 import time
 from argparse import Namespace
 
+from vf_engine.read.analysis.columns import group_by
 from vf_engine.read.analysis.reports import summary_report
 from vf_engine.read.analysis.results import as_json, finish
+from vf_engine.read.reader import RunReader
 from vf_tui.cli.arguments import add_json, add_run, new_parser, parse
 from vf_tui.cli.output import losses, read_run, status_of, write, write_json
-from vf_tui.cli.where import add_where, selected
+from vf_tui.cli.where import add_where, blaming, named_columns, selected
+from vf_tui.render.columns import ValueTable
+from vf_tui.render.lines import plain
 from vf_tui.render.run_text import summary_text
 from vf_tui.render.safe import clean_line
 
@@ -16,18 +21,25 @@ def _options(arguments: list[str]) -> Namespace:
     parser = new_parser("summary", "Print a run's totals.")
     add_run(parser)
     parser.add_argument("--stats", action="store_true", help="add all that the overview shows")
+    by = "print instead a row for each value of a field, or for each side of one term"
+    parser.add_argument("--by", metavar="FIELD", help=by)
     add_where(parser, "add the statistics of only these episodes")
-    add_json(parser, "one JSON object")
+    add_json(parser, "one JSON object; with --by, one a line")
     return parse(parser, arguments)
 
 
 def main(arguments: list[str]) -> int:
     options = _options(arguments)
     reader = read_run(options.path)
+    if options.by is not None:
+        _list_values(reader, options)
+        return status_of(reader)
     # Measuring reads lines that the first pass skips, and so may find more damage.
     chosen = None
     if options.stats or options.where:
-        chosen = selected(reader, options.where, measured=True)
+        from vf_engine.read.analysis.overview import OVERVIEW_NEEDS
+
+        chosen = selected(reader, options.where, OVERVIEW_NEEDS)
     lost = losses(reader)
     report: dict[str, object] = {**summary_report(reader.store)}
     report |= {"skipped_lines": len(reader.damage), "partial": bool(lost)}
@@ -50,3 +62,17 @@ def main(arguments: list[str]) -> int:
     else:
         write(text)
     return status_of(reader)
+
+
+def _list_values(reader: RunReader, options: Namespace) -> None:
+    (column,), needs = named_columns("--by", [options.by])
+    rows, scope = selected(reader, options.where, needs)
+    with blaming("--by"):
+        groups = finish(group_by(rows, column, scope))
+    if options.json:
+        for group in groups:
+            write_json(as_json(group))
+        return
+    table = ValueTable(column, groups, shutil.get_terminal_size().columns)
+    for line in (table.header(), *map(table.line, groups)):
+        write(plain(line).rstrip())

@@ -26,6 +26,8 @@ _ON_A_RUN = (
     Subcommand("ls", "RUN", "one row an episode, or with --groups a task"),
     Subcommand("show", "RUN [EP]", "episodes in full"),
     Subcommand("grep", "PATTERN RUN", "one row a matching message"),
+    Subcommand("findings", "RUN", "what goes with reward, what differs, and trouble with the env"),
+    Subcommand("ask", "RUN QUESTION", "have a model answer it for each episode, as a field"),
     Subcommand("compare", "A B", "two runs paired by task, or more in a table"),
     Subcommand("export", "RUN", "Markdown, chat JSONL or CSV"),
     Subcommand("ctl", "RUN ACTION", "pause, resume, stop, concurrency, cancel, rerun or reply"),

@@ -7,6 +7,7 @@ from vf_engine.read.analysis import filters
 from vf_engine.read.analysis.field_types import ReadNumber
 from vf_engine.read.analysis.fields import metric_choices, number_field
 from vf_engine.read.analysis.task_content import Side
+from vf_engine.read.analysis.terms import parse
 from vf_engine.read.reader import RunReader, run_for
 from vf_tui.keys import bind
 from vf_tui.render.blocks import note
@@ -63,9 +64,12 @@ class Comparing(Part):
             while not reader.is_caught_up:
                 reader.catch_up(SLICE_SECONDS)
                 yield
-        terms = filters.parse(self.where)
-        if self.metric.needs_measurements or any(term.needs_measurements for term in terms):
+        terms = parse(self.where)
+        needs = self.metric.needs | filters.needs(terms)
+        if needs.measurements:
             yield from self._measure()
+        for run in self.runs:
+            yield from needs.meet(run.scope)
         for run in self.runs[len(self.sides) :]:
             side = Side(run.reader, filters.select(run.store.rows, terms, run.scope))
             yield from side.steps()
@@ -110,7 +114,7 @@ class Comparing(Part):
                 self._job = self._work()
 
         hint = "such as step:3 kind:eval · enter applies it to every run"
-        self._screen.app.push_screen(TextDialog("filter", self.where, hint, filters.parse), entered)
+        self._screen.app.push_screen(TextDialog("filter", self.where, hint, parse), entered)
 
     def action_metric(self) -> None:
         def choices() -> dict[str, str]:

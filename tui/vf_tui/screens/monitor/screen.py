@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from textual import on
 from textual.app import ComposeResult
 
-from vf_engine.read.analysis.fields import sort_choices
+from vf_engine.read.analysis.fields import field_choices
 from vf_engine.read.analysis.groups import groups_holding
 from vf_engine.read.store.rows import Row
 from vf_tui.keys import bind
@@ -268,7 +268,7 @@ class MonitorScreen(RunScreen):
         watched.wants_measurements = True
 
         def choices() -> dict[str, str]:
-            fields = sort_choices(watched.scope, is_measured=watched.has_measurements)
+            fields = field_choices(watched.scope, is_measured=watched.has_measurements)
             return fields | {_USUAL: "the order that it opened in"}
 
         def chosen(name: str | None) -> None:

@@ -19,15 +19,16 @@ from vf_engine.read.formats.journal.episodes import (
     lines_of,
 )
 from vf_engine.read.formats.journal.loading import JournalLoader
-from vf_engine.read.formats.journal.scans import Measuring, journal_messages
+from vf_engine.read.formats.journal.scans import Measuring, episodes_with, transcript_events
 from vf_engine.read.formats.journal.socket import RunSocket
 from vf_engine.read.formats.journal.unplayed import is_unplayed
-from vf_engine.read.reader import EpisodeReader, FoundMessage, LineFinder, RunReader, run_for
+from vf_engine.read.reader import EpisodeReader, LineFinder, RunReader, run_for
 from vf_engine.read.store.capabilities import Capabilities
 from vf_engine.read.store.episode import EpisodeDetail
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
 from vf_engine.read.store.thread_inference import DAMAGE
+from vf_engine.read.store.transcripts import Transcript, traces_from_events
 from vf_engine.redaction.settings import masked
 
 _DELETED = "the run was deleted; one that takes its place will be shown here"
@@ -126,8 +127,19 @@ class JournalRun(RunReader):
         """Each episode's own, of the journal."""
         return lines_of(self._journal_of(rows), self._loader.spans, rows, self._loader.offset)
 
-    def messages(self, find_lines: LineFinder) -> Iterator[FoundMessage | None]:
-        return journal_messages(self._journal, self.store, self._loader.offset, find_lines)
+    def transcripts(self, rows: Sequence[Row]) -> Iterator[Transcript]:
+        for row, lines in self.lines(rows):
+            try:
+                yield Transcript(row, traces_from_events(transcript_events(lines)))
+            except (*DAMAGE, TypeError):
+                yield Transcript(row, [])
+
+    def scan(self, find_lines: LineFinder) -> Iterator[Transcript | int]:
+        rows, found = list(self.store.rows), set[int]()
+        for share in episodes_with(self._journal, self._loader.offset, find_lines, found):
+            # This pass is the quick part.
+            yield int(share * len(rows) / 10)
+        yield from self.transcripts([row for row in rows if row.number in found])
 
     def tasks(self, rows: Sequence[Row]) -> Iterator[Json | None]:
         with self._journal_of(rows).open() as journal:

@@ -9,14 +9,17 @@ from msgspec.structs import replace
 from vf_engine.events import types as ev
 from vf_engine.events.journal import JournalFile, decode_event
 from vf_engine.events.records import Tally, Usage
-from vf_engine.read.reader import FoundMessage, LineFinder
+from vf_engine.read.reader import LineFinder
 from vf_engine.read.store.measurements import Measurements, MeasurementSheet
 from vf_engine.read.store.run import RunStore
 from vf_engine.read.store.thread_inference import DAMAGE
 
 _MEASURED = re.compile(rb'\{"event":"(?:call_|reply_|trace_|attempt_|retry_|episode_[fr])[^\n]*')
-_TRACE = re.compile(rb'\{"event":"trace_started"[^\n]*')
-_MESSAGE = b'{"event":"message_added"'
+_MESSAGE = re.compile(rb'\{"event":"message_added","episode":(\d+),')
+_OF_A_TRANSCRIPT = tuple(
+    b'{"event":"' + start
+    for start in (b"message_", b"call_f", b"tool_", b"trace_s", b"attempt_s", b"episode_f")
+)
 
 
 @dataclass(slots=True)
@@ -104,27 +107,23 @@ class Measuring:
         )
 
 
-def journal_messages(
-    journal: JournalFile, store: RunStore, end: int, find_lines: LineFinder
-) -> Iterator[FoundMessage | None]:
-    names = list(store.started.agents)
-    only_agent = names[0] if len(names) == 1 and not store.capabilities.is_observed else None
-    agents: dict[tuple[int, int], str] = {}
-    for block in journal.reader().blocks(end):
-        lines = [] if only_agent else _TRACE.findall(block)
+def episodes_with(
+    journal: JournalFile, end: int, find_lines: LineFinder, found: set[int]
+) -> Iterator[float]:
+    """Adds to `found` each episode with a message that `find_lines` picks. Yields the share of
+    the journal that has been read."""
+    reader = journal.reader()
+    for block in reader.blocks(end):
         for place in find_lines(block):
-            if block.startswith(_MESSAGE, start := block.rfind(b"\n", 0, place) + 1):
-                lines.append(block[start : block.index(b"\n", place)])
-        for line in lines:
+            if line := _MESSAGE.match(block, block.rfind(b"\n", 0, place) + 1):
+                found.add(int(line[1]))
+        yield reader.offset / end
+
+
+def transcript_events(lines: list[bytes]) -> Iterator[ev.Event]:
+    for line in lines:
+        if line.startswith(_OF_A_TRANSCRIPT):
             try:
-                event = decode_event(line)
-                if type(event) is ev.TraceStarted:
-                    agents[event.episode, event.trace] = event.agent
-                elif type(event) is ev.MessageAdded:
-                    agent = only_agent or agents[event.episode, event.trace]
-                    yield FoundMessage(
-                        store.rows[event.episode], agent, event.number, event.message
-                    )
+                yield decode_event(line)
             except DAMAGE:
                 continue
-        yield None

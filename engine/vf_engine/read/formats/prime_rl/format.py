@@ -19,8 +19,9 @@ from vf_engine.read.formats.saved.run import SavedFormat
 from vf_engine.read.formats.saved.source import QUIET_SECONDS, EpisodeSource, SavedRecord
 from vf_engine.read.formats.verifiers_v1 import records as v1
 from vf_engine.read.formats.verifiers_v1.format import VerifiersV1Format
-from vf_engine.read.reader import Damage, FoundMessage, LineFinder
+from vf_engine.read.reader import Damage, LineFinder
 from vf_engine.read.store.rows import Row
+from vf_engine.read.store.transcripts import TraceMessages, Transcript
 from vf_engine.redaction.redactor import Redactor
 
 
@@ -124,11 +125,13 @@ class TrainingSource(EpisodeSource):
     def saved_id(self, row: Row, record: Json) -> str | None:
         return self._saved.saved_id(row, record) if row.plays else v1.saved_id(record)
 
-    def messages(self, find_lines: LineFinder) -> Iterator[FoundMessage | None]:
-        yield from self._saved.messages(find_lines)
+    def traces(self, row: Row, record: Json) -> list[TraceMessages]:
+        return self._saved.traces(row, record) if row.plays else v1.trace_messages(record)
+
+    def scan(self, find_lines: LineFinder) -> Iterator[Transcript | int]:
+        yield from self._saved.scan(find_lines)
         for flight in list(self._live.flights.values()):
-            for agent, number, message in v1.messages(self._redactor.values(flight.record)):
-                yield FoundMessage(flight.row, agent, number, message)
+            yield Transcript(flight.row, v1.trace_messages(self._redactor.values(flight.record)))
 
     def stored_bytes(self, row: Row) -> int:
         return self._saved.stored_bytes(row) if row.plays else 0

@@ -23,10 +23,11 @@ from vf_engine.read.formats.saved.config import SavedConfig
 from vf_engine.read.formats.saved.intake import EpisodeSummary, Intake
 from vf_engine.read.formats.saved.run import SavedFormat
 from vf_engine.read.formats.saved.source import NO_LONGER_THERE, EpisodeSource, SavedRecord
-from vf_engine.read.reader import Damage, FoundMessage, LineFinder
+from vf_engine.read.reader import Damage, LineFinder
 from vf_engine.read.store.capabilities import Capabilities
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
+from vf_engine.read.store.transcripts import TraceMessages, Transcript
 from vf_engine.redaction.redactor import Redactor
 from vf_engine.redaction.settings import masked
 
@@ -48,8 +49,7 @@ class RecordFormat(NamedTuple):
     summarise: Callable[[bytes | memoryview], EpisodeSummary]
     parse: Callable[[bytes], Json]
     task_data: Callable[[Json], Json]
-    messages: Callable[[Json], Iterator[tuple[str, int, Json]]]
-    """Each after its agent, and the number that it has among the events."""
+    traces: Callable[[Json], list[TraceMessages]]
     events: RecordEvents
     secrets: Callable[[Json], list[str]]
     saved_id: Callable[[Json], str | None] | None = None
@@ -184,7 +184,7 @@ class ResultsFile:
         opened.seek(self._starts[index])
         return self._redactor.lines(opened.read(self.size_of(index)))
 
-    def messages(self, find_lines: LineFinder) -> Iterator[FoundMessage | None]:
+    def scan(self, find_lines: LineFinder) -> Iterator[Transcript | int]:
         """Raises OSError or Replaced."""
         offset = 0
         with self.lines.reopened() as opened:
@@ -199,10 +199,10 @@ class ResultsFile:
                     line = block[self._starts[index] - offset : self._ends[index] - offset]
                     with suppress(*UNREADABLE):
                         record = self.format.parse(self._redactor.lines(line))
-                        for agent, number, message in self.format.messages(record):
-                            yield FoundMessage(self.rows[index], agent, number, message)
+                        yield Transcript(self.rows[index], self.format.traces(record))
                 offset += len(block)
-                yield None
+                passed = bisect_right(self._starts, offset)
+                yield self.rows[passed - 1].number if passed else 0
 
     def _record_at(self, offset: int) -> int | None:
         """None within a bad line, or a record that a later one has replaced."""
@@ -352,10 +352,13 @@ class ResultsSource(EpisodeSource):
         saved_id = self._file_of(row).format.saved_id
         return saved_id(record) if saved_id else None
 
-    def messages(self, find_lines: LineFinder) -> Iterator[FoundMessage | None]:
+    def traces(self, row: Row, record: Json) -> list[TraceMessages]:
+        return self._file_of(row).format.traces(record)
+
+    def scan(self, find_lines: LineFinder) -> Iterator[Transcript | int]:
         for file in list(self._files):
             with suppress(OSError, Replaced):
-                yield from file.messages(find_lines)
+                yield from file.scan(find_lines)
 
     def stored_bytes(self, row: Row) -> int:
         return self._file_of(row).size_of(_locator(row).index)

@@ -13,6 +13,7 @@ import platformdirs
 
 from vf_engine import jsonio
 from vf_engine.errors import InputError
+from vf_engine.events.types import TraceFinished
 from vf_engine.jsonio import Json
 from vf_engine.read.formats.base import Format, Formats, by_content, names_in, run_in_folder
 from vf_engine.read.formats.jsonl.files import Replaced
@@ -24,12 +25,13 @@ from vf_engine.read.formats.saved.source import (
     EpisodeSource,
     SavedRecord,
 )
-from vf_engine.read.reader import EpisodeReader, FoundMessage, LineFinder, RunReader, run_for
+from vf_engine.read.reader import EpisodeReader, LineFinder, RunReader, run_for
 from vf_engine.read.store.episode import EpisodeDetail
 from vf_engine.read.store.measurements import MeasurementSheet
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
 from vf_engine.read.store.thread_inference import load_episode
+from vf_engine.read.store.transcripts import Transcript
 from vf_engine.redaction.redactor import Redactor
 
 _POLLING_SHARE = 0.005
@@ -171,9 +173,9 @@ class SavedRun(RunReader):
         return _SavedEpisode(self, row)
 
     def measure(self, seconds: float = math.inf) -> bool:
-        return run_for(seconds, self._measuring())
+        return run_for(seconds, self._measure_new_rows())
 
-    def _measuring(self) -> Iterator[None]:
+    def _measure_new_rows(self) -> Iterator[None]:
         store, intake = self.store, self._intake
         while (start := intake.first_unmeasured) < len(store.done):
             end = min(len(store.done), start + _MEASURED_AT_ONCE)
@@ -192,8 +194,31 @@ class SavedRun(RunReader):
                         sheet.apply(event)
             row.measurements = sheet.measurements()
 
-    def messages(self, find_lines: LineFinder) -> Iterator[FoundMessage | None]:
-        return self._source.messages(find_lines) if self.store.rows else iter(())
+    def measuring(self, rows: Sequence[Row]) -> Iterator[None]:
+        for start in range(0, len(rows), _MEASURED_AT_ONCE):
+            self._measure_rows(list(rows[start : start + _MEASURED_AT_ONCE]))
+            yield
+
+    def transcripts(self, rows: Sequence[Row]) -> Iterator[Transcript]:
+        for row, record in self._records(rows):
+            try:
+                traces = [] if isinstance(record, str) else self._source.traces(row, record)
+            except UNREADABLE:
+                traces = []
+            yield Transcript(row, traces)
+
+    def scan(self, find_lines: LineFinder) -> Iterator[Transcript | int]:
+        rows = self.store.rows
+        return (self._source.scan(find_lines) if rows else None) or self.transcripts(list(rows))
+
+    def infos(self, rows: Sequence[Row]) -> Iterator[list[Json]]:
+        for row, record in self._records(rows):
+            infos = []
+            with suppress(*UNREADABLE):
+                if not isinstance(record, str):
+                    events = self._source.events(row, record, with_messages=False)
+                    infos = [each.outcome.info for each in events if type(each) is TraceFinished]
+            yield infos
 
     def tasks(self, rows: Sequence[Row]) -> Iterator[Json | None]:
         for row, record in self._records(rows):
@@ -208,11 +233,11 @@ class SavedRun(RunReader):
         name = blake2b(bytes(self._run.folder.resolve()), digest_size=12).hexdigest()
         return platformdirs.user_data_path("vf-tui") / "notes" / f"{name}.notes"
 
-    def fingerprint(self, row: Row) -> str:
+    def fingerprints(self, rows: Sequence[Row]) -> Iterator[str]:
         """By content, since a resume that rewrites the file numbers its rollouts anew."""
-        ((_, record),) = self._records([row])
-        saved_id = None if isinstance(record, str) else self._source.saved_id(row, record)
-        return saved_id or row.id + blake2b(jsonio.dumps(record), digest_size=12).hexdigest()
+        for row, record in self._records(rows):
+            saved_id = None if isinstance(record, str) else self._source.saved_id(row, record)
+            yield saved_id or row.id + blake2b(jsonio.dumps(record), digest_size=12).hexdigest()
 
     def raw(self, row: Row) -> object:
         ((_, record),) = self._records([row], as_saved=True)

@@ -7,9 +7,10 @@ from pathlib import Path
 from vf_engine.events.types import Event, RunStarted
 from vf_engine.jsonio import Json
 from vf_engine.read.formats.saved.intake import Intake
-from vf_engine.read.reader import FoundMessage, LineFinder
+from vf_engine.read.reader import LineFinder
 from vf_engine.read.store.capabilities import Capabilities
 from vf_engine.read.store.rows import Row
+from vf_engine.read.store.transcripts import TraceMessages, Transcript, traces_from_events
 
 QUIET_SECONDS = 600
 """A run that has written nothing for this long is no longer taken to be running."""
@@ -54,9 +55,13 @@ class EpisodeSource(ABC):
     @abstractmethod
     def task_data(self, row: Row, record: Json) -> Json: ...
 
-    @abstractmethod
-    def messages(self, find_lines: LineFinder) -> Iterator[FoundMessage | None]:
-        """As `RunReader.messages`."""
+    def traces(self, row: Row, record: Json) -> list[TraceMessages]:
+        """A format may have a quicker way to its messages than through its events."""
+        return traces_from_events(self.events(row, record))
+
+    def scan(self, find_lines: LineFinder) -> Iterator[Transcript | int] | None:
+        """As `RunReader.scan`, for a format that can pass over episodes without parsing them."""
+        return None
 
     @property
     def has_files(self) -> bool:

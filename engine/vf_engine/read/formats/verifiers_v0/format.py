@@ -25,7 +25,7 @@ class VerifiersV0Format(ResultsFormat):
         summarise=records.summarise,
         parse=records.parse,
         task_data=records.task_data,
-        messages=records.messages,
+        traces=records.trace_messages,
         events=records.events,
         secrets=records.agent_secrets,
         task_period=task_ids.task_period,

@@ -16,6 +16,7 @@ from vf_engine.read.formats.saved.config import SavedConfig
 from vf_engine.read.formats.saved.intake import EpisodeSummary, saved_row
 from vf_engine.read.formats.saved.messages import chat_message, chat_tools
 from vf_engine.read.formats.saved.records import brief, moment
+from vf_engine.read.store.transcripts import NumberedMessage, TraceMessages
 from vf_engine.redaction.settings import secrets_in
 
 _EXCEPTION = re.compile(r"(\w+)\((.*)\)", re.DOTALL)
@@ -144,11 +145,17 @@ def _conversation(record: Json) -> tuple[list[Any], list[Any]]:
     return prompt, completion
 
 
-def messages(record: Json) -> Iterator[tuple[str, int, Json]]:
+def trace_messages(record: Json) -> list[TraceMessages]:
+    return [TraceMessages("agent", _messages(record))]
+
+
+def _messages(record: Json) -> list[NumberedMessage]:
     prompt, completion = _conversation(record)
-    for position, saved in enumerate((*prompt, *completion)):
-        role = "user" if position < len(prompt) else "assistant"
-        yield "agent", position, chat_message(saved, role)
+    messages = [(position, chat_message(saved), False) for position, saved in enumerate(prompt)]
+    for position, saved in enumerate(completion, len(prompt)):
+        message = chat_message(saved, "assistant")
+        messages.append((position, message, message["role"] == "assistant"))
+    return messages
 
 
 def events(
@@ -180,11 +187,11 @@ def _turns(
     settings = {"model": config.run_spec().model or None, **(config.sampling or {})}
     if tools:
         settings["tools"] = tools
-    given, request = len(_conversation(record)[0]), 0
-    for _, position, message in messages(record):
+    request = 0
+    for position, message, is_reply in _messages(record):
         parent = position - 1 if position else None
         yield ev.MessageAdded(episode, UNTIMED, 0, position, message, parent)
-        if position >= given and message["role"] == "assistant":
+        if is_reply:
             span = spans[request] if request < len(spans) else {}
             began = moment(span.get("start"))
             yield ev.RequestObserved(episode, began, 0, request, parent, settings)

@@ -15,7 +15,7 @@ class VerifiersV1Format(ResultsFormat):
         summarise=rows.summarise,
         parse=records.parse,
         task_data=records.task_data,
-        messages=records.messages,
+        traces=records.trace_messages,
         events=records.events,
         secrets=records.agent_secrets,
         saved_id=records.saved_id,

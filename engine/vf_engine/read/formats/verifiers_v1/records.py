@@ -24,6 +24,7 @@ from vf_engine.read.formats.saved.messages import chat_message
 from vf_engine.read.formats.saved.records import error_of, moment
 from vf_engine.read.formats.verifiers_v1.calls import NUMBERS_PER_TRACE, call_events, message_events
 from vf_engine.read.store.echoes import Echoes
+from vf_engine.read.store.transcripts import NumberedMessage, TraceMessages
 from vf_engine.redaction.settings import secrets_in
 
 DROPPED = "dropped"
@@ -118,17 +119,27 @@ def agent_secrets(record: Json) -> list[str]:
     return [secret for trace in traces_of(record) for secret in secrets_in(trace.get("agent"))]
 
 
-def messages(record: Json) -> Iterator[tuple[str, int, Json]]:
-    """A harness's copy of a message is left out."""
-    for index, trace in enumerate(traces_of(record)):
-        agent, base, echoes = agent_name(trace), index * NUMBERS_PER_TRACE, Echoes()
-        nodes = as_dicts(trace.get("nodes"))
-        for position, node in enumerate(nodes):
-            message, parent = chat_message(node.get("message")), as_int(node.get("parent"))
-            if not echoes.add(position, parent, message, is_reply=bool(node.get("sampled"))):
-                yield agent, base + position, message
-        for position, saved in enumerate(trace.get("pending", ()), len(nodes)):
-            yield agent, base + position, chat_message(saved)
+def trace_messages(record: Json) -> list[TraceMessages]:
+    return [
+        TraceMessages(agent_name(trace), _messages(trace, index), _is_trainable(trace))
+        for index, trace in enumerate(traces_of(record))
+    ]
+
+
+def _is_trainable(trace: Json) -> bool:
+    return as_dict(trace.get("agent")).get("trainable") is not False
+
+
+def _messages(trace: Json, index: int) -> list[NumberedMessage]:
+    base, echoes, nodes = index * NUMBERS_PER_TRACE, Echoes(), as_dicts(trace.get("nodes"))
+    messages = []
+    for position, node in enumerate(nodes):
+        message, is_reply = chat_message(node.get("message")), bool(node.get("sampled"))
+        if not echoes.add(position, as_int(node.get("parent")), message, is_reply=is_reply):
+            messages.append((base + position, message, is_reply))
+    for position, saved in enumerate(trace.get("pending", ()), len(nodes)):
+        messages.append((base + position, chat_message(saved), False))
+    return messages
 
 
 def events(
@@ -184,13 +195,12 @@ def _opening(
         own = agent_config(trace)
         route = as_text(next(iter(as_dicts(trace.get("calls"))), {}).get("endpoint"))
         spec = config.spec(name, own, route) if own.get("model") else config.run_spec()
-    trainable = as_dict(trace.get("agent")).get("trainable") is not False
     other_task = own_task if own_task and own_task != task else None
     yield ev.TraceStarted(
         *at,
         id=as_text(trace.get("id")),
         agent=name,
-        trainable=trainable,
+        trainable=_is_trainable(trace),
         task=other_task,
         spec=spec,
     )

@@ -1,0 +1,1 @@
+"""What is known of episodes only by reading their messages, tasks or `info`."""
