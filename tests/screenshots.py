@@ -26,7 +26,7 @@ SIZE = (116, 32)
 NAMES = ("monitor-live", "transcript", "request", "sampling", "context", "retries", "score")
 NAMES += ("timeline", "search", "overview")
 GAME_NAMES = ("replay", "replay-score", "fork", "fork-turns", "human-tool")
-SAVED_NAMES = ("tasks", "side-by-side", "compare", "training")
+SAVED_NAMES = ("tasks", "side-by-side", "compare", "training", "findings", "brief")
 
 
 async def draw(name, events, folder):

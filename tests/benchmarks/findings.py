@@ -50,7 +50,7 @@ def content_filters(bench):
 
 def findings(bench):
     def steps(pilot):
-        yield "on screen", "i"
+        yield "on screen", "F"
 
     for name, run, word in _runs(bench):
         seconds, megabytes = measure(["findings", run])

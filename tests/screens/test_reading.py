@@ -45,11 +45,11 @@ def test_the_request_is_that_of_the_turn_on_screen(drive, keys, turn):
 def test_the_first_z_folds_though_something_is_folded_already(drive):
     async def script(ui):
         await ui.type("enter", "G")
-        assert "reply 40" in ui.text
+        assert "│ reply 40" in ui.text
         await ui.type("z")
-        assert "reply 40" not in ui.text
+        assert "│ reply 40" not in ui.text
         await ui.type("z")
-        assert "reply 40" in ui.text
+        assert "│ reply 40" in ui.text
 
     drive(long_episode(), script)
 

@@ -5,6 +5,7 @@ import random
 from dataclasses import dataclass
 from pathlib import Path
 
+from support.mazes import write_duel, write_maze
 from support.recordings import START, Replay, monitor_app, settle
 from support.saved import delta_file, said, training_episode, v0_row, v1_episode, v1_trace, write
 from vf_engine.events.types import TokensStreamed
@@ -193,6 +194,14 @@ SAVED_SCENES = {
     "old-format-score": ("old", "6"),
     "compare": ("evals", "/ a s e enter c"),
     "compare-many": ("evals", "c"),
+    "findings": ("maze", "F"),
+    "finding-listed": ("maze", "F enter C l e v e l enter"),
+    "by-field": ("maze", "d c a l l e d enter"),
+    "tools": ("maze", "o pagedown j j j j j j j j j j j j"),
+    "brief": ("maze", "enter b"),
+    "label": ("maze", "j enter v"),
+    "ask": ("maze", "a"),
+    "interleaved": ("duel", "enter M"),
 }
 _CAPITALS = (
     *(("Peru", "Lima"), ("Chad", "N'Djamena"), ("Laos", "Vientiane"), ("Fiji", "Suva")),
@@ -246,7 +255,7 @@ def write_saved_runs():
 
 
 def saved_app(name):
-    write_saved_runs()
+    {"maze": write_maze, "duel": write_duel}.get(SAVED_SCENES[name][0], write_saved_runs)()
     path, clock = Path(SAVED_SCENES[name][0]), lambda: START + 12
     if locate(path):
         return monitor_app(open_run(path), clock)

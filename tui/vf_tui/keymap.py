@@ -14,6 +14,7 @@ from vf_tui.preferences import keys_path
 from vf_tui.screens.browser.screen import BrowserScreen
 from vf_tui.screens.compare.screen import PairsScreen, RunTableScreen
 from vf_tui.screens.episode.screen import EpisodeScreen
+from vf_tui.screens.findings.screen import FindingsScreen
 from vf_tui.screens.log.screen import LogScreen
 from vf_tui.screens.log.stack import StackScreen
 from vf_tui.screens.monitor.screen import MonitorScreen
@@ -23,6 +24,7 @@ from vf_tui.screens.side_by_side.original import BesideOriginalScreen
 from vf_tui.screens.side_by_side.screen import SideBySideScreen
 from vf_tui.screens.tasks.screen import GroupsScreen
 from vf_tui.screens.turns.screen import TurnsScreen
+from vf_tui.screens.values.screen import ValuesScreen
 from vf_tui.widgets.input_bar import InputBar
 from vf_tui.widgets.page_view import PageView
 from vf_tui.widgets.row_list import RowList
@@ -41,6 +43,8 @@ SCREENS = (
     EpisodeScreen,
     BesideOriginalScreen,
     TurnsScreen,
+    FindingsScreen,
+    ValuesScreen,
 )
 """Every screen that has keys of its own."""
 _SPELLINGS = {

@@ -22,6 +22,9 @@ _SHOWN_AS = {
     "slash": "/",
     "colon": ":",
     "asterisk": "*",
+    "exclamation_mark": "!",
+    "less_than_sign": "<",
+    "greater_than_sign": ">",
 }
 
 

@@ -6,12 +6,14 @@ from collections.abc import Callable
 from vf_engine.read.analysis.content.cache import Contents
 from vf_engine.read.analysis.labels import Labels
 from vf_engine.read.analysis.notes import Notes
-from vf_engine.read.analysis.scope import Scope
+from vf_engine.read.analysis.scope import Needs, Scope
 from vf_engine.read.reader import EpisodeReader, RunReader
 from vf_engine.read.store.activity import Activity
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
 from vf_tui.launching.watching import ReplayWatch
+from vf_tui.passes import Vigil, WantedReadings
+from vf_tui.preferences import remember, remembered
 from vf_tui.render.activity import waiting_for_a_person
 from vf_tui.selection import Selection
 
@@ -30,10 +32,9 @@ class Watched:
         self.replays = replays
         """What replays into the run's folder at each save of the env's source."""
         self.clock = clock
-        self.notes = Notes(reader)
-        self.contents = Contents(reader)
-        self.labels = Labels(self.contents)
+        self._begin_run()
         self.selection = Selection()
+        self.selection.columns = remembered(self._columns_key)
         self.told: str | None = None
         """The last reason for a stop or a pause that the user was alerted to."""
         self.wants_measurements = False
@@ -43,6 +44,13 @@ class Watched:
         self._episode: EpisodeReader | None = None
         self._has_loaded = False
         self._restarts = reader.restarts
+
+    def _begin_run(self) -> None:
+        self.notes = Notes(self.reader)
+        self.contents = Contents(self.reader)
+        self.labels = Labels(self.contents)
+        self.readings = WantedReadings()
+        self.vigil = Vigil(self.clock())
 
     @property
     def store(self) -> RunStore:
@@ -67,6 +75,9 @@ class Watched:
         return (
             not self.reader.is_caught_up
             or self._is_measuring
+            or self.readings.is_awaited(self.contents)
+            or (not self.selection.is_ready and not self.readings.problem)
+            or self.vigil.is_starting
             or (self.wants_measurements and not self.has_measurements)
             or bool(self._episode and not self._episode.is_caught_up)
         )
@@ -83,18 +94,44 @@ class Watched:
         self._has_loaded |= reader.is_caught_up
         changed |= reader.take_tokens()
         if self.wants_measurements and self._has_loaded:
+            was_measuring = self._is_measuring
             self._is_measuring = not reader.measure(SLICE_SECONDS)
             self.has_measurements |= not self._is_measuring
-            if was_loading and not self.is_loading:
-                self.selection.note_new_measurements()
+            if was_measuring and not self._is_measuring:
+                self.selection.note_new_values()
+        changed |= self.labels.catch_up()
+        if self._has_loaded:
+            changed |= self._read_content()
         if self._episode is not None:
             self._episode.catch_up(SLICE_SECONDS)
         return changed or was_loading or self.store.is_live or self.selection.is_stale
 
+    def _read_content(self) -> bool:
+        """Returns whether a pass has ended. What the user asked for comes first."""
+        version = self.readings.version
+        self.readings.advance(self.scope, SLICE_SECONDS)
+        if self.readings.version != version:
+            self.selection.note_new_values()
+            return True
+        return not self.readings.is_working and self.vigil.advance(self.scope, self.clock())
+
+    def reading_words(self) -> str:
+        if self.wants_measurements and not self.has_measurements:
+            return f"Reading every episode's scores… {self.reader.measured:.0%}"
+        return f"Reading every episode… {self.contents.progress:.0%}"
+
+    @property
+    def _columns_key(self) -> str:
+        return f"columns of {self.store.started.env}"
+
+    def show_columns(self, names: list[str]) -> None:
+        self.selection.columns = names
+        remember(self._columns_key, names)
+
     def _forget_old_run(self) -> None:
         """The filter and the order are the user's, and stay."""
         self._restarts = self.reader.restarts
-        self.notes = Notes(self.reader)
+        self._begin_run()
         self.selection.forget_rows()
         self._episode = None
         self.has_measurements = self._has_loaded = False
@@ -114,9 +151,15 @@ class Watched:
 
     def select(self) -> Selection:
         """The selection, brought up to date."""
-        self.wants_measurements |= self.selection.needs_measurements
-        self.selection.refresh(self.scope, self.has_measurements, not self._has_loaded)
+        needs, scope = self.selection.needs, self.scope
+        self.wants_measurements |= needs.measurements
+        self.readings.want(needs)
+        self.selection.refresh(scope, self._is_met, not self._has_loaded)
         return self.selection
+
+    def _is_met(self, needs: Needs) -> bool:
+        is_read = all(map(self.contents.has, needs.readings))
+        return is_read and (self.has_measurements or not needs.measurements)
 
     def episode(self, row: Row) -> EpisodeReader:
         """Only one episode is held at a time, so a load for an earlier selection just ends."""

@@ -13,10 +13,10 @@ from support.simulated import tool_turn, words
 from vf_engine.errors import InputError
 from vf_engine.read.analysis import filters
 from vf_engine.read.analysis.content.loops import Move, loops_in, repeats_itself
-from vf_engine.read.analysis.content.tools import inferred_error
 from vf_engine.read.analysis.results import finish
 from vf_engine.read.analysis.scope import Scope
 from vf_engine.read.analysis.terms import Term, parse, spelled
+from vf_engine.read.store.tool_errors import inferred_error
 from vf_tui.cli.where import selected
 
 EXAMPLE = [said("user", "an example"), said("assistant", "sample reply")]

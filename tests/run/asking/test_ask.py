@@ -36,7 +36,8 @@ def saved(*replies, start=0):
 def ask(server):
     server.answer = reader
 
-    def arguments(*flags, question="Did it quit?"):
+    def arguments(*flags, question="Did it quit?", window=("--window", "32000")):
+        flags += window
         return [
             "ask",
             "run",
@@ -104,7 +105,9 @@ def test_a_long_transcript_is_read_whole_in_parts_that_fit(ask, server):
         return reader(body)
 
     server.answer = answer
-    assert ask().returncode == 0 and answers() == ["yes"]
+    server.models = [{"id": "m", "max_model_len": 4000}]
+    assert ask(window=()).returncode == 0 and answers() == ["yes"]
+    assert max(len(user_text(body)) for body in server.bodies) < 3 * 4000
     assert set(pieces) <= {word for text in read for word in text.split()}
 
 

@@ -8,6 +8,7 @@ from vf_tui.render.lines import Line, sized, width_of
 from vf_tui.render.numbers import UNKNOWN, duration, score
 
 _FIGURE_CELLS = 35
+_MEASURED = 2000
 
 
 def cell_text(column: Column, values: Values) -> str:
@@ -26,23 +27,22 @@ def _value_text(column: Column, value: Scalar) -> str:
 
 
 class ValueTable:
-    def __init__(self, column: Column, groups: Sequence[ValueGroup], width: int) -> None:
+    def __init__(self, column: Column, groups: Sequence[ValueGroup]) -> None:
         self._column = column
-        longest = max(
-            width_of([(text[:80], "")]) for text in [column.name, *map(self._name, groups)]
-        )
-        self._cells = max(8, min(longest, width - _FIGURE_CELLS))
+        names = [column.name, *map(self._name, groups[:_MEASURED])]
+        self._longest = max(width_of([(name[:80], "")]) for name in names)
 
     def _name(self, group: ValueGroup) -> str:
         return "(none)" if group.value is None else cell_text(self._column, (group.value,))
 
-    def header(self) -> Line:
-        titles = f" {'episodes':>10} {'scored':>10} {'reward':>10}"
-        return [*sized([(self._column.name, "dim")], self._cells), (titles, "dim")]
+    def _cells(self, width: int) -> int:
+        return max(8, min(self._longest, width - _FIGURE_CELLS))
 
-    def line(self, group: ValueGroup) -> Line:
-        name = sized([(self._name(group), "dim" if group.value is None else "")], self._cells)
-        return [
-            *name,
-            (f" {group.episodes:>10,} {group.scored:>10,} {score(group.reward):>10}", ""),
-        ]
+    def header(self, width: int) -> Line:
+        titles = f" {'episodes':>10} {'scored':>10} {'reward':>10}"
+        return [*sized([(self._column.name, "dim")], self._cells(width)), (titles, "dim")]
+
+    def line(self, group: ValueGroup, width: int) -> Line:
+        name: Line = [(self._name(group), "dim" if group.value is None else "")]
+        figures = f" {group.episodes:>10,} {group.scored:>10,} {score(group.reward):>10}"
+        return [*sized(name, self._cells(width)), (figures, "")]

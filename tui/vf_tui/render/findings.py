@@ -1,9 +1,13 @@
 """Findings, as sentences with their filters."""
 
+from typing import TYPE_CHECKING
+
 from vf_engine.read.analysis.findings.leads import Finding
-from vf_engine.read.analysis.findings.sample import Sample
 from vf_tui.render.lines import Line
 from vf_tui.render.numbers import counted
+
+if TYPE_CHECKING:
+    from vf_engine.read.analysis.findings.sample import Sample
 
 _FEW = 40
 
@@ -19,7 +23,7 @@ def filter_line(finding: Finding, *, names_run: bool = False) -> Line:
     return line
 
 
-def basis_text(sample: Sample, findings: int) -> str:
+def basis_text(sample: "Sample", findings: int) -> str:
     """What was looked at, and what finding nothing means."""
     read = len(sample.episodes)
     if not read:

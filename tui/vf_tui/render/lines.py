@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from rich.cells import cell_len, set_cell_size
+from rich.segment import Segment
 from rich.style import Style
 
 from vf_tui.render.safe import clean_line
@@ -43,6 +44,17 @@ def sized(line: Line, width: int) -> Line:
         fitted.append((text, ink))
         width -= size
     return [*fitted, (" " * width, "")]
+
+
+def shifted(line: Line, cells: int) -> Line:
+    """Without its first cells. Half of a wide character is left as a space."""
+    rest: Line = []
+    for raw, ink in line:
+        text = clean_line(raw)
+        if cells < (size := cell_len(text)):
+            rest.append((Segment(text).split_cells(cells)[1].text, ink))
+        cells = max(0, cells - size)
+    return rest
 
 
 def fitting(parts: list[tuple[int, Line]], width: int, separator: Span = DOT) -> Line:

@@ -34,6 +34,7 @@ class Page:
         self.folds: dict[Hashable, bool] = {}
         """What the user folded or opened."""
         self.pattern: Pattern | None = None
+        self.wraps = True
         self._painter: Painter | None = None
         self._width = 0
         self._index: dict[Hashable, int] | None = None
@@ -44,6 +45,10 @@ class Page:
         if (painter, width) != (self._painter, self._width):
             self._painter, self._width = painter, width
             self._wrapped.clear()
+
+    def set_wrapping(self, wraps: bool) -> None:
+        self.wraps = wraps
+        self._wrapped.clear()
 
     def highlight(self, pattern: Pattern | None) -> None:
         self.pattern = pattern
@@ -121,11 +126,11 @@ class Page:
         size = self._body_size(block)
         if block.body is None or line >= size:
             return [[]]
-        if not self.is_folded(block):
+        if self.wraps and not self.is_folded(block):
             rows = self._painter.wrap(
                 self._marked(block.body.line(line)), self._width - width_of(margin)
             )
-        elif line < block.peek:
+        elif line < block.peek or not self.is_folded(block):
             rows = [self._marked(block.body.line(line))]
         else:
             rows = [[(f"… {counted(size - line, 'more line')}", "dim")]]

@@ -14,7 +14,7 @@ from textual.widget import Widget
 from vf_engine.read.analysis.patterns import Pattern
 from vf_tui.keys import MOVEMENT, bind
 from vf_tui.render.blocks import Block
-from vf_tui.render.lines import Line
+from vf_tui.render.lines import Line, shifted, width_of
 from vf_tui.widgets.finding import find
 from vf_tui.widgets.page import GAP, Page, Position
 from vf_tui.widgets.painter import painter_of
@@ -32,6 +32,9 @@ class PageView(Widget, can_focus=True):
         bind("enter", "activate", "Follow the block's link, else fold or unfold it"),
         bind("space", "fold", "Fold or unfold the block"),
         bind("z", "fold_all", "Fold or unfold every block"),
+        bind("W", "wrap", "Wrap long lines, or not"),
+        bind("less_than_sign", "shift(-1)", "Unwrapped, scroll left", name="scroll-left"),
+        bind("greater_than_sign", "shift(1)", "Unwrapped, scroll right", name="scroll-right"),
     ]
 
     @dataclass
@@ -50,6 +53,8 @@ class PageView(Widget, can_focus=True):
         self._top = self._cursor = _TOP
         self._visible: list[Position] | None = None
         self._thumb = range(0)
+        self._shift = 0
+        """Cells that are scrolled out to the left."""
 
     @property
     def block(self) -> Block | None:
@@ -155,6 +160,8 @@ class PageView(Widget, can_focus=True):
         position = visible[y]
         is_cursor = position == self._cursor and has_focus
         row = self.page.rows(position.block, position.line)[position.row]
+        if self._shift and position.line >= 0:
+            row = shifted(row, self._shift)
         line: Line = [("▌" if is_cursor else " ", "live"), *row]
         edge = "▐" if y in self._thumb else " "
         return painter.strip(line, width, "resting" if is_cursor else "paper", edge)
@@ -209,6 +216,18 @@ class PageView(Widget, can_focus=True):
         for block in foldable:
             self.page.fold(block, folded)
         self._invalidate()
+
+    def action_wrap(self) -> None:
+        self.page.set_wrapping(not self.page.wraps)
+        self._shift = 0
+        self._invalidate()
+
+    def action_shift(self, direction: int) -> None:
+        if not self.page.wraps:
+            rows = (row for at in self._positions() for row in self.page.rows(at.block, at.line))
+            most = max(map(width_of, rows), default=0) - self.size.width + 2
+            self._shift = max(0, min(most, self._shift + direction * (self.size.width // 2)))
+            self._invalidate()
 
     def on_mouse_scroll_down(self) -> None:
         self._scroll(_WHEEL_ROWS)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from msgspec import Struct
@@ -16,10 +17,10 @@ from vf_engine.read.analysis.field_types import (
     PathField,
     TextField,
 )
-from vf_engine.read.analysis.fields import STATUSES, field_named
+from vf_engine.read.analysis.fields import STATUSES, field_named, number_field
 from vf_engine.read.analysis.numbers import mean
 from vf_engine.read.analysis.results import Steps
-from vf_engine.read.analysis.scope import Needs, Scope
+from vf_engine.read.analysis.scope import Needs, Scope, spellings
 from vf_engine.read.analysis.terms import Term, parse
 from vf_engine.read.store.rows import Row
 
@@ -30,33 +31,35 @@ _ROWS_A_STEP = 10_000
 
 @dataclass(frozen=True, eq=False)
 class Column:
+    name: str
     term: Term
     field: Field | None
     """None where the column is whether the term holds."""
 
     @classmethod
-    def named(cls, typed: str) -> "Column":
-        """Raises InputError."""
-        terms = parse(typed)
-        if len(terms) > 1 and not any(term.sign for term in terms):
-            # The name of a metric may hold spaces.
-            terms = [Term(typed)]
-        if len(terms) != 1:
-            raise InputError(f"a column is one field, or one term of a filter, not {typed!r}")
-        (term,) = terms
+    def named(cls, name: str) -> "Column":
+        """What isn't one term is taken for the name of a metric, which may hold anything."""
+        term = Term(name)
+        with suppress(InputError, ValueError):
+            (term,) = parse(name)
         field = field_named(term.name)
         has_values = isinstance(field, NumberField | FlagField | TextField | PathField)
         is_test = term.sign or term.negated or term.name.lower() in STATUSES or not has_values
-        return cls(term, None if is_test else field)
-
-    @property
-    def name(self) -> str:
-        return self.term.name if self.field else str(self.term)
+        return cls(name, term, None if is_test else field)
 
     @property
     def needs(self) -> Needs:
         """Raises InputError."""
         return filters.needs([self.term])
+
+    @property
+    def problem(self) -> str | None:
+        """Why no run could have it."""
+        try:
+            _ = self.needs
+        except InputError as error:
+            return str(error)
+        return None
 
     @property
     def number(self) -> NumberField | None:
@@ -71,6 +74,12 @@ class Column:
     def reader(self, scope: Scope) -> Callable[[Row], Values]:
         """Raises InputError."""
         field = self.field
+        if (
+            field is None
+            and self.needs.measurements
+            and any(self.name in spellings(each) for each in scope.measures)
+        ):
+            field = number_field(self.name)
         if isinstance(field, TextField):
             return field.all_values(scope)
         if isinstance(field, PathField):

@@ -27,3 +27,13 @@ def pass_rates(rollouts: int, passes: int, k: int) -> tuple[float, float]:
     """The unbiased chances that any, and that all, of k rollouts pass."""
     draws = comb(rollouts, k)
     return 1 - comb(rollouts - passes, k) / draws, comb(passes, k) / draws
+
+
+def share(some: int, total: int) -> str:
+    """Never 0% of some, nor 100% of less than all."""
+    part = some / total
+    return (
+        f"{part:.0%}"
+        if part in (0, 1) or 0.01 <= part <= 0.99
+        else f"{min(max(part, 0.001), 0.999):.1%}"
+    )

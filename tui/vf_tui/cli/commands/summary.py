@@ -73,6 +73,6 @@ def _list_values(reader: RunReader, options: Namespace) -> None:
         for group in groups:
             write_json(as_json(group))
         return
-    table = ValueTable(column, groups, shutil.get_terminal_size().columns)
-    for line in (table.header(), *map(table.line, groups)):
+    table, width = ValueTable(column, groups), shutil.get_terminal_size().columns
+    for line in (table.header(width), *(table.line(group, width) for group in groups)):
         write(plain(line).rstrip())

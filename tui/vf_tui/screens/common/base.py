@@ -215,4 +215,5 @@ class RunScreen(MainScreen):
 
     @property
     def beat_seconds(self) -> float:
-        return LIVE_BEAT_SECONDS if self.watched.store.is_live else IDLE_BEAT_SECONDS
+        is_moving = self.watched.store.is_live or self.watched.vigil.is_working
+        return LIVE_BEAT_SECONDS if is_moving else IDLE_BEAT_SECONDS

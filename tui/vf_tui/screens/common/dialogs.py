@@ -95,14 +95,19 @@ class TextDialog(Dialog[str]):
 class Picker(Dialog[str]):
     """Asks for one of a list of names."""
 
-    def __init__(self, label: str, choices: Callable[[], dict[str, str]]) -> None:
+    def __init__(
+        self, label: str, choices: Callable[[], dict[str, str]], *, takes_any_text: bool = False
+    ) -> None:
         """Each choice has a few words on it. More may turn up while the run is being read."""
         super().__init__()
-        self._choices = choices
+        self._choices, self._takes_any_text = choices, takes_any_text
+        empty = (
+            "Enter takes it as typed: a path, or a term." if takes_any_text else "Nothing matches."
+        )
         self._known: dict[str, str] = {}
         hint: Line = [("↑↓ move · enter chooses · esc goes back", "dim")]
         self._bar = InputBar(label, "type to narrow the list", lambda _: hint)
-        self._list: RowList[str] = RowList(self._line, "Nothing matches.")
+        self._list: RowList[str] = RowList(self._line, empty)
         self._list.can_focus = False
 
     def _line(self, name: str, _width: int) -> Line:
@@ -124,7 +129,10 @@ class Picker(Dialog[str]):
     def _narrow(self, selected: str | None) -> None:
         typed = self._bar.text.strip().lower()
         names = [name for name in self._known if typed in name.lower()]
-        self._list.show(sorted(names, key=lambda n: not n.lower().startswith(typed)), selected)
+        self._list.show(
+            sorted(names, key=lambda n: (n.lower() != typed, not n.lower().startswith(typed))),
+            selected,
+        )
 
     @on(InputBar.Changed)
     def _changed(self) -> None:
@@ -140,5 +148,6 @@ class Picker(Dialog[str]):
 
     @on(InputBar.Closed)
     def _typing_ended(self, event: InputBar.Closed) -> None:
-        if self._list.item is not None or not event.accepted:
-            self.dismiss(self._list.item if event.accepted else None)
+        typed = self._bar.text.strip() if self._takes_any_text else ""
+        if (name := self._list.item or typed) or not event.accepted:
+            self.dismiss(name if event.accepted else None)

@@ -6,6 +6,7 @@ from vf_engine.read.reader import RunReader
 from vf_engine.read.store.capabilities import Capabilities
 from vf_engine.read.store.run import RunStore
 from vf_engine.read.store.totals import Totals
+from vf_tui.passes import Vigil
 from vf_tui.render.activity import WAITING, row_label, waiting_for_a_person
 from vf_tui.render.lines import LEVELS, Line, fitting, joined, spread, width_of
 from vf_tui.render.numbers import clock, counted, estimate, money, score, tally_tokens
@@ -19,6 +20,7 @@ from vf_tui.render.run_text import (
     remark_words,
 )
 from vf_tui.render.workers import blockers_text, blocking_episode
+from vf_tui.watched import Watched
 
 STATUS_INKS = {"running": "live", "paused": "warn", "finished": "ok", "interrupted": "bad"}
 _BINS = 8
@@ -26,13 +28,13 @@ _REFUSALS_TO_SHOW = 3
 """Fewer slow nothing, and early in a run their share would be alarming."""
 
 
-def header_lines(reader: RunReader, now: float, width: int) -> list[Line]:
-    store, inner = reader.store, width - 2
+def header_lines(watched: Watched, width: int) -> list[Line]:
+    reader, store, now, inner = watched.reader, watched.store, watched.now, width - 2
     lines = (
         _identity(reader, now, inner),
         *_origin(store, inner),
         _progress(store, now, inner),
-        fitting(figure_parts(store.totals, store.capabilities), inner),
+        fitting([*figure_parts(store.totals, store.capabilities), *_alerts(watched.vigil)], inner),
         _stops(reader, inner),
         *_demo_bug(store),
     )
@@ -48,10 +50,6 @@ def title_line(reader: RunReader, title: str, width: int) -> Line:
         state.append(("(inferred) ", "dim"))
     run = f"{store.started.env} · {store.started.models or store.started.name}"
     return spread([(f" {title} ", "strong"), (run, "dim")], state, width)
-
-
-def measuring_words(reader: RunReader) -> str:
-    return f"Reading every episode's scores… {reader.measured:.0%}"
 
 
 def _hosts(store: RunStore) -> str:
@@ -177,6 +175,16 @@ def _counts(totals: Totals, capabilities: Capabilities) -> list[tuple[int, Line]
         (3, count("retried", totals.retried, "warn") if capabilities.records_retries else []),
         (4, compacted if totals.compacted else []),
     ]
+
+
+def _alerts(vigil: Vigil) -> list[tuple[int, Line]]:
+    alerts: list[tuple[int, Line]] = []
+    if vigil.tool_errors:
+        about = "~" if vigil.are_tool_errors_inferred else ""
+        alerts.append((1, [("tool errors ", "dim"), (f"{about}{vigil.tool_errors:,}", "warn")]))
+    if vigil.findings:
+        alerts.append((1, [(f"! {counted(len(vigil.findings), 'finding')}", "warn")]))
+    return alerts
 
 
 def _histogram(totals: Totals) -> Line:

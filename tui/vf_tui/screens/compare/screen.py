@@ -17,6 +17,7 @@ from vf_tui.render.lines import Line, plain
 from vf_tui.screens.common.base import Hint, MainScreen
 from vf_tui.screens.common.sharing import copy, tell
 from vf_tui.screens.compare.comparing import Comparing
+from vf_tui.screens.findings.screen import FindingsScreen
 from vf_tui.screens.monitor.screen import MonitorScreen
 from vf_tui.screens.side_by_side.screen import Rollouts, SideBySideScreen
 from vf_tui.watched import Watched
@@ -34,6 +35,7 @@ class PairsScreen(MainScreen):
         bind("escape", "dismiss", "Back", name="back"),
         *Comparing.BINDINGS,
         bind("x", "swap", "Swap the two runs"),
+        bind("F", "findings", "Findings: how the two runs' episodes differ"),
         bind("tab,shift+tab", "switch_pane", "Switch between the tasks and the settings"),
         bind("y", "copy", "Copy the comparison"),
     ]
@@ -59,8 +61,8 @@ class PairsScreen(MainScreen):
 
     def hints(self) -> Iterator[Hint]:
         yield from (("choose", "side by side"), ("dismiss", "back"), ("metric", "metric"))
-        yield from (("filter", "filter"), ("swap", "swap"), ("switch_pane", "pane"))
-        yield "copy", "copy"
+        yield from (("filter", "filter"), ("findings", "findings"), ("swap", "swap"))
+        yield from (("switch_pane", "pane"), ("copy", "copy"))
 
     @property
     def is_busy(self) -> bool:
@@ -108,6 +110,14 @@ class PairsScreen(MainScreen):
 
     def action_switch_pane(self) -> None:
         self.set_focus(self.page if self.pairs.has_focus else self.pairs)
+
+    def action_findings(self) -> None:
+        def list_episodes(run: Watched) -> None:
+            self.app.push_screen(MonitorScreen(run, can_go_back=True))
+
+        if not self._comparing.is_busy:
+            runs, where = self._comparing.runs, self._comparing.where
+            self.app.push_screen(FindingsScreen(runs, where, list_episodes))
 
     def action_swap(self) -> None:
         self._comparing.swap()

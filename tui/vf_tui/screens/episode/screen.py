@@ -7,7 +7,8 @@ from textual import on
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 
-from vf_engine.read.analysis.patterns import Pattern
+from vf_engine.read.analysis.labels import Quote
+from vf_engine.read.analysis.patterns import Pattern, escaped
 from vf_engine.read.store.episode import EpisodeDetail, RecordedRequest
 from vf_engine.read.store.rows import Row
 from vf_tui.keys import bind
@@ -25,11 +26,13 @@ from vf_tui.screens.episode.places import (
     same_place,
 )
 from vf_tui.screens.episode.reply.part import Replying
+from vf_tui.screens.episode.reviewing import Reviewing
 from vf_tui.screens.episode.sharing import Sharing
-from vf_tui.screens.episode.tabs.tab import Tab
+from vf_tui.screens.episode.skimming import Skimming
+from vf_tui.screens.episode.tabs.tab import Tab, TranscriptLayout
 from vf_tui.screens.episode.tabs.table import TABS, EpisodePages
 from vf_tui.screens.episode.tabs.transcript import compaction_key, turn_key
-from vf_tui.screens.episode.tree import EpisodeTree, Node, ancestors
+from vf_tui.screens.episode.tree import EpisodeTree, Node
 from vf_tui.screens.episode.turning import Turning
 from vf_tui.screens.parts.marking import Marking
 from vf_tui.screens.parts.replaying import Replaying
@@ -42,6 +45,7 @@ from vf_tui.widgets.row_list import RowList
 
 _TRANSCRIPT = TABS["transcript"]
 """Links lead to it, and its cursor moves the selection."""
+_QUOTED_WORDS = 8
 _STAY_SECONDS = 1.0
 """How long the last replay's page is kept for the next to finish, so that it doesn't flicker."""
 
@@ -63,6 +67,8 @@ class EpisodeScreen(RunScreen):
         bind("h,left", "left", "To the tree; there, fold or go up a level"),
         bind("l,right", "right", "Unfold, or go to the tab"),
         *Turning.BINDINGS,
+        *Skimming.BINDINGS,
+        *Reviewing.BINDINGS,
         bind("c", "compaction", "Next compaction"),
         bind("n", "episode(1)", "Next episode; while finding, next match", name="next-episode"),
         bind("p", "episode(-1)", "Previous episode", name="previous-episode"),
@@ -72,11 +78,12 @@ class EpisodeScreen(RunScreen):
         bind("t", "tree", "Show or hide the tree"),
     ]
     AUTO_FOCUS = "PageView"
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (76, "-medium"), (120, "-wide")]
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (76, "-medium"), (120, "-wide"), (150, "-widest")]
     DEFAULT_CSS = """
     EpisodeScreen RowList { width: 23; height: 1fr; border-right: vkey $foreground 15%; }
     EpisodeScreen.-narrow RowList { width: 18; }
     EpisodeScreen.-wide RowList { width: 32; }
+    EpisodeScreen.-widest RowList { width: 44; }
     EpisodeScreen PageView { width: 1fr; height: 1fr; }
     """
 
@@ -88,6 +95,7 @@ class EpisodeScreen(RunScreen):
         self._step = step
         self.tab = TABS[tab]
         self._styled = False
+        self._transcript_layout = TranscriptLayout()
         self._wants_tree = True
         self.tree_list: RowList[Node] = RowList(lambda node, width: self._tree.line(node, width))
         self.view = PageView()
@@ -101,20 +109,24 @@ class EpisodeScreen(RunScreen):
         sharing = Sharing(watched, self)
         self._replaying = Replaying(watched, lambda: self.row, open_tab=lambda: self.tab.name)
         self._replying = Replying(watched, lambda: self.row)
+        self._skimming = Skimming(watched, lambda: self._pages.episode, self._show_in_transcript)
+        self._reviewing = Reviewing(self, self.view, lambda: self.row)
         self.parts = [
             Steering(watched, selected_row=lambda: self.row, is_in_episode=True),
             Marking(self, selected_row=lambda: self.row, rows_to_export=lambda: [self.row]),
             Turning(watched, self, self._select),
             Forking(watched, self, self._request_in_view, sharing.action_copy_curl),
-            *(sharing, self._replaying, self._replying),
+            *(sharing, self._replaying, self._replying, self._skimming, self._reviewing),
         ]
         self._load(row)
 
     def _load(self, row: Row) -> None:
         self.row = row
         self.detail = self.watched.episode(row).detail
-        self._tree = EpisodeTree(self.detail)
         self._pages = EpisodePages(self.watched.store, row, self.detail)
+        view = self._pages.episode
+        view.layout, view.labels = self._transcript_layout, self.watched.labels
+        self._tree = EpisodeTree(lambda: view.summaries)
         self.place: Place | None = None
         self._follows_work = row.status in ("queued", "running")
         """Until the user moves, the selection goes wherever the episode is at work."""
@@ -157,6 +169,7 @@ class EpisodeScreen(RunScreen):
         self._sought, self._follows_work = (pattern, message), False
 
     def _go_to_match(self, pattern: Pattern, message: int) -> None:
+        self._transcript_layout.is_brief = False
         if holder := self.detail.holder(message):
             self._select(Place(*holder))
         if block := next((b for b in self.view.page.blocks if b.message == message), None):
@@ -170,6 +183,8 @@ class EpisodeScreen(RunScreen):
         else:
             yield from self._replying.hints()
         yield "back", "back"
+        if self.tab is _TRANSCRIPT:
+            yield from self._reviewing.hints()
         if self.tab.has_tree:
             yield from (("turn(-1)|turn(1)", "turn"), ("fork", "fork"))
         else:
@@ -181,9 +196,10 @@ class EpisodeScreen(RunScreen):
             if self.row.tally.compactions:
                 yield "compaction", "compaction"
         if not is_on_a_wait:
-            yield "activate", "open" if self.tab.has_links else "fold"
+            yield "activate", "open" if self.tab.has_links or (block and block.opens) else "fold"
         yield "find", "find"
         if self.tab is _TRANSCRIPT:
+            yield from self._skimming.hints()
             yield "markdown", "markdown"
         if self.tree_list.display:
             yield "switch_pane", "pane"
@@ -234,7 +250,6 @@ class EpisodeScreen(RunScreen):
     def _take(self, detail: EpisodeDetail) -> None:
         """The same episode, read again."""
         self.detail, self._tree_version = detail, -1
-        self._tree.detail = detail
         self._pages.replace(self.row, detail)
         if self.place:
             self.place = place_at(detail, self.place.address)
@@ -246,13 +261,19 @@ class EpisodeScreen(RunScreen):
             subject = self.place.request or self.place.thread
             shown = {node.subject for node in nodes}
             # A selection that is folded away is shown on the nearest node above it.
-            nearest = next((s for s in (subject, *ancestors(subject)) if s in shown), None)
+            nearest = next(
+                (s for s in (subject, *self._tree.ancestors(subject)) if s in shown), None
+            )
         self.tree_list.show(nodes, Node(nearest) if nearest else None)
 
     def _reveal_turn(self) -> None:
         if self.tab is _TRANSCRIPT and self.place:
             if self.place.request:
-                self.view.reveal(turn_key(self.place.request))
+                request = self.place.request
+                stretch = self._pages.episode.summaries.repeats(request.thread).get(request, [])
+                # With one line a turn, the first of some repeats stands for them all.
+                for each in (*stretch[:1], request):
+                    self.view.reveal(turn_key(each))
             elif self.view.page.blocks:
                 self.view.reveal(self.view.page.blocks[0].key)
 
@@ -264,6 +285,10 @@ class EpisodeScreen(RunScreen):
             self._update_tree()
         self.tick()
         self._reveal_turn()
+
+    def _show_in_transcript(self, place: Place) -> None:
+        self.tab = _TRANSCRIPT
+        self._select(place)
 
     @on(RowList.Moved)
     def _tree_moved(self) -> None:
@@ -300,7 +325,12 @@ class EpisodeScreen(RunScreen):
         if isinstance(event.target, RecordedRequest):
             self._replying.action_reply(event.target.event.request)
             return
+        if isinstance(quote := event.target, Quote) and quote.message is not None:
+            words = map(escaped, quote.text.split()[:_QUOTED_WORDS])
+            self._go_to_match(Pattern(r"\s+".join(words)), quote.message)
+            return
         assert isinstance(event.target, Place)
+        self._transcript_layout.is_brief = False
         if self.tab is not _TRANSCRIPT and self.view.block:
             self._came_from = self.tab, self.view.block.key
             self.tab = _TRANSCRIPT
@@ -349,7 +379,7 @@ class EpisodeScreen(RunScreen):
         elif node and node.has_children and not self._tree.is_folded(node.subject):
             self._fold(node, True)
         elif node and node.depth:
-            self.tree_list.go_to(nodes.index(Node(next(ancestors(node.subject)))))
+            self.tree_list.go_to(nodes.index(Node(next(self._tree.ancestors(node.subject)))))
 
     def action_right(self) -> None:
         node = self.tree_list.item

@@ -1,11 +1,13 @@
 """An episode's tree: attempts, agents, turns, and the sub-agents under the cell that began them."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 
-from vf_engine.read.store.episode import EpisodeDetail, RecordedAttempt, RecordedRequest, Thread
-from vf_tui.render.lines import Line, Span
+from vf_engine.read.analysis.turn_summaries import TurnSummaries
+from vf_engine.read.store.episode import RecordedAttempt, RecordedRequest, Thread
+from vf_tui.render.lines import Line, Span, width_of
 from vf_tui.render.numbers import score
+from vf_tui.render.turn_lines import turn_line
 from vf_tui.screens.episode.places import Place, thread_mark, trace_name
 
 Subject = RecordedAttempt | Thread | RecordedRequest
@@ -25,43 +27,57 @@ class Node:
         return Place(subject) if isinstance(subject, Thread) else Place(subject.thread, subject)
 
 
-def ancestors(subject: Subject) -> Iterator[Subject]:
-    while not isinstance(subject, RecordedAttempt):
-        if isinstance(subject, RecordedRequest):
-            subject = subject.thread
-        else:
-            subject = subject.caller or subject.trace.attempt
-        yield subject
-
-
 class EpisodeTree:
-    def __init__(self, detail: EpisodeDetail) -> None:
-        self.detail = detail
+    def __init__(self, summaries: Callable[[], TurnSummaries]) -> None:
+        self._summaries = summaries
         self._folds: dict[Hashable, bool] = {}
 
     def fold(self, subject: Subject, folded: bool) -> None:
         self._folds[_key(subject)] = folded
 
     def is_folded(self, subject: Subject) -> bool:
-        """What was abandoned, and each sub-agent, starts out folded."""
+        """What was abandoned, each sub-agent, and each stretch of repeats starts out folded."""
         if isinstance(subject, RecordedAttempt):
             return self._folds.get(_key(subject), subject.is_abandoned)
         if isinstance(subject, Thread):
             return self._folds.get(_key(subject), bool(subject.number or subject.trace.replacement))
-        return self._folds.get(_key(subject), False)
+        return self._folds.get(_key(subject), bool(self._stretch(subject)))
+
+    def _stretch(self, request: RecordedRequest) -> list[RecordedRequest]:
+        """The repeats that it is one of. The first of them holds the others."""
+        return self._summaries().repeats(request.thread).get(request, [])
+
+    def ancestors(self, subject: Subject) -> Iterator[Subject]:
+        while not isinstance(subject, RecordedAttempt):
+            if isinstance(subject, RecordedRequest):
+                stretch = self._stretch(subject)
+                subject = stretch[0] if stretch and stretch[0] is not subject else subject.thread
+            else:
+                subject = subject.caller or subject.trace.attempt
+            yield subject
+
+    def _children(self, subject: Subject) -> list[Subject]:
+        if isinstance(subject, RecordedAttempt):
+            return [trace.root for trace in subject.traces]
+        if isinstance(subject, Thread):
+            repeats = self._summaries().repeats(subject)
+            return [each for each in subject.requests if repeats.get(each, [each])[0] is each]
+        if stretch := self._stretch(subject):
+            return [*stretch[1:]] if stretch[0] is subject else []
+        return [thread for tool in subject.tools for thread in tool.subagents]
 
     def reveal(self, subject: Subject) -> None:
-        for ancestor in ancestors(subject):
+        for ancestor in self.ancestors(subject):
             self.fold(ancestor, False)
 
     def nodes(self) -> list[Node]:
-        attempts = self.detail.attempts
-        roots: list[Subject] = [*attempts] if len(attempts) != 1 else _children(attempts[0])
+        attempts = self._summaries().detail.attempts
+        roots: list[Subject] = [*attempts] if len(attempts) != 1 else self._children(attempts[0])
         nodes: list[Node] = []
 
         def add(subjects: list[Subject], depth: int) -> None:
             for subject in subjects:
-                children = _children(subject)
+                children = self._children(subject)
                 nodes.append(Node(subject, depth, bool(children)))
                 if children and not self.is_folded(subject):
                     add(children, depth + 1)
@@ -69,10 +85,19 @@ class EpisodeTree:
         add(roots, 0)
         return nodes
 
-    def line(self, node: Node, _width: int) -> Line:
+    def line(self, node: Node, width: int) -> Line:
         subject = node.subject
         arrow = ("▸ " if self.is_folded(subject) else "▾ ") if node.has_children else "  "
-        return [(" " * max(0, 2 * node.depth - 1) + arrow, "dim"), *_label(subject)]
+        line: Line = [(" " * max(0, 2 * node.depth - 1) + arrow, "dim"), *_label(subject)]
+        if not isinstance(subject, RecordedRequest) or subject.compaction:
+            return line
+        summaries, is_closed = self._summaries(), node.has_children and self.is_folded(subject)
+        repeats = [*map(summaries.of, self._stretch(subject))] if is_closed else []
+        return [
+            *line,
+            (" ", ""),
+            *turn_line(summaries.of(subject), width - width_of(line), repeats),
+        ]
 
 
 def _key(subject: Subject) -> Hashable:
@@ -80,14 +105,6 @@ def _key(subject: Subject) -> Hashable:
         return subject.ordinal
     place = Place(subject) if isinstance(subject, Thread) else Place(subject.thread, subject)
     return place.address
-
-
-def _children(subject: Subject) -> list[Subject]:
-    if isinstance(subject, RecordedAttempt):
-        return [trace.root for trace in subject.traces]
-    if isinstance(subject, Thread):
-        return [*subject.requests]
-    return [thread for tool in subject.tools for thread in tool.subagents]
 
 
 def _label(subject: Subject) -> Line:
@@ -130,6 +147,4 @@ def _request_label(request: RecordedRequest) -> Line:
         line.append((" ●", "live"))
     elif request.result is None and not request.verdict:
         line.append((" ✗", "bad"))
-    elif request.tools:
-        line.append((f" {request.tools[0].start.name}", "dim"))
     return line

@@ -1,18 +1,23 @@
 """The monitor's table of episodes."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 
-from vf_engine.read.analysis.field_types import ReadNumber
-from vf_engine.read.analysis.fields import number_field
+from rich.cells import cell_len
+
+from vf_engine.read.analysis import columns as fields
+from vf_engine.read.analysis.columns import Values
+from vf_engine.read.analysis.content.readings import TOOLS
 from vf_engine.read.store.rows import Row
 from vf_tui.render.activity import cohort_label, row_label, row_mark, row_state
-from vf_tui.render.lines import Line, Span, sized, width_of
-from vf_tui.render.numbers import UNKNOWN, clock, duration, score, tally_tokens
+from vf_tui.render.columns import cell_text
+from vf_tui.render.lines import Line, Span, plain, sized, width_of
+from vf_tui.render.numbers import UNKNOWN, clock, counted, score, tally_tokens
 from vf_tui.render.prompts import Prompts
 from vf_tui.watched import Watched
 
 _NARROWEST_STATE = 32
+_WIDEST, _ROWS_MEASURED = 16, 200
 _GAUGE_CELLS = 4
 _QUICK_BYTES = 1 << 18
 """A longer saved record is not read just to show its prompt."""
@@ -21,7 +26,7 @@ _QUICK_BYTES = 1 << 18
 @dataclass(frozen=True)
 class Column:
     """How a field of the registry is drawn. One that isn't in `_COLUMNS` gets a plain column
-    while the list is sorted by it."""
+    when it is chosen, or sorted by."""
 
     field: str
     title: str
@@ -87,11 +92,20 @@ def _step_column(width: int) -> Column:
     return Column("step", "step", width, rank=1, cell=cell)
 
 
-def _plain_column(name: str, value: ReadNumber) -> Column:
-    shown = duration if number_field(name).unit == "seconds" else score
-    title = name[-14:]
-    width = max(6, len(title))
-    return Column(name, title, width, rank=0, cell=lambda row, _: (shown(value(row)), ""))
+def _plain_column(
+    column: fields.Column, read: Callable[[Row], Values], rows: Sequence[Row]
+) -> Column:
+    """As wide as its first few values need."""
+    title = column.name if len(column.name) <= _WIDEST else f"…{column.name[1 - _WIDEST :]}"
+    texts = [title, *(cell_text(column, read(row)) for row in rows[:_ROWS_MEASURED])]
+    width = min(_WIDEST, max(6, *(width_of([(text[:_WIDEST], "")]) for text in texts)))
+
+    def cell(row: Row, _now: float) -> Span:
+        values = read(row)
+        text = plain(sized([(cell_text(column, values), "")], width)).rstrip()
+        return text, "" if values and values[0] is not False else "faint"
+
+    return Column(column.name, title, width, rank=0, cell=cell)
 
 
 class EpisodeTable:
@@ -122,14 +136,17 @@ class EpisodeTable:
         columns = [column for column in _COLUMNS if not hidden.get(column.field)]
         if store.cohorts:
             columns.insert(0, _step_column(max(map(len, map(cohort_label, store.cohorts)))))
-        if selection.sort and selection.sort_value:
-            if selection.sort not in ("task", *(column.field for column in columns)):
-                columns.append(_plain_column(selection.sort, selection.sort_value))
-            for place, column in enumerate(columns):
-                if column.field == selection.sort:
-                    title = column.title.rstrip() + ("↓" if selection.descending else "↑")
-                    width = max(column.width, len(title))
-                    columns[place] = replace(column, title=title, width=width, rank=-1)
+        drawn = {"task", "status", *(column.field for column in columns)}
+        for field, read in selection.readers.items():
+            if field.name not in drawn:
+                columns.append(_plain_column(field, read, selection.rows))
+        for place, column in enumerate(columns):
+            if column.field == selection.sort:
+                title = column.title.rstrip() + ("↓" if selection.descending else "↑")
+                width = max(column.width, len(title))
+                columns[place] = replace(column, title=title, width=width, rank=-1)
+            elif column.field in selection.columns:
+                columns[place] = replace(column, rank=0)
         return columns
 
     def _layout(self, width: int) -> tuple[int, int, list[Column]]:
@@ -144,7 +161,7 @@ class EpisodeTable:
             while (room := width - 3 - task - sum(c.width + 1 for c in columns)) < _NARROWEST_STATE:
                 if len(columns) == 1:
                     break
-                columns.remove(max(columns, key=lambda column: column.rank))
+                columns.remove(max(reversed(columns), key=lambda column: column.rank))
             self._task_cells, self._state = (len(rows), task), state
             self._layout_made = task, max(0, room), columns
         return self._layout_made
@@ -167,6 +184,10 @@ class EpisodeTable:
             marks.append((f"✎ {note.text} ", "accent"))
         if row.is_finished and row.number in watched.store.queued:
             marks.append(("re-run queued · ", "live"))
+        tools = watched.contents.values(TOOLS).get(row, ())
+        if errors := sum(tool.errors for tool in tools):
+            about = "~" if any(tool.is_inferred for tool in tools) else ""
+            marks.append((f"{about}{counted(errors, 'tool error')} · ", "warn"))
         said = [*marks, *row_state(watched.store, row, now, state)]
         is_quick = (
             watched.store.capabilities.has_task_index
@@ -178,5 +199,5 @@ class EpisodeTable:
         line += sized(said, state)
         for column in columns if row.status != "queued" else ():
             text, ink = column.cell(row, now)
-            line.append((f" {text:>{column.width}}", ink))
+            line.append((" " * (1 + max(0, column.width - cell_len(text))) + text, ink))
         return line

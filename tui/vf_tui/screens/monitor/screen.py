@@ -5,8 +5,8 @@ from collections.abc import Hashable, Iterator, Sequence
 from textual import on
 from textual.app import ComposeResult
 
-from vf_engine.read.analysis.fields import field_choices
 from vf_engine.read.analysis.groups import groups_holding
+from vf_engine.read.analysis.terms import spelled
 from vf_engine.read.store.rows import Row
 from vf_tui.keys import bind
 from vf_tui.render.activity import row_label
@@ -14,8 +14,8 @@ from vf_tui.render.blocks import note
 from vf_tui.render.lines import Line, width_of
 from vf_tui.render.numbers import counted
 from vf_tui.render.run_text import demo_source, summary_text
+from vf_tui.screens.ask.part import Asking
 from vf_tui.screens.common.base import Hint, RunScreen
-from vf_tui.screens.common.dialogs import Picker
 from vf_tui.screens.common.run_header import header_lines
 from vf_tui.screens.common.sharing import copy, tell
 from vf_tui.screens.episode.places import Place, latest_place, main_place, place_name
@@ -23,7 +23,9 @@ from vf_tui.screens.episode.reply.part import Replying
 from vf_tui.screens.episode.screen import EpisodeScreen
 from vf_tui.screens.episode.tabs.table import TABS
 from vf_tui.screens.episode.tabs.transcript import Transcript
+from vf_tui.screens.findings.screen import FindingsScreen
 from vf_tui.screens.launch.loading import Opening
+from vf_tui.screens.monitor.arranging import Arranging
 from vf_tui.screens.monitor.origins import Origins
 from vf_tui.screens.monitor.rows import EpisodeTable
 from vf_tui.screens.overview.screen import OverviewScreen
@@ -41,7 +43,6 @@ from vf_tui.widgets.page_view import PageView
 from vf_tui.widgets.row_list import RowList
 
 _GROUP = "Asking about the whole run"
-_USUAL = "as usual"
 _SHORT_LINES = 16
 
 
@@ -61,10 +62,11 @@ class MonitorScreen(RunScreen):
         ),
         bind("c", "siblings", "Beside the task's other rollouts", name="compare"),
         bind("v", "toggle_preview", "Show or hide the preview"),
-        bind("s", "sort", "Sort the episodes"),
-        bind("S", "reverse", "Reverse the order"),
+        *Arranging.BINDINGS,
         bind("y", "copy", "Copy the run's summary"),
         bind("f", "search", "Search every message", _GROUP),
+        bind("F", "findings", "Findings: what stands out", _GROUP),
+        *Asking.BINDINGS,
         bind("t", "tasks", "Tasks, with the spread of their rewards", _GROUP),
         bind("o", "overview", "Overview: statistics and settings", _GROUP),
     ]
@@ -94,7 +96,9 @@ class MonitorScreen(RunScreen):
         self._replaying = Replaying(watched, self.selected_row)
         self._origins = Origins(watched, self.selected_row)
         self._replying = Replying(watched, self.selected_row)
-        self.parts = [filtering, self._steering, marking]
+        arranging = Arranging(self, self.filter_bar.apply)
+        self._asking = Asking(watched, arranging.show_column)
+        self.parts = [filtering, self._steering, marking, arranging, self._asking]
         self.parts += [self._replaying, self._origins, self._replying]
         self._bars = [
             TallBar(self._header_lines),
@@ -122,12 +126,14 @@ class MonitorScreen(RunScreen):
         self.call_after_refresh(self.filter_bar.apply)
 
     def on_unmount(self) -> None:
+        self._asking.stop()
         if self.watched.replays:
             self.watched.replays.close()
 
     def _header_lines(self, width: int) -> list[Line]:
-        lines = header_lines(self.watched.reader, self.watched.now, width)
-        return lines[:-1] if self.app.size.height < _SHORT_LINES else lines
+        lines = header_lines(self.watched, width)
+        lines = lines[:-1] if self.app.size.height < _SHORT_LINES else lines
+        return lines + self._asking.lines(width)
 
     @property
     def episode_on_screen(self) -> str | None:
@@ -141,6 +147,7 @@ class MonitorScreen(RunScreen):
         super().advance()
         if self.is_mounted and self.is_active:
             self._origins.advance()
+            self._bars[0].redraw()
             if not self._has_opened and self.episodes.items:
                 self._has_opened = True
                 self._open_first_view()
@@ -177,11 +184,12 @@ class MonitorScreen(RunScreen):
             yield from replay
             replay = []
         yield from (("filter", "filter"), ("sort", "sort"))
-        yield from (("search", "search"), ("tasks", "tasks"), ("overview", "overview"))
-        yield "app.quit", "quit"
+        yield from (("search", "search"), ("findings", "findings"), ("overview", "overview"))
+        yield from (("app.quit", "quit"), ("tasks", "tasks"))
         yield from self._steering.hints()
         yield from replay
         yield from (("back", "back"), Filtering.KIND_HINT, ("log", "log"))
+        yield from (("ask", "ask"), ("group_by", "by field"), ("columns", "columns"))
         yield from (("export", "export"), ("star", "star"), ("siblings", "side by side"))
 
     def tick(self) -> None:
@@ -263,27 +271,8 @@ class MonitorScreen(RunScreen):
     def _stepped(self, event: InputBar.Stepped) -> None:
         self.episodes.action_move(event.rows)
 
-    def action_sort(self) -> None:
-        watched = self.watched
-        watched.wants_measurements = True
-
-        def choices() -> dict[str, str]:
-            fields = field_choices(watched.scope, is_measured=watched.has_measurements)
-            return fields | {_USUAL: "the order that it opened in"}
-
-        def chosen(name: str | None) -> None:
-            if name is not None:
-                watched.selection.sort_by(None if name == _USUAL else name)
-                self.filter_bar.apply()
-
-        self.app.push_screen(Picker("sort by", choices), chosen)
-        self.wake()
-
-    def action_reverse(self) -> None:
-        selection = self.watched.selection
-        selection.descending = not (selection.sort and selection.descending)
-        selection.sort = selection.sort or "task"
-        self.filter_bar.apply()
+    def action_findings(self) -> None:
+        self.app.push_screen(FindingsScreen([self.watched], spelled(self.watched.selection.terms)))
 
     def action_search(self) -> None:
         self.app.push_screen(SearchScreen(self.watched))

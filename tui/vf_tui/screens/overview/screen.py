@@ -1,15 +1,13 @@
 """The run's statistics. Choosing a line lists the episodes behind it."""
 
 from collections.abc import Iterator
-from time import monotonic
 
 from textual import on
 from textual.app import ComposeResult
 
 from vf_engine import jsonio
 from vf_engine.read.analysis.figures import Overview
-from vf_engine.read.analysis.overview import overview_of
-from vf_engine.read.reader import run_for
+from vf_engine.read.analysis.overview import OVERVIEW_NEEDS, overview_of
 from vf_tui.keys import bind
 from vf_tui.render import bodies
 from vf_tui.render.blocks import Block, fixed, heading, note
@@ -17,10 +15,11 @@ from vf_tui.render.overview import Choice, overview_sections, overview_text
 from vf_tui.render.workers import WORKER_COLUMNS, blockers_text, worker_rows
 from vf_tui.rest import Rest
 from vf_tui.screens.common.base import Hint, RunScreen
-from vf_tui.screens.common.run_header import measuring_words, title_line
+from vf_tui.screens.common.job import Job
+from vf_tui.screens.common.run_header import title_line
 from vf_tui.screens.common.sharing import copy
 from vf_tui.screens.parts.filtering import Filtering
-from vf_tui.watched import SLICE_SECONDS, Watched
+from vf_tui.watched import Watched
 from vf_tui.widgets.bars import Bar
 from vf_tui.widgets.page_view import PageView
 
@@ -44,10 +43,7 @@ class OverviewScreen(RunScreen):
             lambda width: [title_line(watched.reader, "Overview", width)], paper="bar"
         )
         self._figures: Overview | None = None
-        self._job: Iterator[None] | None = None
-        self._version = -1
-        self._text: str | None = None
-        self._rest = Rest(times=6, at_least=1.0)
+        self._job = Job(watched, Rest(times=6, at_least=1.0))
         settings = jsonio.pretty(watched.reader.settings())
         self._settings = heading("settings", "Settings", bodies.json_body(settings))
         if settings == "{}":
@@ -69,35 +65,27 @@ class OverviewScreen(RunScreen):
 
     @property
     def is_busy(self) -> bool:
-        return self._job is not None or super().is_busy
+        return self._job.is_busy or super().is_busy
 
     def advance(self) -> None:
         super().advance()
         selection = self.watched.select()
-        is_due = selection.text != self._text or (not self._job and self._rest.is_over)
-        if self.watched.has_measurements and selection.version != self._version and is_due:
-            self._version, self._text, self._job = selection.version, selection.text, self._work()
-        if self._job is not None and run_for(SLICE_SECONDS, self._job):
-            self._job = None
+        is_ready = self.watched.has_measurements and selection.is_ready
+        if is_ready and self._job.advance(selection.text, selection.version, self._work):
             self._show()
-
-    def start_over(self) -> None:
-        self._job = self._text = None
-        self._version = -1
+        if not self._figures:
+            self.tick()
 
     def tick(self) -> None:
         self.watched.select()
         if not self._figures:
-            self._view.show([note("reading", measuring_words(self.watched.reader))])
+            self._view.show([note("reading", self._job.problem or self.watched.reading_words())])
         self.filter_bar.redraw()
         self._title.redraw()
 
     def _work(self) -> Iterator[None]:
-        began = monotonic()
+        yield from OVERVIEW_NEEDS.meet(self.watched.scope)
         self._figures = yield from overview_of(self.watched.selection.rows, self.watched.scope)
-        self._rest.end()
-        if self.watched.store.is_live:
-            self._rest.after(began)
 
     def _show(self) -> None:
         if not self._figures:

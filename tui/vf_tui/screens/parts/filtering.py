@@ -1,16 +1,18 @@
 """The keys that filter a run's episodes, and the line that the filter is typed in."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from textual import on
 from textual.widget import Widget
 
+from vf_engine.read.analysis.fields import field_choices
 from vf_engine.read.analysis.filters import blind_spot, completions
+from vf_engine.read.analysis.numbers import share
 from vf_tui.keys import bind
 from vf_tui.render.lines import Line, fitting
 from vf_tui.render.numbers import score
 from vf_tui.screens.common.base import Hint, Part, RunScreen
-from vf_tui.screens.common.run_header import measuring_words
+from vf_tui.screens.common.dialogs import Picker
 from vf_tui.widgets.input_bar import InputBar
 
 _GROUP = "Narrowing the list"
@@ -21,7 +23,7 @@ class FilterBar(InputBar):
     def __init__(self, screen: RunScreen, results: Widget) -> None:
         super().__init__(
             "filter",
-            "status:failed reward<0.5 -retried …",
+            'reward<0.5 -retried said:"give up" called:TOOL …',
             remark=self._outcome,
             completions=lambda word: completions(word, screen.watched.scope),
         )
@@ -47,15 +49,21 @@ class FilterBar(InputBar):
 
     def _outcome(self, width: int) -> Line:
         watched, selection = self._watched, self._watched.selection
-        if selection.needs_measurements and not watched.has_measurements:
-            return [(measuring_words(watched.reader), "dim")]
+        if watched.readings.problem:
+            return [(watched.readings.problem, "bad")]
+        if not selection.is_ready:
+            return [(watched.reading_words(), "dim")]
         offered = self._offered if self.is_editing else []
         if selection.problem and not offered:
             return [(selection.problem, "bad")]
         parts: list[tuple[int, Line]] = []
         if selection.terms:
-            count = f"{len(selection.rows):,} of {len(watched.store.rows):,}"
-            parts.append((0, [(count, ""), (f" · reward {score(selection.reward)}", "dim")]))
+            some, total = len(selection.rows), len(watched.store.rows)
+            rewards = f" · reward {score(selection.reward)}"
+            if selection.other_reward is not None:
+                rewards += f" against {score(selection.other_reward)}"
+            part = f" ({share(some, total)})" if total else ""
+            parts.append((0, [(f"{some:,} of {total:,}{part}", ""), (rewards, "dim")]))
         if warning := blind_spot(selection.terms, watched.scope):
             parts.append((1, [(warning, "warn")]))
         if offered:
@@ -136,3 +144,27 @@ class Filtering(Part):
         else:
             selection.add_terms("kind:eval" if kind else "kind:train")
         self.bar.apply()
+
+
+def pick_field(
+    screen: RunScreen,
+    label: str,
+    take: Callable[[str], None],
+    first: dict[str, str] | None = None,
+    last: dict[str, str] | None = None,
+) -> None:
+    """One that the run has, or whatever is typed, such as `said:sorry`."""
+    watched = screen.watched
+    watched.wants_measurements = True
+
+    def choices() -> dict[str, str]:
+        fields = field_choices(watched.scope, is_measured=watched.has_measurements)
+        return (first or {}) | fields | (first or {}) | (last or {})
+
+    def chosen(name: str | None) -> None:
+        if name is not None:
+            take(name)
+            screen.wake()
+
+    screen.app.push_screen(Picker(label, choices, takes_any_text=True), chosen)
+    screen.wake()

@@ -11,7 +11,6 @@ from vf_tui.screens.common.base import Part, RunScreen
 from vf_tui.screens.common.dialogs import TextDialog
 from vf_tui.screens.common.question import Question
 from vf_tui.screens.common.sharing import copy, save_gradually, tell
-from vf_tui.watched import SLICE_SECONDS
 
 _GROUP = "Keeping and sharing"
 
@@ -82,6 +81,6 @@ class Marking(Part):
 
     def _pieces(self, rows: list[Row], format: str) -> Iterator[str]:
         watched = self.watched
-        while format == "csv" and not watched.reader.measure(SLICE_SECONDS):
-            yield ""
-        yield from export(watched.reader, rows, watched.scope, format)
+        return export(
+            watched.reader, rows, watched.scope, format, columns=[*watched.selection.readers]
+        )

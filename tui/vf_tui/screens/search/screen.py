@@ -8,6 +8,7 @@ from textual.app import ComposeResult
 from vf_engine.errors import InputError
 from vf_engine.read.analysis.patterns import Pattern
 from vf_engine.read.analysis.search import Hit, search
+from vf_engine.read.analysis.terms import Term
 from vf_engine.read.reader import run_for
 from vf_engine.read.store.rows import Row
 from vf_tui.keys import bind
@@ -28,6 +29,7 @@ class SearchScreen(RunScreen):
     BINDINGS = [
         bind("escape,h,left", "dismiss", "Back", name="back"),
         bind("slash,f", "edit", "Change the pattern, or search again", name="search"),
+        bind("F", "as_filter", "List the episodes that have it where this hit does"),
     ]
     AUTO_FOCUS = "Input"
     DEFAULT_CSS = "SearchScreen RowList { height: 1fr; }"
@@ -48,6 +50,7 @@ class SearchScreen(RunScreen):
     def hints(self) -> Iterator[Hint]:
         yield from (
             ("choose", "open"),
+            ("as_filter", "as a filter"),
             ("edit", "pattern"),
             ("dismiss", "back"),
         )
@@ -133,6 +136,12 @@ class SearchScreen(RunScreen):
             return None
         self._list.go_to(place)
         return hits[place].row
+
+    def action_as_filter(self) -> None:
+        if (hit := self._list.item) and self._pattern:
+            term = Term(hit.place, ":", self._pattern.source, form="regex")
+            self.watched.selection.add_terms(str(term))
+            self.dismiss()
 
     def action_edit(self) -> None:
         self._bar.edit()

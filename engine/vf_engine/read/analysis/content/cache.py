@@ -33,9 +33,9 @@ class _Column:
         self.version: int | None = None
         """The store's, when every row had last been read."""
 
-    def due(self, rows: Sequence[Row], size: int) -> list[Row]:
+    def due(self, rows: Sequence[Row]) -> list[Row]:
         plays = self.plays
-        plays.extend([0] * (size - len(plays)))
+        plays.extend([0] * (1 + max([row.number for row in rows], default=0) - len(plays)))
         return [row for row in rows if row.status == "running" or plays[row.number] != row.plays]
 
     def put(self, row: Row, plays: int, value: object) -> None:
@@ -91,7 +91,7 @@ class Contents:
         by_messages: dict[MessageReading[Any], _Column] = {}
         due: set[Row] = set()
         for reading, column in columns.items():
-            if self.is_current(reading) or not (unread := column.due(wanted, len(store.rows))):
+            if self.is_current(reading) or not (unread := column.due(wanted)):
                 continue
             if isinstance(reading, MessageReading):
                 by_messages[reading] = column
@@ -149,7 +149,7 @@ class Contents:
             places = merge(*(hint.candidates(block) for hint in hints))
             return (next(same) for _, same in groupby(places, lambda at: block.find(b"\n", at)))
 
-        plays, size = [row.plays for row in rows], len(self.reader.store.rows)
+        plays, size = [row.plays for row in rows], max(len(rows), len(self.reader.store.rows))
         found: dict[Row, list[object]] = {}
         for item in self.reader.scan(find_lines if len(hints) > 1 else hints[0].candidates):
             if isinstance(item, int):

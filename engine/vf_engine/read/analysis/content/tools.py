@@ -1,23 +1,12 @@
 """Each tool's calls, errors and time in an episode."""
 
-import re
 from collections.abc import Iterator
 
 from msgspec import Struct
 
 from vf_engine.events.messages import text_of, tool_calls_of
-from vf_engine.events.records import Error
+from vf_engine.read.store.tool_errors import inferred_error, raised_in
 from vf_engine.read.store.transcripts import ToolOutcome, TraceMessages, Transcript
-
-_OPENING = re.compile(
-    r"\s*(?:(?i:(?:tool ?)?error(?::| (?:executing|calling|in|while)\b))"
-    r"|[\w.]+(?:Error|Exception)[:(]"
-    r'|\{\s*"error"\s*:\s*(?:"[^"]|\{|true))'
-)
-_TRACEBACK = "Traceback (most recent call last)"
-_RAISED = re.compile(r"^\s*(?:\w+\.)*(\w*(?:Error|Exception|Exit|Interrupt))\b", re.MULTILINE)
-_UNTYPED = "ToolError"
-_TAIL_CHARS = 4000
 
 
 class ToolFigures(Struct, gc=False):
@@ -28,19 +17,6 @@ class ToolFigures(Struct, gc=False):
     error_types: tuple[str, ...] = ()
     is_inferred: bool = False
     """Its errors were read from the words of its results."""
-
-
-def inferred_error(result: str) -> Error | None:
-    """Most formats don't record that a tool raised, so its result has to show it: by opening
-    with an error, or by holding a traceback."""
-    if not (_OPENING.match(result) or _TRACEBACK in result):
-        return None
-    return Error(_raised_in(result) or _UNTYPED, "")
-
-
-def _raised_in(text: str) -> str | None:
-    names = [name for name in _RAISED.findall(text[-_TAIL_CHARS:]) if name != "Error"]
-    return names[-1] if names else None
 
 
 def _inferred_outcomes(trace: TraceMessages) -> Iterator[ToolOutcome]:
@@ -86,6 +62,6 @@ def tool_figures(transcript: Transcript) -> tuple[ToolFigures, ...]:
                 tool.errors += 1
                 tool.is_inferred |= ran is None
                 # A cell of code fails as a CellError, whose message names what the code raised.
-                types = (*tool.error_types, error.type, _raised_in(error.message))
+                types = (*tool.error_types, error.type, raised_in(error.message))
                 tool.error_types = tuple(dict.fromkeys(filter(None, types)))
     return tuple(tools.values())

@@ -61,8 +61,3 @@ class Finding(Struct, frozen=True):
 
 def figure(value: float) -> str:
     return f"{value:z.2f}" if value == 0 or 0.005 <= abs(value) < 1000 else f"{value:,.4g}"
-
-
-def share(some: int, total: int) -> str:
-    part = some / total
-    return f"{part:.0%}" if part in (0, 1) or 0.01 <= part <= 0.99 else f"{part:.1%}"

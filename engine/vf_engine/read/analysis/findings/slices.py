@@ -14,9 +14,10 @@ from vf_engine.read.analysis.findings.features import (
     thresholds,
     values_in,
 )
-from vf_engine.read.analysis.findings.leads import Lead, Slice, share
+from vf_engine.read.analysis.findings.leads import Lead, Slice
 from vf_engine.read.analysis.findings.sample import Sample
 from vf_engine.read.analysis.findings.screening import Standout, standing_out
+from vf_engine.read.analysis.numbers import share
 from vf_engine.read.analysis.pairing import Pairing
 from vf_engine.read.analysis.results import Steps
 from vf_engine.read.analysis.task_content import Side

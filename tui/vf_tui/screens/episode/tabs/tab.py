@@ -1,14 +1,30 @@
 """What a tab of an episode is, and what it is given to draw from."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from vf_engine.read.analysis.labels import Labels
+from vf_engine.read.analysis.turn_summaries import TurnSummaries
 from vf_engine.read.store.episode import EpisodeDetail, RecordedRequest, Thread
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
 from vf_tui.render.blocks import Block, note
 from vf_tui.screens.episode.places import Place, request_at
+from vf_tui.screens.episode.tabs.labels import label_blocks
+from vf_tui.screens.episode.tabs.skimmed import (
+    brief_blocks,
+    interleaved_blocks,
+    side_by_side_threads,
+)
 from vf_tui.screens.episode.tabs.transcript import Transcript
+
+
+@dataclass
+class TranscriptLayout:
+    """It stays as it is from one episode to the next."""
+
+    is_brief: bool = False
+    is_interleaved: bool = False
 
 
 @dataclass
@@ -22,7 +38,10 @@ class EpisodeView:
     styled: bool = False
     is_loaded: bool = False
     now: float = 0.0
-    _transcript: Transcript | None = None
+    layout: TranscriptLayout = field(default_factory=TranscriptLayout)
+    labels: Labels | None = None
+    _transcripts: dict[Thread, Transcript] = field(default_factory=dict)
+    _summaries: TurnSummaries | None = None
 
     @property
     def thread(self) -> Thread:
@@ -34,17 +53,38 @@ class EpisodeView:
     def request(self) -> RecordedRequest | None:
         return request_at(self.place)
 
+    @property
+    def summaries(self) -> TurnSummaries:
+        if self._summaries is None or self._summaries.detail is not self.detail:
+            self._summaries = TurnSummaries(self.detail)
+        return self._summaries
+
+    def _transcript(self, thread: Thread) -> Transcript:
+        """It is kept, so that only its end is built again."""
+        kept = self._transcripts.get(thread)
+        if kept is None or kept.styled != self.styled:
+            kept = Transcript(self.store, self.row, self.detail, thread, styled=self.styled)
+        return kept
+
     def transcript_blocks(self) -> list[Block]:
-        """The transcript is kept, so that only its end is built again."""
-        kept = self._transcript
-        if kept is None or kept.thread is not self.thread or kept.styled != self.styled:
-            kept = Transcript(self.store, self.row, self.detail, self.thread, styled=self.styled)
-            self._transcript = kept
-        return kept.blocks()
+        threads = side_by_side_threads(self.thread) if self.is_interleaved else [self.thread]
+        self._transcripts = {thread: self._transcript(thread) for thread in threads}
+        blocks = [*label_blocks(self.labels, self.row)] if self.labels else []
+        if self.layout.is_brief and (brief := [*brief_blocks(self.summaries, threads)]):
+            return blocks + brief
+        if threads[1:]:
+            return blocks + interleaved_blocks(self.summaries, [*self._transcripts.values()])
+        return blocks + self._transcripts[self.thread].blocks()
+
+    @property
+    def is_interleaved(self) -> bool:
+        """A sub-agent is always read alone."""
+        return self.layout.is_interleaved and self.thread.caller is None
 
 
 def episode_state(episode: EpisodeView) -> Hashable:
-    return episode.detail.version, episode.row.status, episode.styled, episode.is_loaded
+    labels = episode.labels and episode.labels.version
+    return episode.detail.version, episode.row.status, episode.styled, episode.is_loaded, labels
 
 
 def unless_readable(episode: EpisodeView) -> Block | None:

@@ -37,19 +37,19 @@ class EpisodePages:
     """Builds a tab's blocks only when what they show has changed."""
 
     def __init__(self, store: RunStore, row: Row, detail: EpisodeDetail) -> None:
-        self._episode = EpisodeView(store, row, detail)
+        self.episode = EpisodeView(store, row, detail)
         self._page: Hashable = None
         self._state: Hashable = None
 
     def replace(self, row: Row, detail: EpisodeDetail) -> None:
         """A newer state of the same episode, or another replay of it."""
-        self._episode.row, self._episode.detail, self._state = row, detail, None
+        self.episode.row, self.episode.detail, self._state = row, detail, None
 
     def update(
         self, name: str, place: Place | None, styled: bool, is_loaded: bool, now: float = 0.0
     ) -> tuple[list[Block], bool] | None:
         """The blocks, and whether they are another page than before. None if nothing changed."""
-        tab, episode = TABS[name], self._episode
+        tab, episode = TABS[name], self.episode
         episode.place, episode.styled = place, styled
         episode.is_loaded, episode.now = is_loaded, now
         page, state = _page_of(tab, episode), tab.state(episode)
@@ -65,5 +65,9 @@ class EpisodePages:
 def _page_of(tab: Tab, episode: EpisodeView) -> Hashable:
     if not tab.has_tree or episode.place is None:
         return tab.name
+    if tab is _TRANSCRIPT:
+        thread = episode.thread
+        whose = thread.trace.attempt.ordinal if episode.is_interleaved else Place(thread).address
+        return tab.name, whose, episode.layout.is_brief
     shown = episode.request if tab.has_page_per_request else None
     return tab.name, Place(episode.thread, shown).address

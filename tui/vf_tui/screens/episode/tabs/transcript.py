@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
 from functools import partial
 
+from vf_engine.coerce import as_text
 from vf_engine.events.messages import Message, WireToolCall
 from vf_engine.events.reasoning import split_reasoning
 from vf_engine.events.records import Outcome
@@ -15,6 +16,7 @@ from vf_engine.read.store.episode import Compaction, EpisodeDetail, RecordedRequ
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
 from vf_engine.read.store.stops import explain_return
+from vf_engine.read.store.tool_errors import inferred_error
 from vf_tui.render.activity import WAITING
 from vf_tui.render.blocks import Block, note, prose
 from vf_tui.render.lines import Line, Span, joined
@@ -29,6 +31,7 @@ from vf_tui.render.message_blocks import (
 from vf_tui.render.numbers import compact, counted, duration, retry_count, score, usage_text
 from vf_tui.screens.episode.places import Place, thread_mark
 
+_SHORT_ANSWER_CHARS = 120
 _LIVE_CHARS = 200_000
 """A reply that is still streaming is cut anew at each frame, so only its end is shown."""
 
@@ -193,9 +196,11 @@ class Transcript:
         about = "~" if self.thread.trace.is_observed else ""
         seconds, text = tool.use.seconds, result.text
         word, ink = ("error", "bad") if tool.error else ("result", "")
+        if self.thread.trace.is_observed and not tool.error and inferred_error(text):
+            word, ink = "error (inferred)", "bad"
         head: Line = [("← ", ink or "ok"), (word, ink)]
         head.append(("" if seconds is None else f" · {about}{duration(seconds)}", "dim"))
-        block = text_block(key, head, text, "bad" if tool.error else "faint", folded=is_long(text))
+        block = text_block(key, head, text, ink or "faint", folded=is_long(text))
         block.images = tuple(result.images)
         block.message = tool.use.end.result if tool.use.end else None
         return block
@@ -213,6 +218,9 @@ class Transcript:
     def _trace_ending(self, key: Hashable, outcome: Outcome) -> Iterator[Block]:
         thread, trace = self.thread, self.thread.trace
         node = self._outline.trace_node(trace)
+        answer = (trace.start.task or self._outline.task or {}).get("answer")
+        if trace.start.trainable and thread.requests and answer not in (None, "", []):
+            yield _answer_block(("answer", trace.start.trace), as_text(answer))
         remark = ("not answered", "dim") if trace.is_observed else ("never sent", "warn")
         made = self._outline.store.started.derivation
         sent = [number for request in thread.requests[-1:] for number in request.inputs]
@@ -231,6 +239,14 @@ class Transcript:
         if trace.is_abandoned:
             parts.append([("abandoned", "warn")])
         yield Block(key, joined(parts), prose(node.stop_explained), rule=True)
+
+
+def _answer_block(key: Hashable, answer: str) -> Block:
+    """Right under the last reply, and on one line if it can be."""
+    head: Line = [("the task's answer", "ok")]
+    if len(answer) <= _SHORT_ANSWER_CHARS and "\n" not in answer:
+        return Block(key, [*head, (f" {answer}", "")], gap=False, source=lambda: answer)
+    return replace(text_block(key, head, answer, "ok", folded=is_long(answer)), gap=False)
 
 
 def _failed_call(key: Hashable, node: CallNode) -> Block:

@@ -1,0 +1,1 @@
+"""Having a model answer a question about each episode."""

@@ -1,0 +1,66 @@
+"""The keys for getting through a long transcript."""
+
+from collections.abc import Callable, Iterator
+
+from vf_engine.read.store.episode import RecordedRequest
+from vf_tui.keys import bind
+from vf_tui.screens.common.base import Hint, Part
+from vf_tui.screens.common.sharing import tell
+from vf_tui.screens.episode.places import Place
+from vf_tui.screens.episode.tabs.skimmed import side_by_side_threads
+from vf_tui.screens.episode.tabs.tab import EpisodeView
+from vf_tui.watched import Watched
+
+_GROUP = "Long transcripts"
+
+
+class Skimming(Part):
+    BINDINGS = [
+        bind("b", "brief", "One line a turn, or in full", _GROUP),
+        bind("M", "interleave", "Every agent in time order, or one", _GROUP),
+        bind("exclamation_mark", "next_error", "Next error", _GROUP),
+        bind("o", "next_loop", "Next loop", _GROUP),
+    ]
+
+    def __init__(
+        self, watched: Watched, episode: Callable[[], EpisodeView], show: Callable[[Place], None]
+    ) -> None:
+        """`show` goes to a place in the transcript."""
+        super().__init__(watched)
+        self._episode, self._show = episode, show
+
+    def hints(self) -> Iterator[Hint]:
+        episode = self._episode()
+        yield "brief", "in full" if episode.layout.is_brief else "brief"
+        if episode.place and side_by_side_threads(episode.place.thread)[1:]:
+            yield "interleave", "one agent" if episode.layout.is_interleaved else "all agents"
+
+    def action_brief(self) -> None:
+        episode = self._episode()
+        episode.layout.is_brief ^= True
+        if episode.place:
+            self._show(episode.place)
+
+    def action_interleave(self) -> None:
+        episode = self._episode()
+        episode.layout.is_interleaved ^= True
+        if episode.place:
+            self._show(episode.place)
+
+    def action_next_error(self) -> None:
+        summaries = self._episode().summaries
+        self._go_to_next(lambda request: summaries.of(request).has_error, "No turn has an error.")
+
+    def action_next_loop(self) -> None:
+        self._go_to_next(self._episode().summaries.starts_a_loop, "It never repeats itself.")
+
+    def _go_to_next(self, is_wanted: Callable[[RecordedRequest], bool], none: str) -> None:
+        """In any of the episode's threads, going round at the end."""
+        episode = self._episode()
+        requests = [episode.detail.requests[n] for n in sorted(episode.detail.requests)]
+        here = episode.place.request if episode.place else None
+        after = requests.index(here) + 1 if here in requests else 0
+        if found := next(filter(is_wanted, requests[after:] + requests[:after]), None):
+            self._show(Place(found.thread, found))
+        else:
+            tell(self.app, none)

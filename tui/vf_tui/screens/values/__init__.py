@@ -1,0 +1,1 @@
+"""A run's episodes, grouped by any field."""
