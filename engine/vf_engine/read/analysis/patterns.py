@@ -6,8 +6,6 @@ from collections.abc import Iterator, Sequence
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 
-import regex
-
 from vf_engine.errors import InputError
 
 _PATIENCE_SECONDS = 0.2
@@ -19,6 +17,9 @@ _UNESCAPED = re.compile(r"[ !#$%(-.0-;=?-\[\]-~]+")
 class Pattern:
     def __init__(self, source: str, *, ignore_case: bool | None = None) -> None:
         """By default case is ignored unless `source` has a capital. Raises InputError."""
+        # Imported here, since most commands match no pattern.
+        import regex
+
         if ignore_case is None:
             ignore_case = not any(map(str.isupper, re.sub(r"\\.", "", source)))
         flags = regex.MULTILINE | (regex.IGNORECASE if ignore_case else 0)

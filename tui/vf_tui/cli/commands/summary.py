@@ -4,14 +4,12 @@ import shutil
 import time
 from argparse import Namespace
 
-from vf_engine.read.analysis.columns import group_by
 from vf_engine.read.analysis.reports import summary_report
 from vf_engine.read.analysis.results import as_json, finish
 from vf_engine.read.reader import RunReader
 from vf_tui.cli.arguments import add_json, add_run, new_parser, parse
 from vf_tui.cli.output import losses, read_run, status_of, write, write_json
 from vf_tui.cli.where import add_where, blaming, named_columns, selected
-from vf_tui.render.columns import ValueTable
 from vf_tui.render.lines import plain
 from vf_tui.render.run_text import summary_text
 from vf_tui.render.safe import clean_line
@@ -65,6 +63,9 @@ def main(arguments: list[str]) -> int:
 
 
 def _list_values(reader: RunReader, options: Namespace) -> None:
+    from vf_engine.read.analysis.columns import group_by
+    from vf_tui.render.columns import ValueTable
+
     (column,), needs = named_columns("--by", [options.by])
     rows, scope = selected(reader, options.where, needs)
     with blaming("--by"):

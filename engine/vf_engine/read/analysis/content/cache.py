@@ -101,7 +101,8 @@ class Contents:
             yield
         if due:
             unread = [row for row in wanted if row in due]
-            hints = [each.hint for each in by_messages if each.hint and each.hint.can_skip_lines]
+            patterns = [each.hint() for each in by_messages if each.hint]
+            hints = [pattern for pattern in patterns if pattern.can_skip_lines]
             if len(hints) == len(by_messages) and len(unread) > len(store.rows) / 2:
                 yield from self._scan(by_messages, unread, hints)
             else:

@@ -26,7 +26,7 @@ class MessageReading(Reading[T]):
     """All of these that are wanted share one pass over the run."""
 
     read: Callable[[Content], T] = field(compare=False)
-    hint: Pattern | None = field(default=None, compare=False)
+    hint: Callable[[], Pattern] | None = field(default=None, compare=False)
     """An episode whose stored text doesn't match it has no value, and needn't be parsed."""
 
 
@@ -44,7 +44,7 @@ def _lengths(content: Content) -> tuple[int, int] | None:
 
 
 TOOLS = MessageReading(
-    "tools", lambda content: tool_figures(content.transcript), Pattern("tool_calls")
+    "tools", lambda content: tool_figures(content.transcript), lambda: Pattern("tool_calls")
 )
 LOOPED = MessageReading("looped", lambda content: any(map(has_looped, content.transcript.traces)))
 LENGTHS = MessageReading("lengths", _lengths)
@@ -54,7 +54,7 @@ FINGERPRINT = RecordReading("fingerprint", lambda reader, rows: reader.fingerpri
 
 def mention(place: Place, pattern: Pattern) -> MessageReading[bool]:
     key = f"{place} {pattern.ignores_case} {pattern.source}"
-    return MessageReading(key, lambda content: content.matches(place, pattern), pattern)
+    return MessageReading(key, lambda content: content.matches(place, pattern), lambda: pattern)
 
 
 def call_of(names: Sequence[str]) -> MessageReading[bool]:
@@ -64,7 +64,7 @@ def call_of(names: Sequence[str]) -> MessageReading[bool]:
         traces = content.transcript.traces
         return any(name.lower() in names for trace in traces for name in called_tools(trace))
 
-    return MessageReading(f"called {sorted(names)}", read, Pattern.of_phrases(names))
+    return MessageReading(f"called {sorted(names)}", read, lambda: Pattern.of_phrases(names))
 
 
 def task_field(path: str) -> RecordReading[tuple[Scalar, ...]]:
