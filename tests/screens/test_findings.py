@@ -98,7 +98,7 @@ def test_a_long_transcript_is_skimmed(maze, drive):
         assert "error (inferred)" in user.text and "the task's answer" in user.text
         await user.type("o", "b")
         assert re.search(r"\d+-\d+ move ×77 west → A wall blocks", user.cursor_line)
-        await user.type("g", "enter", "W")
+        await user.type("g", "enter", "U")
         assert "EXIT" not in user.text
         await user.type(">>>")
         assert "..EXIT" in user.text

@@ -117,6 +117,12 @@ def test_grep_reaches_reasoning_tool_calls_and_abandoned_attempts(demo):
 
     assert {hit["part"] for hit in hits("far too long", "demo")} == {"reasoning"}
     assert {hit["part"] for hit in hits(r'row\.split\(","\)', "demo")} == {"tool call"}
+    # Neither a summary nor a sub-agent's turn is counted among the solver's.
+    assert [
+        hit["turn"]
+        for hit in hits("Finding for branch 0|^Handoff for branch 0", "demo")
+        if hit["agent"] == "solver"
+    ] == [None, 4, 6]
     (abandoned,) = hits("argue either way", "demo")
     assert (abandoned["episode"], abandoned["agent"], abandoned["role"]) == (
         "t4r0",

@@ -32,7 +32,7 @@ class PageView(Widget, can_focus=True):
         bind("enter", "activate", "Follow the block's link, else fold or unfold it"),
         bind("space", "fold", "Fold or unfold the block"),
         bind("z", "fold_all", "Fold or unfold every block"),
-        bind("W", "wrap", "Wrap long lines, or not"),
+        bind("U", "wrap", "Unwrap long lines, or wrap them"),
         bind("less_than_sign", "shift(-1)", "Unwrapped, scroll left", name="scroll-left"),
         bind("greater_than_sign", "shift(1)", "Unwrapped, scroll right", name="scroll-right"),
     ]

@@ -1,6 +1,7 @@
 """Finding a pattern in every message of a run."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 from vf_engine.events.messages import reasoning_of, text_of, tool_calls_of
@@ -28,9 +29,8 @@ class Hit(NamedTuple):
     match: str
     after: str
     """The match, and what stands beside it on its line."""
-    turn: int
-    """From 1, counting its agent's replies: the one that it is, that it led to, or, for a tool's
-    result, that it came of."""
+    turn: int | None
+    """As the transcript counts them. None for a summary, or the request for one."""
     place: Place
     """The field that a filter would find it in."""
 
@@ -60,11 +60,30 @@ def search(reader: RunReader, pattern: Pattern) -> Iterator[tuple[Hit, str] | No
     for transcript in transcripts:
         yield None
         if not isinstance(transcript, int):
+            turns = _Turns(reader, transcript.row)
             for trace in transcript.traces:
-                yield from _hits(transcript.row, trace, pattern)
+                yield from _hits(transcript.row, trace, pattern, turns)
 
 
-def _hits(row: Row, trace: TraceMessages, pattern: Pattern) -> Iterator[tuple[Hit, str] | None]:
+class _Turns:
+    """For an episode with summaries or sub-agents, which must be loaded to count its turns."""
+
+    def __init__(self, reader: RunReader, row: Row) -> None:
+        self._reader, self._row = reader, row
+
+    @cached_property
+    def by_message(self) -> dict[int, int | None]:
+        ((_, detail),) = self._reader.details([self._row])
+        turns: dict[int, int | None] = {}
+        for _, request in sorted(detail.requests.items()):
+            for number in (*request.inputs, *request.outputs):
+                turns.setdefault(number, None if request.compaction else request.ordinal)
+        return turns
+
+
+def _hits(
+    row: Row, trace: TraceMessages, pattern: Pattern, turns: _Turns
+) -> Iterator[tuple[Hit, str] | None]:
     replies = 0
     for count, (number, message, is_reply) in enumerate(trace.messages, 1):
         replies += is_reply
@@ -74,6 +93,7 @@ def _hits(row: Row, trace: TraceMessages, pattern: Pattern) -> Iterator[tuple[Hi
             if span := pattern.search(text):
                 start, end = span
                 place = place_of(message, is_reply=is_reply)
+                counted = replies + 1 if place == "prompt" else max(1, replies)
                 hit = Hit(
                     row=row,
                     agent=trace.agent,
@@ -83,7 +103,7 @@ def _hits(row: Row, trace: TraceMessages, pattern: Pattern) -> Iterator[tuple[Hi
                     before=text[max(0, start - _BEFORE) : start].rpartition("\n")[2],
                     match=text[start:end][:_AFTER],
                     after=text[end : end + _AFTER].partition("\n")[0],
-                    turn=replies + 1 if place == "prompt" else max(1, replies),
+                    turn=counted if trace.is_one_thread else turns.by_message.get(number),
                     place="thought" if is_reply and part == "reasoning" else place,
                 )
                 yield hit, text

@@ -30,6 +30,8 @@ class TraceMessages(Struct, gc=False):
     is_abandoned: bool = False
     tools: list[ToolOutcome] | None = None
     """None where the messages are all that is known of its tools."""
+    is_one_thread: bool = True
+    """Each reply is then a turn, as against a summary or a sub-agent's."""
 
 
 class Transcript(Struct, gc=False):
@@ -50,6 +52,7 @@ def traces_from_events(events: Iterable[ev.Event]) -> list[TraceMessages]:
     added: list[ev.MessageAdded] = []
     replies: set[int | None] = set()
     tools: dict[tuple[int, int], ev.ToolStarted] = {}
+    branched: set[int] = set()
     attempt: list[TraceMessages] = []
     result: list[TraceMessages] | None = None
     for event in events:
@@ -71,6 +74,8 @@ def traces_from_events(events: Iterable[ev.Event]) -> list[TraceMessages]:
                 trace.tools = trace.tools or []
                 seconds = known(event.time - start.time)
                 trace.tools.append(ToolOutcome(start.name, event.error, seconds))
+        elif isinstance(event, ev.SubagentStarted | ev.CompactionStarted):
+            branched.add(event.trace)
         elif type(event) is ev.AttemptStarted:
             attempt = []
         elif type(event) is ev.EpisodeFinished and event.status != "cancelled":
@@ -79,8 +84,11 @@ def traces_from_events(events: Iterable[ev.Event]) -> list[TraceMessages]:
         is_reply, echoes = each.number in replies, observed.get(each.trace)
         is_echo = echoes and echoes.add(each.number, each.parent, each.message, is_reply=is_reply)
         if each.trace in traces and not is_echo:
-            traces[each.trace].messages.append((each.number, each.message, is_reply))
+            messages = traces[each.trace].messages
+            if echoes and messages and each.parent != messages[-1][0]:
+                branched.add(each.trace)
+            messages.append((each.number, each.message, is_reply))
     final = set(map(id, attempt if result is None else result))
-    for trace in traces.values():
-        trace.is_abandoned = id(trace) not in final
+    for number, trace in traces.items():
+        trace.is_abandoned, trace.is_one_thread = id(trace) not in final, number not in branched
     return list(traces.values())

@@ -191,7 +191,7 @@ class Asker:
     async def _send(self, batch: list[tuple[Case, Prompt]]) -> None:
         budget = Budget(self._config.max_cost, self._config.max_run_tokens, self.spent)
         if budget.exceeded:
-            self.stopped = budget.exceeded
+            self.stopped, self.is_fault = budget.exceeded, True
             return
         overflowed: set[Case] = set()
         left = Counter(case for case, _ in batch)

@@ -33,6 +33,7 @@ from vf_tui.screens.episode.tabs.tab import Tab, TranscriptLayout
 from vf_tui.screens.episode.tabs.table import TABS, EpisodePages
 from vf_tui.screens.episode.tabs.transcript import compaction_key, turn_key
 from vf_tui.screens.episode.tree import EpisodeTree, Node
+from vf_tui.screens.episode.tree_keys import TreeKeys
 from vf_tui.screens.episode.turning import Turning
 from vf_tui.screens.parts.marking import Marking
 from vf_tui.screens.parts.replaying import Replaying
@@ -63,9 +64,7 @@ class EpisodeScreen(RunScreen):
             bind(tab.key, f"tab('{name}')", f"{tab.title} tab", name=name)
             for name, tab in TABS.items()
         ),
-        bind("tab,shift+tab", "switch_pane", "Switch between the tree and the tab"),
-        bind("h,left", "left", "To the tree; there, fold or go up a level"),
-        bind("l,right", "right", "Unfold, or go to the tab"),
+        *TreeKeys.BINDINGS,
         *Turning.BINDINGS,
         *Skimming.BINDINGS,
         *Reviewing.BINDINGS,
@@ -111,12 +110,14 @@ class EpisodeScreen(RunScreen):
         self._replying = Replying(watched, lambda: self.row)
         self._skimming = Skimming(watched, lambda: self._pages.episode, self._show_in_transcript)
         self._reviewing = Reviewing(self, self.view, lambda: self.row)
+        self._tree_keys = TreeKeys(watched, lambda: self._tree, self.tree_list, self.view)
         self.parts = [
             Steering(watched, selected_row=lambda: self.row, is_in_episode=True),
             Marking(self, selected_row=lambda: self.row, rows_to_export=lambda: [self.row]),
             Turning(watched, self, self._select),
             Forking(watched, self, self._request_in_view, sharing.action_copy_curl),
             *(sharing, self._replaying, self._replying, self._skimming, self._reviewing),
+            self._tree_keys,
         ]
         self._load(row)
 
@@ -297,15 +298,7 @@ class EpisodeScreen(RunScreen):
 
     @on(RowList.Chosen)
     def _tree_chosen(self) -> None:
-        node = self.tree_list.item
-        if node and node.has_children:
-            self._fold(node, not self._tree.is_folded(node.subject))
-        else:
-            self.view.focus()
-
-    def _fold(self, node: Node, folded: bool) -> None:
-        self._tree.fold(node.subject, folded)
-        self.tree_list.show(self._tree.nodes(), node)
+        self._tree_keys.choose()
 
     @on(PageView.Moved)
     def _view_moved(self) -> None:
@@ -365,33 +358,6 @@ class EpisodeScreen(RunScreen):
         if not tab.has_tree:
             self.view.focus()
         self.tick()
-
-    def action_switch_pane(self) -> None:
-        if self.view.has_focus and self.tree_list.display:
-            self.tree_list.focus()
-        else:
-            self.view.focus()
-
-    def action_left(self) -> None:
-        node, nodes = self.tree_list.item, self.tree_list.items
-        if not self.tree_list.has_focus:
-            self.action_switch_pane()
-        elif node and node.has_children and not self._tree.is_folded(node.subject):
-            self._fold(node, True)
-        elif node and node.depth:
-            self.tree_list.go_to(nodes.index(Node(next(self._tree.ancestors(node.subject)))))
-
-    def action_right(self) -> None:
-        node = self.tree_list.item
-        if (
-            self.tree_list.has_focus
-            and node
-            and node.has_children
-            and self._tree.is_folded(node.subject)
-        ):
-            self._fold(node, False)
-        else:
-            self.view.focus()
 
     def action_compaction(self) -> None:
         thread = self.place.thread if self.place else None

@@ -3,7 +3,7 @@
 from vf_engine.read.analysis.search import Hit
 from vf_tui.render.activity import row_label, row_mark
 from vf_tui.render.lines import Line, sized, width_of
-from vf_tui.render.numbers import score
+from vf_tui.render.numbers import UNKNOWN, score
 
 
 def hit_line(hit: Hit, width: int) -> Line:
@@ -15,7 +15,7 @@ def hit_line(hit: Hit, width: int) -> Line:
         (f" {row_label(hit.row):<6} ", ""),
         (f"step {cohort.step:<4} " if cohort and cohort.step is not None else "", "dim"),
         (f"{score(hit.row.reward):>5} ", ""),
-        (f"turn {hit.turn:<3} ", "dim"),
+        (f"turn {hit.turn or UNKNOWN:<3} ", "dim"),
         *sized([(who, "strong"), (what, "dim")], 17 if who else 10),
     ]
     before = hit.before.lstrip()

@@ -117,8 +117,8 @@ def _says(phrase: str) -> bool:
 def _wording(place: Place, phrase: str, texts: list[str], having: Sequence[int]) -> Wording:
     phrase = _extended(phrase, [texts[at] for at in having[:: len(having) // 100 + 1]])
     term = Term(place, ":", phrase, form="phrase")
-    if sum([phrase in text for text in texts]) > 1.05 * len(having):
-        # It is also part of longer words.
+    if len(phrase) < 3 or sum([phrase in text for text in texts]) > 1.05 * len(having):
+        # It is also part of longer words, or may well be in another run.
         edges = [r"\b" if char.isalnum() else "" for char in (phrase[0], phrase[-1])]
         term = Term(place, ":", escaped(phrase).join(edges), form="regex")
     words, opposite, _ = _VERBS[place]

@@ -16,9 +16,8 @@ from vf_engine.read.store.thread_inference import DAMAGE
 
 _MEASURED = re.compile(rb'\{"event":"(?:call_|reply_|trace_|attempt_|retry_|episode_[fr])[^\n]*')
 _MESSAGE = re.compile(rb'\{"event":"message_added","episode":(\d+),')
-_OF_A_TRANSCRIPT = tuple(
-    b'{"event":"' + start
-    for start in (b"message_", b"call_f", b"tool_", b"trace_s", b"attempt_s", b"episode_f")
+_OF_A_TRANSCRIPT = re.compile(
+    rb'\{"event":"(?:message_|call_f|tool_|trace_s|attempt_s|episode_f|subagent_s|compaction_s)'
 )
 
 
@@ -122,7 +121,7 @@ def episodes_with(
 
 def transcript_events(lines: list[bytes]) -> Iterator[ev.Event]:
     for line in lines:
-        if line.startswith(_OF_A_TRANSCRIPT):
+        if _OF_A_TRANSCRIPT.match(line):
             try:
                 yield decode_event(line)
             except DAMAGE:

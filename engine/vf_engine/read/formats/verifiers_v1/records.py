@@ -24,7 +24,7 @@ from vf_engine.read.formats.saved.messages import chat_message
 from vf_engine.read.formats.saved.records import error_of, moment
 from vf_engine.read.formats.verifiers_v1.calls import NUMBERS_PER_TRACE, call_events, message_events
 from vf_engine.read.store.echoes import Echoes
-from vf_engine.read.store.transcripts import NumberedMessage, TraceMessages
+from vf_engine.read.store.transcripts import TraceMessages
 from vf_engine.redaction.settings import secrets_in
 
 DROPPED = "dropped"
@@ -120,26 +120,26 @@ def agent_secrets(record: Json) -> list[str]:
 
 
 def trace_messages(record: Json) -> list[TraceMessages]:
-    return [
-        TraceMessages(agent_name(trace), _messages(trace, index), _is_trainable(trace))
-        for index, trace in enumerate(traces_of(record))
-    ]
+    return [_trace_messages(trace, index) for index, trace in enumerate(traces_of(record))]
 
 
 def _is_trainable(trace: Json) -> bool:
     return as_dict(trace.get("agent")).get("trainable") is not False
 
 
-def _messages(trace: Json, index: int) -> list[NumberedMessage]:
+def _trace_messages(trace: Json, index: int) -> TraceMessages:
     base, echoes, nodes = index * NUMBERS_PER_TRACE, Echoes(), as_dicts(trace.get("nodes"))
-    messages = []
+    found = TraceMessages(agent_name(trace), [], _is_trainable(trace))
     for position, node in enumerate(nodes):
         message, is_reply = chat_message(node.get("message")), bool(node.get("sampled"))
-        if not echoes.add(position, as_int(node.get("parent")), message, is_reply=is_reply):
-            messages.append((base + position, message, is_reply))
+        parent = as_int(node.get("parent"))
+        if position and parent != position - 1:
+            found.is_one_thread = False
+        if not echoes.add(position, parent, message, is_reply=is_reply):
+            found.messages.append((base + position, message, is_reply))
     for position, saved in enumerate(trace.get("pending", ()), len(nodes)):
-        messages.append((base + position, chat_message(saved), False))
-    return messages
+        found.messages.append((base + position, chat_message(saved), False))
+    return found
 
 
 def events(
