@@ -14,7 +14,10 @@ from support.saved import write
 from support.server import user_text
 from vf_engine.read.analysis.scope import Scope
 from vf_engine.read.formats.opening import open_run
+from vf_tui.app import VfApp
 from vf_tui.cli.where import selected
+from vf_tui.screens.compare.screen import PairsScreen
+from vf_tui.watched import Watched
 
 
 def app_on(folder):
@@ -148,3 +151,18 @@ def test_asking_shows_its_cost_first_and_tries_ten(maze, drive, server):
     drive(maze, script, size=(100, 24))
     answers = Scope.of(Saved("maze").reader).labels.sets["stuck"]
     assert len(server.bodies) == len(answers.labels) == 10 and not answers.counts[None]
+
+
+def test_two_compared_runs_lead_to_what_one_of_them_does(drive):
+    def watched(name, habit):
+        rows = simulated.rows(0, 80, habit=habit, length=8)
+        return Watched(open_run(simulated.write_run(name, rows)))
+
+    async def script(user):
+        await user.type("F")
+        assert "is commoner in after: 50% of 80" in user.text
+        await user.type("enter")
+        assert simulated.HABIT in user.text and "40 of 80" in user.text
+
+    runs = [watched("before", 0), watched("after", 0.5)]
+    drive(VfApp(lambda: PairsScreen(runs)), script, size=(120, 24))

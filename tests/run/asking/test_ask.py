@@ -3,6 +3,7 @@
 import json
 import subprocess
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -118,7 +119,8 @@ def test_a_budget_stops_it_and_the_same_command_goes_on(ask, server):
     paid = answers().count("no")
     assert 0 < paid < 8
     server.raw_bodies.clear()
-    assert ask().returncode == 0 and len(server.bodies) == 8 - paid
+    assert ask("-o", "kept").returncode == 0 and len(server.bodies) == 8 - paid
+    assert [Saved(run).summary["episodes"] for run in Path("kept").iterdir()] == [8 - paid]
 
 
 def test_a_judge_and_the_runs_own_endpoint_are_left_out(ask, server, new_server):
