@@ -9,7 +9,17 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).absolute().parents[1]))
 
-from benchmarks import findings, opening, replaying, rescoring, running, screens, stress, workers
+from benchmarks import (
+    findings,
+    opening,
+    replaying,
+    rescoring,
+    running,
+    screens,
+    stress,
+    tapping,
+    workers,
+)
 from benchmarks.bench import HERE, Bench
 from support.runs import compile_source
 
@@ -20,6 +30,7 @@ BENCHMARKS = (
     *(screens.keys, screens.transcripts, screens.features, stress.rlm, stress.soak),
     *(replaying.replay, replaying.watch),
     *(findings.content_filters, findings.findings),
+    *(tapping.tap_latency, tapping.tap_streams),
 )
 
 

@@ -10,7 +10,6 @@ from vf_engine.events.messages import Message, reasoning_of, text_of
 from vf_engine.events.reasoning import split_reasoning
 from vf_engine.read.analysis.patterns import Pattern
 from vf_engine.read.analysis.search import search
-from vf_tui.render.message_blocks import reply_blocks
 
 
 @pytest.mark.parametrize(
@@ -63,10 +62,7 @@ def test_every_word_lands_on_one_side():
 )
 def test_it_is_shown_as_reasoning_once(content):
     reply = {"role": "assistant", "content": content}
-    assert [(block.key, block.source()) for block in reply_blocks(Message(reply))] == [
-        ("reasoning", "hm"),
-        ("content", "Oslo"),
-    ]
+    assert (Message(reply).reasoning, Message(reply).text) == ("hm", "Oslo")
     assert Message({**reply, "reasoning_content": "hm"}).full_text == "(reasoning) hm\nOslo"
 
 

@@ -143,7 +143,11 @@ class VfApp(OrderedKeysApp):
 
     async def action_quit(self) -> None:
         watched = next(iter(self._runs), None)
-        if watched and watched.can_be_steered and not self.left_run:
+        if watched and watched.can_be_steered and watched.on_ctrl_c and self.last_key == "ctrl+c":
+            self.left_run = watched
+            watched.on_ctrl_c()
+            tell(self, "Passed on ^C. The monitor closes when the tap has ended.")
+        elif watched and watched.can_be_steered and not self.left_run:
             if not isinstance(self.screen, Question):
                 answers = {
                     "d": "Detach, and leave it running",

@@ -31,6 +31,8 @@ class OrderedKeysApp(App[str]):
         self._held: deque[events.Event] = deque()
         self._follower: KeyFollower | None = None
         self._giving_up: Timer | None = None
+        self.last_key: str | None = None
+        """The one that is taking effect."""
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.Paste) and not event.is_forwarded:
@@ -43,7 +45,9 @@ class OrderedKeysApp(App[str]):
     async def _release(self) -> None:
         self._follower = None
         if self._held and self.screen_stack:
-            await super().on_event(self._held.popleft())
+            event = self._held.popleft()
+            self.last_key = event.key if isinstance(event, events.Key) else None
+            await super().on_event(event)
             self._follow(_LAPS)
 
     def _follow(self, laps: int) -> None:

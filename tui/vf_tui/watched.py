@@ -31,6 +31,8 @@ class Watched:
         self.reader = reader
         self.replays = replays
         """What replays into the run's folder at each save of the env's source."""
+        self.on_ctrl_c: Callable[[], None] | None = None
+        """Passes it on, in the monitor that began a tap."""
         self.clock = clock
         self._begin_run()
         self.selection = Selection()

@@ -34,6 +34,8 @@ CUT_OFF_FINISHES = frozenset(
 )
 """Providers' finish reasons for a reply that ran out of tokens."""
 NATURAL_STOPS = ("agent_completed", "user_closed")
+INFERRED_END, REWARD_POSTED = "inferred_end", "reward_posted"
+"""How a tap knows that an episode has ended."""
 EARLY_TIMEOUTS = ("setup_timeout", "agent_timeout")
 """Those that can come before the model has replied."""
 TRUNCATING_STOPS = frozenset(

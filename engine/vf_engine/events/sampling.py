@@ -18,6 +18,8 @@ _NOT_SAMPLING = {
     "metadata",
     "prompt_cache_key",
     "client_metadata",
+    "previous_response_id",
+    "conversation",
 }
 _IN_CHAT = {
     "max_output_tokens": "max_tokens",
@@ -76,3 +78,11 @@ def as_sent(spec: AgentSpec, settings: Json, wire: Wire) -> AgentSpec:
         for key in planned.values()
     ]
     return replace(spec, url=wire.url, sampling=sorted(keys, key=lambda key: key.key))
+
+
+def set_by_caller(body: Json) -> list[SamplingKey]:
+    """For a request that no config of ours has a say in."""
+    return [
+        SamplingKey(key, {}, None, value, "set by its caller")
+        for key, value in sampling_keys(body).items()
+    ]

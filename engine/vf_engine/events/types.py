@@ -28,6 +28,8 @@ from vf_engine.events.records import (
 )
 
 FORMAT_VERSION = 2
+TAP = "tap"
+"""The engine of a run, and the harness of a trace, of which only the model calls were seen."""
 NUMBERS_PER_PLAY = 10**9
 """A re-run numbers its traces, requests and messages from its own multiple of this."""
 
@@ -68,6 +70,10 @@ class RunStarted(_Event, tag="run_started"):
     """By which its user's vf-tui knows that it made the run."""
 
     @property
+    def is_tapped(self) -> bool:
+        return self.engine == TAP
+
+    @property
     def models(self) -> str:
         return ", ".join(dict.fromkeys(spec.model for spec in self.agents.values()))
 
@@ -81,6 +87,15 @@ class EpisodesPlanned(_Event, tag="episodes_planned"):
     rollouts: int
     derived: list[DerivedEpisode] = []
     """In a run that is made from another, these are the episodes."""
+    first_rollout: int = 0
+    """A tap plans each episode as it sees it begin."""
+
+
+class AgentSeen(_Event, tag="agent_seen"):
+    """A tap learns its agents from their requests."""
+
+    name: str
+    spec: AgentSpec
 
 
 class RunSteered(_Event, tag="run_steered"):
@@ -125,12 +140,21 @@ class LoopBlocked(_Event, tag="loop_blocked"):
     place: Frame
 
 
+class RecordingFailed(_Event, tag="recording_failed"):
+    """A tap let a call pass that it could not record."""
+
+    time: float
+    warning: str
+
+
 class RunFinished(_Event, tag="run_finished"):
     time: float
     status: Literal["finished", "interrupted"]
     reason: str | None = None
     is_fault: bool = False
     """The run could not go on, as against being told to stop."""
+    exit_status: int | None = None
+    """A tap's, which is that of its command."""
 
 
 class EpisodeEvent(_Event):
@@ -210,6 +234,10 @@ class EpisodeFinished(EpisodeEvent, tag="episode_finished"):
 
 class EpisodeRequeued(EpisodeEvent, tag="episode_requeued"):
     """It will run again. Its earlier result stands until a new one replaces it."""
+
+
+class EpisodeReopened(EpisodeEvent, tag="episode_reopened"):
+    """A tap took it as ended, and then came more of it. It goes on as if it had never ended."""
 
 
 class TraceEvent(EpisodeEvent):
@@ -395,11 +423,13 @@ class TraceFinished(TraceEvent, tag="trace_finished"):
 Event = (
     RunStarted
     | EpisodesPlanned
+    | AgentSeen
     | RunSteered
     | CallsLimited
     | WorkerStarted
     | WorkerEnded
     | LoopBlocked
+    | RecordingFailed
     | RunFinished
     | AttemptStarted
     | StackSampled
@@ -409,6 +439,7 @@ Event = (
     | RetryDecided
     | EpisodeFinished
     | EpisodeRequeued
+    | EpisodeReopened
     | TraceStarted
     | PhaseStarted
     | MessageAdded

@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit, urlunsplit
@@ -47,6 +47,17 @@ def url_secrets(url: str) -> list[str]:
     password = parts.password or parts.username or ""
     values = [value for name, value in parse_qsl(parts.query) if _is_credential(name, value)]
     return [password, unquote(password), *values]
+
+
+def sent_secrets(headers: Mapping[str, str], url: str) -> list[str]:
+    """The credentials of a request that other code made."""
+    named = {
+        name: value
+        for name, value in headers.items()
+        # An idempotency key is no secret, and each request has a new one.
+        if is_secret_name(name) and "idempotency" not in name.lower()
+    }
+    return [*header_secrets(named), *url_secrets(url)]
 
 
 def _is_credential(name: str, value: str) -> bool:

@@ -2,9 +2,11 @@
 own under the monitor."""
 
 import os
+import signal
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from functools import partial
 
 from vf_engine.jsonio import Json
 from vf_tui.cli.status import FAILED, FINISHED, run_status
@@ -51,7 +53,7 @@ def launch(arguments: list[str], set_up: SetUp, *, fails_on_change: bool = False
         if process and not is_watched:
             process.discard()
     if process and is_watched:
-        return _under_monitor(process, settings, set_up)
+        return under_monitor(process, settings, set_up)
     from vf_tui.cli.run_process import run_plainly
 
     return run_plainly(settings, set_up, fails_on_change=fails_on_change)
@@ -66,10 +68,12 @@ def loading_notice() -> Iterator[None]:
         print("\r\x1b[K", end="", file=sys.stderr, flush=True)
 
 
-def _under_monitor(process: RunProcess, settings: Json, set_up: SetUp) -> int:
+def under_monitor(process: RunProcess, settings: Json, set_up: SetUp | list[str]) -> int:
+    """For a tap, `set_up` is its command."""
+    is_a_tap = isinstance(set_up, list)
     try:
         process.start(settings, set_up)
-        with loading_notice():
+        with nullcontext() if is_a_tap else loading_notice():
             os.nice(_MONITOR_NICENESS)
             # Textual loads while the run's process loads the env.
             from vf_engine.read.formats.opening import open_run
@@ -82,5 +86,10 @@ def _under_monitor(process: RunProcess, settings: Json, set_up: SetUp) -> int:
     except DiedLoading as error:
         print(f"vf-tui: {error}", file=sys.stderr)
         return FAILED
-    store = watch(open_run(started.folder))
+    reader = open_run(started.folder)
+    reader.store.tap_urls = started.urls
+    for variable, url in started.urls.items():
+        # It stays in the terminal, for after the monitor is left.
+        print(f"{variable}={url}", flush=True)
+    store = watch(reader, partial(process.interrupt, signal.SIGINT) if is_a_tap else None)
     return FINISHED if store.is_live else run_status(store)

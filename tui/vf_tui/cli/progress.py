@@ -7,16 +7,22 @@ import anyio
 
 from vf_engine.events import types as ev
 from vf_engine.read.store.run import RunStore
-from vf_engine.run.runner.run import Run
+from vf_engine.run.runner.base import BaseRun
 from vf_tui.render.numbers import clock
-from vf_tui.render.run_text import busy_words, expected_calls_text, reward_text, target_text
+from vf_tui.render.run_text import (
+    busy_words,
+    expected_calls_text,
+    progress_words,
+    reward_text,
+    target_text,
+)
 
 LINE_SECONDS = 5
 FAILURES_SHOWN = 10
 
 
 async def report_progress(
-    run: Run, say: Callable[[str], None], started: Callable[[], None]
+    run: BaseRun, say: Callable[[str], None], started: Callable[[], None], *, regularly: bool = True
 ) -> None:
     """`started` is called once the run's folder can be opened."""
     failures = 0
@@ -28,7 +34,8 @@ async def report_progress(
                     say(f"running {target_text(run.store)}\nsaving to {run.folder.shown}")
                     if event.derivation and event.derivation.expected_calls is not None:
                         say(expected_calls_text(event.derivation.expected_calls))
-                    group.start_soon(_report_regularly, run.store, say)
+                    if regularly:
+                        group.start_soon(_report_regularly, run.store, say)
                 elif type(event) is ev.ReplyAwaited:
                     episode = run.store.rows[event.episode].id
                     say(f"waiting for you: vf-tui ctl {run.folder.shown} reply {episode} TEXT")
@@ -51,7 +58,7 @@ async def _report_regularly(store: RunStore, say: Callable[[str], None]) -> None
     while True:
         await anyio.sleep(LINE_SECONDS)
         if store.status == "running":
-            done = f"{totals.episodes:,}/{len(store.rows):,}"
+            done = progress_words(totals, store.planned)
             elapsed = clock(store.elapsed(time.time()))
             busy = f" · {words}" if (words := busy_words(store)) else ""
             say(

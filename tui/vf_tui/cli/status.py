@@ -15,6 +15,8 @@ PARTIAL = 3
 
 
 def run_status(store: "RunStore") -> int:
+    if store.ended and store.ended.exit_status is not None:
+        return store.ended.exit_status
     if store.ended is None or store.ended.is_fault:
         return FAILED
     if store.ended.status == "interrupted":

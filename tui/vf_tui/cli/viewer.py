@@ -18,8 +18,9 @@ from vf_tui.screens.monitor.screen import MonitorScreen
 from vf_tui.watched import Watched
 
 
-def watch(reader: RunReader) -> RunStore:
+def watch(reader: RunReader, on_ctrl_c: Callable[[], None] | None = None) -> RunStore:
     watched = Watched(reader)
+    watched.on_ctrl_c = on_ctrl_c
     show(lambda: MonitorScreen(watched))
     return watched.store
 

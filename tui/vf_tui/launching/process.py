@@ -4,6 +4,7 @@ import json
 import os
 import pickle
 import select
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -25,6 +26,8 @@ class StartedRun(NamedTuple):
     id: str
     files: list[str]
     """The env's source, and the files that its settings name."""
+    urls: dict[str, str] = {}
+    """Of a tap with no command, by variable."""
 
 
 class RunProcess:
@@ -34,10 +37,10 @@ class RunProcess:
     because a header's value on a command line could be read by anyone, for hours.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, module: str = "vf_tui.cli.background") -> None:
         self._unsent = b""
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "vf_tui.cli.background"],
+            [sys.executable, "-P", "-m", module],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -45,7 +48,8 @@ class RunProcess:
             cwd=_LAUNCH_DIRECTORY if os.path.isdir(_LAUNCH_DIRECTORY) else None,
         )
 
-    def start(self, settings: Json, set_up: SetUp) -> None:
+    def start(self, settings: Json, set_up: SetUp | list[str]) -> None:
+        """A tap's process takes its command in place of a set-up."""
         assert self._process.stdin is not None
         os.set_blocking(self._process.stdin.fileno(), False)
         self._unsent = pickle.dumps((settings, set_up))
@@ -85,11 +89,13 @@ class RunProcess:
         report = json.loads(line)
         if "error" in report:
             raise InputError(report["error"])
-        return StartedRun(Path(report["folder"]), report["id"], report["files"])
+        return StartedRun(
+            Path(report["folder"]), report["id"], report["files"], report.get("urls", {})
+        )
 
-    def interrupt(self) -> None:
+    def interrupt(self, number: int = signal.SIGTERM) -> None:
         """A run that has started saves what is in flight."""
-        self._process.terminate()
+        self._process.send_signal(number)
 
     def discard(self) -> None:
         """For one that was never given a run."""

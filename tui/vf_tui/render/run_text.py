@@ -22,7 +22,12 @@ def target_text(store: RunStore) -> str:
     )
     scripted = " (a scripted endpoint, not a model)" if started.scripted else ""
     engine = f", by {started.engine}" if started.engine else ""
-    return f"{started.env} on {', '.join(targets)}{scripted}{engine}"
+    models = f" on {', '.join(targets)}" if targets else ""
+    return f"{started.env}{models}{scripted}{engine}"
+
+
+def progress_words(totals: Totals, planned: int | None) -> str:
+    return f"{totals.episodes:,}" + ("" if planned is None else f"/{planned:,}")
 
 
 def reward_text(totals: Totals) -> str:

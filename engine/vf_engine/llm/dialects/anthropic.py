@@ -48,6 +48,9 @@ class AnthropicReply(Reply):
                 self._read_block(as_dict(event.get("delta")))
         return True
 
+    def message(self) -> Json:
+        return dict(_reply(self.response["content"])) if self.response else self.message_so_far()
+
     def _read_block(self, block: Json) -> None:
         if self._blocks:
             is_delta = as_text(block.get("type")).endswith("_delta")

@@ -72,6 +72,10 @@ class Reply(ABC):
         if piece:
             self.text.tool_calls.append(piece)
 
+    def message(self) -> Json:
+        """In the Chat dialect, with the ids of its tool calls once it is whole."""
+        return self.message_so_far()
+
     def message_so_far(self) -> Json:
         """In the Chat dialect. It is to be read, not sent: its tool calls have no ids."""
         message: Json = {"role": "assistant", "content": "".join(self.text.content)}
@@ -105,6 +109,14 @@ class Dialect(ABC):
     @abstractmethod
     def stream(self, response: Json) -> bytes:
         """That response as server-sent events."""
+
+    def earlier_turns(self, body: Json) -> str | None:
+        """The id under which the server keeps the conversation that the request goes on from."""
+        return None
+
+    def kept_as(self, body: Json, response: Json) -> list[str]:
+        """The ids by which a later request can go on from this response."""
+        return []
 
     def with_last_text(self, body: Json, text: str) -> Json:
         """The body with `text` as what its last message says."""

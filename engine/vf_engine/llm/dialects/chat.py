@@ -29,6 +29,7 @@ class _Choice(Struct, gc=False):
     finish_reason: str | None = None
     usage: Json | None = None
     error: Any = None
+    index: Any = 0
 
 
 class _Chunk(Struct, gc=False):
@@ -46,6 +47,9 @@ class ChatReply(Reply):
 
     def __init__(self) -> None:
         super().__init__()
+        self.has_many_choices = False
+        """Its request asked for several, of which the first is read. Otherwise an index means
+        nothing: some servers count their chunks with it."""
         self._has_choice = False
         self._reasoning_keys: dict[str, None] = {}
         self._details = Parts()
@@ -68,6 +72,8 @@ class ChatReply(Reply):
         if chunk.error or chunk.object == "error":
             raise reported_failure(chunk.error or jsonio.loads(data))
         usage = chunk.usage
+        if self.has_many_choices:
+            chunk.choices = [each for each in chunk.choices or () if not each.index]
         if chunk.choices:
             choice = chunk.choices[0]
             self._has_choice = True

@@ -34,6 +34,10 @@ class ResponsesReply(Reply):
             self._read_whole(event)
         return True
 
+    def message(self) -> Json:
+        output = as_dicts(as_dict(self.response).get("output"))
+        return dict(_reply(output)) if output else self.message_so_far()
+
     def _read_delta(self, kind: str, piece: str) -> None:
         if "call" in kind:
             self._add_arguments(piece)
@@ -118,6 +122,11 @@ def _content(content: object) -> object:
     ]
 
 
+def _conversation_id(body: Json) -> str:
+    given = body.get("conversation")
+    return as_text(as_dict(given).get("id", given))
+
+
 class ResponsesDialect(Dialect):
     route = "/responses"
     conversation_key = "input"
@@ -133,6 +142,12 @@ class ResponsesDialect(Dialect):
             run = list(group)
             messages += [_reply(run)] if is_reply else map(_input, run)
         return messages
+
+    def earlier_turns(self, body: Json) -> str | None:
+        return as_text(body.get("previous_response_id")) or _conversation_id(body) or None
+
+    def kept_as(self, body: Json, response: Json) -> list[str]:
+        return [*filter(None, (as_text(response.get("id")), _conversation_id(body)))]
 
     def new_reply(self) -> ResponsesReply:
         return ResponsesReply()

@@ -151,6 +151,9 @@ class Progress:
                 self._set(_ENV, "env", time, event.hook)
             case ev.RetryDecided() if event.wait is not None:
                 if event.request is not None:
+                    # Its earlier calls may be from before the episode was reopened.
+                    self._requests.setdefault(event.request, ((event.trace or 0, 0), False))
+                    self.calls.setdefault(event.request, event.number - 1)
                     self._on_request(event.request, "backoff", time).retry = event
                 else:
                     lane = _ENV if event.trace is None else (event.trace, 0)

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+from vf_engine.events.types import RunStarted
+
 
 @dataclass(frozen=True)
 class Capabilities:
@@ -25,8 +27,15 @@ class Capabilities:
     """Another program played its episodes, so their threads and compactions are inferred."""
     is_steerable: bool = True
     """A live run takes commands."""
+    is_planned: bool = True
+    """It plays its episodes itself, and so knows how many there will be, and can cancel one."""
     has_task_index: bool = True
     """An episode's task can be read without parsing all of the episode."""
+
+    @classmethod
+    def of(cls, started: RunStarted) -> "Capabilities":
+        """A journal records everything, but of another engine's episodes only what can be seen."""
+        return cls(is_observed=started.engine != "", is_planned=not started.is_tapped)
 
     def with_records_of(self, other: "Capabilities") -> "Capabilities":
         """For a run whose files are of both kinds."""

@@ -294,6 +294,8 @@ class EpisodeDetail:
                 self.cut_off()
                 if self.attempts:
                     self.attempts[-1].requeued = event.time
+            case ev.EpisodeReopened():
+                self._reopen(self.attempts[-1])
             case ev.EpisodeFinished():
                 self._end_play(is_cancelled=event.status == "cancelled")
             case ev.AttemptStarted():
@@ -341,6 +343,12 @@ class EpisodeDetail:
             previous.next, previous.is_abandoned = attempt, previous is not self._result
         self.attempts.append(attempt)
         self._is_playing = True
+
+    def _reopen(self, attempt: RecordedAttempt) -> None:
+        self._is_playing, self._result = True, None
+        attempt.end, attempt.is_cancelled = None, False
+        for trace in attempt.traces:
+            trace.outcome = trace.finished = None
 
     def _end_play(self, *, is_cancelled: bool) -> None:
         if not self._is_playing:

@@ -71,6 +71,8 @@ class RunStore:
         self.capabilities = capabilities or Capabilities()
         self.caveat: str | None = None
         """Where the reader had to overrule the run's files."""
+        self.tap_urls: dict[str, str] = {}
+        """By variable. They are never saved, so only the monitor that began a tap knows them."""
         self.last_time = started.time
         self._order_version = 0
         self._replies: dict[int, dict[tuple[int, int], LiveReply]] = {}
@@ -113,7 +115,7 @@ class RunStore:
             return self.ended.reason
         if not self.is_alive:
             return self.last_words or "its process died"
-        return self.steered.reason if self.steered else None
+        return self.last_words or (self.steered.reason if self.steered else None)
 
     def spec_of(self, trace: RecordedTrace) -> AgentSpec:
         """As it was then: a resume may have moved the agent to another URL."""
@@ -125,7 +127,7 @@ class RunStore:
     @property
     def planned(self) -> int | None:
         if self.capabilities.records_status:
-            return len(self.rows)
+            return len(self.rows) if self.capabilities.is_planned else None
         return self._expected if self._expected and self._expected >= len(self.rows) else None
 
     @property
@@ -172,6 +174,9 @@ class RunStore:
             if type(event) is ev.EpisodeRequeued:
                 self._requeue(row)
                 return
+            if type(event) is ev.EpisodeReopened:
+                self._reopen(row)
+                return
             if row.progress is None:
                 row.progress = self._begin(row, event.time)
             if type(event) is ev.CallFinished:
@@ -183,6 +188,10 @@ class RunStore:
             ev.count(self.spent, event)
         elif isinstance(event, ev.EpisodesPlanned):
             self._plan(event)
+        elif isinstance(event, ev.AgentSeen):
+            self.started.agents = {**self.started.agents, event.name: event.spec}
+        elif isinstance(event, ev.RecordingFailed):
+            self.caveat = event.warning
         elif isinstance(event, ev.RunFinished):
             self._drop_unfinished()
             self.ended, self.last_time = event, event.time
@@ -207,10 +216,11 @@ class RunStore:
 
     def _plan(self, event: ev.EpisodesPlanned) -> None:
         self.task_keys |= zip(event.tasks, event.keys, strict=True)
+        rollouts = range(event.first_rollout, event.first_rollout + event.rollouts)
         episodes: Iterable[tuple[int, int, DerivedEpisode | None]] = (
             ((each.task, each.rollout, each) for each in event.derived)
             if event.derived
-            else product(event.tasks, range(event.rollouts), [None])
+            else product(event.tasks, rollouts, [None])
         )
         for task, rollout, origin in episodes:
             row = Row(len(self.rows), task, rollout, NOTHING_SPENT, origin=origin)
@@ -238,6 +248,12 @@ class RunStore:
             self.totals.count(row, -1)
             row.status = "queued"
         self._order_version += 1
+
+    def _reopen(self, row: Row) -> None:
+        del self.done[row.number]
+        self.totals.count(row, -1)
+        row.plays, row.reward, row.error = 0, None, None
+        row.progress = self._begin(row, row.started or self.last_time)
 
     def _begin(self, row: Row, time: float) -> Progress:
         if row.plays:

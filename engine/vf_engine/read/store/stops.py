@@ -3,12 +3,14 @@
 from vf_engine.events.records import (
     CUT_OFF_FINISHES,
     DIVERGED,
+    INFERRED_END,
     NORMAL_FINISHES,
+    REWARD_POSTED,
     TOKEN_LIMITS,
     AgentSpec,
     Limit,
 )
-from vf_engine.events.types import SubagentFinished
+from vf_engine.events.types import TAP, SubagentFinished
 from vf_engine.read.store.episode import RecordedTrace
 
 _UNITS = {
@@ -20,6 +22,8 @@ _UNITS = {
 _PLAIN = {
     "agent_completed": "The agent gave its answer.",
     "user_closed": "The env ended the conversation.",
+    INFERRED_END: "No more requests came, so it is inferred to have ended.",
+    REWARD_POSTED: "Its program posted its reward.",
     "cancelled": "It was cancelled before it finished.",
 }
 
@@ -95,7 +99,9 @@ def _cut_reply(trace: RecordedTrace, spec: AgentSpec | None, before: str) -> str
         for key in (spec.sampling if spec else ())
         if key.key in TOKEN_LIMITS and isinstance(key.value, int)
     ]
-    if not limits:
+    if spec and spec.harness == TAP:
+        cause = "the token limit."
+    elif not limits:
         cause = f"the server's own token limit. Set one with {_flag(trace, 'sampling.max-tokens')}."
     else:
         key = limits[0]

@@ -33,6 +33,9 @@ def load_episode(number: int, events: Iterable[ev.Event]) -> EpisodeDetail:
         try:
             if isinstance(event, ev.TraceStarted) and event.spec:
                 graphs[event.trace] = MessageGraph(event)
+            elif isinstance(event, ev.EpisodeReopened):
+                for reopened in graphs.values():
+                    reopened.end = None
             graph = graphs.get(getattr(event, "trace", None)) if graphs else None
             if graph is None or not graph.take(event):
                 detail.apply(event)

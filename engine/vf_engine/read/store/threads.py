@@ -4,6 +4,7 @@ The links that a harness declares decide. Without any, the shape of the graph do
 found that way is marked as inferred.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -14,6 +15,12 @@ from vf_engine.read.store.echoes import Echoes
 
 _RECENT_THREADS = 32
 """How many are asked whether a fresh conversation continues from their summary."""
+_ASKS_FOR_A_SUMMARY = re.compile("summar|compact|condens|recap|hand-?off|checkpoint", re.IGNORECASE)
+
+
+def asks_for_a_summary(message: Json) -> bool:
+    """A tap also sees the calls of judges, which quote a reply just as a compaction does."""
+    return message["role"] == "user" and _ASKS_FOR_A_SUMMARY.search(text_of(message)) is not None
 
 
 @dataclass(eq=False)
@@ -39,6 +46,7 @@ class ObservedRequest:
 class MessageGraph:
     def __init__(self, start: ev.TraceStarted) -> None:
         self.start = start
+        self.is_tapped = start.spec is not None and start.spec.harness == ev.TAP
         self.messages: dict[int, ev.MessageAdded] = {}
         self.depths: dict[int | None, int] = {None: 0}
         """How many messages there are up to each one."""
@@ -187,6 +195,7 @@ class ThreadInference:
                 and last.reply not in self._continued
                 and graph.depths[last.tip] > graph.depths[request.tip]
                 and graph.message(last.tip)["role"] == "user"
+                and (not graph.is_tapped or asks_for_a_summary(graph.message(last.tip)))
                 and (said := text_of(graph.message(last.reply)).strip())
                 and any(said in text_of(graph.message(number)) for number in fresh)
             ):

@@ -15,11 +15,14 @@ import httpx
 
 from vf_engine.errors import Diverged
 from vf_engine.events import types as ev
-from vf_engine.events.records import DIVERGED, AgentSpec, Error, Outcome, SamplingKey
-from vf_engine.events.sampling import sampling_keys
+from vf_engine.events.records import DIVERGED, AgentSpec, Error, Outcome
+from vf_engine.events.sampling import set_by_caller
 from vf_engine.jsonio import Json
 from vf_engine.llm.faults import status_failure
-from vf_engine.redaction.settings import header_secrets, is_secret_name, public_url, url_secrets
+from vf_engine.redaction.settings import (
+    public_url,
+    sent_secrets,
+)
 from vf_engine.run.calls.answers import HttpAnswer, refusal
 from vf_engine.run.calls.call import Call
 from vf_engine.run.calls.current import Playing
@@ -106,8 +109,7 @@ class DirectCall:
         if episode is None:
             return None
         # The env's own code chose its keys, so no config names them.
-        headers = {name: text for name, text in self._sent.headers.items() if is_secret_name(name)}
-        episode.learn_secrets([*header_secrets(headers), *url_secrets(url)])
+        episode.learn_secrets(sent_secrets(self._sent.headers, url))
         if not episode.is_in_attempt:
             return None
         trace = _new_trace(episode, self._name, url, self._body)
@@ -173,11 +175,7 @@ class DirectCall:
 
 def _new_trace(episode: EpisodeRecorder, name: str, url: str, body: Json) -> TraceRecorder:
     trace = episode.new_trace()
-    keys = [
-        SamplingKey(key, {}, None, value, "set by its caller")
-        for key, value in sampling_keys(body).items()
-    ]
-    spec = AgentSpec(str(body.get("model")), public_url(url), "none", keys)
+    spec = AgentSpec(str(body.get("model")), public_url(url), "none", set_by_caller(body))
     trace.emit(
         ev.TraceStarted(
             *trace.stamp(), id="", agent=name, trainable=False, is_direct_call=True, spec=spec

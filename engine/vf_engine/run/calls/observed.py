@@ -33,15 +33,15 @@ from vf_engine.run.calls.request import ModelRequest
 _RULE = "the harness sent the same body again"
 
 
-def _digest(value: object) -> bytes:
+def digest(value: object) -> bytes:
     return blake2b(jsonio.dumps(value), digest_size=16).digest()
 
 
 def _likeness(message: Json) -> bytes:
     """A harness sends a reply back in its own words, often without its reasoning."""
     if message["role"] != "assistant":
-        return _digest(message)
-    return _digest([text_of(message).strip(), [(c.id, c.name) for c in tool_calls_of(message)]])
+        return digest(message)
+    return digest([text_of(message).strip(), [(c.id, c.name) for c in tool_calls_of(message)]])
 
 
 def _whole_response(call: Call, request: ModelRequest) -> Json | None:
@@ -53,6 +53,10 @@ def _whole_response(call: Call, request: ModelRequest) -> Json | None:
         model = str(request.settings.get("model"))
         return CHAT.response(model, reply.message(), reply.finish_reason, reply.usage)
     return reply.response
+
+
+def messages_of(dialect: Dialect, body: Json) -> list[Json]:
+    return [chat_message(dict(message)) for message in dialect.conversation(body)]
 
 
 def with_body(sent: httpx.Request, body: Json) -> httpx.Request:
@@ -83,22 +87,34 @@ class ObservedTrace:
 
     def begin(self, url: str, body: Json) -> "ObservedRequest":
         encoded = jsonio.dumps(body)
-        digest = blake2b(encoded, digest_size=16).digest()
-        if (earlier := self._requests.get(digest)) and earlier.note_if_retried():
+        key = blake2b(encoded, digest_size=16).digest()
+        if (earlier := self._requests.get(key)) and earlier.note_if_retried():
             return earlier
         dialect = dialect_of(url) or CHAT
         match, used = self._match(dialect, body, encoded)
         replacement, body = (None if used is body else used), used
-        messages = [chat_message(dict(message)) for message in dialect.conversation(body)]
+        request = self._requests[key] = self.begin_new(
+            url, dialect, body, messages_of(dialect, body), len(encoded)
+        )
+        request.model_request.match, request.replacement = match, replacement
+        return request
+
+    def begin_new(
+        self,
+        url: str,
+        dialect: Dialect,
+        body: Json,
+        messages: list[Json],
+        body_bytes: int,
+        after: int | None = None,
+    ) -> "ObservedRequest":
+        """For a request that is no retry. `after` is the message that `messages` follow, where
+        the server keeps the conversation so far."""
         wire = Wire(public_url(url))
         if type(items := body.get(dialect.conversation_key)) is list:
             wire.field, wire.tip = dialect.conversation_key, self._add_items(items)
             body = {**body, dialect.conversation_key: None}
-        request = self._requests[digest] = self._announce(
-            dialect, body, messages, wire, len(encoded)
-        )
-        request.model_request.match, request.replacement = match, replacement
-        return request
+        return self._announce(dialect, body, messages, wire, body_bytes, after)
 
     def _match(self, dialect: Dialect, body: Json, encoded: bytes) -> tuple[Match, Json]:
         """What the recording makes of a body, and the body that then stands in its place."""
@@ -138,10 +154,11 @@ class ObservedTrace:
         messages: list[Json],
         wire: Wire | None,
         body_bytes: int,
+        tip: int | None = None,
     ) -> "ObservedRequest":
         recorder = self.recorder
         number = next(recorder.episode.request_numbers)
-        tip = previous_tokens = None
+        previous_tokens = None
         for message in messages:
             known = self._messages.get((tip, _likeness(message)))
             tip = self._new_message(message, tip) if known is None else known
@@ -164,7 +181,7 @@ class ObservedTrace:
         """Returns the last one's number."""
         tip = None
         for item in items:
-            key = tip, _digest(item)
+            key = tip, digest(item)
             if key not in self._items:
                 number = self._items[key] = next(self.recorder.episode.message_numbers)
                 self.recorder.emit(ev.ItemAdded(*self.recorder.stamp(), number, item, tip))
@@ -279,12 +296,17 @@ class ObservedRequest:
                 self.failure = failure
 
     def finish(
-        self, message: Json | None, usage: Usage | None, failure: BaseException | None
-    ) -> None:
-        """`usage` is what the sender read, which leaves out some of what providers bill."""
+        self,
+        message: Json | None,
+        usage: Usage | None,
+        failure: BaseException | None,
+        estimate: Usage | None = None,
+    ) -> int | None:
+        """`usage` is what the sender read, which leaves out some of what providers bill, and
+        `estimate` stands in where there is none. Returns the number of the reply."""
         call = self.call
         if call is None or call.finished is not None:
-            return
+            return None
         if message is None and call.reply.started:
             message = call.reply.message_so_far()
         result = CallResult(usage=call.reply.usage or usage)
@@ -294,7 +316,10 @@ class ObservedRequest:
             settings = self.model_request.settings
             result.response = _whole_response(call, self.model_request)
             result.remarks = remarks_on(settings, call.finish_reason, result.usage, self._size)
+        if result.usage is None and estimate is not None:
+            result.usage, result.estimated = estimate, True
         call.finish(result, failure)
+        return result.reply
 
     def begin_unseen(self) -> None:
         self.call = self.model_request.start_unadmitted()

@@ -100,6 +100,10 @@ class ModelRequest:
             admission = episode.services.admission
             return await admission.admit(episode.episode, agent, held)
 
+    async def start_admitted(self) -> Call:
+        """For a call that only its sender may answer or repeat."""
+        return self._new_call(await self._admission(self.agent))
+
     def start_unadmitted(self) -> Call:
         """For a call that can't wait, or was made already. Raises Diverged."""
         self._report_divergence()

@@ -5,7 +5,7 @@ import importlib.util
 import sys
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from types import ModuleType
@@ -88,6 +88,8 @@ def import_plugin(plugin_id: str, kind: str, built_in: dict[str, str]) -> Module
     try:
         return _import_file(path) if path else importlib.import_module(name)
     except (Exception, SystemExit) as error:
+        if _is_for_verifiers_0_1(name, path):
+            raise _for_the_tap(name) from error
         missing = error.name if isinstance(error, ModuleNotFoundError) else None
         if f"{missing}.".startswith("verifiers.") and not sys.modules.get("verifiers"):
             raise InputError(
@@ -101,6 +103,25 @@ def import_plugin(plugin_id: str, kind: str, built_in: dict[str, str]) -> Module
     raise InputError(
         f"no {kind} {plugin_id!r}: there is no module {name} to import. "
         f"Give an installed module, a .py file{choices and ' or '}{choices}"
+    )
+
+
+def _is_for_verifiers_0_1(name: str, path: Path | None) -> bool:
+    """By its source, since it can seldom be imported without that version."""
+    with suppress(Exception):
+        spec = None if path else importlib.util.find_spec(name)
+        source = (path or Path((spec and spec.origin) or "")).read_text(encoding="utf-8")
+        is_newer = "verifiers.v1" in source or "vf_engine" in source
+        return "def load_environment(" in source and not is_newer
+    return False
+
+
+def _for_the_tap(name: str) -> InputError:
+    return InputError(
+        f"{name} is a verifiers 0.1 environment, which only verifiers 0.1 runs. To watch it live, "
+        "tap that version's vf-eval, with your URL, MODEL and KEY_VAR:\n"
+        f"  vf-tui tap --client.base-url URL -- vf-eval {name} -b '{{url}}' -m MODEL -k KEY_VAR "
+        "--disable-tui -s"
     )
 
 
@@ -149,10 +170,7 @@ def required_class(module: ModuleType, base: type) -> Any:
     if found := exported_class(module, base):
         return found
     if hasattr(module, "load_environment"):
-        raise InputError(
-            f"{module.__name__} is a verifiers 0.1 environment, which only verifiers 0.1 runs; "
-            "run it there, and open its results with `vf-tui`"
-        )
+        raise _for_the_tap(module.__name__)
     raise InputError(
         f"{module.__name__} exports no {base.__name__}: "
         f'name its subclass in __all__, as in __all__ = ["My{base.__name__}"]'

@@ -28,20 +28,35 @@ class RunNameConfig(BaseConfig):
     attach: VerifiersOnly = None
 
 
-class RunOptions(BaseConfig):
-    """What holds for a run on any engine."""
+class RecordingOptions(BaseConfig):
+    """What holds whoever plays the episodes: where they are saved, and what they may spend."""
 
     run: RunNameConfig = RunNameConfig()
-    num_rollouts: PositiveInt = 1
-    max_concurrent: PositiveInt | None = 128
-    call_retries: NonNegativeInt = 5
     max_cost: PositiveFloat | None = None
     """Dollars, as the endpoint reports them."""
     max_run_tokens: PositiveInt | None = None
     """Input and output, over every call."""
     output_dir: Path = Path("outputs")
-    verbose: bool = False
     rich: bool = True
+
+    def folder(self, default_name: str) -> Path:
+        name = self.run.dir or self.run.name or default_name
+        return (self.output_dir.expanduser() / name).absolute()
+
+    @field_validator("rich", mode="before")
+    @classmethod
+    def _table_means_on(cls, given: Any) -> Any:
+        # vf-eval writes a table of dashboard options for on, and null for off.
+        return isinstance(given, dict) or (given is not None and given)
+
+
+class RunOptions(RecordingOptions):
+    """What holds for a run on any engine."""
+
+    num_rollouts: PositiveInt = 1
+    max_concurrent: PositiveInt | None = 128
+    call_retries: NonNegativeInt = 5
+    verbose: bool = False
     clean: bool = Field(default=False, exclude=True)
     resume: bool = Field(default=False, exclude=True)
     dry_run: bool = Field(default=False, exclude=True)
@@ -68,12 +83,6 @@ class RunOptions(BaseConfig):
         if clean:
             raise ValueError("vf-tui never deletes a run; remove it yourself, or use a new name")
         return clean
-
-    @field_validator("rich", mode="before")
-    @classmethod
-    def _table_means_on(cls, given: Any) -> Any:
-        # vf-eval writes a table of dashboard options for on, and null for off.
-        return isinstance(given, dict) or (given is not None and given)
 
 
 class RunConfig(RunOptions):

@@ -63,6 +63,7 @@ def open_parent(path: Path) -> JournalRun:
             f"{reader.shown} has no journal of vf-tui's, so its requests were not recorded "
             "exactly; run its env with `vf-tui run` first"
         )
+    reader.require_env()
     reader.catch_up()
     return reader
 

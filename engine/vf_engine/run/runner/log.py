@@ -41,6 +41,15 @@ class OutputCapture:
             self._write(b"".join(self._early))
         start_logging(verbose=verbose)
 
+    def scrub(self) -> None:
+        """Take out of the log what was printed before it was known to be a secret."""
+        with self._lock, contextlib.suppress(OSError):
+            if self._log is not None:
+                printed = Path(self._log.name).read_bytes()
+                if (hidden := self._redactor.log(printed)) != printed:
+                    self._log.truncate(0)
+                    self._log.write(hidden)
+
     def close(self) -> None:
         # A marker, because a child process may hold the pipe open long after the run.
         sys.stdout.flush()

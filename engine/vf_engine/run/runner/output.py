@@ -34,7 +34,10 @@ def still_running(folder: RunFolder) -> InputError:
 class RunWriter:
     """Holds the run's lock for as long as it is open. Raises InputError."""
 
-    def __init__(self, folder: RunFolder, redactor: Redactor, *, resume: bool) -> None:
+    def __init__(
+        self, folder: RunFolder, redactor: Redactor, *, resume: bool, can_resume: bool = True
+    ) -> None:
+        self._can_resume = can_resume
         self._folder = folder
         self._redactor = redactor
         self._rows: list[bytes] = []
@@ -51,10 +54,8 @@ class RunWriter:
     def _create(self) -> FileIO:
         """A launch that got to no episode left nothing to lose, so its folder is used again."""
         folder = self._folder
-        taken = InputError(
-            f"{folder.path} already holds a run; choose another --run.name, "
-            "or add --resume to continue it"
-        )
+        resume = ", or add --resume to continue it" if self._can_resume else ""
+        taken = InputError(f"{folder.path} already holds a run; choose another --run.name{resume}")
         folder.path.mkdir(parents=True, exist_ok=True)
         names = set(os.listdir(folder.path))
         if is_unplayed(folder):
@@ -148,6 +149,10 @@ class RunWriter:
         self._saved.catch_up()
         if not self._saved.is_settled(rows):
             _replace(self._folder.traces, self._saved.settled_lines(rows))
+
+    def save_rows(self, lines: Iterator[bytes]) -> None:
+        """All of `traces.jsonl` at once. Raises OSError."""
+        _replace(self._folder.traces, map(self._redactor.records, lines))
 
     def sync(self) -> None:
         """So that a run which has ended outlasts its machine, on a disk that can promise that."""

@@ -59,6 +59,7 @@ def resumed_settings(given: Json) -> tuple[Json, bool]:
             f"{reader.path} was written by {reader.store.started.engine}, and vf-tui never writes "
             "into another program's run; resume it with that program"
         )
+    reader.require_env()
     folder, started = RunFolder(reader.folder.path.resolve()), reader.store.started
     if not names_taskset and os.path.isdir(started.workdir):
         os.chdir(started.workdir)

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import os
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import ExitStack, aclosing, asynccontextmanager, suppress
+from contextlib import ExitStack, aclosing, asynccontextmanager
 from time import time
 from typing import Literal
 
@@ -12,7 +12,6 @@ from msgspec.structs import replace
 
 from vf_engine.errors import InputError
 from vf_engine.events import types as ev
-from vf_engine.events.bus import Bus
 from vf_engine.events.folder import RunFolder
 from vf_engine.events.signature import sign
 from vf_engine.read.formats.journal.unplayed import has_no_start
@@ -28,31 +27,25 @@ from vf_engine.run.replay.deriving import DerivedRun, keep_found_tasks
 from vf_engine.run.replay.endpoints import with_recorded_hosts, with_saved_endpoints
 from vf_engine.run.replay.replacing import discard_replay
 from vf_engine.run.runner.admission import RunAdmission
+from vf_engine.run.runner.base import BaseRun
 from vf_engine.run.runner.briefing import Briefing
 from vf_engine.run.runner.budget import Budget
 from vf_engine.run.runner.output import RunWriter
 from vf_engine.run.runner.pause import Pause
 from vf_engine.run.runner.resuming import resumable_store, rows_to_run_again
+from vf_engine.run.runner.run_steering import RunSteering, rows_named
 from vf_engine.run.runner.scheduler import Scheduler
 from vf_engine.run.runner.sink import RunSink
 from vf_engine.run.runner.socket import ViewerSocket
-from vf_engine.run.runner.steering import Steering, rows_named
 from vf_engine.run.workers.first import FirstWorker
 from vf_engine.run.workers.pool import WorkerPool
 from vf_engine.run.workers.process import WorkerProcess
 
 logger = logging.getLogger(__name__)
 
-VIEWER_SECONDS = 30
-"""How long a monitor that is still starting counts as watching."""
-_CHANGES_A_ROW = {ev.AttemptStarted, ev.AttemptLost, ev.EpisodeFinished, ev.EpisodeRequeued}
-_SPENDS = {ev.CallFinished, ev.RetryDecided, ev.CompactionFinished, ev.RequestDiverged}
-
 
 def run_folder(env: EnvSummary) -> RunFolder:
-    options = env.options
-    name = options.run.dir or options.run.name or env.default_name
-    return RunFolder((options.output_dir.expanduser() / name).absolute())
+    return RunFolder(env.options.folder(env.default_name))
 
 
 def _crew_for(config: RunConfig | OtherEngineConfig) -> Crew:
@@ -62,7 +55,7 @@ def _crew_for(config: RunConfig | OtherEngineConfig) -> Crew:
     return ThisProcess(config)
 
 
-class Run:
+class Run(BaseRun):
     def __init__(
         self,
         config: RunConfig | OtherEngineConfig | Crew,
@@ -104,7 +97,6 @@ class Run:
             on_failure.callback(self._writer.close)
             try:
                 self.store = self._take_up() if self.options.resume else RunStore(self._started)
-                """The run's rows and totals. Of an episode in flight it knows what it has spent."""
                 self._reruns = [row for typed in reruns for row in rows_named(self.store, typed)]
                 parent = derived.parent if derived else None
                 self._briefing = Briefing(self.store, self.folder, parent)
@@ -112,11 +104,8 @@ class Run:
             except OSError as error:
                 raise InputError(f"can't write to {self.folder.path}: {error.strerror}") from None
             on_failure.pop_all()
-        self.bus = Bus(self._save, self._note)
-        self._stop: tuple[str, bool] | None = None
+        super().__init__(self.folder, self._writer, self.store, env.redactor)
         self._scheduler: Scheduler | None = None
-        self.is_saved = True
-        """False once a write has failed."""
 
     def _derived_tasks(self, derived: DerivedRun) -> TaskKeys:
         unedited = frozenset(derived.parent.store.task_keys.values())
@@ -152,24 +141,9 @@ class Run:
         )
         return store
 
-    def _note(self, event: ev.Event) -> None:
-        if not isinstance(event, ev.EpisodeEvent) or type(event) in _CHANGES_A_ROW:
-            self.store.apply(event)
-        elif type(event) in _SPENDS:
-            # For an episode that its worker never gets to sum up.
-            ev.count(self.store.rows[event.episode].tally, event)
-            ev.count(self.store.spent, event)
-
-    def _save(self, events: list[ev.Event]) -> None:
-        if self.is_saved:
-            try:
-                self._writer.write(events)
-            except OSError as error:
-                # The journal stays a true prefix of the run, which is what resuming needs.
-                self.is_saved, self._stop = False, None
-                self._give_up(
-                    f"can't write to the run's folder ({error.strerror}); fix that and --resume"
-                )
+    def _write_failed(self, error: OSError) -> None:
+        self._stop = None
+        self._give_up(f"can't write to the run's folder ({error.strerror}); fix that and --resume")
 
     def stop(self, reason: str, is_fault: bool = False) -> None:
         """Start nothing more, and save the episodes in flight as cancelled."""
@@ -177,9 +151,6 @@ class Run:
         self.on_stop(self._stop[1])
         if self._scheduler is not None:
             self._scheduler.stop()
-
-    def close_files(self) -> None:
-        self._writer.close()
 
     def _give_up(self, fault: str) -> None:
         self.stop(fault, is_fault=True)
@@ -196,23 +167,6 @@ class Run:
             if self.store.ended is None:
                 self.stop("stopped by its caller")
             await playing
-
-    async def execute(self) -> RunStore:
-        delivery = asyncio.create_task(self.bus.deliver())
-        try:
-            async with ViewerSocket(self.bus, self.env.redactor) as socket:
-                try:
-                    await self._play(socket)
-                finally:
-                    await self._conclude()
-                    if not self.is_saved and self._stop:
-                        await socket.tell_viewers(self._stop[0])
-        finally:
-            self.bus.close()
-            await delivery
-            self._writer.sync()
-            self._writer.close()
-        return self.store
 
     async def _play(self, socket: ViewerSocket) -> None:
         options, store, crew = self.options, self.store, self.crew
@@ -233,9 +187,11 @@ class Run:
         scheduler.room_for_episodes = admission.room_for_episodes
         sink = RunSink(self.bus, self.env.redactor, may_be_blocked=isinstance(crew, ThisProcess))
         budget = Budget(options.max_cost, options.max_run_tokens, replace(store.spent))
-        steering = Steering(store, self.bus, pause, scheduler, budget, admission, crew, self.stop)
+        steering = RunSteering(
+            store, self.bus, pause, scheduler, budget, admission, crew, self.stop
+        )
         sink.on_call_finished = steering.call_finished
-        socket.serve(steering, VIEWER_SECONDS if self._watched else 0)
+        socket.serve(steering, awaits_viewer=self._watched)
         run_side = RunSide(
             store.started,
             EpisodeServices(sink, admission, self.env.redactor, options.call_retries),
@@ -284,8 +240,7 @@ class Run:
             await scheduler.finished.wait()
             raise
 
-    async def _conclude(self) -> None:
-        self.bus.flush()
+    async def _conclude(self) -> ev.RunFinished:
         if self.is_saved and any(row.plays > 1 or self.options.resume for row in self.store.rows):
             try:
                 await asyncio.to_thread(self._writer.settle_rows, self.store.rows)
@@ -304,13 +259,4 @@ class Run:
         status: Literal["finished", "interrupted"] = (
             "interrupted" if reason and not is_whole else "finished"
         )
-        finished = ev.RunFinished(time(), status, reason, is_fault)
-        self.bus.publish(finished)
-        self.bus.flush()
-        if not self.is_saved:
-            with suppress(OSError):
-                self._writer.repair()
-                self._writer.discard_rows()
-                self._writer.write([finished])
-            if reason is None and self._stop:
-                self.store.apply(ev.RunFinished(time(), "interrupted", *self._stop))
+        return ev.RunFinished(time(), status, reason, is_fault)

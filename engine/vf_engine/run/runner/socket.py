@@ -17,6 +17,8 @@ from vf_engine.run.runner.steering import Steering
 from vf_engine.run.runner.tokens import ScrubbedTokens
 
 TOKEN_SECONDS = 0.05
+VIEWER_SECONDS = 30
+"""How long a monitor that is still starting counts as watching."""
 _LONGEST_COMMAND = 1 << 24
 """A reply that a person pastes is one."""
 _LONGEST_FOLDER = 70
@@ -39,7 +41,8 @@ class ViewerSocket:
         self._redactor = redactor
         self._serving: asyncio.Task[None] | None = None
         self._awaited_viewer: asyncio.TimerHandle | None = None
-        self._last_words: str | None = None
+        self.last_words: str | None = None
+        """Viewers are sent this in place of tokens, once the journal can't be written."""
 
     async def __aenter__(self) -> Self:
         parent = tempfile.gettempdir()
@@ -56,13 +59,13 @@ class ViewerSocket:
         await self._listener.aclose()
         shutil.rmtree(self._folder, ignore_errors=True)
 
-    def serve(self, steering: Steering, await_viewer_seconds: float) -> None:
+    def serve(self, steering: Steering, *, awaits_viewer: bool) -> None:
         self._steering = steering
         self._serving = asyncio.create_task(self._listener.serve(self._handle))
-        if await_viewer_seconds:
+        if awaits_viewer:
             steering.viewers += 1
             loop = asyncio.get_running_loop()
-            self._awaited_viewer = loop.call_later(await_viewer_seconds, self._stop_awaiting_viewer)
+            self._awaited_viewer = loop.call_later(VIEWER_SECONDS, self._stop_awaiting_viewer)
 
     def _stop_awaiting_viewer(self) -> None:
         if self._awaited_viewer is not None:
@@ -72,7 +75,7 @@ class ViewerSocket:
 
     async def tell_viewers(self, last_words: str) -> None:
         """For when the journal can't say why the run is ending."""
-        self._last_words = last_words
+        self.last_words = last_words
         await anyio.sleep(4 * TOKEN_SECONDS)
 
     async def _handle(self, stream: SocketStream) -> None:
@@ -108,6 +111,6 @@ class ViewerSocket:
     async def _stream_tokens(self, stream: SocketStream) -> None:
         watcher = ScrubbedTokens(self._bus, self._redactor)
         while True:
-            if news := self._redactor.values(self._last_words) or watcher.take():
+            if news := self._redactor.values(self.last_words) or watcher.take():
                 await stream.send(jsonio.dumps(news) + b"\n")
             await anyio.sleep(TOKEN_SECONDS)

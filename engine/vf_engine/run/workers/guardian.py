@@ -26,9 +26,7 @@ def start_worker(lifeline: int, board: Board, worker_only: list[int]) -> str:
     """Returns only in the worker, with its scratch folder. `lifeline` closes when the run ends."""
     # The terminal's signals are for the run, which decides how its workers end.
     os.setsid()
-    if sys.platform == "linux":
-        # A process whose parent has ended, as a daemon's has, becomes our child and not init's.
-        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    adopt_orphans()
     scratch = tempfile.mkdtemp(prefix="vf-worker-")
     if (worker := os.fork()) == 0:
         os.setpgid(0, 0)
@@ -42,7 +40,7 @@ def start_worker(lifeline: int, board: Board, worker_only: list[int]) -> str:
         pass
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(worker, signal.SIGKILL)
-    _end_orphans()
+    end_orphans()
     shutil.rmtree(scratch, ignore_errors=True)
     status = os.waitstatus_to_exitcode(ended[1])
     # As a shell reports it.
@@ -68,7 +66,13 @@ def _outlive_the_run(lifeline: int, board: Board, scratch: str) -> None:
     os.kill(int(board.numbers[PID]), signal.SIGKILL)
 
 
-def _end_orphans() -> None:
+def adopt_orphans() -> None:
+    """A process whose parent has ended, as a daemon's has, becomes our child and not init's."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def end_orphans() -> None:
     with suppress(ChildProcessError):
         while True:
             if os.waitpid(-1, os.WNOHANG)[0] == 0:

@@ -15,6 +15,7 @@ class Subcommand(NamedTuple):
 _STARTING = (
     Subcommand("demo", "", "a live run that needs no key and no network"),
     Subcommand("run", "TASKSET ...", "run an evaluation and open its monitor"),
+    Subcommand("tap", "-- COMMAND", "record any program's model calls, and open the monitor"),
     Subcommand(None, "RUN", "reopen a run's folder, live or finished"),
     Subcommand(
         None, "[FOLDER...]", "browse the runs there, or in ./outputs and ./environments/*/outputs"

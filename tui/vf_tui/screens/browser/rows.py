@@ -8,7 +8,8 @@ from vf_engine.read.catalog import Listing
 from vf_tui.render.blocks import Block, fixed, note
 from vf_tui.render.lines import Line, fitting, spread
 from vf_tui.render.numbers import UNKNOWN, age, score
-from vf_tui.screens.common.run_header import STATUS_INKS, figure_parts, progress_words
+from vf_tui.render.run_text import progress_words
+from vf_tui.screens.common.run_header import STATUS_INKS, figure_parts
 from vf_tui.screens.episode.tabs.sampling import agents_table
 
 _MARKS = {"running": "●", "paused": "●", "finished": "✓", "interrupted": "⊘", "unknown": "·"}

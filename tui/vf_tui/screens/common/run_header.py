@@ -17,6 +17,7 @@ from vf_tui.render.run_text import (
     demo_source,
     in_flight_words,
     origin_text,
+    progress_words,
     remark_words,
 )
 from vf_tui.render.workers import blockers_text, blocking_episode
@@ -37,6 +38,7 @@ def header_lines(watched: Watched, width: int) -> list[Line]:
         fitting([*figure_parts(store.totals, store.capabilities), *_alerts(watched.vigil)], inner),
         _stops(reader, inner),
         *_demo_bug(store),
+        *_tap_urls(store),
     )
     return [[(" ", ""), *line] for line in lines]
 
@@ -105,8 +107,9 @@ def _demo_bug(store: RunStore) -> list[Line]:
     return [[(f"A reward in {source} has a bug. Replay and watch, then fix it.", "accent")]]
 
 
-def progress_words(totals: Totals, planned: int | None) -> str:
-    return f"{totals.episodes:,}" + ("" if planned is None else f"/{planned:,}")
+def _tap_urls(store: RunStore) -> list[Line]:
+    urls = store.tap_urls.items() if store.is_live else ()
+    return [[(f"{variable}=", "dim"), (url, "accent")] for variable, url in urls]
 
 
 def _progress(store: RunStore, now: float, width: int) -> Line:

@@ -9,7 +9,7 @@ from vf_tui.keys import bind
 from vf_tui.screens.common.base import Part
 from vf_tui.screens.common.question import Question
 from vf_tui.screens.episode.sharing import EpisodeOnScreen
-from vf_tui.screens.launch.starting import NOT_RECORDED
+from vf_tui.screens.launch.starting import NOT_RECORDED, TAPPED
 from vf_tui.screens.parts.replaying import GROUP
 from vf_tui.watched import Watched
 
@@ -37,6 +37,8 @@ class Forking(Part):
         trace = request.thread.trace
         if not isinstance(run, JournalRun):
             self._offer_instead(NOT_RECORDED)
+        elif run.store.started.is_tapped:
+            self._offer_instead(TAPPED)
         elif trace.is_direct_call:
             self._offer_instead(
                 "The env's own code made this call, and only an agent's turn can be forked at. "

@@ -23,6 +23,11 @@ NOT_RECORDED = (
 )
 
 
+TAPPED = (
+    "A tap recorded this run, and saw only its model calls, so there is no env to replay or fork."
+)
+
+
 def start_from(
     app: App[Any],
     parent: JournalRun,

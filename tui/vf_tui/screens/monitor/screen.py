@@ -44,6 +44,7 @@ from vf_tui.widgets.row_list import RowList
 
 _GROUP = "Asking about the whole run"
 _SHORT_LINES = 16
+_NO_CALL = "No model call has reached the tap. A command's output is in the log."
 
 
 class MonitorScreen(RunScreen):
@@ -200,9 +201,9 @@ class MonitorScreen(RunScreen):
             if asked != self._asked and (selection.text or selection.sort):
                 self._has_chosen = False
             self._version, self._asked = selection.version, asked
-            self.episodes.empty = (
-                "No episode matches." if selection.terms else "No episode is here yet."
-            )
+            is_tapped = self.watched.store.started.is_tapped
+            none = _NO_CALL if is_tapped else "No episode is here yet."
+            self.episodes.empty = "No episode matches." if selection.terms else none
             self.episodes.show(selection.rows, self._chosen_row(selection.rows))
         self.filter_bar.redraw()
         self.episodes.refresh()

@@ -14,7 +14,7 @@ from vf_tui.screens.common.base import Hint, Part
 from vf_tui.screens.common.sharing import tell
 from vf_tui.screens.launch.loading import Opening
 from vf_tui.screens.launch.replay_dialog import ReplayChoice, ReplayDialog
-from vf_tui.screens.launch.starting import NOT_RECORDED, start_from
+from vf_tui.screens.launch.starting import NOT_RECORDED, TAPPED, start_from
 from vf_tui.watched import Watched
 
 GROUP = "Playing again"
@@ -36,12 +36,15 @@ class Replaying(Part):
     def hints(self) -> list[Hint]:
         watched = self.watched
         is_of_use = isinstance(watched.reader, JournalRun) and watched.store.totals.episodes
-        return [("replay", "replay")] if is_of_use and not watched.replays else []
+        is_possible = not (watched.replays or watched.store.started.is_tapped)
+        return [("replay", "replay")] if is_of_use and is_possible else []
 
     def action_replay(self) -> None:
         parent, store = self.watched.reader, self.watched.store
         if not isinstance(parent, JournalRun):
             tell(self.app, NOT_RECORDED, failed=True)
+        elif store.started.is_tapped:
+            tell(self.app, TAPPED, failed=True)
         elif not store.totals.episodes:
             tell(self.app, "No episode has finished yet.")
         else:

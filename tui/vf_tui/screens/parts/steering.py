@@ -58,6 +58,7 @@ class Steering(Part):
     def hints(self) -> Iterator[Hint]:
         if self.watched.can_be_steered:
             yield "pause", "resume" if self.watched.store.status == "paused" else "pause"
+        if self.watched.can_be_steered and self.watched.store.capabilities.is_planned:
             yield "cancel", "cancel"
             yield "rerun", "re-run"
             yield "concurrency(1)|concurrency(-1)", "at once"
@@ -75,7 +76,10 @@ class Steering(Part):
             elif key == "y":
                 steer(self.app, self.watched, command)
 
-        if question and (self.watched.can_be_steered or self._restarts_the_run(command)):
+        if not self.watched.store.capabilities.is_planned and command.action != "stop":
+            # A tap's answer says what it can't do, so there is nothing to ask.
+            steer(self.app, self.watched, command)
+        elif question and (self.watched.can_be_steered or self._restarts_the_run(command)):
             self.app.push_screen(Question(question, {"y": "Yes"}), answered)
         elif self._restarts_the_run(command):
             tell(self.app, "No episode has failed.")

@@ -8,10 +8,10 @@ from textual.app import ComposeResult
 from vf_engine.read.analysis.turn_rewards import TurnRewards, rewards_by_turn
 from vf_tui.keys import bind
 from vf_tui.render.lines import Line, fitting
-from vf_tui.render.run_text import calls_text, origin_text
+from vf_tui.render.run_text import calls_text, origin_text, progress_words
 from vf_tui.render.turn_rewards import TurnChart, original_text, step_text
 from vf_tui.screens.common.base import Hint, RunScreen
-from vf_tui.screens.common.run_header import progress_words, title_line
+from vf_tui.screens.common.run_header import title_line
 from vf_tui.watched import Watched
 from vf_tui.widgets.bars import Bar, TallBar
 from vf_tui.widgets.row_list import RowList

@@ -118,6 +118,8 @@ class JournalLoader:
                 event = self._decode(line)
                 if type(event) is ev.EpisodeFinished:
                     unfinished.pop(event.episode, None)
+                elif type(event) is ev.EpisodeReopened:
+                    unfinished[event.episode] = base + start + len(line) + 1
                 elif type(event) in (ev.RunStarted, ev.RunFinished):
                     yield from self._replay(unfinished, base + start)
                 if event is None or not self._apply(event, base + start, line):

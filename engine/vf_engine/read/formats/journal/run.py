@@ -32,6 +32,7 @@ from vf_engine.read.store.transcripts import Transcript, traces_from_events
 from vf_engine.redaction.settings import masked
 
 _DELETED = "the run was deleted; one that takes its place will be shown here"
+_TAP_AGAIN = "run its program under `vf-tui tap` again"
 
 
 class JournalRun(RunReader):
@@ -39,7 +40,7 @@ class JournalRun(RunReader):
 
     def __init__(self, folder: RunFolder) -> None:
         started, journal = _opened(folder.journal)
-        super().__init__(folder.opened_as, RunStore(started, _capabilities(started)))
+        super().__init__(folder.opened_as, RunStore(started, Capabilities.of(started)))
         self.folder = folder
         self._socket = RunSocket(self.store)
         self._is_deleted = False
@@ -93,7 +94,7 @@ class JournalRun(RunReader):
         return True
 
     def _start_over(self, started: RunStarted) -> None:
-        self.store.start_over(started, _capabilities(started))
+        self.store.start_over(started, Capabilities.of(started))
         self.damage.clear()
         self._socket.close()
         self.measured = 0.0
@@ -180,15 +181,20 @@ class JournalRun(RunReader):
         if self._is_deleted:
             return live.Answer(False, _DELETED)
         hint = f"`vf-tui run --resume {self.shown}` runs what is missing or failed"
+        if self.store.started.is_tapped:
+            hint = _TAP_AGAIN
         return live.Answer(False, f"the run is {self.store.status}; {hint}")
+
+    def require_env(self) -> None:
+        """For whatever plays its episodes again. Raises InputError."""
+        if self.store.started.is_tapped:
+            raise InputError(
+                f"{self.shown} was recorded by a tap, which saw only the model calls, so there is "
+                f"no env to resume, re-run, rescore, replay or fork; {_TAP_AGAIN}"
+            )
 
     def close(self) -> None:
         self._socket.close()
-
-
-def _capabilities(started: RunStarted) -> Capabilities:
-    """A journal records everything, but of another engine's episodes only what can be seen."""
-    return Capabilities(is_observed=started.engine != "")
 
 
 def _opened(journal: Path) -> tuple[RunStarted, JournalFile]:

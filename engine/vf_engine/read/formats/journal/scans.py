@@ -69,13 +69,17 @@ class Measuring:
         self._changed.add(number)
         if type(event) is ev.EpisodeRequeued:
             play.is_requeued = True
+        elif type(event) is ev.EpisodeReopened:
+            self._results.pop(number, None)
         elif type(event) is not ev.EpisodeFinished:
             ev.count(play.spent, event)
             play.sheet.apply(event)
         elif event.status != "cancelled":
             row.measurements = play.sheet.measurements()
             self._results[number] = row.measurements, event.tally
-            del self._plays[number]
+            # A tap's episode may yet go on.
+            if not self._store.started.is_tapped:
+                del self._plays[number]
             self._changed.remove(number)
 
     def _next_play(self, number: int) -> _Play:

@@ -13,9 +13,9 @@ from collections.abc import Callable, Generator, Iterator
 from typing import Any, NamedTuple, Protocol
 
 if sys.version_info >= (3, 14):
-    from compression import zstd
+    from compression import zstd as zstd
 else:
-    from backports import zstd
+    from backports import zstd as zstd
 
 GAP = b"<compressed data was lost here>\n"
 """Ends the line at which a fault begins, so that the loss is met, and reported, as a bad line."""

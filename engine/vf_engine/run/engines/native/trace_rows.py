@@ -12,7 +12,7 @@ from vf_engine.run.engines.base import run_fields
 from vf_engine.run.rollout.resolved_agent import ResolvedAgent
 
 _KNOWN_FINISHES = ("stop", "length", "tool_calls")
-_WRITER = {"version": "0.4.0"}
+WRITER = {"version": "0.4.0"}
 """The release whose format this is."""
 
 
@@ -42,7 +42,7 @@ def _trace(trace: AnyTrace, agent: ResolvedAgent) -> Json:
     return {
         "version": 1,
         "id": trace.id,
-        "verifiers": _WRITER,
+        "verifiers": WRITER,
         "task": _task(trace.task),
         "agent": {"config": agent.record, "name": agent.name, "trainable": trace.agent.trainable},
         "tools": tools,
@@ -87,7 +87,7 @@ def _node(node: MessageNode, tools: list[Json]) -> Json:
     return record
 
 
-def _finish_reason(label: str | None) -> str | None:
+def saved_finish_reason(label: str | None) -> str | None:
     if label in CUT_OFF_FINISHES:
         return "length"
     return label if label in _KNOWN_FINISHES else None
@@ -99,7 +99,7 @@ def _call(call: ModelCall) -> Json:
         "model": call.model,
         "sampling": call.sampling,
         "endpoint": "/chat/completions",
-        "finish_reason": _finish_reason(call.finish_reason),
+        "finish_reason": saved_finish_reason(call.finish_reason),
         "usage": call.usage,
         "time": call.time,
         "error": call.error,

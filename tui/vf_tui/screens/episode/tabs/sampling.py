@@ -39,6 +39,8 @@ def _blocks(episode: EpisodeView) -> list[Block]:
     said = "recorded" if is_saved else "sent, so the server's own defaults apply"
     if not any(spec.sampling for spec in agents.values()):
         blocks.append(note("none", f"No sampling key is {said}."))
+    if store.started.is_tapped:
+        return [*blocks, note("legend", "The tapped program set these, in its first request.")]
     if not is_saved and any(key.key == "seed" for spec in agents.values() for key in spec.sampling):
         blocks.append(note("seed", _SEEDS))
     return [*blocks, note("legend", _SAVED_LEGEND if is_saved else _LEGEND)]
