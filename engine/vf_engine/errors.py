@@ -10,7 +10,7 @@ from vf_engine.events.records import Error
 
 INTERRUPTED = 130
 """The exit status of a process that was told to stop."""
-_PLUMBING = ("vf_engine", "anyio")
+_PLUMBING = ("vf_engine", "anyio", "verifiers")
 
 
 class InputError(Exception):
@@ -77,13 +77,13 @@ def boundary(kind: type[RolloutError], what: str) -> Iterator[None]:
         if isinstance(cause, RolloutError):
             raise cause from cause.__cause__
         message = f"{what}: {type(cause).__name__}: {cause}"
-        frames = _from_authored_code(cause.__traceback__)
+        frames = authored_frames(cause.__traceback__)
         if frames and (name := frames.tb_frame.f_code.co_name) not in what:
             message = f"{what}, in {name}(): {type(cause).__name__}: {cause}"
         raise kind(message) from cause
 
 
-def _from_authored_code(frames: TracebackType | None) -> TracebackType | None:
+def authored_frames(frames: TracebackType | None) -> TracebackType | None:
     """Without those of the engine that called it. None if no code of the env's was running."""
     while frames is not None:
         package = str(frames.tb_frame.f_globals.get("__name__")).partition(".")[0]
@@ -93,8 +93,8 @@ def _from_authored_code(frames: TracebackType | None) -> TracebackType | None:
     return None
 
 
-def _traceback_text(error: BaseException) -> str:
-    frames = _from_authored_code(error.__traceback__) or error.__traceback__
+def traceback_text(error: BaseException) -> str:
+    frames = authored_frames(error.__traceback__) or error.__traceback__
     return "".join(traceback.format_exception(type(error), error, frames))
 
 
@@ -103,7 +103,7 @@ def describe(error: BaseException) -> Error:
     status = getattr(error, "status_code", None)
     # A provider's message is the whole story; our frames would only bury it.
     is_whole = isinstance(error, ProviderError | Diverged)
-    frames = None if is_whole else _traceback_text(error.__cause__ or error)
+    frames = None if is_whole else traceback_text(error.__cause__ or error)
     return Error(
         type(error).__name__, str(error), status if isinstance(status, int) else None, frames
     )

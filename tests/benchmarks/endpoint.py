@@ -30,11 +30,14 @@ def ending(finish):
     return chunk(finish=finish, usage=USAGE) + _frame("[DONE]") + _END
 
 
+def tool_call(name, call_id="c", **arguments):
+    function = {"name": name, "arguments": json.dumps(arguments)}
+    call = {"index": 0, "id": call_id, "type": "function", "function": function}
+    return chunk({"tool_calls": [call]}) + ending("tool_calls")
+
+
 def cell(code):
-    function = {"name": "ipython", "arguments": json.dumps({"code": code})}
-    return chunk({"tool_calls": [{"index": 0, "id": "c", "function": function}]}) + ending(
-        "tool_calls"
-    )
+    return tool_call("ipython", code=code)
 
 
 WORD = chunk({"content": "word "})
@@ -75,6 +78,8 @@ class Connection(asyncio.Protocol):
             write(_FAULT % 404)
         elif body.rfind(b'"stream":true') < 0:
             write(WHOLE_REPLY)
+        elif b'"counter_add"' in body and b"total=3" not in body:
+            write(_HEAD + tool_call("counter_add", f"c{len(body)}", amount=1))
         elif b'"faulty"' in model and self.faults.random() < 0.2:
             fault = self.faults.choice([429, 500, 503, None])
             write(_FAULT % fault if fault else _HEAD + WORD * 5)

@@ -11,6 +11,7 @@ sys.path.insert(0, str(Path(__file__).absolute().parents[1]))
 
 from benchmarks import (
     findings,
+    on_verifiers,
     opening,
     replaying,
     rescoring,
@@ -24,7 +25,7 @@ from benchmarks.bench import HERE, Bench
 from support.runs import compile_source
 
 BENCHMARKS = (
-    *(running.episodes, running.peers, running.monitored, running.large, running.bridge),
+    *(running.episodes, running.peers, running.monitored, running.large, on_verifiers.bridge),
     *(rescoring.rescore, workers.workers),
     *(opening.launch, opening.rollouts, opening.formats, opening.commands),
     *(screens.keys, screens.transcripts, screens.features, stress.rlm, stress.soak),

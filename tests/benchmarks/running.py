@@ -1,10 +1,9 @@
-"""Running episodes: alone, beside the peers, under the monitor, and through the bridge."""
+"""Running episodes: alone, beside the peers, and under the monitor."""
 
 import json
 import os
 import statistics
 import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -82,24 +81,3 @@ def large(bench):
         seconds, memory, _ = bench.large_run(count)
         each = f"{1000 * seconds / count:.2f} ms each"
         yield f"{count:,} episodes, 256 at once", f"{seconds:.1f} s, {each}, {memory:.0f} MB"
-
-
-def bridge(bench):
-    flags = ["-n", 32, "-c", 8, "-m", "m", "--no-rich", "--no-push"]
-    flags += ["--env.agent.harness.id", "null", "--env.agent.runtime.type", "subprocess"]
-    flags += ["--client.api-key-var", "DUMMY_KEY"]
-    programs = Path(sys.executable).parent
-    variables = {"PYTHONPATH": str(HERE / "peers"), "DUMMY_KEY": "dummy"}
-    variables["PATH"] = f"{programs}{os.pathsep}{os.environ['PATH']}"
-
-    def seconds(is_ours):
-        arguments, folder = bench.arguments(*flags, taskset="verifiers_workload")
-        program = str(programs / ("vf-tui" if is_ours else "vf-eval"))
-        taken, _ = measure(arguments[not is_ours :], program, **variables)
-        assert Saved(folder).summary["reward"] == 1
-        return taken
-
-    pairs = [(seconds(False), seconds(True)) for _ in range(3)]
-    theirs, ours = map(statistics.median, zip(*pairs, strict=True))
-    figures = f"{ours:.1f} s; vf-eval {theirs:.1f} s: {ours / theirs - 1:+.0%}"
-    yield "32 episodes on verifiers' null harness", figures

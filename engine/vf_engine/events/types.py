@@ -68,6 +68,8 @@ class RunStarted(_Event, tag="run_started"):
     """The env's own code."""
     signature: str = ""
     """By which its user's vf-tui knows that it made the run."""
+    engine_path: str = ""
+    """On verifiers: our fast path, or its own and why."""
 
     @property
     def is_tapped(self) -> bool:

@@ -120,6 +120,16 @@ async def _again_if_stale(send: Callable[[], Awaitable[T]]) -> T:
     return await send()
 
 
+def shared_tls_context() -> ssl.SSLContext:
+    """httpx's default, which takes tens of milliseconds to load."""
+    return _loaded_tls_context(os.getenv("SSL_CERT_FILE"), os.getenv("SSL_CERT_DIR"))
+
+
+@cache
+def _loaded_tls_context(_file: str | None, _folder: str | None) -> ssl.SSLContext:
+    return httpx.create_ssl_context()
+
+
 def _tls_context() -> ssl.SSLContext:
     """Raises InputError."""
     try:

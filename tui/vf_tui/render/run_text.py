@@ -22,6 +22,7 @@ def target_text(store: RunStore) -> str:
     )
     scripted = " (a scripted endpoint, not a model)" if started.scripted else ""
     engine = f", by {started.engine}" if started.engine else ""
+    engine += f" ({started.engine_path})" if started.engine_path else ""
     models = f" on {', '.join(targets)}" if targets else ""
     return f"{started.env}{models}{scripted}{engine}"
 

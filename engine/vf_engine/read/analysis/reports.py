@@ -24,6 +24,7 @@ class SummaryReport(TypedDict):
     env: str
     scripted: bool
     engine: str
+    engine_path: str | None
     status: str
     status_inferred_from: str | None
     reason: str | None
@@ -86,6 +87,7 @@ def summary_report(store: RunStore) -> SummaryReport:
         "env": store.started.env,
         "scripted": store.started.scripted,
         "engine": store.started.engine or "vf-tui",
+        "engine_path": store.started.engine_path or None,
         "status": store.status,
         "status_inferred_from": store.status_basis,
         "reason": store.reason,

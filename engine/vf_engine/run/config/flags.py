@@ -36,7 +36,15 @@ _ALIASES = {
     "choices_column": "env.taskset.choices_column",
     "answer_format": "env.taskset.answer_format",
 }
-_SWITCHES = {"select.shuffle", "verbose", "rich", "push", "dry_run", "allow_changed_code"}
+_SWITCHES = {
+    "select.shuffle",
+    "verbose",
+    "rich",
+    "push",
+    "dry_run",
+    "allow_changed_code",
+    "fast_path",
+}
 _NAMED_FREELY = {"headers", "headers_from_env", "mcpServers", "mcp_servers"}
 """Tables whose keys keep their hyphens."""
 _FILE = re.compile(r"@(.*\.(toml|json))?")

@@ -61,6 +61,8 @@ class RunOptions(RecordingOptions):
     resume: bool = Field(default=False, exclude=True)
     dry_run: bool = Field(default=False, exclude=True)
     allow_changed_code: bool = Field(default=False, exclude=True)
+    fast_path: bool = Field(default=True, exclude=True)
+    """Off, verifiers starts every harness and tool server in its own way."""
     workers: NonNegativeInt | None = Field(default=None, exclude=True)
     """Processes that play episodes. With 0, the run's own does."""
     ray: str | None = Field(default=None, exclude=True)

@@ -73,6 +73,8 @@ class Plan(ABC):
 
     engine = ""
     """Its name and version, where it is not our own."""
+    engine_path = ""
+    """Which way that engine plays the episodes, and why."""
     runs_on_uvloop = True
     cleanup_seconds = 10.0
     """How long an interrupted run may take to end."""

@@ -11,6 +11,10 @@ RESERVE_TOKENS = 16_384
 """Left free below the model's window. A small window keeps half."""
 
 
+def threshold_for(window: int) -> int:
+    return max(window - RESERVE_TOKENS, window // 2)
+
+
 async def arm_compaction(
     rollout: RolloutParts, config: CompactionConfig | None
 ) -> CompactionPolicy | None:
@@ -26,7 +30,7 @@ async def arm_compaction(
         policy.threshold = random.Random(rollout.task.data.idx or 0).randint(*setting)
         policy.drawn_from = setting
     elif window := await rollout.context_window():
-        policy.threshold = max(window - RESERVE_TOKENS, window // 2)
+        policy.threshold = threshold_for(window)
         policy.window = window
     rollout.counts.are_metrics = True
     rollout.recorder.emit(CompactionArmed(*rollout.recorder.stamp(), policy))

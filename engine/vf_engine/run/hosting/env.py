@@ -23,6 +23,7 @@ class EnvSummary:
     env_id: str
     default_name: str
     engine: str
+    engine_path: str
     cleanup_seconds: float
     specs: dict[str, AgentSpec]
     settings: Json
@@ -58,6 +59,7 @@ class HostedEnv:
             env_id=plan.env_id,
             default_name=plan.default_name,
             engine=plan.engine,
+            engine_path=plan.engine_path,
             cleanup_seconds=plan.cleanup_seconds,
             specs=plan.specs,
             settings=plan.settings,

@@ -33,6 +33,7 @@ _FREE_KEYS = {
     "max_cost",
     "max_run_tokens",
     "verbose",
+    "fast_path",
     "rich",
     "output_dir",
     "run",

@@ -82,6 +82,7 @@ class Run(BaseRun):
             scripted=scripted,
             workdir=os.getcwd(),
             engine=env.engine,
+            engine_path="" if derived and derived.derivation.kind == "rescore" else env.engine_path,
             derivation=derived.derivation if derived else None,
             sources=env.sources,
         )

@@ -50,6 +50,7 @@ workers
   --workers N                 processes that play the episodes (1); with 0, the run's own does
   --ray ADDRESS               play them on a Ray cluster, in --workers actors
   --stuck-timeout S           the longest that the env's code may block a worker (300)
+  --no-fast-path              on verifiers, let it start a process for each harness and tool server
 
 output
   -o FOLDER, --run.name NAME  the run lands in FOLDER/NAME (outputs/<generated>)

@@ -84,6 +84,7 @@ def _identity(reader: RunReader, now: float, width: int) -> Line:
         (1, where),
     ]
     parts.append((4, [(store.started.engine, "dim")] if store.started.engine else []))
+    parts.append((3, [(store.started.engine_path, "dim")] if store.started.engine_path else []))
     return spread(fitting([*parts, (5, [(store.started.name, "faint")])], room), state, width)
 
 

@@ -1,1 +1,1 @@
-"""Playing an unmodified verifiers env on verifiers itself. Only this package imports it."""
+"""Playing an unmodified verifiers env on verifiers itself."""

@@ -1,26 +1,18 @@
 """Telling apart the model calls that are sent from verifiers' process."""
 
-import sys
-import traceback
 from collections.abc import Awaitable
-from functools import cache
 
 import httpx
-import psutil
-from verifiers.v1.clients.client import SESSION_ID_HEADER
 
 from vf_engine.jsonio import Json
 from vf_engine.llm.transport import Send
 from vf_engine.run.calls.listening import DIRECT_CALL
+from vf_engine.run.engines.verifiers.internals.episodes import (
+    interception_urls,
+    is_called_by_a_judge,
+)
+from vf_engine.run.engines.verifiers.internals.names import SESSION_ID_HEADER
 from vf_engine.run.engines.verifiers.traces import TraceWatcher
-
-
-@cache
-def _is_served_here(port: int | None) -> bool:
-    return any(
-        connection.status == psutil.CONN_LISTEN and connection.laddr.port == port
-        for connection in psutil.Process().net_connections("tcp")
-    )
 
 
 class VerifiersCalls:
@@ -37,8 +29,6 @@ class VerifiersCalls:
 
     def caller(self, request: httpx.Request) -> str | None:
         # A harness may run in this process, and its hop to verifiers is not the one to record.
-        if request.url.host == "127.0.0.1" and _is_served_here(request.url.port):
+        if str(request.url).startswith(tuple(interception_urls)):
             return None
-        frames = traceback.walk_stack(sys._getframe())
-        callers = {frame.f_globals.get("__name__") for frame, _ in frames}
-        return "vf.Judge" if "verifiers.v1.judge" in callers else DIRECT_CALL
+        return "vf.Judge" if is_called_by_a_judge() else DIRECT_CALL

@@ -6,10 +6,7 @@ from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
-import verifiers.v1 as vf
 from pydantic import BaseModel, PrivateAttr
-from verifiers.v1.configs.cli.eval import EvalConfig
-from verifiers.v1.utils import loaders
 
 from vf_engine.errors import InputError
 from vf_engine.events.records import Source
@@ -23,12 +20,13 @@ from vf_engine.run.config.run import RunOptions
 from vf_engine.run.config.sampling import SamplingConfig
 from vf_engine.run.config.validation import validated
 from vf_engine.run.engines.base import OtherEngineConfig, Plan
+from vf_engine.run.engines.verifiers.internals.names import EvalConfig, harness_config_type, vf
 from vf_engine.run.engines.verifiers.plan import VerifiersPlan
 from vf_engine.run.loading.settings import named_taskset, table_at
 
 _ONLY_OURS = {
     *("max_cost", "max_run_tokens", "call_retries", "rich", "resume", "dry_run", "clean"),
-    *("allow_changed_code", "workers", "ray", "stuck_timeout"),
+    *("allow_changed_code", "workers", "ray", "stuck_timeout", "fast_path"),
 }
 
 
@@ -38,12 +36,14 @@ class VerifiersConfig(OtherEngineConfig):
     _taskset_id: str = PrivateAttr()
 
     def plan(self) -> Plan:
-        return VerifiersPlan(self._theirs, self._layers, self._saved())
+        return VerifiersPlan(self._theirs, self._layers, self._saved(), fast=self.fast_path)
 
     def _saved(self) -> Json:
         """`push` is left out, so that no later use of this file uploads without being asked to."""
         saved = self._theirs.model_dump(mode="json", exclude={"push"})
         saved |= self.model_dump(mode="json", exclude={"call_retries"})
+        if not self.fast_path:
+            saved["fast_path"] = False
         saved["env"]["taskset"]["id"] = self._taskset_id
         for name, layers in self._layers.items():
             saved["sampling"], saved["env"][name]["sampling"] = layers["run"], layers["agent"]
@@ -114,7 +114,7 @@ def _env(given: Json, taskset_id: str) -> tuple[vf.EnvConfig, Json]:
         agent.pop("sampling", None)
         if harness := table_at(agent, "harness", "env", name):
             harness_id = str(harness.get("id") or getattr(default.harness, "id", "bash"))
-            harness_type = loaders.harness_config_type(harness_id)
+            harness_type = harness_config_type(harness_id)
             agent["harness"] = typed(harness, harness_type)
             validated(harness_type, {**agent["harness"], "id": harness_id}, "env", name, "harness")
         env[name] = {**agent, "sampling": sampling} if sampling else agent

@@ -4,17 +4,8 @@ import asyncio
 import os
 import sys
 from collections.abc import AsyncIterator, Iterable, Iterator
-from contextlib import asynccontextmanager
-from importlib.metadata import version
+from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
-
-import verifiers.v1 as vf
-from verifiers.v1.clients import ModelContext
-from verifiers.v1.clients.base import join_url
-from verifiers.v1.configs.cli.eval import EvalConfig, default_run_name
-from verifiers.v1.configs.client import BaseClientConfig, resolve_api_key, resolve_headers
-from verifiers.v1.utils import platform
-from verifiers.v1.utils.loaders import load_environment
 
 from vf_engine.events.records import AgentSpec, Source
 from vf_engine.events.types import RunStarted
@@ -22,26 +13,46 @@ from vf_engine.jsonio import Json
 from vf_engine.redaction.credentials import variable_secrets
 from vf_engine.redaction.redactor import Redactor
 from vf_engine.redaction.settings import header_secrets, private_values, public_url, url_secrets
+from vf_engine.run.authoring.runtime import Runtime
 from vf_engine.run.calls.recorder import EpisodeRecorder
 from vf_engine.run.config.importing import loading
 from vf_engine.run.config.sampling import merge_sampling
 from vf_engine.run.engines.base import Plan, Player, Scorer, selected_tasks, task_identity
 from vf_engine.run.engines.verifiers.calls import VerifiersCalls
-from vf_engine.run.engines.verifiers.internals import adapted
+from vf_engine.run.engines.verifiers.fast.path import FastPath, path_words, why_not_at_all
+from vf_engine.run.engines.verifiers.internals import episodes, starting
+from vf_engine.run.engines.verifiers.internals.names import (
+    VERSION,
+    BaseClientConfig,
+    EvalConfig,
+    ModelContext,
+    default_run_name,
+    join_url,
+    load_environment,
+    resolve_api_key,
+    resolve_headers,
+    uploading,
+    vf,
+)
 from vf_engine.run.engines.verifiers.player import EnvHost, VerifiersPlayer
 from vf_engine.run.engines.verifiers.scorer import VerifiersScorer
-from vf_engine.run.engines.verifiers.tool_servers import watching_tool_servers
+from vf_engine.run.engines.verifiers.tool_servers import ToolServers
 
 
 class VerifiersPlan(Plan):
-    engine = f"verifiers {version('verifiers')}"
+    engine = f"verifiers {VERSION}"
     # A container or a sandbox that is left behind goes on costing money.
     cleanup_seconds = 120.0
     # verifiers is built for asyncio's own loop.
     runs_on_uvloop = False
 
     def __init__(
-        self, config: EvalConfig, layers: dict[str, dict[Source, Json]], settings: Json
+        self,
+        config: EvalConfig,
+        layers: dict[str, dict[Source, Json]],
+        settings: Json,
+        *,
+        fast: bool,
     ) -> None:
         self._config, self.env_id = config, config.env.env_id
         self.default_name = default_run_name(config.env, config.model)
@@ -60,6 +71,8 @@ class VerifiersPlan(Plan):
         self._host = EnvHost(
             self._env, ModelContext(config.model, config.client, config.sampling), self.specs
         )
+        self._is_fast = why_not_at_all(is_wanted=fast) is None
+        self.engine_path = path_words(self._env, is_wanted=fast)
         self.calls = VerifiersCalls(self._host.watchers)
 
     def identity(self, task: Any) -> str:
@@ -74,10 +87,26 @@ class VerifiersPlan(Plan):
         os.environ["PATH"] = os.pathsep.join(
             [os.getenv("PATH", ""), os.path.dirname(sys.executable)]
         )
-        async with self._uploading(run):
-            with adapted(self._host.owners), watching_tool_servers():
-                async with self._env.serving():
-                    yield
+        async with self._uploading(run), self._adapted(), self._env.serving():
+            yield
+
+    @asynccontextmanager
+    async def _adapted(self) -> AsyncIterator[None]:
+        episodes.follow_episodes()
+        starting.watch_tool_servers()
+        if Runtime.home:
+            episodes.keep_workdirs_in(Runtime.home)
+        async with AsyncExitStack() as stack:
+            fast = FastPath() if self._is_fast else None
+            if fast:
+                starting.offer_shortcuts()
+                stack.push_async_callback(fast.close)
+            servers = ToolServers(fast.forks if fast else None)
+            stack.push_async_callback(servers.close)
+            stack.callback(episodes.followers.reset, episodes.followers.set(self._host.watchers))
+            stack.callback(starting.shortcuts.reset, starting.shortcuts.set(fast))
+            stack.callback(starting.serve_tools.reset, starting.serve_tools.set(servers.serve))
+            yield
 
     @asynccontextmanager
     async def _uploading(self, run: RunStarted) -> AsyncIterator[None]:
@@ -86,6 +115,7 @@ class VerifiersPlan(Plan):
             os.environ.setdefault("VF_RUN_ID", run.id)
             yield
             return
+        platform = uploading()
         config.run.name, state, episodes = run.name, platform.PushState(), []
         upload = await asyncio.to_thread(
             platform.open_run, config, state, num_examples=len(self.tasks)

@@ -6,9 +6,7 @@ from contextvars import ContextVar
 from time import time
 from typing import Any, TypeAlias
 
-import verifiers.v1 as vf
 from msgspec.structs import replace
-from verifiers.v1.clients import ModelContext
 
 from vf_engine import jsonio
 from vf_engine.events import types as ev
@@ -19,10 +17,12 @@ from vf_engine.read.formats.verifiers_v1.rows import summarise
 from vf_engine.redaction.settings import (
     without_secrets,
 )
-from vf_engine.run.calls.current import Playing, playing
 from vf_engine.run.calls.recorder import EpisodeRecorder
 from vf_engine.run.calls.seeds import Seeds
 from vf_engine.run.engines.base import CANCELLED, run_fields
+from vf_engine.run.engines.verifiers.errors import Wordings
+from vf_engine.run.engines.verifiers.internals.episodes import around_attempts, on_env_error
+from vf_engine.run.engines.verifiers.internals.names import ModelContext, vf
 from vf_engine.run.engines.verifiers.traces import (
     AnyTrace,
     TraceWatcher,
@@ -59,12 +59,9 @@ class EnvHost:
     def __init__(self, env: vf.Env[Any], context: ModelContext, specs: dict[str, AgentSpec]):
         self.env, self.context, self.specs = env, context, specs
         self.watchers: dict[str, TraceWatcher] = {}
-        self.owners: dict[str, Playing] = {}
         self.on_complete: Callable[[AnyEpisode], Awaitable[None]] | None = None
         self.was_cut_short = False
-        # `run_slot` retries an episode without a word, and each attempt is one call of this.
-        self.run_attempt = env.run_episode
-        setattr(env, "run_episode", self._attempt)  # noqa: B010
+        self.run_attempt = around_attempts(env, self._attempt)
 
     async def _attempt(self, task: Any, context: ModelContext, **hooks: OnTrace) -> AnyEpisode:
         player = _player.get()
@@ -85,11 +82,13 @@ class VerifiersPlayer:
         self._retries: dict[int, int] = {}
         """For each trace, how many came before it in its agent's run."""
         self._attempts = 0
+        self._wordings = Wordings()
         self._ended: ev.AttemptFinished | None = None
 
     async def play(self) -> None:
         host = self._host
         _player.set(self)
+        on_env_error.set(self._wordings.note)
         sweeping = asyncio.create_task(self._sweep_regularly())
         try:
             (slot,) = host.env.slots(self._task, 1)
@@ -161,6 +160,7 @@ class VerifiersPlayer:
             replaces=earlier.number if earlier else None,
             task=None if data == self._data else data,
             episode_task=self._task,
+            wordings=self._wordings,
             seed=earlier.seed
             if earlier
             else self._seeds.take(sampling, trace.agent.name, trace.task.key),
@@ -168,8 +168,6 @@ class VerifiersPlayer:
         self._retries[watcher.number] = count
         self._watchers.append(watcher)
         self._host.watchers[trace.id] = watcher
-        if owner := playing.get():
-            self._host.owners[trace.id] = owner
 
     def _retried(
         self, level: ev.RetryLevel, cause: Error | None, count: int, since: float, trace: int | None
@@ -196,11 +194,11 @@ class VerifiersPlayer:
         for watcher in self._watchers:
             watcher.finish()
             del self._host.watchers[watcher.trace.id]
-            self._host.owners.pop(watcher.trace.id, None)
             if (outcome := watcher.outcome()) != watcher.reported:
                 revised[watcher.number] = outcome
             causes += [] if watcher in self._discarded else outcome.errors
         own = [error_of(error.model_dump()) for error in (episode.errors if episode else ())]
+        self._wordings.apply(own)
         own = [*map(recorder.redactor.hide_in, own)]
         ok = bool(episode and episode.ok) and not causes
         cause = None if ok else next(iter(own + causes), None)
@@ -211,7 +209,9 @@ class VerifiersPlayer:
         self.cancelled &= self._episode is None
         self._host.was_cut_short |= self.cancelled
         episode = self._episode or self._cut_short()
+        self._wordings.apply(episode.errors)
         for trace in episode.traces:
+            self._wordings.apply(trace.errors)
             trace.info = jsonio.snapshot(trace.info)
         record = episode.to_record()
         record = {"id": self._name, **run_fields(run)} | record | {"id": self._name}

@@ -4,16 +4,20 @@ from collections.abc import Callable
 from typing import Any
 
 import msgspec
-import verifiers.v1 as vf
-from verifiers.v1.errors import TaskError
-from verifiers.v1.state import state_cls
-from verifiers.v1.trace import WireTrace
-from verifiers.v1.utils.decorators import discover_decorated
 
 from vf_engine.events.records import Scores, Scoring
 from vf_engine.events.types import CallFinished
 from vf_engine.jsonio import Json
 from vf_engine.run.engines.base import Scorer
+from vf_engine.run.engines.verifiers.errors import authored_cause, reworded
+from vf_engine.run.engines.verifiers.internals.names import (
+    TaskError,
+    WireTrace,
+    discover_decorated,
+    harnesses_of,
+    state_cls,
+    vf,
+)
 from vf_engine.run.engines.verifiers.traces import AnyTrace, infinite_reward
 
 
@@ -25,7 +29,7 @@ class VerifiersScorer(Scorer):
         self.is_single_agent = type(env) is vf.SingleAgentEnv
         self._metrics = {
             agent: {hook.__name__: hook for hook in discover_decorated(harness, "metric")}
-            for agent, harness in env._harnesses.items()
+            for agent, harness in harnesses_of(env).items()
         }
 
     def state_class(self, task: Any) -> type[vf.State]:
@@ -55,7 +59,12 @@ class VerifiersScorer(Scorer):
         return self._metrics[agent]
 
     async def score(self, task: Any, trace: AnyTrace, runtime: Any) -> None:
-        await task.score(trace, runtime)
+        try:
+            await task.score(trace, runtime)
+        except TaskError as error:
+            if (cause := authored_cause(error)) in (None, error):
+                raise
+            raise TaskError(reworded(error)) from cause
         if problem := infinite_reward(trace):
             raise TaskError(problem)
 

@@ -1,23 +1,18 @@
 """Following one of verifiers' traces, and saying what happens to it as events."""
 
 import asyncio
-import sys
-import traceback
 from collections.abc import Callable
-from functools import partial
 from time import time
 from typing import Any, TypeAlias
 
 import httpx
-import verifiers.v1 as vf
 from msgspec.structs import replace
-from verifiers.v1.rollout import Rollout
 
 from vf_engine import jsonio
 from vf_engine.coerce import as_float
 from vf_engine.events import types as ev
 from vf_engine.events.messages import tool_calls_of
-from vf_engine.events.records import AgentSpec, Link, Outcome
+from vf_engine.events.records import HUMAN, AgentSpec, CompactionPolicy, Link, Outcome
 from vf_engine.events.sampling import with_seed
 from vf_engine.jsonio import Json
 from vf_engine.llm.faults import CallFailure
@@ -25,8 +20,13 @@ from vf_engine.llm.transport import Send
 from vf_engine.read.formats.saved.messages import chat_message
 from vf_engine.read.formats.saved.records import usage_of
 from vf_engine.read.formats.verifiers_v1 import records as v1
+from vf_engine.run.calls.current import playing
 from vf_engine.run.calls.observed import ObservedRequest, ObservedTrace, with_body
 from vf_engine.run.calls.recorder import EpisodeRecorder
+from vf_engine.run.engines.verifiers.errors import Wordings
+from vf_engine.run.engines.verifiers.internals.episodes import watch_new_rollout
+from vf_engine.run.engines.verifiers.internals.names import vf
+from vf_engine.run.harnesses.threshold import threshold_for
 from vf_engine.run.rollout.env_reads import noting_reads
 from vf_engine.run.rollout.scoring_record import ScoringRecorder
 
@@ -64,14 +64,6 @@ class _ScoredTrace(vf.Trace):  # type: ignore[misc]
     __getattribute__ = noting_reads
 
 
-def _rollout_in_the_making() -> Rollout:
-    """verifiers announces a trace from its rollout's constructor, and gives no way to its task."""
-    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
-    maker = next(frame for frame in frames if frame.f_code is Rollout.__init__.__code__)
-    rollout: Rollout = maker.f_locals["self"]
-    return rollout
-
-
 class TraceWatcher:
     def __init__(
         self,
@@ -83,8 +75,11 @@ class TraceWatcher:
         task: Json | None,
         seed: int | None,
         episode_task: Any,
+        wordings: Wordings,
     ) -> None:
         self.seed = seed
+        self.owner = playing.get()
+        self._wordings = wordings
         self.trace = trace
         self.reported: Outcome | None = None
         self.finished = 0.0
@@ -113,18 +108,40 @@ class TraceWatcher:
                 spec=spec,
             )
         )
+        self._policy: CompactionPolicy | None = None
         if spec.compacts and agent.config.harness:
-            policy = v1.policy_of(agent.config.harness.model_dump())
-            recorder.emit(ev.CompactionArmed(*recorder.stamp(), policy))
+            self._policy = v1.policy_of(agent.config.harness.model_dump())
+            recorder.emit(ev.CompactionArmed(*recorder.stamp(), self._policy))
+        self._is_a_person = spec.model == HUMAN
         trace.watch(self._changed)
-        rollout = _rollout_in_the_making()
-        self._scoring = ScoringRecorder(rollout.task, episode_task)
-        # A reward that raises ends scoring with no word to the trace's watcher.
-        setattr(rollout, "fail", partial(self._fail, rollout.fail))  # noqa: B010
+        self._scoring = ScoringRecorder(watch_new_rollout(self._fail), episode_task)
 
-    def _fail(self, fail: Callable[[Exception], None], error: Exception) -> None:
+    def _fail(self, record: Callable[[Exception], None], error: Exception) -> None:
+        # A reward that raises ends scoring with no word to the trace's watcher.
         self._scoring.end(self.trace, _ScoredTrace, has_failed=True)
-        fail(error)
+        record(error)
+        last = self.trace.nodes[-1].message if self.trace.nodes else None
+        called = [call.name for call in getattr(last, "tool_calls", None) or ()]
+        self._wordings.note(error, self.trace.errors[-1], called)
+
+    @property
+    def asks_for_window(self) -> bool:
+        """A replay must compact just where its parent did."""
+        recording = self._recorder.episode.recording
+        is_known = recording and (self.recorded_window() or not recording.may_call_a_model)
+        return not (is_known or self._is_a_person)
+
+    def recorded_window(self) -> int | None:
+        recording = self._recorder.episode.recording
+        return recording.windows.get(self.trace.agent.name) if recording else None
+
+    def window_found(self, window: int | None) -> None:
+        policy = self._policy or CompactionPolicy(None, 0)
+        if window and window != policy.window and not self.reported:
+            # Only a harness that compacts by the window has its threshold from it.
+            threshold = policy.threshold or (threshold_for(window) if self._policy else None)
+            self._policy = replace(policy, threshold=threshold, window=window)
+            self._recorder.emit(ev.CompactionArmed(*self._recorder.stamp(), self._policy))
 
     async def intercept(self, sent: httpx.Request, body: Json, send: Send) -> httpx.Response:
         if self.seed is not None and body.get("seed", self.seed) != self.seed:
@@ -196,6 +213,7 @@ class TraceWatcher:
 
     def outcome(self) -> Outcome:
         outcome = self._scoring.with_env_use(outcome_of(self.trace), self.trace)
+        self._wordings.apply(outcome.errors)
         outcome.errors = [*map(self._recorder.redactor.hide_in, outcome.errors)]
         if not (outcome.ok or outcome.errors or self.trace.is_timeout):
             outcome.stop = "cancelled"
