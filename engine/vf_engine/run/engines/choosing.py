@@ -16,13 +16,12 @@ def load_config(settings: Json) -> RunConfig | OtherEngineConfig:
     """`settings` has the shape of a TOML config. Raises InputError."""
     config: RunConfig | OtherEngineConfig
     with nullcontext() if typed(settings.get("fast_path")) is False else importing_quickly():
-        is_on_verifiers = is_written_on_verifiers(named_taskset(settings))
-    if is_on_verifiers:
-        from vf_engine.run.engines.verifiers.config import load_verifiers_config
+        if is_written_on_verifiers(named_taskset(settings)):
+            from vf_engine.run.engines.verifiers.config import load_verifiers_config
 
-        config = load_verifiers_config(settings)
-    else:
-        config = load_native_config(settings)
+            config = load_verifiers_config(settings)
+        else:
+            config = load_native_config(settings)
     config.remember(settings)
     return config
 

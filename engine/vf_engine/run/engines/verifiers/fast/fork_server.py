@@ -101,9 +101,9 @@ def main() -> None:
     os.dup2(2, 1)
     gc.disable()
     with importing_quickly():
-        from vf_engine.run.engines.verifiers.fast import forked
+        from vf_engine.run.engines.verifiers.fast import forked, warming
 
-        forked.warm_up()
+        warming.warm_up()
     # A child's collector would otherwise touch, and so copy, every page.
     gc.freeze()
     gc.enable()

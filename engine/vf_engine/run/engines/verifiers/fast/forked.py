@@ -1,4 +1,4 @@
-"""What the fork server's children run, and what it does once for all of them."""
+"""What the fork server's children run."""
 
 import asyncio
 import logging
@@ -6,51 +6,16 @@ import os
 import runpy
 import sys
 from collections.abc import Callable
-from contextlib import suppress
-from importlib import import_module
 from typing import Any
 
 import httpx
 import uvicorn
-from mcp.server.mcpserver import MCPServer
 
 from vf_engine.errors import traceback_text
 from vf_engine.llm.transport import shared_tls_context
 from vf_engine.run.engines.verifiers.fast.replies import WholeReplies
 from vf_engine.run.engines.verifiers.internals.patching import around
-from vf_engine.run.engines.verifiers.internals.program import Invocation, load_program, run_program
-
-_IMPORTED_ON_FIRST_USE = (
-    *("anyio._backends._asyncio", "httpcore", "httpcore2", "h11", "jsonschema", "mcp", "tenacity"),
-    *("rich.logging", "uvicorn.lifespan.on", "uvicorn.protocols.http.auto"),
-    *("uvicorn.protocols.websockets.auto", "encodings.idna", "concurrent.futures.thread"),
-)
-
-
-def warm_up() -> None:
-    """It must start no thread and no loop, and leave no state that a child would see."""
-    load_program()
-    for name in _IMPORTED_ON_FIRST_USE:
-        with suppress(ImportError):
-            import_module(name)
-
-    def example(text: str, count: int = 1) -> str:
-        return text * count
-
-    server = MCPServer("example")
-    server.add_tool(example)
-    server.streamable_http_app(json_response=True, stateless_http=True)
-    # Making a server configures logging, which the env's module may want to do first.
-    logging.root.handlers.clear()
-    logging.root.setLevel(logging.WARNING)
-    context = shared_tls_context()
-
-    @around(httpx.AsyncClient, "__init__")
-    def _(make: Callable[..., None], client: Any, **options: Any) -> None:
-        # Loading the certificates would be most of a tool server's start.
-        if sys._getframe(2).f_globals["__name__"].startswith("verifiers."):
-            options.setdefault("verify", context)
-        make(client, **options)
+from vf_engine.run.engines.verifiers.internals.program import Invocation, run_program
 
 
 def serve_tools(module: str, is_serving: Callable[[], None]) -> None:
@@ -61,6 +26,10 @@ def serve_tools(module: str, is_serving: Callable[[], None]) -> None:
         await start(server, sockets)
         is_serving()
 
+    channel = os.getenv("VF_STATE_URL", "").removesuffix("state") or "/state "
+    # Each call of a tool would add these to the run's log.
+    logging.getLogger("httpx").addFilter(lambda record: channel not in record.getMessage())
+    logging.getLogger("mcp.server.streamable_http_manager").setLevel(logging.WARNING)
     sys.path.insert(0, os.getcwd())
     del sys.argv[1:]
     try:

@@ -13,6 +13,7 @@ from aiohttp import web
 from verifiers.v1 import env, rollout
 from verifiers.v1.dialects import DIALECTS
 from verifiers.v1.harnesses.utils.compaction import CONTEXT_WINDOW_FIELDS
+from verifiers.v1.interception import server as interception
 from verifiers.v1.interception.server import InterceptionServer
 from verifiers.v1.runtimes import subprocess
 from verifiers.v1.session import RolloutSession
@@ -66,6 +67,8 @@ def follow_episodes() -> None:
     env.asyncio = rollout.asyncio = StandIn(
         asyncio, get_running_loop=_episode_clock, timeout=episode_timeout, timeout_at=_timeout_at
     )
+    # Each call is in the journal, and a line for its hop to verifiers would only fill the log.
+    interception.web = StandIn(web, AppRunner=partial(web.AppRunner, access_log=None))
     around(RolloutSession, "adopt")(_adopt)
     around(InterceptionServer, "start")(_start_interception)
     around(InterceptionServer, "handle_models")(_list_models)

@@ -20,6 +20,8 @@ _PUT_OFF = {
     "verifiers.v1.utils.score": "math_verify",
     "verifiers.v1.runtimes.prime": "prime_sandboxes",
 }
+_INDEXES = ("verifiers.v1.tasksets", "verifiers.v1.harnesses")
+"""Packages that only gather the names of all their members, when a run needs one member."""
 Execute = Callable[[ModuleType], None]
 
 
@@ -37,13 +39,18 @@ class _Finder:
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if name != "verifiers.v1" and name not in _PUT_OFF:
+        if name == "verifiers.v1":
+            how = _without_collecting
+        elif name in _PUT_OFF:
+            how = _with_placeholders
+        elif name in _INDEXES:
+            how = _on_first_use
+        else:
             return None
         if getattr(sys.modules["verifiers"], "__version__", None) not in TESTED_VERSIONS:
             return None
         spec = PathFinder.find_spec(name, path)
         if spec is not None and spec.loader is not None:
-            how = _with_placeholders if name in _PUT_OFF else _without_collecting
             setattr(spec.loader, "exec_module", partial(how, spec.loader.exec_module))  # noqa: B010
         return spec
 
@@ -57,6 +64,17 @@ def _without_collecting(execute: Execute, module: ModuleType) -> None:
     finally:
         if was_enabled:
             gc.enable()
+
+
+def _on_first_use(execute: Execute, module: ModuleType) -> None:
+    def load(name: str) -> Any:
+        if name.startswith("__") and name != "__all__":
+            raise AttributeError(name)
+        del vars(module)["__getattr__"]
+        execute(module)
+        return getattr(module, name)
+
+    vars(module)["__getattr__"] = load
 
 
 class _Placeholder(type):

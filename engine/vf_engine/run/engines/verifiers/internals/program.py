@@ -17,7 +17,7 @@ import httpx
 import openai
 from openai.types.chat import ChatCompletionChunk
 
-from vf_engine.run.engines.verifiers.internals.patching import StandIn
+from vf_engine.run.engines.verifiers.internals.patching import StandIn, around
 
 _MESSAGES_FILE = "initial_messages_file"
 _BODY_ORDER = ("messages", "model", "stream", "stream_options", "tool_choice", "tools")
@@ -57,17 +57,20 @@ class _Parser(argparse.ArgumentParser):
         return self
 
 
-class _Client(openai.AsyncOpenAI):
+class AsyncOpenAI(openai.AsyncOpenAI):
     """The SDK's, with its retries, headers and errors. Its `create` spends most of its time on
-    walking a conversation that is plain JSON already."""
+    walking a conversation that is plain JSON already. The class's name is sent in a header."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        # The SDK would look it up on a thread, for each new client.
+        self._platform = _platform()
 
     @property
     def chat(self) -> Any:
         return SimpleNamespace(completions=SimpleNamespace(create=self._create))
 
     async def _create(self, *, extra_headers: Any, **fields: Any) -> Any:
-        # The SDK would look the platform up on a thread, for each new client.
-        self._platform = _platform()
         return await self.post(
             "/chat/completions",
             body={key: fields[key] for key in sorted(fields, key=_BODY_ORDER.index)},
@@ -85,6 +88,25 @@ def _platform() -> Any:
 
 def _http_client(*, verify: object = None, **options: Any) -> httpx.AsyncClient:
     return httpx.AsyncClient(transport=_invocation.get().transport, **options)
+
+
+@cache
+def share_certificates_with_mcp() -> None:
+    """Loading them for each client would take longer than all the rest of an episode."""
+    import httpx2
+    from mcp.shared import _httpx_utils
+
+    context = httpx2.create_ssl_context()
+
+    def client(**options: Any) -> httpx2.AsyncClient:
+        return httpx2.AsyncClient(verify=context if _invocation.get(None) else True, **options)
+
+    vars(_httpx_utils)["httpx2"] = StandIn(httpx2, AsyncClient=client)
+
+
+def _connect_mcp(connect: Callable[..., Any], *arguments: Any) -> Any:
+    share_certificates_with_mcp()
+    return connect(*arguments)
 
 
 def _arguments(parser: _Parser) -> argparse.Namespace:
@@ -117,12 +139,13 @@ def load_program() -> Any:
     vars(program).update(
         parse_args=partial(_arguments, program.parse_args()),
         Path=as_path,
-        AsyncOpenAI=_Client,
+        AsyncOpenAI=AsyncOpenAI,
         DefaultAsyncHttpxClient=_http_client,
         httpx=StandIn(httpx, AsyncClient=_http_client),
         # It prints the cause of its SystemExit, which `run_program` reports.
         traceback=StandIn(traceback, print_exc=lambda: None),
     )
+    around(program, "connect_mcp")(_connect_mcp)
     for library in ("httpx", "httpx2", "openai._base_client"):
         logging.getLogger(library).addFilter(_is_not_the_programs)
     return program

@@ -5,12 +5,14 @@ own code still decides the arguments and the environment.
 """
 
 import os
+import sys
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, Protocol
 
 import httpx
+from pydantic._internal import _fields
 from verifiers.v1.clients import base, eval
 from verifiers.v1.harnesses.bash.harness import BashHarness
 from verifiers.v1.harnesses.null.harness import NullHarness
@@ -70,6 +72,13 @@ def offer_shortcuts() -> None:
     around(eval, "build_async_httpx")(_agents_client)
     # It makes a client for each call of a judge, and for each listing of models.
     base.httpx = server.httpx = StandIn(httpx, AsyncClient=_client)
+    # For each message, pydantic works out again that `list` takes no argument.
+    if hasattr(_fields, "takes_validated_data_argument"):
+        around(_fields, "takes_validated_data_argument")(_takes_data)
+
+
+def _takes_data(inspect: Callable[..., bool], factory: Any) -> bool:
+    return factory is not list and factory is not dict and inspect(factory)
 
 
 def _runtime_for(harness: Any, runtime: Any) -> Any:
@@ -104,6 +113,18 @@ def _agents_client(build: Callable[..., Any], config: Any) -> Any:
 
 def _client(**options: Any) -> httpx.AsyncClient:
     return httpx.AsyncClient(verify=shared_tls_context() if shortcuts.get() else True, **options)
+
+
+def share_certificates_with_tools() -> None:
+    """In the fork server. Loading them would be most of a tool server's start."""
+    context = shared_tls_context()
+
+    @around(httpx.AsyncClient, "__init__")
+    def _(make: Callable[..., None], client: Any, **options: Any) -> None:
+        # The env's own clients may change theirs. The frame between is `around`'s.
+        if sys._getframe(2).f_globals.get("__name__") == "verifiers.v1.mcp.server":
+            options.setdefault("verify", context)
+        make(client, **options)
 
 
 def has_chat_program(harness: Any) -> bool:
