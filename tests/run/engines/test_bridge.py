@@ -43,10 +43,7 @@ def calls_of(saved):
     return [made for trace in saved.traces for made in trace["calls"]]
 
 
-@pytest.mark.timeout(450)
-def test_it_keeps_what_verifiers_throws_away(bridge, server, real_home, monkeypatch):
-    # The real home keeps uv's cache, from which verifiers builds its harness.
-    monkeypatch.setenv("HOME", real_home)
+def test_it_keeps_what_verifiers_throws_away(bridge, server):
     server.answer = in_turn(refuse(400, "bad luck"), refuse(503), "first ok", "second ok")
     saved = bridge(
         *("--env.agent.harness.id", "null", "--env.breaks-once", "true"),
@@ -81,11 +78,7 @@ def test_it_keeps_what_verifiers_throws_away(bridge, server, real_home, monkeypa
     assert episode.traces[0].agent.config.client.base_url == server.url
 
 
-@pytest.mark.timeout(450)
-def test_the_bash_harness_shows_its_tools_and_its_compaction(
-    bridge, server, real_home, monkeypatch
-):
-    monkeypatch.setenv("HOME", real_home)
+def test_the_bash_harness_shows_its_tools_and_its_compaction(bridge, server):
     large = {"prompt_tokens": 900, "completion_tokens": 5}
     small = {"prompt_tokens": 50, "completion_tokens": 5}
     server.answer = in_turn(

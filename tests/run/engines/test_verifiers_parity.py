@@ -3,13 +3,11 @@
 import json
 import os
 import subprocess
-import sys
 from functools import partial
-from pathlib import Path
 
 import pytest
 
-from support.runs import ENVS, Saved, command
+from support.runs import COMMAND, ENVS, Saved, command
 from support.server import Raw, Say, call, delta, in_turn, refuse, tool_results, user_text
 
 CONFIG = """
@@ -72,30 +70,25 @@ def results(rows):
     }
 
 
-def play_on_both(name, config, model, *, new_server, tmp_path, real_home):
-    """By engine, the bodies that were sent and the results that were saved."""
+def play_on_both(name, config, model, *, new_server, tmp_path):
+    """By engine, the bodies that were sent and the results that were saved. verifiers takes the
+    fast path, which test_sameness.py holds to `vf-eval`."""
     source = (ENVS / name).read_text()
     bodies, rows = {}, {}
-    for engine, program in (("vf_engine", ["vf-tui", "run"]), ("verifiers.v1", ["vf-eval"])):
+    for engine in ("vf_engine", "verifiers.v1"):
         server, folder = new_server(), tmp_path / engine
         server.answer = model
         folder.mkdir()
         (folder / name).write_text(source.replace("import vf_engine ", f"import {engine} "))
         (folder / "eval.toml").write_text(config.format(url=server.url))
-        # The real home keeps uv's cache, from which verifiers builds its harness.
-        variables = {
-            "HOME": real_home,
-            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-            "PYTHONPATH": str(folder),
-            "DUMMY_KEY": "dummy",
-        }
+        variables = {"PYTHONPATH": str(folder), "DUMMY_KEY": "dummy"}
         done = subprocess.run(
-            [*program, "@", "eval.toml", "--no-rich", "--no-push", "--run.name", "run"],
+            [COMMAND, "run", "@", "eval.toml", "--no-rich", "--no-push", "--run.name", "run"],
             cwd=folder,
             env=os.environ | variables,
             capture_output=True,
             text=True,
-            timeout=400,
+            timeout=140,
         )
         assert done.returncode == 0, done.stderr
         bodies[engine] = sorted(map(comparable, server.bodies))
@@ -105,11 +98,10 @@ def play_on_both(name, config, model, *, new_server, tmp_path, real_home):
 
 
 @pytest.fixture
-def both(new_server, tmp_path, real_home):
-    return partial(play_on_both, new_server=new_server, tmp_path=tmp_path, real_home=real_home)
+def both(new_server, tmp_path):
+    return partial(play_on_both, new_server=new_server, tmp_path=tmp_path)
 
 
-@pytest.mark.timeout(450)
 def test_one_env_sends_and_earns_the_same_on_both_engines(both):
     bodies, rows = both("shop.py", CONFIG, shop_model)
     stops = {result["stop_condition"] for result in rows["verifiers.v1"].values()}
@@ -127,7 +119,6 @@ env.agent = {{ harness.id = "null", runtime.type = "subprocess" }}
 """
 
 
-@pytest.mark.timeout(450)
 def test_tools_take_and_give_the_same_on_both_engines(both):
     kinds = [
         *("image", "helper", "mixed", "result", "failed", "empty result", "text", "audio"),

@@ -158,6 +158,8 @@ class RecordedTrace:
     replacement: "RecordedTrace | None" = None
     unsent: dict[int, None] = field(default_factory=dict)
     """Messages that no request has carried yet."""
+    holds: list[tuple[float, str]] = field(default_factory=list)
+    """When a call began to wait for a pause or a busy server, and for which."""
 
     @property
     def agent(self) -> str:
@@ -408,6 +410,8 @@ class EpisodeDetail:
                 caller.tools[-1].subagents.append(thread)
             case ev.SubagentFinished():
                 trace.threads[event.thread].end = event
+            case ev.PhaseStarted(phase="paused" | "throttled"):
+                trace.holds.append((event.time, event.phase))
             case ev.CompactionArmed():
                 trace.policy = event.policy
             case ev.CompactionStarted():

@@ -24,6 +24,8 @@ _LOOKS: dict[Kind, tuple[Span, str]] = {
     "backoff": (("╌", "warn"), "backoff"),
     "setup": (("·", "dim"), "setup"),
     "scoring": (("◆", "dim"), "scoring"),
+    "held": (("‖", "warn"), "held"),
+    "harness": (("─", "dim"), "harness and env"),
 }
 _LONGEST = 8
 _INFERRED = "A tool's time is inferred, as the gap between two calls."

@@ -1,7 +1,8 @@
 """A process that has done the imports of verifiers' programs, and forks to run each one.
 
 It has no thread and no loop, and never imports the env: each child does that for itself, in its
-own folder and environment. Requests and reports are lines of JSON on its stdin and stdout.
+own folder and environment. (numpy's OpenBLAS has a pool on Linux, which it stops before a fork.)
+Requests and reports are lines of JSON on its stdin and stdout.
 """
 
 import gc

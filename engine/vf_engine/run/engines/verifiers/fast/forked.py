@@ -4,8 +4,11 @@ import asyncio
 import logging
 import os
 import runpy
+import socket
 import sys
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import httpx
@@ -16,6 +19,7 @@ from vf_engine.llm.transport import shared_tls_context
 from vf_engine.run.engines.verifiers.fast.replies import WholeReplies
 from vf_engine.run.engines.verifiers.internals.patching import around
 from vf_engine.run.engines.verifiers.internals.program import Invocation, run_program
+from vf_engine.run.engines.verifiers.internals.starting import PORT_FILE
 
 
 def serve_tools(module: str, is_serving: Callable[[], None]) -> None:
@@ -23,8 +27,14 @@ def serve_tools(module: str, is_serving: Callable[[], None]) -> None:
 
     @around(uvicorn.Server, "startup")
     async def _(start: Callable[..., Any], server: Any, sockets: Any = None) -> None:
+        for listener in sockets or ():
+            # Without this, each answer's body waits 40 ms for its head to be acknowledged.
+            with suppress(OSError):
+                listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         await start(server, sockets)
-        is_serving()
+        # The env's `setup` may run a server of its own.
+        if sockets and str(sockets[0].getsockname()[1]) == _reported_port():
+            is_serving()
 
     channel = os.getenv("VF_STATE_URL", "").removesuffix("state") or "/state "
     # Each call of a tool would add these to the run's log.
@@ -36,6 +46,12 @@ def serve_tools(module: str, is_serving: Callable[[], None]) -> None:
         runpy.run_module(module, run_name="__main__", alter_sys=True)
     except Exception as error:
         sys.exit(traceback_text(error).rstrip())
+
+
+def _reported_port() -> str | None:
+    with suppress(OSError, KeyError):
+        return Path(os.environ[PORT_FILE]).read_text()
+    return None
 
 
 def chat(arguments: list[str], files: dict[str, str]) -> None:

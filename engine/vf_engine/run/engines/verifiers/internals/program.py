@@ -20,8 +20,8 @@ from openai.types.chat import ChatCompletionChunk
 from vf_engine.run.engines.verifiers.internals.patching import StandIn, around
 
 _MESSAGES_FILE = "initial_messages_file"
-_BODY_ORDER = ("messages", "model", "stream", "stream_options", "tool_choice", "tools")
-"""As the SDK writes them."""
+_BODY_ORDER = ("model", "stream", "messages", "stream_options", "tool_choice", "tools")
+"""As openai 3 writes them, which is what uv installs for the program."""
 
 
 @dataclass(frozen=True)
