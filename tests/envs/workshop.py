@@ -130,7 +130,9 @@ class Jobs(vf.Taskset[Job, JobsConfig]):
             parts = [{"type": "text", "text": text}]
             parts.append({"type": "image_url", "image_url": {"url": PICTURE}})
             prompt = [vf.UserMessage(content=parts)] if text == "picture" else text
-            yield Job(vf.TaskData(prompt=prompt, system_prompt="Be --brief."), self.config.task)
+            timeout = {"agent": 3} if text == "slow" else {}
+            data = vf.TaskData(prompt=prompt, system_prompt="Be --brief.", timeout=timeout)
+            yield Job(data, self.config.task)
 
 
 def _agent():

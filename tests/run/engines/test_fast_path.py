@@ -112,7 +112,11 @@ def test_errors_name_the_envs_function_and_start_at_its_frame(start, server):
     assert [retry["level"] for retry in saved.episodes[0]["retries"]] == ["agent"]
     lone = Saved((saved.path / "traces.jsonl").rename("lone.jsonl"))
     for run in (saved, lone):
-        for episode, name in zip(run.episodes, ("built", "censor", "run"), strict=False):
+        for episode, name in zip(
+            sorted(run.episodes, key=lambda each: each["id"]),
+            ("built", "censor", "run"),
+            strict=False,
+        ):
             first_frame = episode["attempts"][-1]["error"]["traceback"].splitlines()[1]
             assert first_frame.startswith(f'  File "{ENV}"') and first_frame.endswith(f"in {name}")
 
@@ -167,7 +171,7 @@ def test_a_command_can_end_only_its_own_harness_and_a_timeout_ends_the_command(
     server.answer = lambda body: (
         "done" if tool_results(body) else call("bash", command=commands[user_text(body)])
     )
-    flags = *BASH, *NO_TOOLS, *prompts(*commands), "--env.maker.timeout.rollout", 4
+    flags = *BASH, *NO_TOOLS, *prompts(*commands)
     saved = ended(start(ENV, *flags))
     stops = [episode["attempts"][0]["traces"][0]["stop"] for episode in saved.episodes]
     assert stops == ["harness_error", "agent_timeout", "agent_completed"]
@@ -182,7 +186,7 @@ def test_a_replay_compacts_at_the_recorded_window_and_a_fork_goes_live(play, ser
             return "a summary"
         usage = {"prompt_tokens": 3000, "completion_tokens": 1}
         return (
-            Say(calls=(("add", {"parts": 1}),), usage=usage) if "build" in user_text(body) else "ok"
+            Say(calls=(("add", {"parts": 1}),), usage=usage) if user_text(body) == "build" else "ok"
         )
 
     server.answer, server.models = model, [{"id": "m", "context_length": 4000}]
@@ -191,7 +195,7 @@ def test_a_replay_compacts_at_the_recorded_window_and_a_fork_goes_live(play, ser
     server.models = [{"id": "m", "context_length": 400_000}]
     again = replay(parent)
     assert (answered(again), again.summary["reward"]) == (answered(parent), 1)
-    forked = fork(parent, 2)
+    forked = fork(parent, 2, "-r", 1)
     assert (forked.summary["compactions"], forked.summary["live_calls"]) == (1, 1)
     assert (len(server.requests), len(server.listing_headers)) == (4, 1)
 
@@ -206,7 +210,7 @@ def test_a_judge_that_this_process_serves_is_recorded_and_replayed(play, server)
 
 def test_a_pause_and_a_person_hold_the_chat_program_and_the_timeline_says_so(start, server):
     release = threading.Event()
-    server.answer = lambda body: after(release, "check it")
+    server.answer = lambda body: "check it" if tool_results(body) else after(release, call("none"))
     process = start(ENV, *NO_TOOLS, "--env.checker.model", "human")
     until(lambda: server.in_flight)
     assert command("ctl", "outputs/run", "pause").returncode == 0
@@ -237,7 +241,7 @@ raw = {"id": "i", "type": "message", "role": "assistant", "model": "m", "usage":
 message = AnthropicDialect().validate_response({**raw, "content": [{"type": "text", "text": "hi"}]})
 assert AnthropicDialect().parse_response(message).message.content == "hi"
 try:
-    vf.PrimeConfig(allow=["not a host"])
+    vf.PrimeConfig(allow=["https://example.com/a"])
 except ValueError:
     print("refused")
 """

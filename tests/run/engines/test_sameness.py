@@ -171,7 +171,7 @@ def test_a_simulated_user_and_a_shell_that_compacts(same, server):
         if "a summary" in first_prompt(body) or body["messages"][-1]["content"] == "ask 4":
             return "done"
         return [
-            call("bash", command="echo one > note; ls -A; echo $SOME_API_KEY $JUDGE_KEY; cat; exit 3"),
+            call("bash", command="echo one > note; ls -A; echo key=$SOME_API_KEY; exit 3"),
             call("edit", path="note", old_str="one", new_str="two"),
             Say(calls=(("bash", {"command": "cat note"}),), usage=large),
         ][turn]
@@ -180,10 +180,10 @@ def test_a_simulated_user_and_a_shell_that_compacts(same, server):
     server.answer, server.models = model, [{"id": "m", "max_model_len": 4000}]
     same(
         *("on_verifiers", "-n", 1, "--env.id", "user-sim", *on_subprocess("user")),
-        *(*on_subprocess("assistant", "bash")),
+        *on_subprocess("assistant", "bash"),
     )
     (summarised,) = (body for body in server.bodies if body.get("tool_choice") == "none")
-    assert tool_results(summarised) == ["note\ndummy\n", "Edited note", "two\n"]
+    assert tool_results(summarised) == ["note\nkey=\n", "Edited note", "two\n"]
 
 
 @pytest.fixture(scope="session")
@@ -218,8 +218,8 @@ slow = pytest.mark.skipif(not EVERY, reason="vf-eval is slow; set VF_TUI_EVERY_T
 @pytest.mark.parametrize(
     ("taskset", "flags"),
     [
-        ("counter-tool-v1", on_subprocess("agent")),
-        pytest.param("echo-v1", on_subprocess("agent"), marks=slow),
+        pytest.param("counter-tool-v1", on_subprocess("agent"), marks=slow),
+        ("echo-v1", on_subprocess("agent")),
         pytest.param("echo-tool-v1", on_subprocess("agent"), marks=slow),
         pytest.param("tool-response-image-v1", on_subprocess("agent"), marks=slow),
         pytest.param("echo-user-sim-v1", on_subprocess("agent"), marks=slow),
