@@ -50,17 +50,14 @@ def test_an_example_env(server, name, reward):
     assert scores(Saved("outputs/run--rescore-1")) == scores(Saved("outputs/run"))
 
 
-def move_to_verifiers(monkeypatch, real_home, *files):
-    # The real home keeps uv's cache, from which verifiers builds its harness.
-    monkeypatch.setenv("HOME", real_home)
+def move_to_verifiers(*files):
     for file in map(Path, files):
         file.write_text(file.read_text().replace("import vf_engine ", "import verifiers.v1 "))
 
 
-@pytest.mark.timeout(450)
-def test_the_examples_run_on_verifiers(server, monkeypatch, real_home):
+def test_the_examples_run_on_verifiers(server):
     """`review.py` plays `shelf.py`'s tasks, tools, stop and reward."""
-    move_to_verifiers(monkeypatch, real_home, "shelf.py", "review.py")
+    move_to_verifiers("shelf.py", "review.py")
     flags = ["--client.base-url", server.url, "--run.name", "run", "-n", 1]
     for agent in ("solver", "critic"):
         flags += [f"--env.{agent}.harness.id", "null", f"--env.{agent}.runtime.type", "subprocess"]
@@ -72,10 +69,9 @@ def test_the_examples_run_on_verifiers(server, monkeypatch, real_home):
     assert scores(Saved("outputs/run--rescore-1")) == scores(saved)
 
 
-@pytest.mark.timeout(450)
-def test_inits_env_runs_on_verifiers(monkeypatch, real_home):
+def test_inits_env_runs_on_verifiers():
     command("init", "my-env")
-    move_to_verifiers(monkeypatch, real_home, "my_env.py")
+    move_to_verifiers("my_env.py")
     done = command("run", "@", "my_env.toml", "-n", 1, "-r", 1, "--run.name", "run")
     saved = Saved("outputs/run")
     assert saved.store.started.engine.startswith("verifiers")
@@ -86,9 +82,9 @@ def test_inits_env_runs_on_verifiers(monkeypatch, real_home):
     ("ending", "cause"),
     [("pass", "end that module with"), ("raise OSError('no disk')", "status 1: OSError: no disk")],
 )
-def test_a_tool_server_that_never_comes_up_is_named(monkeypatch, real_home, ending, cause):
+def test_a_tool_server_that_never_comes_up_is_named(ending, cause):
     command("init", "my-env")
-    move_to_verifiers(monkeypatch, real_home, env := Path("my_env.py"))
+    move_to_verifiers(env := Path("my_env.py"))
     env.write_text(env.read_text().replace("Speller.run()", ending))
     command("run", "@", "my_env.toml", "-n", 1, "-r", 1, "--run.name", "run")
     message = Saved("outputs/run").trace["error"]["message"]

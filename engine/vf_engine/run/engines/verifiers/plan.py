@@ -95,7 +95,7 @@ class VerifiersPlan(Plan):
         episodes.follow_episodes()
         starting.watch_tool_servers()
         if Runtime.home:
-            episodes.keep_workdirs_in(Runtime.home)
+            starting.keep_workdirs_in(Runtime.home)
         async with AsyncExitStack() as stack:
             fast = FastPath() if self._is_fast else None
             if fast:

@@ -107,6 +107,7 @@ class _Start(StandIn):
         super().__init__(runtime)
         self._forks, self._on_start = forks, on_start
         self._process: Process | None = None
+        self._their_port_file: str | None = None
         # verifiers would leave its own in /tmp.
         self.port_file = Path(
             Runtime.home or tempfile.gettempdir(), f"vf-port-{os.urandom(16).hex()}"
@@ -114,6 +115,7 @@ class _Start(StandIn):
 
     async def run_background(self, argv: list[str], own: dict[str, str], log: str) -> None:
         runtime = self._real
+        self._their_port_file = own.get(PORT_FILE)
         # A signal ends the server, and what it had buffered would be lost.
         own = {**own, PORT_FILE: str(self.port_file), "PYTHONUNBUFFERED": "1"}
         self._log = runtime.workdir / log
@@ -128,7 +130,9 @@ class _Start(StandIn):
         self._process = background_of(runtime)[-1]
         self._on_start(self._process, self._log)
 
-    async def read(self, _port_file: str) -> bytes:
+    async def read(self, path: str, **options: Any) -> Any:
+        if path != self._their_port_file:
+            return await self._real.read(path, **options)
         if isinstance(self._process, Forked) and not self.port_file.exists():
             with anyio.move_on_after(_PATIENCE_SECONDS):
                 await self._process.settled.wait()

@@ -19,7 +19,7 @@ from vf_engine.llm.transport import shared_tls_context
 from vf_engine.run.engines.verifiers.fast.replies import WholeReplies
 from vf_engine.run.engines.verifiers.internals.patching import around
 from vf_engine.run.engines.verifiers.internals.program import Invocation, run_program
-from vf_engine.run.engines.verifiers.internals.starting import PORT_FILE
+from vf_engine.run.engines.verifiers.internals.starting import PORT_FILE, is_state_call
 
 
 def serve_tools(module: str, is_serving: Callable[[], None]) -> None:
@@ -36,9 +36,8 @@ def serve_tools(module: str, is_serving: Callable[[], None]) -> None:
         if sockets and str(sockets[0].getsockname()[1]) == _reported_port():
             is_serving()
 
-    channel = os.getenv("VF_STATE_URL", "").removesuffix("state") or "/state "
     # Each call of a tool would add these to the run's log.
-    logging.getLogger("httpx").addFilter(lambda record: channel not in record.getMessage())
+    logging.getLogger("httpx").addFilter(lambda record: not is_state_call(record.getMessage()))
     logging.getLogger("mcp.server.streamable_http_manager").setLevel(logging.WARNING)
     sys.path.insert(0, os.getcwd())
     del sys.argv[1:]

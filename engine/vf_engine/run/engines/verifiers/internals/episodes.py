@@ -6,7 +6,6 @@ import traceback
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from functools import cache, partial
-from pathlib import Path
 from typing import Any, Protocol
 
 from aiohttp import web
@@ -15,7 +14,6 @@ from verifiers.v1.dialects import DIALECTS
 from verifiers.v1.harnesses.utils.compaction import CONTEXT_WINDOW_FIELDS
 from verifiers.v1.interception import server as interception
 from verifiers.v1.interception.server import InterceptionServer
-from verifiers.v1.runtimes import subprocess
 from verifiers.v1.session import RolloutSession
 
 from vf_engine import jsonio
@@ -28,7 +26,7 @@ interception_urls: set[str] = set()
 
 
 class Follower(Protocol):
-    """Of one trace."""
+    """Of one trace. It says whether a model's window is to be asked for, or else what it is."""
 
     owner: Playing | None
 
@@ -73,11 +71,6 @@ def follow_episodes() -> None:
     around(InterceptionServer, "start")(_start_interception)
     around(InterceptionServer, "handle_models")(_list_models)
     around(env, "_as_error")(_as_error)
-
-
-def keep_workdirs_in(folder: str) -> None:
-    """The subprocess runtime's, for the rest of the process."""
-    subprocess.CACHE_DIR = Path(folder)
 
 
 def _adopt(adopt: Callable[..., None], session: Any, task: Any) -> None:

@@ -1,4 +1,4 @@
-"""The two ways in which we change verifiers."""
+"""The two ways in which we change verifiers, and the versions that allow all our changes."""
 
 from collections.abc import Callable
 from functools import wraps

@@ -74,7 +74,7 @@ class AsyncOpenAI(openai.AsyncOpenAI):
         return await self.post(
             "/chat/completions",
             body={key: fields[key] for key in sorted(fields, key=_BODY_ORDER.index)},
-            options={"headers": extra_headers} if extra_headers else {},
+            options={"headers": extra_headers or {}, "security": {"bearer_auth": True}},
             cast_to=openai.types.chat.ChatCompletion,
             stream=True,
             stream_cls=openai.AsyncStream[ChatCompletionChunk],

@@ -5,10 +5,12 @@ own code still decides the arguments and the environment.
 """
 
 import os
+import re
 import sys
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from functools import cache
+from pathlib import Path
 from typing import Any, Protocol
 
 import httpx
@@ -18,10 +20,10 @@ from verifiers.v1.harnesses.bash.harness import BashHarness
 from verifiers.v1.harnesses.null.harness import NullHarness
 from verifiers.v1.interception import server
 from verifiers.v1.mcp import launch
-from verifiers.v1.runtimes import SubprocessRuntime
 
 from vf_engine.llm.transport import shared_tls_context
-from vf_engine.run.engines.verifiers.internals.patching import StandIn, around
+from vf_engine.run.engines.verifiers.internals.names import VERSION
+from vf_engine.run.engines.verifiers.internals.patching import TESTED_VERSIONS, StandIn, around
 
 PORT_FILE = "MCP_PORT_FILE"
 """The variable that names the file in which a tool server writes its port."""
@@ -133,7 +135,16 @@ def has_chat_program(harness: Any) -> bool:
 
 
 def is_subprocess(runtime: Any) -> bool:
-    return type(runtime) is SubprocessRuntime
+    """As we know it: the runtimes are built in another way after 0.4.0."""
+    return VERSION in TESTED_VERSIONS and runtime.type == "subprocess"
+
+
+def keep_workdirs_in(folder: str) -> None:
+    """The subprocess runtime's, for the rest of the process."""
+    if VERSION in TESTED_VERSIONS:
+        from verifiers.v1.runtimes import subprocess
+
+        subprocess.CACHE_DIR = Path(folder)
 
 
 def inherited_variables() -> dict[str, str]:
@@ -155,3 +166,8 @@ def background_of(runtime: Any) -> list[Process]:
 def is_probe(argv: list[str]) -> bool:
     """The command that waits until a tool server answers."""
     return launch._PROBE in argv
+
+
+def is_state_call(line: str) -> bool:
+    """Whether httpx's line in a log is about a tool server's fetching or saving its state."""
+    return re.search(r"http://127\.0\.0\.1:\d+/(state|task) ", line) is not None
