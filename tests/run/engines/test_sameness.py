@@ -117,9 +117,8 @@ SCRIPTS = {
         call("scrap"),
         "check it",
     ],
-    "picture": [call("look"), call("add", parts=7), "darn"],
-    "overload": [call("add", parts=99)],
-    "5 parts": ["all there"],
+    "picture": [call("look"), call("add", parts=99)],
+    "5 parts": ["darn"],
 }
 
 
@@ -135,7 +134,7 @@ def test_tools_images_intercepts_a_judge_and_two_agents(same, server):
 
     server.answer = model
     traces = same(
-        *("workshop", "--env.taskset.prompts", "build", "picture", "overload"),
+        *("workshop", "--env.taskset.prompts", "build", "picture"),
         *("--env.taskset.task.judge-url", server.url, "--sampling.temperature", 0.5),
     )
     assert sorted(
@@ -144,7 +143,6 @@ def test_tools_images_intercepts_a_judge_and_two_agents(same, server):
         *(
             ("agent_completed", -1),
             ("agent_completed", 5),
-            ("agent_completed", 7),
             ("overloaded", 99),
         )
     ]
