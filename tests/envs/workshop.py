@@ -150,7 +150,8 @@ class Workshop(vf.Env[WorkshopConfig]):
         if trace.last_reply == "break the env":
             raise OSError("the shop is shut")
         if trace.last_reply == "check it":
-            await agents.checker.run(vf.Task(vf.TaskData(prompt=f"{trace.state.parts} parts")))
+            data = vf.TaskData(prompt=f"{trace.state.parts} parts")
+            await agents.checker.run(Job(data, JobConfig(has_tools=False)))
 
 
 if __name__ == "__main__":

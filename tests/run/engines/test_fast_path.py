@@ -1,5 +1,6 @@
 """The fast path on verifiers: who takes it, and that all else still works there."""
 
+import asyncio
 import json
 import os
 import signal
@@ -96,6 +97,16 @@ def test_what_can_not_be_promised_takes_verifiers_own_path(monkeypatch):
     assert words(*docker, *other) == "own path: docker runtime, on_verifiers harness"
     monkeypatch.setattr(path, "VERSION", "0.4.9")
     assert words() == "own path: untested version"
+
+
+def test_a_variable_that_python_reads_as_it_starts_rules_out_a_fork(caplog):
+    from vf_engine.run.engines.verifiers.fast.forks import ForkServer
+
+    async def can_start():
+        return await ForkServer().can_start({**os.environ, "PYTHONHASHSEED": "7"})
+
+    assert not asyncio.run(can_start())
+    assert "its own $PYTHONHASHSEED starts on verifiers' own path" in caplog.text
 
 
 def test_errors_name_the_envs_function_and_start_at_its_frame(start, server):

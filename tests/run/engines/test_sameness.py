@@ -137,11 +137,9 @@ def test_tools_images_intercepts_a_judge_and_two_agents(same, server):
         *("workshop", "--env.taskset.prompts", "build", "picture"),
         *("--env.taskset.task.judge-url", server.url, "--sampling.temperature", 0.5),
     )
-    assert sorted(
-        (t["stop_condition"], t["rewards"].get("built", {}).get("score", -1)) for t in traces
-    ) == [
+    assert sorted((t["stop_condition"], t["rewards"]["built"]["score"]) for t in traces) == [
         *(
-            ("agent_completed", -1),
+            ("agent_completed", 0),
             ("agent_completed", 5),
             ("overloaded", 99),
         )
