@@ -84,7 +84,8 @@ def _identity(reader: RunReader, now: float, width: int) -> Line:
         (1, where),
     ]
     parts.append((4, [(store.started.engine, "dim")] if store.started.engine else []))
-    parts.append((3, [(store.started.engine_path, "dim")] if store.started.engine_path else []))
+    path, _, why = store.started.engine_path.partition(": ")
+    parts += [(rank, [(words, "dim")]) for rank, words in ((3, path), (4, why)) if words]
     return spread(fitting([*parts, (5, [(store.started.name, "faint")])], room), state, width)
 
 
