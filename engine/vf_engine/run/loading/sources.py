@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from vf_engine.events.records import SourceFile
 from vf_engine.events.sources import digest_of
-from vf_engine.run.config.importing import module_name
+from vf_engine.run.config.importing import BUILT_IN_TASKSETS, module_name
 
 _ENGINES = {"vf_engine", "verifiers"}
 _INSTALLED = {"site-packages", "dist-packages"}
@@ -62,6 +62,8 @@ def _named_by(plugin: str) -> Iterable[_Module]:
     if plugin.endswith(".py"):
         path = Path(plugin).expanduser().resolve()
         return [_Module(path.stem.replace(".", "_"), path)]
+    if plugin in BUILT_IN_TASKSETS:
+        return ()
     # A built-in's id, such as `judge`, could also be the name of a file that was never loaded.
     return _modules(name) if (name := module_name(plugin)) in sys.modules else ()
 
