@@ -31,7 +31,8 @@ def from_tools(
 def tool_count(read: Callable[[ToolFigures], int]) -> Callable[[Scope], ReadNumber]:
     def reader(scope: Scope) -> ReadNumber:
         count = from_tools(lambda tools: sum(map(read, tools)))(scope)
-        return lambda row: None if row.status == "queued" else count(row)
+        # With no reply on record, it may be that none was saved.
+        return lambda row: count(row) if row.tally.turns else None
 
     return reader
 
