@@ -14,6 +14,10 @@ def as_dict(value: Any) -> Json:
     return value if type(value) is dict else {}
 
 
+def as_list(value: Any) -> list[Any]:
+    return value if type(value) is list else []
+
+
 def as_dicts(value: Any) -> list[Json]:
     return [item for item in value if type(item) is dict] if type(value) is list else []
 

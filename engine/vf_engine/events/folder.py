@@ -51,6 +51,10 @@ class RunFolder:
         return self.path / "traces.jsonl"
 
     @property
+    def logprobs(self) -> Path:
+        return self.journal.with_suffix(".logprobs")
+
+    @property
     def config(self) -> Path:
         return self.path / "config.json"
 

@@ -356,6 +356,8 @@ class CallFinished(TraceEvent, tag="call_finished"):
     """It was replayed from this same episode's cut-off attempt, where it is already counted."""
     response: dict[str, Any] | None = None
     """The provider's whole response, where `reply` was translated from it, for replays."""
+    logprobs: str | None = None
+    """Where the endpoint sent any. `events.logprobs` says in what form."""
 
 
 class ToolStarted(TraceEvent, tag="tool_started"):

@@ -14,6 +14,7 @@ from vf_engine.read.store.episode import EpisodeDetail
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
 from vf_engine.read.store.transcripts import Transcript
+from vf_engine.read.training import TrainerFiles
 from vf_engine.redaction.redactor import Redactor
 
 _STEP_SECONDS = 0.005
@@ -128,6 +129,14 @@ class RunReader(ABC):
     @abstractmethod
     def notes_file(self) -> Path:
         """Where stars and notes on its episodes are kept."""
+
+    @property
+    def trainer(self) -> TrainerFiles:
+        return TrainerFiles()
+
+    def logprobs(self, stored: str) -> str | None:
+        """Those of a call, packed, from what its event holds. None if they are lost."""
+        return stored
 
     def fingerprints(self, rows: Sequence[Row]) -> Iterator[str]:
         """For each row, what a note holds on to."""

@@ -7,6 +7,7 @@ from vf_engine.events.bus import LiveText
 from vf_engine.events.records import Usage
 from vf_engine.jsonio import Json
 from vf_engine.llm.faults import CallFailure
+from vf_engine.llm.logprobs import Logprobs
 from vf_engine.llm.sse import SseReader
 from vf_engine.llm.wire import ChatMessage, tool_call
 
@@ -30,6 +31,7 @@ class Reply(ABC):
         """Some of the reply itself has arrived."""
         self.response: Json | None = None
         """The provider's own, whole. None where a message and its usage say all of it."""
+        self.logprobs = Logprobs()
         self._events = SseReader()
 
     def feed(self, data: bytes) -> None:

@@ -27,6 +27,8 @@ class _Choice(Struct, gc=False):
     delta: Json | None = None
     message: Json | None = None
     finish_reason: str | None = None
+    logprobs: Any = None
+    token_ids: Any = None
     usage: Json | None = None
     error: Any = None
     index: Any = 0
@@ -82,6 +84,8 @@ class ChatReply(Reply):
                 self.response = jsonio.loads(data)
             if delta := choice.delta or choice.message:
                 self._read_delta(delta)
+            if choice.logprobs:
+                self.logprobs.add_choice(choice.logprobs, choice.token_ids)
             self.finish_reason = choice.finish_reason or self.finish_reason
             if choice.error:
                 raise reported_failure(choice.error)

@@ -74,6 +74,9 @@ class ResponsesReply(Reply):
         if status not in ("", "queued", "in_progress"):
             cause = as_text(as_dict(response.get("incomplete_details")).get("reason"))
             self.finish_reason, self.response = cause or status, response
+            for item in as_dicts(response.get("output")):
+                for part in as_dicts(item.get("content")):
+                    self.logprobs.add(part.get("logprobs"))
 
 
 def _is_of_a_reply(item: Json) -> bool:

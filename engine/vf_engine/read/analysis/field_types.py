@@ -78,7 +78,7 @@ class NumberField(Field):
 class FlagField(Field):
     """Filtered by its name alone, as in `retried`."""
 
-    read: Callable[[Scope], Callable[[Row], bool]]
+    read: Callable[[Scope], Callable[[Row], bool | None]]
 
     def reader(self, scope: Scope) -> Callable[[Row], bool | None]:
         return self.read(scope) if self.is_recorded(scope) else unknown

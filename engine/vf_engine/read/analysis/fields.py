@@ -25,6 +25,7 @@ from vf_engine.read.analysis.field_types import (
 from vf_engine.read.analysis.groups import VERDICTS
 from vf_engine.read.analysis.numbers import mean
 from vf_engine.read.analysis.scope import MEASUREMENTS, Needs, Scope, spellings
+from vf_engine.read.analysis.training_fields import lag, staleness, was_trained
 from vf_engine.read.store.rows import Row
 
 T = TypeVar("T")
@@ -82,6 +83,8 @@ REGISTRY: tuple[Field, ...] = (
         needs_record_of="turns", is_compared=True, csv_column=9),
     NumberField("tokens", "input and output", _from_row(lambda row: row.tally.tokens or None),
         is_compared=True, csv_column=10),
+    NumberField("output_tokens", "those that the model wrote",
+        _from_row(lambda row: row.tally.output_tokens or None)),
     NumberField("cost", "dollars", _from_row(lambda row: row.tally.cost),
         is_compared=True, csv_column=11),
     NumberField("retries", "at every level", _from_row(lambda row: row.tally.retries),
@@ -97,6 +100,12 @@ REGISTRY: tuple[Field, ...] = (
     NumberField("step", "its training step",
         _from_row(lambda row: row.cohort.step if row.cohort else None),
         lowest_first=True, needs_training_run=True, csv_column=6),
+    NumberField("advantage", "as its trainer saved it", _from_row(lambda row: row.advantage),
+        unit="score", needs_training_run=True),
+    NumberField("staleness", "policy versions between its sampling and its training",
+        _from_row(staleness), needs_training_run=True),
+    NumberField("lag", "steps since the one that began it", _from_row(lag),
+        needs_training_run=True),
     NumberField("ended", "seconds into the run that it ended", _seconds_into_run,
         unit="seconds", lowest_first=True),
     NumberField("latency", "seconds of its slowest call", _from_row(_slowest_call),
@@ -132,6 +141,8 @@ REGISTRY: tuple[Field, ...] = (
         _from_row(lambda row: bool(row.tally.remarks))),
     FlagField("scored", "it succeeded, with a reward",
         _from_row(lambda row: row.score is not None)),
+    FlagField("trained", "a training batch took it",
+        lambda scope: partial(was_trained, store=scope.store), needs_training_run=True),
     FlagField("changed", "it ended otherwise than in the parent run",
         _from_row(lambda row: row.has_changed), needs_parent=True),
     FlagField("diverged", "it made a request that wasn't recorded",

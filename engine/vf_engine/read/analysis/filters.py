@@ -67,6 +67,12 @@ def select(rows: Sequence[Row], terms: Iterable[Term], scope: Scope) -> Sequence
     return rows
 
 
+def test_of(terms: Iterable[Term], scope: Scope) -> Callable[[Row], bool]:
+    """As `select`, for one row at a time. Raises InputError."""
+    tests = [(_test(term, scope), term.negated) for term in terms]
+    return lambda row: all(bool(test(row)) != negated for test, negated in tests)
+
+
 def blind_spot(terms: Iterable[Term], scope: Scope) -> str | None:
     """Why an empty result may say nothing about the run."""
     for term in terms:

@@ -240,7 +240,7 @@ def _measures(rows: list[Row]) -> list[figures.MeasureFigures]:
 def _outcomes(rows: list[Row], scope: Scope) -> list[Count]:
     def flagged(name: str) -> int | None:
         flag = FLAGS[name]
-        return sum(map(flag.read(scope), rows)) if flag.is_recorded(scope) else None
+        return sum(map(bool, map(flag.read(scope), rows))) if flag.is_recorded(scope) else None
 
     compacted = flagged("compacted")
     inferred = sum([row.tally.inferred_compactions > 0 for row in rows])

@@ -10,6 +10,8 @@ from vf_engine.events.messages import Message
 from vf_engine.events.records import Status, known
 from vf_engine.jsonio import Json
 from vf_engine.read.analysis.timeline import lanes_of
+from vf_engine.read.analysis.tokens.reports import tokens_report
+from vf_engine.read.analysis.training_fields import staleness, was_trained
 from vf_engine.read.outline.episodes import AttemptNode, Outline, TraceNode
 from vf_engine.read.outline.threads import CallNode, ToolNode
 from vf_engine.read.store.episode import EpisodeDetail, RecordedTrace, is_redacted
@@ -77,6 +79,9 @@ class RowReport(TypedDict):
     env: NotRequired[str]
     kind: NotRequired[str]
     step: NotRequired[int | None]
+    advantage: NotRequired[float | None]
+    trained: NotRequired[bool | None]
+    staleness: NotRequired[int | None]
 
 
 def summary_report(store: RunStore) -> SummaryReport:
@@ -140,6 +145,8 @@ def row_report(store: RunStore, row: Row) -> RowReport:
         report["changed"], report["diverged"] = row.has_changed, row.has_diverged
     if cohort := row.cohort:
         report["env"], report["kind"], report["step"] = cohort.env, cohort.kind, cohort.step
+        report["advantage"], report["staleness"] = row.advantage, staleness(row)
+        report["trained"] = was_trained(row, store)
     return report
 
 
@@ -279,6 +286,7 @@ def _call(detail: EpisodeDetail, node: CallNode) -> Json:
         "redacted": redacted,
         "before_prepare_prompt": None if unprepared is None else detail.wire_messages(unprepared),
         "reply": _wire(node.reply),
+        "tokens": tokens_report(detail, end),
         "raw_arguments": (end.raw_arguments or None) if end else None,
         "finish_reason": end.finish_reason if end else None,
         "usage": _fields(end.usage) if end and not end.estimated else None,

@@ -9,6 +9,7 @@ from vf_engine.events.messages import Message
 from vf_engine.events.records import CompactionPolicy, Error, Outcome, known
 from vf_engine.events.splice import unsplice
 from vf_engine.jsonio import Json
+from vf_engine.read.store.tokens import Token
 from vf_engine.redaction.settings import HIDDEN
 
 KILLED = Error("Cancelled", "the run ended before this did")
@@ -230,6 +231,8 @@ class EpisodeDetail:
         self.traces: dict[int, RecordedTrace] = {}
         self.requests: dict[int, RecordedRequest] = {}
         self.messages: dict[int, Message] = {}
+        self.sampled_tokens: dict[int, list[Token]] = {}
+        """By reply. Empty until they are asked for."""
         self._items: dict[int, ev.ItemAdded] = {}
         self.retries: list[ev.RetryDecided] = []
         self.problem: str | None = None

@@ -45,6 +45,14 @@ class Row(Struct, eq=False):
     cohort: Cohort | None = None
     group: str | None = None
     """The rollout group that a trainer put it in."""
+    advantage: float | None = None
+    """As its trainer saved it."""
+    is_shipped: bool = False
+    """A training batch took it."""
+    dispatched: int | None = None
+    """The training step that began it."""
+    policy: int | None = None
+    """The oldest version of the policy that it sampled from."""
     measurements: Measurements | None = None
     """None until the run has been measured."""
     earlier: "Row | None" = None

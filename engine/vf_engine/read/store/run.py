@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import product
+from operator import attrgetter
 from typing import Literal
 
 from msgspec.structs import replace
@@ -68,6 +69,11 @@ class RunStore:
         self.spent = Tally()
         self.cohorts: dict[Cohort, Cohort] = {}
         """Of a training run. Each maps to itself, so that its rows can share it."""
+        self.annotated: list[Row] = []
+        """Grows by a row whenever a trainer says more of it, which may move it to another step."""
+        self._has_emptied_cohorts = False
+        self.last_shipped: int | None = None
+        """The latest step whose batch is known."""
         self.capabilities = capabilities or Capabilities()
         self.caveat: str | None = None
         """Where the reader had to overrule the run's files."""
@@ -379,16 +385,35 @@ class RunStore:
         self.running.clear()
         self._order_version += 1
 
-    def move_to_steps(self, moves: list[tuple[Row, int]]) -> None:
-        """Of training episodes. An eval stays under the step that asked for it."""
-        has_moved = False
-        for row, step in moves:
-            if row.cohort and row.cohort.kind == "train" and row.cohort.step != step:
-                row.cohort = self.cohort(row.cohort.env, "train", step)
-                has_moved = True
-        if has_moved:
-            self.cohorts = {row.cohort: row.cohort for row in self.rows if row.cohort}
+    def annotate(
+        self, row: Row, step: int | None, is_shipped: bool, advantage: float | None
+    ) -> None:
+        """Of a training episode. An eval stays under the step that asked for it."""
+        if not (row.cohort and row.cohort.kind == "train"):
+            return
+        if step is not None and row.cohort.step != step:
+            row.cohort = self.cohort(row.cohort.env, "train", step)
+            self._has_emptied_cohorts = True
+        if is_shipped and step is not None:
+            self.last_shipped = max(step, self.last_shipped or step)
+        row.is_shipped |= is_shipped
+        row.advantage = row.advantage if advantage is None else advantage
+        self.annotated.append(row)
+        self._order_version += 1
+
+    def drop_empty_cohorts(self) -> None:
+        """After the last call of `annotate`."""
+        if self._has_emptied_cohorts:
+            self._has_emptied_cohorts = False
+            unseen = set(self.cohorts)
+            unseen.difference_update(map(attrgetter("cohort"), self.rows))
+            for cohort in unseen:
+                del self.cohorts[cohort]
             self._order_version += 1
+
+    @property
+    def has_steps(self) -> bool:
+        return any(cohort.step is not None for cohort in self.cohorts)
 
     def stream(self, delta: ev.TokensStreamed, now: float = 0.0) -> None:
         """Tokens come by another road than events, so they may be ahead of them or behind."""

@@ -21,6 +21,8 @@ class Answer:
     usage: Usage | None = None
     response: Json | None = None
     """The provider's own, where it was saved. It holds what a chat message can't."""
+    logprobs: str | None = None
+    """As they were recorded."""
     error: Error | None = None
     is_recovered: bool = False
     """This same run has paid for it, and counted it."""

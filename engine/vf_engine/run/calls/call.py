@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from time import time
 
+from vf_engine import jsonio
+from vf_engine.events.logprobs import SampledToken, lightened, pack
 from vf_engine.events.records import Error, Usage
 from vf_engine.events.types import CallFinished, CallStarted, ReplyStarted
 from vf_engine.jsonio import Json
@@ -77,6 +79,7 @@ class Call:
         elif failure is not None:
             self.error = Error("Cancelled", "the call was cut off before it finished")
         is_busy = isinstance(failure, CallFailure) and failure.is_busy
+        logprobs = self._packed_logprobs(result.response)
         self._events.stop_streaming(self._live_key)
         recorder.emit(
             CallFinished(
@@ -92,7 +95,19 @@ class Call:
                 is_refused=is_busy and self.answer is None,
                 source=self.answer.source if self.answer else "live",
                 is_recovered=self.answer is not None and self.answer.is_recovered,
-                response=result.response,
+                response=lightened(result.response) if logprobs else result.response,
+                logprobs=logprobs,
             )
         )
         self.permit.release(failure, self._settings, is_last_try=self.is_last_try)
+
+    def _packed_logprobs(self, response: Json | None) -> str | None:
+        if self.answer and self.answer.logprobs:
+            return self.answer.logprobs
+        if not (tokens := self.reply.logprobs.tokens):
+            return None
+        spelled = "".join(token.text or "" for token in tokens) + "".join(self.reply.text.content)
+        if self._recorder.redactor.is_in(jsonio.dumps([spelled, lightened(response)])):
+            # A secret would pass the journal's redaction in pieces, or as ids.
+            return pack([SampledToken(None, token.logprob) for token in tokens])
+        return pack(tokens, response)

@@ -6,6 +6,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from vf_engine.events.logprobs import restored
 from vf_engine.events.records import Derivation
 from vf_engine.events.types import NUMBERS_PER_PLAY
 from vf_engine.jsonio import Json
@@ -126,7 +127,8 @@ def _answer(detail: EpisodeDetail, request: RecordedRequest, is_recovered: bool)
         message=_as_written(reply.wire, end.raw_arguments),
         finish_reason=end.finish_reason,
         usage=None if end.estimated else end.usage,
-        response=end.response,
+        response=restored(end.response, end.logprobs),
+        logprobs=end.logprobs,
         is_recovered=is_recovered,
     )
 

@@ -22,7 +22,7 @@ def discard_replay(folder: RunFolder, run_id: str, patience: float) -> None:
             if time.monotonic() > give_up:
                 raise InputError(f"the last replay in {folder.shown} would not stop")
             time.sleep(_POLL_SECONDS)
-        for path in (folder.journal, folder.traces, folder.config, folder.log):
+        for path in (folder.journal, folder.logprobs, folder.traces, folder.config, folder.log):
             path.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"can't clear {folder.shown}: {error.strerror}") from None

@@ -13,6 +13,7 @@ from vf_engine import jsonio
 from vf_engine.errors import InputError
 from vf_engine.events.folder import RunFolder
 from vf_engine.events.journal import encode_events
+from vf_engine.events.logprobs import set_aside
 from vf_engine.events.records import Tally
 from vf_engine.events.rows import with_tally
 from vf_engine.events.types import Event
@@ -137,7 +138,7 @@ class RunWriter:
         rows, self._rows = self._rows, []
         if rows:
             self._append(self._traces, b"\n".join([*rows, b""]))
-        self._append(self._journal, encode_events(events))
+        self._append(self._journal, encode_events(set_aside(events, self._folder.logprobs)))
 
     def _append(self, file: FileIO, data: bytes) -> None:
         left = memoryview(self._redactor.records(data))

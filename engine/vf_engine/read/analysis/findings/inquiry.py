@@ -10,7 +10,9 @@ from vf_engine.read.analysis.findings.env import env_leads
 from vf_engine.read.analysis.findings.leads import Finding, Lead, Slice, Subject
 from vf_engine.read.analysis.findings.reward import reward_leads
 from vf_engine.read.analysis.findings.sample import Sample
+from vf_engine.read.analysis.findings.screening import are_same
 from vf_engine.read.analysis.findings.slices import slice_leads
+from vf_engine.read.analysis.findings.trends.finder import trend_leads
 from vf_engine.read.analysis.results import Steps
 from vf_engine.read.analysis.scope import Scope
 from vf_engine.read.analysis.terms import Term, spelled
@@ -40,6 +42,7 @@ class Inquiry:
                 for each in subjects
             ]
         self.sample = Sample(subjects)
+        self._trends: list[set[Row]] = []
         self._stage = "Reading episodes"
         self._reading: Scope | None = subjects[0].scope
 
@@ -68,7 +71,7 @@ class Inquiry:
         return f"{self._stage}… {self._reading.contents.progress:.0%}"
 
     def steps(self) -> Steps[list[Finding]]:
-        """Strongest first. Raises InputError or OSError."""
+        """Trends, and then the rest, strongest first. Raises InputError or OSError."""
         sample = self.sample
         yield from sample.steps()
         if not sample.episodes:
@@ -80,6 +83,15 @@ class Inquiry:
             leads = yield from slice_leads(sample, catalogue, *self._slices)
         else:
             leads = (yield from reward_leads(sample, catalogue)) + (yield from env_leads(sample))
+            whole = (sample, catalogue) if sample.is_whole else None
+            leads += yield from trend_leads(self._subjects[0], whole)
+        return (yield from self._findings(leads))
+
+    def trends(self) -> Steps[list[Finding]]:
+        """Only those, of one run. Raises InputError or OSError."""
+        return (yield from self._findings((yield from trend_leads(self._subjects[0]))))
+
+    def _findings(self, leads: list[Lead]) -> Steps[list[Finding]]:
         self._stage = "Counting over the whole run"
         needs = filters.needs(term for lead in leads for term in lead.terms)
         for subject in self._subjects:
@@ -90,7 +102,7 @@ class Inquiry:
             rows = None if is_all else sorted(subject.rows, key=lambda row: row.number)
             yield from needs.meet(subject.scope, rows)
         findings: dict[tuple[str, str], Finding] = {}
-        for lead in sorted(leads, key=lambda lead: -lead.strength):
+        for lead in sorted(leads, key=lambda lead: (lead.kind != "trend", -lead.strength)):
             if finding := (yield from self._counted(lead)):
                 findings.setdefault((finding.filter, finding.text), finding)
         return list(findings.values())
@@ -102,12 +114,19 @@ class Inquiry:
             with suppress(InputError):
                 found[each.scope] = filters.select(each.rows, lead.terms, each.scope)
             yield
-        if (text := lead.describe({row for rows in found.values() for row in rows})) is None:
+        every = {row for rows in found.values() for row in rows}
+        size = len(self._subjects[0].rows)
+        # A trend that also goes with reward stays a trend.
+        is_a_trend = lead.kind == "reward" and any(are_same(every, t, size) for t in self._trends)
+        if is_a_trend or (text := lead.describe(every)) is None:
             return None
         yield
         subject = lead.subject or self._subjects[0]
         filter = spelled(dict.fromkeys([*subject.terms, *lead.terms]))
         episodes, run = len(found.get(subject.scope, ())), subject.scope.contents.reader.shown
+        if not isinstance(text, str):
+            self._trends.append(every)
+            return Finding(lead.kind, text.text, filter, episodes, lead.also, run, *text[1:])
         return Finding(lead.kind, text, filter, episodes, lead.also, run)
 
 

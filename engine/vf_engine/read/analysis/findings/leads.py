@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -10,7 +10,7 @@ from vf_engine.read.analysis.scope import Scope
 from vf_engine.read.analysis.terms import Term
 from vf_engine.read.store.rows import Row
 
-Kind = Literal["reward", "slices", "env"]
+Kind = Literal["reward", "slices", "env", "trend"]
 
 
 @dataclass(eq=False)
@@ -30,6 +30,21 @@ class Slice:
     terms: Sequence[Term] = ()
 
 
+class Trend(NamedTuple):
+    text: str
+    onset: int
+    """A step."""
+    before: float
+    after: float
+    reward: float | None
+    other_reward: float | None
+    """Of its episodes and of the rest, since the onset."""
+    first: str | None
+    """The id of its first episode since then."""
+    curve: str
+    """The one that shows it."""
+
+
 @dataclass
 class Lead:
     """A finding that has yet to be counted over the whole run."""
@@ -38,7 +53,7 @@ class Lead:
     terms: list[Term]
     strength: float
     """In standard deviations. A plain fact has `FACT_STRENGTH`, and up to 1 more."""
-    describe: Callable[[set[Row]], str | None]
+    describe: Callable[[set[Row]], str | Trend | None]
     """From the rows that the terms find. None if, given those, it doesn't hold."""
     also: list[str] = field(default_factory=list)
     subject: Subject | None = None
@@ -57,6 +72,14 @@ class Finding(Struct, frozen=True):
     also: list[str]
     """Other filters that find much the same episodes."""
     run: str
+    # The rest are those of a `Trend`.
+    onset: int | None = None
+    before: float | None = None
+    after: float | None = None
+    reward: float | None = None
+    other_reward: float | None = None
+    first: str | None = None
+    curve: str | None = None
 
 
 def figure(value: float) -> str:

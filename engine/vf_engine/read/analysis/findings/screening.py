@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import erfc, sqrt
+from typing import TypeVar
 
 from vf_engine.read.analysis.findings.design import Design
 from vf_engine.read.analysis.findings.features import Family, Feature, Wording, negated
@@ -11,6 +12,7 @@ from vf_engine.read.analysis.findings.sample import Sample
 from vf_engine.read.analysis.results import Steps
 from vf_engine.read.store.rows import Row
 
+T = TypeVar("T")
 _NORMAL_ERROR = 300
 """How many times too high the normal curve may put a chance."""
 _SAME = 0.7
@@ -74,7 +76,7 @@ def standing_out(
     for feature, z, limit in candidates:
         yield
         episodes = set(feature.episodes)
-        if twin := next((s for s, own in chosen.items() if _are_same(episodes, own, size)), None):
+        if twin := next((s for s, own in chosen.items() if are_same(episodes, own, size)), None):
             is_alike = (twin.z * z > 0) != twin.is_opposite
             alike = sum(each.field == feature.field for each in (twin.feature, *twin.merged))
             if is_alike and alike < (1 if feature.is_threshold else 3):
@@ -120,7 +122,7 @@ def _promising(design: Design, family: Family) -> Steps[list[tuple[Feature, floa
     return [(f, z, limit) for _, f, z in testable[:tested] if erfc(abs(z) / sqrt(2)) <= rough]
 
 
-def _are_same(one: set[int], other: set[int], size: int) -> bool:
+def are_same(one: set[T], other: set[T], size: int) -> bool:
     """Each is taken as whichever is fewer: those that have it, or those that don't."""
     both, first, second = len(one & other), len(one), len(other)
     if first > size / 2:

@@ -10,6 +10,7 @@ from vf_engine.errors import InputError
 from vf_engine.events import live
 from vf_engine.events.folder import RunFolder, RunReplacedError
 from vf_engine.events.journal import JournalFile, decode_event
+from vf_engine.events.logprobs import fetched, with_logprobs
 from vf_engine.events.types import FORMAT_VERSION, AttemptStarted, RunStarted
 from vf_engine.jsonio import Json
 from vf_engine.read.formats.journal.episodes import (
@@ -122,14 +123,22 @@ class JournalRun(RunReader):
         return JournalEpisode(journal, self._loader.spans, row, observed=observed)
 
     def details(self, rows: Sequence[Row]) -> Iterator[tuple[Row, EpisodeDetail]]:
-        return ((row, detail_of(row, lines)) for row, lines in self.lines(rows))
+        return ((row, detail_of(row, lines)) for row, lines in self._lines(rows))
 
     def lines(self, rows: Sequence[Row]) -> Iterator[tuple[Row, list[bytes]]]:
-        """Each episode's own, of the journal."""
+        """Each episode's own, of the journal, with all that they refer to."""
+        path = self.folder.logprobs
+        for row, lines in self._lines(rows):
+            yield row, [with_logprobs(line, path) for line in lines]
+
+    def logprobs(self, stored: str) -> str | None:
+        return fetched(stored, self.folder.logprobs)
+
+    def _lines(self, rows: Sequence[Row]) -> Iterator[tuple[Row, list[bytes]]]:
         return lines_of(self._journal_of(rows), self._loader.spans, rows, self._loader.offset)
 
     def transcripts(self, rows: Sequence[Row]) -> Iterator[Transcript]:
-        for row, lines in self.lines(rows):
+        for row, lines in self._lines(rows):
             try:
                 yield Transcript(row, traces_from_events(transcript_events(lines)))
             except (*DAMAGE, TypeError):
@@ -160,7 +169,7 @@ class JournalRun(RunReader):
         return self.folder.journal.with_suffix(".notes")
 
     def raw(self, row: Row) -> object:
-        ((_, lines),) = self.lines([row])
+        ((_, lines),) = self._lines([row])
         return [jsonio.loads(line) for line in lines]
 
     def settings(self) -> Json:

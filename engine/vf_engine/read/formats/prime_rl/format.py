@@ -13,6 +13,7 @@ from vf_engine.read.formats.base import Format, Formats
 from vf_engine.read.formats.prime_rl.layout import INDEX, Layout, folder_layout, listed_episodes
 from vf_engine.read.formats.prime_rl.live import LiveRollouts
 from vf_engine.read.formats.prime_rl.shipping import Shipping
+from vf_engine.read.formats.prime_rl.trainer import PrimeRlFiles
 from vf_engine.read.formats.saved.intake import EpisodeSummary, Intake
 from vf_engine.read.formats.saved.results import ResultsSource, without_secrets
 from vf_engine.read.formats.saved.run import SavedFormat
@@ -62,6 +63,7 @@ class TrainingSource(EpisodeSource):
         self._stream = layout.stream
         self._redactor = redactor
         self._shipping = Shipping(layout)
+        self.trainer = PrimeRlFiles(layout)
         if run.file:
             self._live = LiveRollouts(run.path)
         else:
@@ -95,9 +97,7 @@ class TrainingSource(EpisodeSource):
             yield
         if self._live.catch_up(self._shipping.landed) or intake.added > added_before:
             intake.settle(self._live.summaries())
-        moves: list[tuple[Row, int]] = []
-        yield from self._shipping.read(moves)
-        intake.store.move_to_steps(moves)
+        yield from self._shipping.read(intake.store)
         intake.describe(self._saved.started, self._saved.planned)
         if self._stream and not intake.damage and (read := len(intake.store.done)) < listed:
             why = f"it lists {listed:,} episodes, and the stream holds only {read:,}"

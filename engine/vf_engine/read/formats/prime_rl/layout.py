@@ -29,23 +29,36 @@ class Layout:
 
     def files(self) -> Iterator[PlacedFile]:
         if self.stream:
-            yield from map(PlacedFile, _stream_files(self.stream / "stream"))
+            yield from map(PlacedFile, stream_files(self.stream / "stream"))
         elif self.steps:
             for step, folder in self._step_folders():
                 yield from _step_files(folder, step)
 
-    def annotations(self) -> Iterator[Path]:
-        """An index where there is one, since it repeats all of a stream but its token arrays."""
+    @property
+    def metrics(self) -> Path | None:
+        if self.stream:
+            return self.stream.absolute().parent / "metrics.jsonl"
+        is_rollouts = self.steps and self.steps.absolute().name == "rollouts"
+        return (
+            self.steps.absolute().parent / "metrics.jsonl" if self.steps and is_rollouts else None
+        )
+
+    def producers(self) -> Iterator[tuple[Path, Path | None]]:
+        """Each one's stream of annotations, and its index if it has one."""
         if self.stream is None:
             return
         folder = self.stream / "annotations"
         names = names_in(folder)
-        # The trainer's say nothing of steps, and are by far the largest.
-        for producer in sorted({name.partition(".")[0] for name in names} - {"trainer", ""}):
-            if (index := f"{producer}.index.jsonl") in names:
-                yield folder / index
-            else:
-                yield from _stream_files(folder / producer)
+        for producer in sorted({name.partition(".")[0] for name in names} - {""}):
+            index = f"{producer}.index.jsonl"
+            yield folder / producer, folder / index if index in names else None
+
+    def annotations(self) -> Iterator[Path]:
+        """An index where there is one, since it repeats all of a stream but its token arrays."""
+        for stream, index in self.producers():
+            # The trainer's say nothing of steps, and are by far the largest.
+            if stream.name != "trainer":
+                yield from [index] if index else stream_files(stream)
 
     def batches(self) -> Iterator[PlacedFile]:
         """The older writer's second copies of the episodes that each training step shipped."""
@@ -73,7 +86,7 @@ class Layout:
         )
 
 
-def _stream_files(stream: Path) -> Iterator[Path]:
+def stream_files(stream: Path) -> Iterator[Path]:
     """A sealed chunk goes by the name that it had while it was plain."""
     if (unchunked := stream.with_name(f"{stream.name}.jsonl")).exists():
         yield unchunked

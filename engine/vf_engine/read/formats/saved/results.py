@@ -14,6 +14,7 @@ from msgspec import Struct
 from vf_engine.coerce import as_dict
 from vf_engine.errors import InputError
 from vf_engine.events import types as ev
+from vf_engine.events.rows import OWN_KEY
 from vf_engine.jsonio import Json
 from vf_engine.read.formats.base import JSON_LINES_NAME, Format, Formats, format_of_lines, names_in
 from vf_engine.read.formats.jsonl.compressed import GAP, LOST
@@ -255,6 +256,7 @@ class ResultsSource(EpisodeSource):
             env=config.env or (parent.partition("--")[0] if "--" in parent else ""),
             agents={"agent": config.run_spec()},
             concurrency=None,
+            scripted=as_dict(config.settings.get(OWN_KEY)).get("scripted") is True,
         )
         self._redactor.learn(config.secrets)
         self._has_first_record = False

@@ -32,6 +32,7 @@ from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
 from vf_engine.read.store.thread_inference import load_episode
 from vf_engine.read.store.transcripts import Transcript
+from vf_engine.read.training import TrainerFiles
 from vf_engine.redaction.redactor import Redactor
 
 _POLLING_SHARE = 0.005
@@ -242,6 +243,10 @@ class SavedRun(RunReader):
     def raw(self, row: Row) -> object:
         ((_, record),) = self._records([row], as_saved=True)
         return record
+
+    @property
+    def trainer(self) -> TrainerFiles:
+        return self._source.trainer
 
     def settings(self) -> Json:
         return self._source.settings()

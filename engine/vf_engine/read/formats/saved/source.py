@@ -11,6 +11,7 @@ from vf_engine.read.reader import LineFinder
 from vf_engine.read.store.capabilities import Capabilities
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.transcripts import TraceMessages, Transcript, traces_from_events
+from vf_engine.read.training import TrainerFiles
 
 QUIET_SECONDS = 600
 """A run that has written nothing for this long is no longer taken to be running."""
@@ -37,6 +38,7 @@ class EpisodeSource(ABC):
     planned: int | None = None
     """How many episodes the run's config asked for."""
     capabilities = SAVED_CAPABILITIES
+    trainer = TrainerFiles()
 
     @abstractmethod
     def read(self, intake: Intake) -> Iterator[None]:

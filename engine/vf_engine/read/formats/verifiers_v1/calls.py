@@ -21,7 +21,7 @@ class _SavedRequest:
     node: int | None = None
 
 
-def _parent(nodes: list[Json], position: int) -> int | None:
+def parent_of(nodes: list[Json], position: int) -> int | None:
     parent = as_int(nodes[position].get("parent"))
     return parent if parent is not None and 0 <= parent < position else None
 
@@ -41,7 +41,7 @@ def _pending_parent(nodes: list[Json], pending: list[Json]) -> int | None:
 
 def message_events(trace: Json, episode: int, index: int) -> Iterator[ev.Event]:
     base, nodes = index * NUMBERS_PER_TRACE, as_dicts(trace.get("nodes"))
-    saved = [(node.get("message"), _parent(nodes, n)) for n, node in enumerate(nodes)]
+    saved = [(node.get("message"), parent_of(nodes, n)) for n, node in enumerate(nodes)]
     if pending := trace.get("pending"):
         saved.append((pending[0], _pending_parent(nodes, pending)))
         saved += [(message, len(nodes) + n) for n, message in enumerate(pending[1:])]
@@ -93,7 +93,7 @@ def call_events(
     for position, request in enumerate(requests, base):
         first = request.calls[0]
         if with_messages:
-            parent = None if request.node is None else _parent(nodes, request.node)
+            parent = None if request.node is None else parent_of(nodes, request.node)
             own = flat_sampling(first.get("sampling"))
             if first.get("model"):
                 own["model"] = first["model"]

@@ -5,7 +5,7 @@ from typing import Any, TypedDict
 
 import msgspec
 
-from vf_engine.coerce import as_dict, as_dicts, as_float, as_int, as_text
+from vf_engine.coerce import as_dict, as_dicts, as_float, as_int, as_list, as_text
 from vf_engine.events import types as ev
 from vf_engine.events.records import (
     CUT_OFF_FINISHES,
@@ -150,7 +150,7 @@ def events(
     start = min(filter(None, starts), default=UNTIMED)
     yield ev.AttemptStarted(episode, start, task, as_text(as_dict(record.get("task")).get("key")))
     outcomes = [outcome_of(trace) for trace in traces]
-    errors = _listed(record.get("errors")) if record.get("traces") is not None else []
+    errors = as_list(record.get("errors")) if record.get("traces") is not None else []
     # By verifiers' own account, which decides whose errors those are.
     has_error = not all(is_ok(trace.get("ok"), trace.get("errors")) for trace in traces)
     ok = is_ok(record.get("ok"), errors or has_error)
@@ -174,10 +174,6 @@ def events(
         end = max((ended_at(trace) for trace in traces), default=UNTIMED)
         cause = None if ok else next(iter(causes), None)
         yield ev.AttemptFinished(episode, end, ok, causes[: len(own)], cause)
-
-
-def _listed(value: Any) -> list[Any]:
-    return value if type(value) is list else []
 
 
 def agent_config(trace: Json) -> Json:
@@ -204,7 +200,7 @@ def _opening(
         task=other_task,
         spec=spec,
     )
-    errors = _listed(trace.get("errors"))
+    errors = as_list(trace.get("errors"))
     earlier, _ = trace_errors(errors, is_ok(trace.get("ok"), errors))
     yield from _lost_attempts(earlier, *at)
     if spec and spec.compacts:
@@ -254,7 +250,7 @@ def ended_at(trace: Json) -> float:
 
 
 def outcome_of(trace: Json) -> Outcome:
-    errors, calls = _listed(trace.get("errors")), as_dicts(trace.get("calls"))
+    errors, calls = as_list(trace.get("errors")), as_dicts(trace.get("calls"))
     ok, stop = is_ok(trace.get("ok"), errors), as_text(trace.get("stop_condition"))
     replies = [call for call in calls if not call.get("error")]
     replies = replies or [node for node in as_dicts(trace.get("nodes")) if node.get("sampled")]

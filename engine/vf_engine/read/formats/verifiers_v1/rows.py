@@ -84,6 +84,7 @@ class _Info(Struct, gc=False):
     kind: Any = None
     arrival: Any = None
     ship: Any = None
+    advantage: Any = None
 
 
 class _Own(Struct, gc=False):
@@ -208,6 +209,7 @@ def _placed(
     run = as_dict(line.run or (traces[0].run if traces else None))
     if work := as_dict(run.get("work")) or (run if "step" in run else None):
         summary.kind, summary.step = as_text(work.get("type")), as_int(work.get("step"))
+        row.dispatched, row.policy = summary.step, as_int(as_dict(work.get("policy")).get("start"))
     if traces and isinstance(info := traces[0].info, _Info):
         _take_stamps(summary, info)
     summary.id = line.id if type(line.id) is str else ""
@@ -224,6 +226,7 @@ def _take_stamps(summary: EpisodeSummary, info: _Info) -> None:
     """prime-rl's. The work's step is the one that dispatched it, which suits only an eval."""
     step = as_int(as_dict(info.ship or info.arrival).get("step"))
     kind = summary.kind or info.kind
+    summary.row.advantage = as_float(info.advantage)
     if step is not None and (kind == "train" or (kind == "eval" and summary.step is None)):
         summary.kind, summary.step = kind, step
 

@@ -1,0 +1,1 @@
+"""`demo --training`: a scripted training run, written as prime-rl would write it."""
