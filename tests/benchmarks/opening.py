@@ -51,6 +51,10 @@ def _bare_scan(path):
 
 def _opened(path, count):
     with Window(path) as window:
+        if Path(path, "monitors").exists():
+            # A training run opens on its curves.
+            window.until("Curves")
+            window.type("m")
         rows = window.until(" 0·0 ")
         totals = window.until(f"({count:,} scored")
         memory = window.megabytes

@@ -19,6 +19,7 @@ from benchmarks import (
     screens,
     stress,
     tapping,
+    training,
     workers,
 )
 from benchmarks.bench import HERE, Bench
@@ -32,6 +33,7 @@ BENCHMARKS = (
     *(replaying.replay, replaying.watch),
     *(findings.content_filters, findings.findings),
     *(tapping.tap_latency, tapping.tap_streams),
+    training.curves,
 )
 
 

@@ -68,6 +68,9 @@ def timed(path, steps):
             session = _Session(pilot)
             watching = asyncio.create_task(session.watch())
             await session.time("")
+            if not isinstance(app.screen, MonitorScreen):
+                # A training run opens on its curves.
+                await session.time("escape")
             figures = [(name, await session.time(act)) for name, act in steps(pilot)]
             watching.cancel()
         return ", ".join(f"{name} {figure}" for name, figure in figures if name)

@@ -150,14 +150,14 @@ def test_steps_and_kinds_of_a_training_run(drive):
         return {row.cohort[1:] for row in ui.app.screen.episodes.items}
 
     async def script(ui):
-        await ui.type("]", "]")
+        await ui.type("escape", "]", "]")
         assert cohorts(ui) == {("train", 2), ("eval", 2)}
         await ui.type("T", "T", "]")
         assert cohorts(ui) == {("eval", 4)}
         await ui.type("]")
         assert cohorts(ui) == {("eval", 2), ("eval", 4)}
 
-    drive(saved_app("training"), script)
+    drive(saved_app("training-step"), script)
 
 
 def test_an_open_rollout_of_a_training_run_grows_and_lands(drive):

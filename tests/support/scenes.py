@@ -8,6 +8,7 @@ from pathlib import Path
 from support.mazes import write_duel, write_maze
 from support.recordings import START, Replay, monitor_app, settle
 from support.saved import delta_file, said, training_episode, v0_row, v1_episode, v1_trace, write
+from support.training import write_demo
 from vf_engine.events.types import TokensStreamed
 from vf_engine.read.catalog import Catalog, default_roots
 from vf_engine.read.formats.opening import locate, open_run
@@ -183,9 +184,9 @@ def browser_app(events):
 
 
 SAVED_SCENES = {
-    "training": ("rl", ""),
-    "training-step": ("rl", "] T"),
-    "training-overview": ("rl", "o"),
+    "training": ("training-demo", "n"),
+    "training-step": ("rl", "escape ] T"),
+    "training-overview": ("rl", "escape o"),
     "tasks": ("evals/base", "t"),
     "side-by-side": ("evals/base", "t G c"),
     "saved-request": ("evals/base", "2"),
@@ -255,7 +256,9 @@ def write_saved_runs():
 
 
 def saved_app(name):
-    {"maze": write_maze, "duel": write_duel}.get(SAVED_SCENES[name][0], write_saved_runs)()
+    writers = {"maze": write_maze, "duel": write_duel}
+    writers["training-demo"] = lambda: write_demo(Path("training-demo"))
+    writers.get(SAVED_SCENES[name][0], write_saved_runs)()
     path, clock = Path(SAVED_SCENES[name][0]), lambda: START + 12
     if locate(path):
         return monitor_app(open_run(path), clock)

@@ -22,6 +22,7 @@ from vf_tui.screens.common.question import Question
 from vf_tui.screens.common.sharing import tell
 from vf_tui.screens.launch.loading import RunLaunched
 from vf_tui.screens.monitor.screen import MonitorScreen
+from vf_tui.screens.monitor.training import SlicesChosen
 from vf_tui.screens.parts.steering import steer
 from vf_tui.themes import DARK, LIGHT
 from vf_tui.watched import Watched
@@ -113,6 +114,11 @@ class VfApp(OrderedKeysApp):
     def on_run_launched(self, event: RunLaunched) -> None:
         monitor = MonitorScreen(event.watched, can_go_back=True, opening=event.opening)
         self.push_screen(monitor)
+
+    def on_slices_chosen(self, event: SlicesChosen) -> None:
+        from vf_tui.screens.compare.screen import PairsScreen
+
+        self.push_screen(PairsScreen([event.watched] * 2, where=event.where, slices=event.slices))
 
     async def run_action(
         self,

@@ -13,6 +13,9 @@ from vf_engine.errors import InputError
 from vf_tui.preferences import keys_path
 from vf_tui.screens.browser.screen import BrowserScreen
 from vf_tui.screens.compare.screen import PairsScreen, RunTableScreen
+from vf_tui.screens.curves.grid import ChartGrid
+from vf_tui.screens.curves.screen import CurvesScreen
+from vf_tui.screens.curves.task import TaskStepsScreen
 from vf_tui.screens.episode.screen import EpisodeScreen
 from vf_tui.screens.findings.screen import FindingsScreen
 from vf_tui.screens.log.screen import LogScreen
@@ -23,6 +26,8 @@ from vf_tui.screens.search.screen import SearchScreen
 from vf_tui.screens.side_by_side.original import BesideOriginalScreen
 from vf_tui.screens.side_by_side.screen import SideBySideScreen
 from vf_tui.screens.tasks.screen import GroupsScreen
+from vf_tui.screens.tokens.screen import TokensScreen
+from vf_tui.screens.tokens.view import TokenView
 from vf_tui.screens.turns.screen import TurnsScreen
 from vf_tui.screens.values.screen import ValuesScreen
 from vf_tui.widgets.input_bar import InputBar
@@ -45,8 +50,13 @@ SCREENS = (
     TurnsScreen,
     FindingsScreen,
     ValuesScreen,
+    CurvesScreen,
+    TaskStepsScreen,
+    TokensScreen,
 )
 """Every screen that has keys of its own."""
+_VIEWS: dict[type[Widget], type[Widget]] = {CurvesScreen: ChartGrid, TokensScreen: TokenView}
+"""Of the screens that have neither a list nor a page."""
 _SPELLINGS = {
     "esc": "escape",
     "pgup": "pageup",
@@ -70,7 +80,12 @@ def keymap() -> dict[str, str]:
     from vf_tui.screens.episode.reply.dialog import ReplyDialog
 
     forms = ForkDialog, ReplyDialog
-    known = {name for name, _ in _default_keys(*SCREENS, *forms, RowList, PageView, InputBar)}
+    known = {
+        name
+        for name, _ in _default_keys(
+            *SCREENS, *forms, RowList, PageView, InputBar, *_VIEWS.values()
+        )
+    }
     remapped = {}
     for name, keys in given.items():
         action = name.lower().replace("_", "-")
@@ -81,7 +96,8 @@ def keymap() -> dict[str, str]:
         listed = keys if keys and isinstance(keys, list) else [keys]
         remapped[action] = ",".join(_key(key, path) for key in listed)
     for screen in SCREENS:
-        _refuse_clashes(_default_keys(screen, RowList, PageView), remapped, path)
+        views = [_VIEWS[screen]] if screen in _VIEWS else [RowList, PageView]
+        _refuse_clashes(_default_keys(screen, *views), remapped, path)
     for form in forms:
         _refuse_clashes(_default_keys(form), remapped, path)
     return remapped

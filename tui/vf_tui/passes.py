@@ -68,6 +68,7 @@ class Vigil:
         """Finished episodes that have one. In a large run, None until its tools are asked for."""
         self.are_tool_errors_inferred = False
         self.findings: list[Finding] | None = None
+        self.is_paused = False
         self._tools: Iterator[None] | None = None
         self._tools_version = -1
         self._tools_rest = Rest(times=9, at_least=1.0)
@@ -78,10 +79,12 @@ class Vigil:
 
     @property
     def is_starting(self) -> bool:
-        return self._tools is not None and self.tool_errors is None
+        return self._tools is not None and self.tool_errors is None and not self.is_paused
 
     def advance(self, scope: Scope, now: float) -> bool:
         """Returns whether there is something new to draw."""
+        if self.is_paused:
+            return False
         store = scope.store
         is_wanted = self.tool_errors is not None or scope.contents.has(TOOLS)
         if (

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from pathlib import Path
 
-_TAKE_A_FILTER = ("--where", "--a", "--b", "--by", "--column")
+_TAKE_A_FILTER = ("--where", "--a", "--b", "--by", "--column", "--curve")
 
 
 def new_parser(command: str, description: str) -> ArgumentParser:

@@ -53,6 +53,9 @@ def _dispatch(arguments: list[str]) -> int:
         "paths", metavar="PATH", type=Path, nargs="*", help="a run, or folders of runs"
     )
     parser.add_argument("--version", action="store_true", help="print the version")
+    from vf_tui.cli.tokenizer import add_tokenizer, choose_tokenizer
+
+    add_tokenizer(parser)
     options = parser.parse_args(arguments)
     if options.version:
         from importlib.metadata import version
@@ -61,4 +64,5 @@ def _dispatch(arguments: list[str]) -> int:
         return FINISHED
     from vf_tui.cli.commands.open import open_paths
 
+    choose_tokenizer(options)
     return open_paths(options.paths)

@@ -15,6 +15,7 @@ from vf_tui.launching.watching import ReplayWatch
 from vf_tui.render.run_text import summary_text
 from vf_tui.screens.common.base import MainScreen
 from vf_tui.screens.monitor.screen import MonitorScreen
+from vf_tui.screens.monitor.training import CurvesAsked
 from vf_tui.watched import Watched
 
 
@@ -23,6 +24,11 @@ def watch(reader: RunReader, on_ctrl_c: Callable[[], None] | None = None) -> Run
     watched.on_ctrl_c = on_ctrl_c
     show(lambda: MonitorScreen(watched))
     return watched.store
+
+
+def watch_curves(readers: list[RunReader], names: list[str], where: str) -> None:
+    first, *others = map(Watched, readers)
+    show(lambda: MonitorScreen(first, curves=CurvesAsked(others, names, where)))
 
 
 def watch_replays(replays: ReplayWatch, reader: RunReader) -> None:

@@ -21,6 +21,7 @@ FILTER is terms joined by spaces, all of which must hold; -TERM negates one:
   PART>0  METRIC<=3  retried  truncated  compacted  scored  starred  noted  note:TEXT
   said:"give up"  thought:/hmm+/  prompt:WORD  result:WORD  called:TOOL  toolerror[:TYPE]  looped
   data.PATH:VALUE  info.PATH>3  name:VALUE  label.NAME:yes  toolcalls>5  reply_chars>2k
+  in a training run:  trained  advantage<0  staleness>2  lag>1
   in a replay, a rescore or a fork:  changed  diverged  change<0  was>0.5  forked_at>3"""
 
 

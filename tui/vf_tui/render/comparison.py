@@ -49,11 +49,19 @@ def setting_lines(settings: Settings) -> list[Line]:
 
 
 def _side_line(
-    label: str, reader: RunReader, *, on_pairs: float | None, on_all: float | None, failed: int
+    label: str,
+    reader: RunReader,
+    own: str,
+    *,
+    on_pairs: float | None,
+    on_all: float | None,
+    failed: int,
 ) -> Line:
     """Its mean over the paired tasks, and what that leaves out."""
     paired, whole = score(on_pairs), score(on_all)
-    parts: list[Line] = [[(f"{label} ", "key"), (f"{paired:>6}  ", "strong"), (reader.shown, "")]]
+    parts: list[Line] = [
+        [(f"{label} ", "key"), (f"{paired:>6}  ", "strong"), (f"{reader.shown} {own}".strip(), "")]
+    ]
     if whole != paired:
         parts.append([(f"{whole} over all its episodes", "warn")])
     if failed:
@@ -79,7 +87,13 @@ def _inference_lines(readers: Sequence[RunReader], metric: str) -> list[Line]:
     return [[(f"Compactions are inferred in {', '.join(names)}.", "warn")]]
 
 
-def paired_lines(figures: PairedFigures, readers: Sequence[RunReader], metric: str) -> list[Line]:
+def paired_lines(
+    figures: PairedFigures,
+    readers: Sequence[RunReader],
+    metric: str,
+    slices: Sequence[str] = ("", ""),
+) -> list[Line]:
+    """`slices` are the filters that make the two sides, where they are of one run."""
     a, b = readers
     change = _change(figures.delta, f"{signed(figures.delta):>6}")
     counts = (
@@ -93,10 +107,20 @@ def paired_lines(figures: PairedFigures, readers: Sequence[RunReader], metric: s
     parts += [[(f"{count:,} {words}", ink)] for count, words, ink in counts if count]
     lines: list[Line] = [
         _side_line(
-            "A", a, on_pairs=figures.reward_a, on_all=figures.whole_run_a, failed=figures.failed_a
+            "A",
+            a,
+            slices[0],
+            on_pairs=figures.reward_a,
+            on_all=figures.whole_run_a,
+            failed=figures.failed_a,
         ),
         _side_line(
-            "B", b, on_pairs=figures.reward_b, on_all=figures.whole_run_b, failed=figures.failed_b
+            "B",
+            b,
+            slices[1],
+            on_pairs=figures.reward_b,
+            on_all=figures.whole_run_b,
+            failed=figures.failed_b,
         ),
         [("Δ ", "key"), change, (f"  {metric} · {_verdict(figures)}", "")],
         joined(parts),
@@ -105,7 +129,7 @@ def paired_lines(figures: PairedFigures, readers: Sequence[RunReader], metric: s
         if basis != "content":
             words = f"{counted(count, 'task')} paired by {basis}, since the content differs"
             lines.append([(words, "warn")])
-    if figures.across_steps:
+    if figures.across_steps and not any(slices):
         lines.append([("Every step is averaged; a filter such as step:3 picks one.", "warn")])
     lines += _inference_lines(readers, metric)
     return lines + (setting_lines(figures.settings) or [[("No saved setting differs.", "dim")]])

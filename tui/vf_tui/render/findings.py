@@ -18,6 +18,8 @@ def filter_line(finding: Finding, *, names_run: bool = False) -> Line:
         (finding.filter, "accent"),
         (f" · {counted(finding.episodes, 'episode')}{where}", "dim"),
     ]
+    if finding.first:
+        line.append((f" · first {finding.first}", "dim"))
     if finding.also:
         line.append((f" · much the same: {'  '.join(finding.also)}", "dim"))
     return line

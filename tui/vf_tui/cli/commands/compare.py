@@ -1,10 +1,12 @@
-"""`compare`: two runs task by task, or more in a table."""
+"""`compare`: two runs, or two steps of one, task by task; or more runs in a table."""
 
 import shutil
 from argparse import Namespace
+from functools import partial
 from pathlib import Path
 from textwrap import wrap
 
+from vf_engine.errors import InputError
 from vf_engine.jsonio import Json
 from vf_engine.read.analysis.comparison import compare_two
 from vf_engine.read.analysis.field_types import ReadNumber, unknown
@@ -25,18 +27,37 @@ _CHANGES_SHOWN = 20
 def _options(arguments: list[str]) -> Namespace:
     parser = new_parser("compare", "Compare two runs, paired by task content, or more in a table.")
     add_run(parser, "RUN_A")
-    parser.add_argument("others", metavar="RUN_B", type=Path, nargs="+", help="one run or more")
+    parser.add_argument("others", metavar="RUN_B", type=Path, nargs="*", help="one run or more")
+    parser.add_argument("--steps", metavar=("A", "B"), type=int, nargs=2, help="two steps of RUN_A")
+    parser.add_argument("--a", metavar="FILTER", help="or any slice of it")
+    parser.add_argument("--b", metavar="FILTER", help="and the slice to hold that against")
     parser.add_argument("--metric", default="reward", help="any number of a FILTER (reward)")
     add_where(parser, "only these episodes of each run")
     add_json(parser, "one JSON object")
     return parse(parser, arguments)
 
 
+def _slices(options: Namespace) -> list[str]:
+    """Empty where whole runs are compared. Raises InputError."""
+    slices = [each for each in (options.a, options.b) if each]
+    slices += [f"step:{step}" for step in options.steps or ()]
+    if len(slices) != (0 if options.others else 2):
+        raise InputError("give two runs or more; or one, with --steps A B or with --a and --b")
+    return slices
+
+
 def main(arguments: list[str]) -> int:
     options = _options(arguments)
+    slices = _slices(options)
     readers, name = [read_run(path) for path in (options.path, *options.others)], options.metric
     metric = number_field(name)
     chosen = [selected(each, options.where, metric.needs) for each in readers]
+    if slices:
+        readers *= 2
+        chosen = [selected(readers[0], [*(options.where or ()), s], metric.needs) for s in slices]
+        for own, (rows, _) in zip(slices, chosen, strict=True):
+            if not rows:
+                raise InputError(f"{readers[0].shown} has no episode in {own}")
     metrics = [metric.reader_if_any(scope) for _, scope in chosen]
     if all(each is unknown for each in metrics):
         # Raises the error that names the nearest field.
@@ -45,7 +66,7 @@ def main(arguments: list[str]) -> int:
     for side in sides:
         finish(side.steps())
     width = shutil.get_terminal_size().columns
-    compare = _many if len(sides) > 2 else _two
+    compare = _many if len(sides) > 2 else partial(_two, slices=slices or ["", ""])
     report, lines = compare(sides, metrics, name, width)
     if options.json:
         write_json({"metric": name, **report, "partial": any(map(is_partial, readers))})
@@ -64,12 +85,12 @@ def _many(
 
 
 def _two(
-    sides: list[Side], metrics: list[ReadNumber], name: str, width: int
+    sides: list[Side], metrics: list[ReadNumber], name: str, width: int, slices: list[str]
 ) -> tuple[Json, list[Line]]:
     figures, pairs = finish(compare_two(sides, metrics, is_score=number_field(name).is_score))
     readers = [side.reader for side in sides]
     changed = [pair for pair in pairs if pair.delta]
-    lines, table = paired_lines(figures, readers, name), PairTable(readers[0])
+    lines, table = paired_lines(figures, readers, name, slices), PairTable(readers[0])
     if changed:
         lines += [[], table.header(width)]
     lines += [sized([(" ", ""), *table.line(p, width)], width) for p in changed[:_CHANGES_SHOWN]]

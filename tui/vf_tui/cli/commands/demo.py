@@ -10,8 +10,12 @@ from vf_tui.launching.setups import Prepared
 
 
 def main(arguments: list[str]) -> int:
+    if "--training" in arguments:
+        from vf_tui.cli import training_demo
+
+        return training_demo.main([word for word in arguments if word != "--training"])
     if asks_for_help(arguments):
-        print(HELP)
+        print(f"{HELP}\n\n`vf-tui demo --training` plays a scripted training run instead.")
         return FINISHED
     return launch(arguments, _set_up)
 

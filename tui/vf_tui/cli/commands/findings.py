@@ -22,8 +22,8 @@ from vf_tui.render.safe import clean_line
 
 _PURPOSE = """\
 Say what stands out, strongest first, each with a filter that finds its episodes: what goes with
-high or low reward, and trouble with the env. Given slices or a second run, say how they differ.
-No model is called."""
+high or low reward, trouble with the env, and trends over training steps. Given slices or a second
+run, say how they differ. No model is called."""
 _PROGRESS_SECONDS = 0.5
 
 

@@ -3,9 +3,11 @@
 from argparse import Namespace
 
 from vf_engine.read.analysis.reports import episode_report
+from vf_engine.read.analysis.tokens.reports import load_tokens
 from vf_tui.cli.arguments import add_json, add_run, new_parser, parse
 from vf_tui.cli.output import read_run, status_of, warn, write, write_json
 from vf_tui.cli.status import PARTIAL
+from vf_tui.cli.tokenizer import add_tokenizer, choose_tokenizer
 from vf_tui.cli.where import add_where, named_rows, selected
 from vf_tui.render.episode_text import episode_text
 
@@ -17,11 +19,13 @@ def _options(arguments: list[str]) -> Namespace:
     parser.add_argument("episode", metavar="EPISODE", nargs="?", help=named)
     add_where(parser, "only these episodes")
     add_json(parser, "one JSON object a line, with every request")
+    add_tokenizer(parser)
     return parse(parser, arguments)
 
 
 def main(arguments: list[str]) -> int:
     options = _options(arguments)
+    tokenizer = choose_tokenizer(options)
     reader = read_run(options.path)
     store = reader.store
     rows, _ = selected(reader, options.where)
@@ -36,6 +40,7 @@ def main(arguments: list[str]) -> int:
             warn(f"{row.id}: {detail.problem}")
             status = PARTIAL
         if options.json:
+            load_tokens(reader, row, detail, tokenizer, annotated=options.episode is not None)
             write_json(episode_report(store, row, detail, collect=iter))
         else:
             write(episode_text(store, row, detail))

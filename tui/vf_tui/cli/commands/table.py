@@ -13,7 +13,7 @@ class Subcommand(NamedTuple):
 
 
 _STARTING = (
-    Subcommand("demo", "", "a live run that needs no key and no network"),
+    Subcommand("demo", "", "a live run that needs no key and no network; or with --training"),
     Subcommand("run", "TASKSET ...", "run an evaluation and open its monitor"),
     Subcommand("tap", "-- COMMAND", "record any program's model calls, and open the monitor"),
     Subcommand(None, "RUN", "reopen a run's folder, live or finished"),
@@ -27,9 +27,10 @@ _ON_A_RUN = (
     Subcommand("ls", "RUN", "one row an episode, or with --groups a task"),
     Subcommand("show", "RUN [EP]", "episodes in full"),
     Subcommand("grep", "PATTERN RUN", "one row a matching message"),
+    Subcommand("curves", "RUN...", "charts by training step or over time, of one run or several"),
     Subcommand("findings", "RUN", "what goes with reward, what differs, and trouble with the env"),
     Subcommand("ask", "RUN QUESTION", "have a model answer it for each episode, as a field"),
-    Subcommand("compare", "A B", "two runs paired by task, or more in a table"),
+    Subcommand("compare", "A B", "two runs or steps paired by task, or more in a table"),
     Subcommand("export", "RUN", "Markdown, chat JSONL or CSV"),
     Subcommand("ctl", "RUN ACTION", "pause, resume, stop, concurrency, cancel, rerun or reply"),
 )

@@ -31,14 +31,14 @@ class Job:
         """Returns whether it has just ended."""
         is_due = seen != self._seen and not self._steps and self._rest.is_over
         if is_due or self.is_new(asked):
+            self._steps = self._guarded(work(), is_first=self.is_new(asked))
             self._asked, self._seen = (asked, self._watched.reader.restarts), seen
-            self._steps = self._guarded(work())
         if self._steps is None or not run_for(SLICE_SECONDS, self._steps):
             return False
         self._steps = None
         return True
 
-    def _guarded(self, steps: Iterator[None]) -> Iterator[None]:
+    def _guarded(self, steps: Iterator[None], *, is_first: bool) -> Iterator[None]:
         began, self.problem = monotonic(), None
         try:
             yield from steps
@@ -46,4 +46,5 @@ class Job:
             self.problem = str(error)
         self._rest.end()
         if self._watched.store.is_live:
-            self._rest.after(began)
+            # The first time reads the whole run, which says nothing of what the next will cost.
+            self._rest.after(monotonic() if is_first else began)

@@ -38,6 +38,8 @@ class Comparing(Part):
         """`clear` takes away figures that no longer hold, and `compare` shows new ones."""
         super().__init__(runs[0])
         self.runs, self.metric, self.where = runs, number_field("reward"), ""
+        self.slices = ["", ""]
+        """Where the two runs are one, the filter that makes each side."""
         self.sides: list[Side] = []
         self.page = PageView()
         self._screen, self._clear, self._compare = screen, clear, compare
@@ -65,13 +67,14 @@ class Comparing(Part):
                 reader.catch_up(SLICE_SECONDS)
                 yield
         terms = parse(self.where)
-        needs = self.metric.needs | filters.needs(terms)
+        needs = self.metric.needs | filters.needs([*terms, *parse(" ".join(self.slices))])
         if needs.measurements:
             yield from self._measure()
         for run in self.runs:
             yield from needs.meet(run.scope)
         for run in self.runs[len(self.sides) :]:
-            side = Side(run.reader, filters.select(run.store.rows, terms, run.scope))
+            own = parse(self.slices[len(self.sides)]) if any(self.slices) else []
+            side = Side(run.reader, filters.select(run.store.rows, [*terms, *own], run.scope))
             yield from side.steps()
             self.sides.append(side)
         yield from self._compare()
@@ -132,5 +135,6 @@ class Comparing(Part):
     def swap(self) -> None:
         if not self._job:
             self.runs, self._job = self.runs[::-1], self._work()
+            self.slices.reverse()
             self.sides = self.sides[::-1] if len(self.sides) == len(self.runs) else []
             self._screen.wake()

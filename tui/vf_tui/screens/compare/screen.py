@@ -45,10 +45,17 @@ class PairsScreen(MainScreen):
     PairsScreen RowList { height: 3fr; min-height: 3; }
     """
 
-    def __init__(self, runs: list[Watched], metric: str = "reward", where: str = "") -> None:
+    def __init__(
+        self,
+        runs: list[Watched],
+        metric: str = "reward",
+        where: str = "",
+        slices: tuple[str, str] = ("", ""),
+    ) -> None:
         super().__init__()
         self._comparing = Comparing(self, runs, clear=self._clear, compare=self._compare)
         self._comparing.metric, self._comparing.where = number_field(metric), where
+        self._comparing.slices = [*slices]
         self.page, self.parts = self._comparing.page, [self._comparing]
         self._summary: list[Line] = []
         self._table = PairTable(runs[0].reader)
@@ -80,7 +87,9 @@ class PairsScreen(MainScreen):
         figures, pairs = yield from compare_two(
             comparing.sides, comparing.metrics, is_score=comparing.metric.is_score
         )
-        self._summary = paired_lines(figures, comparing.readers, comparing.metric.name)
+        self._summary = paired_lines(
+            figures, comparing.readers, comparing.metric.name, comparing.slices
+        )
         self.page.show([Block("summary", body=fixed(self._summary))], fresh=True)
         self.on_resize()
         self._table = PairTable(comparing.readers[0])
@@ -103,8 +112,10 @@ class PairsScreen(MainScreen):
             else:
                 ranked = [pair.a.extremes(), _worst_first(pair.b)]
             sides = (
-                Rollouts(run, rows, f"{label} · {run_name(run.reader)}")
-                for run, rows, label in zip(self._comparing.runs, ranked, "AB", strict=True)
+                Rollouts(run, rows, f"{label} · {own or run_name(run.reader)}")
+                for run, rows, label, own in zip(
+                    self._comparing.runs, ranked, "AB", self._comparing.slices, strict=True
+                )
             )
             self.app.push_screen(SideBySideScreen(*sides))
 
@@ -117,7 +128,10 @@ class PairsScreen(MainScreen):
 
         if not self._comparing.is_busy:
             runs, where = self._comparing.runs, self._comparing.where
-            self.app.push_screen(FindingsScreen(runs, where, list_episodes))
+            a, b = self._comparing.slices
+            self.app.push_screen(
+                FindingsScreen(runs[:1] if a else runs, where, list_episodes, (a, b))
+            )
 
     def action_swap(self) -> None:
         self._comparing.swap()

@@ -38,6 +38,7 @@ from vf_tui.screens.episode.turning import Turning
 from vf_tui.screens.parts.marking import Marking
 from vf_tui.screens.parts.replaying import Replaying
 from vf_tui.screens.parts.steering import Steering
+from vf_tui.screens.tokens.screen import TokensScreen
 from vf_tui.watched import Watched
 from vf_tui.widgets.bars import Bar, ButtonBar
 from vf_tui.widgets.find_bar import FindBar
@@ -74,6 +75,7 @@ class EpisodeScreen(RunScreen):
         bind("slash", "find", "Find in the tab"),
         bind("N", "previous_match", "Previous match"),
         bind("m", "markdown", "Markdown and code highlighting on or off"),
+        bind("T", "tokens", "Token by token, marked by logprob"),
         bind("t", "tree", "Show or hide the tree"),
     ]
     AUTO_FOCUS = "PageView"
@@ -198,6 +200,9 @@ class EpisodeScreen(RunScreen):
                 yield "compaction", "compaction"
         if not is_on_a_wait:
             yield "activate", "open" if self.tab.has_links or (block and block.opens) else "fold"
+        calls = self.request.calls if self.request else ()
+        if self.watched.store.has_steps or any(call.end and call.end.logprobs for call in calls):
+            yield "tokens", "tokens"
         yield "find", "find"
         if self.tab is _TRANSCRIPT:
             yield from self._skimming.hints()
@@ -385,6 +390,11 @@ class EpisodeScreen(RunScreen):
     def action_previous_match(self) -> None:
         if self._find.is_active:
             self._find.step(-1)
+
+    def action_tokens(self) -> None:
+        request = self._request_in_view()
+        message = next(iter(request.outputs), None) if request else None
+        self.app.push_screen(TokensScreen(self.watched, self.row, message))
 
     def action_markdown(self) -> None:
         self._styled = not self._styled

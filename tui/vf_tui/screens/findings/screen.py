@@ -38,12 +38,13 @@ class FindingsScreen(RunScreen):
         runs: list[Watched],
         where: str,
         list_episodes: Callable[[Watched], None] | None = None,
+        slices: tuple[str, str] = ("", ""),
     ) -> None:
         """Of one run, or of how two differ. `list_episodes` shows a run whose filter has been
         set. Without it, the screen under this one does."""
         super().__init__(runs[0])
         self._runs, self._where, self._list_episodes = runs, where, list_episodes
-        self._slices = "", ""
+        self._slices = slices
         self._job = Job(runs[0], Rest(times=3, at_least=5.0))
         self._progress: Callable[[], str] = str
         self._findings: list[Finding] = []
@@ -113,7 +114,7 @@ class FindingsScreen(RunScreen):
             return
         blocks = []
         for finding in self._findings:
-            mark: Line = [("! ", "warn")] if finding.kind == "env" else []
+            mark: Line = [("! ", "warn")] if finding.kind in ("env", "trend") else []
             body = fixed([filter_line(finding, names_run=len(self._runs) > 1)])
             key = finding.filter, finding.text.partition(":")[0]
             blocks.append(Block(key, [*mark, (finding.text, "")], body, opens=finding))

@@ -28,6 +28,7 @@ from vf_tui.screens.launch.loading import Opening
 from vf_tui.screens.monitor.arranging import Arranging
 from vf_tui.screens.monitor.origins import Origins
 from vf_tui.screens.monitor.rows import EpisodeTable
+from vf_tui.screens.monitor.training import CurvesAsked, Training
 from vf_tui.screens.overview.screen import OverviewScreen
 from vf_tui.screens.parts.filtering import Filtering
 from vf_tui.screens.parts.marking import Marking
@@ -68,6 +69,7 @@ class MonitorScreen(RunScreen):
         bind("f", "search", "Search every message", _GROUP),
         bind("F", "findings", "Findings: what stands out", _GROUP),
         *Asking.BINDINGS,
+        *Training.BINDINGS,
         bind("t", "tasks", "Tasks, with the spread of their rewards", _GROUP),
         bind("o", "overview", "Overview: statistics and settings", _GROUP),
     ]
@@ -80,7 +82,12 @@ class MonitorScreen(RunScreen):
     OUTLASTS_ITS_RUN = True
 
     def __init__(
-        self, watched: Watched, *, can_go_back: bool = False, opening: Opening | None = None
+        self,
+        watched: Watched,
+        *,
+        can_go_back: bool = False,
+        opening: Opening | None = None,
+        curves: CurvesAsked | None = None,
     ) -> None:
         super().__init__(watched)
         self._opening = opening
@@ -100,7 +107,8 @@ class MonitorScreen(RunScreen):
         arranging = Arranging(self, self.filter_bar.apply)
         self._asking = Asking(watched, arranging.show_column)
         self.parts = [filtering, self._steering, marking, arranging, self._asking]
-        self.parts += [self._replaying, self._origins, self._replying]
+        self._training = Training(self, self.selected_row, curves)
+        self.parts += [self._replaying, self._origins, self._replying, self._training]
         self._bars = [
             TallBar(self._header_lines),
             Bar(lambda width: [table.header(width - 2)], paper="bar"),
@@ -152,6 +160,10 @@ class MonitorScreen(RunScreen):
             if not self._has_opened and self.episodes.items:
                 self._has_opened = True
                 self._open_first_view()
+            is_touched = (
+                self._has_chosen or self.watched.selection.text or self.filter_bar.is_editing
+            )
+            self._training.open_at_first(is_untouched=not is_touched)
 
     def _open_first_view(self) -> None:
         store, opening = self.watched.store, self._opening
@@ -178,6 +190,7 @@ class MonitorScreen(RunScreen):
         yield from self._replying.hints()
         yield "choose", "open"
         yield from self._steering.urgent_hints()
+        yield from self._training.hints()
         yield Filtering.STEP_HINT
         yield from self._origins.hints()
         replay = self._replaying.hints()
@@ -191,7 +204,12 @@ class MonitorScreen(RunScreen):
         yield from replay
         yield from (("back", "back"), Filtering.KIND_HINT, ("log", "log"))
         yield from (("ask", "ask"), ("group_by", "by field"), ("columns", "columns"))
-        yield from (("export", "export"), ("star", "star"), ("siblings", "side by side"))
+        yield from (
+            ("task_steps", "task's steps"),
+            ("export", "export"),
+            ("star", "star"),
+            ("siblings", "side by side"),
+        )
 
     def tick(self) -> None:
         selection = self.watched.select()

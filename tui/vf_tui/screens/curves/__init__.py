@@ -1,0 +1,1 @@
+"""A run's curves, and one task across its steps."""

@@ -1,0 +1,1 @@
+"""An episode token by token."""
