@@ -210,14 +210,15 @@ def test_stars_notes_and_an_export_of_what_is_listed(replay, drive):
 def test_keys_are_remapped_and_the_theme_is_kept(replay, drive):
     replay()
     (folder := user_config_path("vf-tui")).mkdir(parents=True)
-    (folder / "keys.toml").write_bytes(b'\xef\xbb\xbfOverview = ["w", "F2"]\r\ndown = "Z"\r\n')
+    (folder / "keys.toml").write_bytes(b'\xef\xbb\xbfOverview = ["w", "F2"]\r\ndown = "f9"\r\n')
 
     def app():
         return VfApp(lambda: MonitorScreen(Watched(Saved("outputs/demo").reader)), keymap())
 
     async def script(ui):
         assert "w overview" in ui.lines[-1]
-        await ui.type("o", "Z")
+        await ui.type("o")
+        await ui.press("f9")
         assert " 1·0 " in ui.cursor_line
         await ui.type("f2")
         assert "Overview" in ui.lines[0]
@@ -232,7 +233,7 @@ def test_keys_are_remapped_and_the_theme_is_kept(replay, drive):
     (folder / "keys.toml").write_text('tasks = "j"')
     with pytest.raises(InputError, match="tasks and down would share the key j"):
         keymap()
-    (folder / "keys.toml").write_text('tasks = "j"\ndown = "Z"')
+    (folder / "keys.toml").write_text('tasks = "j"\ndown = "f9"')
     assert keymap() == {"tasks": "j", "down": "Z"}
 
 
