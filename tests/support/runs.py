@@ -65,9 +65,9 @@ def write_tasks(folder, prompts, name="tasks.jsonl"):
 class Saved:
     """A run as a viewer reads it from disk."""
 
-    def __init__(self, path):
+    def __init__(self, path, reward=None):
         self.path = Path(path)
-        self.reader = open_run(self.path)
+        self.reader = open_run(self.path, reward)
         self.reader.catch_up()
         self.store = self.reader.store
         self.summary = summary_report(self.store)

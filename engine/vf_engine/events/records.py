@@ -201,6 +201,8 @@ class Outcome(Struct, omit_defaults=True):
     """Seconds spent in each phase that was reached."""
     total: float | None = None
     """The reward, where another program decided it."""
+    has_weights: bool = True
+    """False where only the parts were saved, so that they have no sum."""
     carried: list[str] = []
     """In a rescore, the rewards and metrics that were copied from the parent and not run again."""
     read_by_env: list[EnvRead] = []
@@ -210,7 +212,7 @@ class Outcome(Struct, omit_defaults=True):
 
     @property
     def reward(self) -> float | None:
-        return total_reward(self.rewards) if self.total is None else self.total
+        return total_reward(self.rewards) if self.total is None and self.has_weights else self.total
 
 
 class SavedValues(Struct, omit_defaults=True):

@@ -257,6 +257,8 @@ class TraceStarted(TraceEvent, tag="trace_started"):
     spec: AgentSpec | None = None
     """Set for an observed trace: one that another program played. Its threads, tools and
     compactions have no events of their own, and are worked out when it is read."""
+    has_threads: bool = False
+    """An observed trace whose threads, tools and compactions were saved, and do have events."""
     is_direct_call: bool = False
     """It holds one call that the env's own code made."""
     seed: int | None = None

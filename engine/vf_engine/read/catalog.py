@@ -11,7 +11,7 @@ from pathlib import Path
 from vf_engine.errors import InputError
 from vf_engine.events.types import RunStarted
 from vf_engine.read.formats.base import Format
-from vf_engine.read.formats.opening import locate, lone_file, named_run, possible_runs, reader_of
+from vf_engine.read.formats.opening import listed_file, locate, named_run, possible_runs, reader_of
 from vf_engine.read.reader import RunReader, run_for
 from vf_engine.read.store.capabilities import Capabilities
 from vf_engine.read.store.run import RunStatus
@@ -27,12 +27,16 @@ def default_roots() -> list[Path]:
     return [
         Path(os.environ.get("VF_OUTPUTS_DIR") or "outputs"),
         *sorted(environments.glob("*/outputs")),
+        # Where Inspect and Harbor write.
+        *filter(Path.is_dir, (Path(os.environ.get("INSPECT_LOG_DIR") or "logs"), Path("jobs"))),
     ]
 
 
 @dataclass(eq=False)
 class Listing:
     found_run: Format
+    reward: str | None = None
+    """The part or column that is taken as the reward."""
     modified: float = 0.0
     started: RunStarted | None = None
     problem: str | None = None
@@ -64,19 +68,22 @@ class Listing:
 
     def open(self) -> RunReader:
         """A reader of its own. Raises InputError."""
-        reader = reader_of(self.found_run)
+        reader = reader_of(self.found_run, self.reward)
         if self.is_live:
             reader.note_growth()
         return reader
 
 
 class Catalog:
-    def __init__(self, roots: list[Path]) -> None:
+    def __init__(self, roots: list[Path], reward: str | None = None) -> None:
         self.roots = roots
+        self._reward = reward
         self.listings: dict[Path, Listing] = {}
         self.has_scanned = False
         self.version = 0
         """Rises when a run appears, goes, or starts or stops being live."""
+        self.totalled = 0
+        """Rises when a run's totals have been read."""
         self._scan: Iterator[None] | None = None
         self._scanned_at = -RESCAN_SECONDS
         self._unread: dict[Listing, None] = {}
@@ -123,7 +130,7 @@ class Catalog:
             return known
         if known:
             self._unread.pop(known, None)
-        self.listings[path] = Listing(found_run)
+        self.listings[path] = Listing(found_run, self._reward)
         return self.listings[path]
 
     def _under(self, root: Path) -> Iterator[Format | None]:
@@ -144,10 +151,10 @@ class Catalog:
     def _lone(self, path: Path) -> Format | None:
         if listing := self.listings.get(path.resolve()):
             return listing.found_run
-        with suppress(OSError, InputError):
+        with suppress(OSError):
             if path.is_file() and self._not_runs.get(path) != (size := path.stat().st_size):
                 self._not_runs[path] = size
-                return lone_file(path)
+                return listed_file(path)
         return None
 
     def _note(self, listing: Listing) -> None:
@@ -187,3 +194,4 @@ class Catalog:
             listing.capabilities = store.capabilities
             listing.reader = reader if store.is_live else None
             del self._unread[listing]
+            self.totalled += 1

@@ -11,6 +11,7 @@ from vf_engine.events import live
 from vf_engine.events.folder import shown_path
 from vf_engine.jsonio import Json
 from vf_engine.read.store.episode import EpisodeDetail
+from vf_engine.read.store.reward_choice import RewardChoice
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
 from vf_engine.read.store.transcripts import Transcript
@@ -24,11 +25,15 @@ LineFinder = Callable[[bytes], Iterator[int]]
 
 
 class Damage(NamedTuple):
-    """A line that was skipped."""
+    """A line that was skipped, or some other part of a file."""
 
     file: Path
     line: int
+    """0 in a file that isn't read by lines."""
     why: str
+
+    def __str__(self) -> str:
+        return f"{f'line {self.line}' if self.line else 'part'} of {self.file}: {self.why}"
 
 
 def run_for(seconds: float, steps: Iterator[object]) -> bool:
@@ -64,6 +69,7 @@ class RunReader(ABC):
         """For text that its writer didn't scrub."""
         self.measured = 0.0
         """How far `measure` has got, from 0 to 1."""
+        self.reward_choice: RewardChoice | None = None
         self.restarts = 0
         """Rises when the run is deleted or replaced. Rows from before are then of no run."""
 
@@ -124,6 +130,18 @@ class RunReader(ABC):
 
     @abstractmethod
     def logs(self) -> list[Path]: ...
+
+    def episode_logs(self, row: Row) -> list[Path]:
+        """Files that hold what one episode printed, and nothing else."""
+        return []
+
+    def taking_rewards(self) -> Iterator[None]:
+        """Give the rows that are new the reward that the user chose, if they chose one."""
+        if choice := self.reward_choice:
+            for rows in choice.waiting(self.store):
+                yield from self.measuring(rows)
+                choice.take(self.store, rows, self.tasks)
+                yield
 
     @property
     @abstractmethod

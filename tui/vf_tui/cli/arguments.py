@@ -16,6 +16,10 @@ def add_run(parser: ArgumentParser, name: str = "RUN") -> None:
     parser.add_argument("path", metavar=name, type=Path, help="a run's folder or file")
 
 
+def add_reward(parser: ArgumentParser) -> None:
+    parser.add_argument("--reward", metavar="NAME", help="take this part or column as the reward")
+
+
 def add_json(parser: ArgumentParser, help: str) -> None:
     parser.add_argument("--json", action="store_true", help=help)
 

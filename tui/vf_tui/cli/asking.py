@@ -36,7 +36,7 @@ class Asking:
                 {"sampling": {"response_format": response_format(question)}}, settings
             )
         self._options = options
-        self._reader = read_run(options.path)
+        self._reader = read_run(options.path, options.reward)
         self._scope = Scope.of(self._reader)
         if not options.replace:
             self._scope.labels.check_unchanged(question)

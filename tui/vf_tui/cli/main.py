@@ -8,6 +8,7 @@ from typing import NoReturn
 
 from vf_engine.errors import INTERRUPTED, InputError
 from vf_engine.events.folder import RunReplacedError
+from vf_tui.cli.arguments import add_reward
 from vf_tui.cli.commands import table
 from vf_tui.cli.startup import start_quickly
 from vf_tui.cli.status import BAD_INPUT, FINISHED
@@ -18,7 +19,8 @@ Run LLM environments, and watch their rollouts live.
 
 {table.listing()}
 
-A RUN is a folder or a file that vf-tui, verifiers or prime-rl wrote.
+A RUN is a folder or a file that vf-tui, verifiers, prime-rl, Inspect, Harbor,
+NeMo Gym, TRL or verl wrote, or any rows of conversations.
 Each command has its own --help."""
 
 
@@ -56,6 +58,7 @@ def _dispatch(arguments: list[str]) -> int:
     from vf_tui.cli.tokenizer import add_tokenizer, choose_tokenizer
 
     add_tokenizer(parser)
+    add_reward(parser)
     options = parser.parse_args(arguments)
     if options.version:
         from importlib.metadata import version
@@ -65,4 +68,4 @@ def _dispatch(arguments: list[str]) -> int:
     from vf_tui.cli.commands.open import open_paths
 
     choose_tokenizer(options)
-    return open_paths(options.paths)
+    return open_paths(options.paths, options.reward)

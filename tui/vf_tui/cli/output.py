@@ -27,11 +27,13 @@ def warn(text: str) -> None:
     print(f"vf-tui: {clean_line(text)}", file=sys.stderr)
 
 
-def read_run(path: Path) -> RunReader:
-    reader = open_run(path)
+def read_run(path: Path, reward: str | None = None) -> RunReader:
+    reader = open_run(path, reward)
     reader.catch_up()
+    if reader.reward_choice and reader.reward_choice.problem:
+        raise InputError(f"{path}: {reader.reward_choice.problem}")
     for damage in reader.damage[:_DAMAGE_SHOWN]:
-        warn(f"skipped line {damage.line} of {damage.file}: {damage.why}")
+        warn(f"skipped {damage}")
     if len(reader.damage) > _DAMAGE_SHOWN:
         warn(f"skipped {counted(len(reader.damage), 'line')} in all")
     if problem := reader.store.last_words:
@@ -43,7 +45,7 @@ def read_run(path: Path) -> RunReader:
 
 def losses(reader: RunReader) -> list[str]:
     """What of the run couldn't be read. A last line that is still being written is no loss."""
-    found = [f"line {each.line} of {each.file}: {each.why}" for each in reader.damage]
+    found = list(map(str, reader.damage))
     return [*found, reader.store.last_words] if reader.store.last_words else found
 
 

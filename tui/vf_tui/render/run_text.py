@@ -160,7 +160,7 @@ def summary_text(store: RunStore, place: str, now: float | None = None) -> str:
         "workers": workers_text(store),
         "blocking": blockers_text(store),
         "server": "; ".join(remark_words(totals)),
-        "note": store.caveat,
+        "note": store.note,
         "not saved": ", ".join(store.capabilities.missing),
         "by turn": _by_turn(store),
         "to try": f"fix a reward's bug in {source}, under `vf-tui replay {place} --watch`"

@@ -96,7 +96,7 @@ def summary_report(store: RunStore) -> SummaryReport:
         "status": store.status,
         "status_inferred_from": store.status_basis,
         "reason": store.reason,
-        "caveat": store.caveat,
+        "caveat": store.note,
         "planned": store.planned,
         "episodes": totals.episodes,
         "failed": totals.failed,
@@ -179,7 +179,21 @@ def chat_report(store: RunStore, row: Row, detail: EpisodeDetail) -> Json:
     outline = Outline(store, row, detail)
     conversations = [_conversation(node) for node in outline.final_traces]
     main = conversations[0] if conversations else {"messages": []}
-    return {**main, **row_report(store, row), **_task(outline), "other_agents": conversations[1:]}
+    tally, capabilities = row.tally, store.capabilities
+    return {
+        **main,
+        "env": store.started.env,
+        **row_report(store, row),
+        "group": row.group,
+        "truncated": row.truncated if capabilities.records_truncation else None,
+        "retries": tally.retries if capabilities.records_retries else None,
+        "compactions": tally.compactions if capabilities.records_compactions else None,
+        "input_tokens": tally.input_tokens or None,
+        "output_tokens": tally.output_tokens or None,
+        "tokens_estimated": tally.estimated and tally.tokens > 0,
+        **_task(outline),
+        "other_agents": conversations[1:],
+    }
 
 
 def _task(outline: Outline) -> Json:
@@ -201,11 +215,18 @@ def _retries(detail: EpisodeDetail) -> list[Json]:
 
 
 def _conversation(node: TraceNode) -> Json:
-    conversation = node.conversation()
+    conversation, outcome = node.conversation(), node.trace.outcome
     return {
         "messages": [message.wire for message in conversation.messages],
         **({"tools": conversation.tools} if conversation.tools else {}),
         "agent": node.trace.agent,
+        "model": node.spec.model or None,
+        "sampling": {key.key: key.value for key in node.sent_sampling},
+        "trainable": node.trace.start.trainable,
+        "ok": outcome.ok if outcome else None,
+        "stop": outcome.stop if outcome else None,
+        "phases": outcome.phases if outcome else {},
+        "trace_reward": outcome.reward if outcome else None,
         **_results(node.trace),
         "other_messages": [message.wire for message in conversation.other_messages],
     }
@@ -214,8 +235,9 @@ def _conversation(node: TraceNode) -> Json:
 def _results(trace: RecordedTrace) -> Json:
     outcome = trace.outcome
     rewards = outcome.rewards if outcome else {}
+    unweighted = {} if outcome is None or outcome.has_weights else {"weight": None}
     return {
-        "rewards": {name: _fields(part) for name, part in rewards.items()},
+        "rewards": {name: part and asdict(part) | unweighted for name, part in rewards.items()},
         "metrics": outcome.metrics if outcome else {},
         "info": outcome.info if outcome else {},
         "errors": [_fields(error) for error in outcome.errors] if outcome else [],
@@ -268,6 +290,16 @@ def _summaries(node: TraceNode) -> list[Json]:
         }
         for request in node.trace.requests
         if request.verdict and request.compaction
+    ] + [
+        {
+            "accepted": True,
+            "summary": node.detail.summary_of(each),
+            "rejection": None,
+            "inferred": False,
+        }
+        for thread in node.trace.threads.values()
+        for each in thread.compactions
+        if each.end and not each.requests
     ]
 
 

@@ -16,6 +16,7 @@ from vf_engine.read.store.rows import Row
 from vf_engine.read.store.task_data import SETUP_DEFAULTS, own_fields
 
 _NOT_CONTENT = ("idx", "task")
+_ASKED = ("prompt", "system_prompt", "choices", "answer")
 _WORD = re.compile(r"\d+|[^\W\d]+")
 _TEMPLATE_SAMPLE = 64
 """How many prompts are read to find the words that most of them share."""
@@ -56,13 +57,14 @@ class Side:
     def steps(self) -> Steps[None]:
         groups = groups_of([row for row in self.rows if row.is_finished], across_steps=True)
         yield
+        is_mixed = self.reader.store.capabilities.has_mixed_task_data
         found = self.reader.tasks([group.rows[0] for group in groups])
         for group, data in zip(groups, found, strict=True):
             if data:
                 if len(self.tasks) < _TEMPLATE_SAMPLE:
                     self._word_counts.update(_words(data))
                 index = data["idx"] if type(data.get("idx")) is int else group.rows[0].task
-                self.tasks.append(TaskContent(group, *_content(data), index))
+                self.tasks.append(TaskContent(group, *_content(data, is_mixed), index))
             yield
         self.tasks.sort(key=lambda task: task.group.rows[0].task)
 
@@ -96,8 +98,10 @@ def _normalised(data: Json) -> Json:
     return fields
 
 
-def _content(data: Json) -> tuple[Hashes, Hashes]:
+def _content(data: Json, is_mixed: bool) -> tuple[Hashes, Hashes]:
     fields = _normalised(data)
+    if is_mixed and fields.get("prompt"):
+        fields = {key: fields[key] for key in _ASKED if key in fields}
     framing = [*SETUP_DEFAULTS]
     if fields.get("answer"):
         framing += ["system_prompt", "info"]

@@ -15,6 +15,8 @@ from vf_engine.read.reader import RunReader
 
 JSON_LINES_NAME = re.compile(r".+\.(jsonl|ndjson)(\.zst|\.gz)?", re.IGNORECASE)
 
+ROWS_NAME = re.compile(r".+\.((jsonl?|ndjson)(\.zst|\.gz)?|parquet)", re.IGNORECASE)
+
 Formats = Sequence[type["Format"]]
 
 
@@ -66,6 +68,10 @@ class Format(ABC):
     def folder(self) -> Path:
         return self.path.parent if self.path == self.file else self.path
 
+    def is_listed(self) -> bool:
+        """Whether a lone file counts as a run when its folder is searched."""
+        return self.FILE_NAMES.fullmatch(self.path.name) is not None
+
     def modified(self) -> float:
         """When episodes were last written. It must be quick. Raises OSError."""
         return last_modified([self.file or self.path])
@@ -80,6 +86,17 @@ def names_in(folder: Path) -> list[str]:
         return os.listdir(folder)
     except OSError:
         return []
+
+
+def head_of(path: Path, size: int) -> bytes:
+    """A file's first bytes, or none if it can't be read."""
+    try:
+        if not path.is_file():
+            return b""
+        with path.open("rb") as file:
+            return file.read(size)
+    except OSError:
+        return b""
 
 
 def last_modified(paths: Sequence[Path]) -> float:
@@ -120,7 +137,8 @@ def format_of_lines(path: Path, formats: Formats) -> tuple[type[Format], bytes] 
             if why := format.why_not_a_run(record):
                 return why
         keys = ", ".join(islice(record, 6))[:120] or "none"
-        return f"holds no results: its rows have no traces, nodes or reward (their keys: {keys})"
+        lacking = "its rows have no conversation, traces or reward"
+        return f"holds no results: {lacking} (their keys: {keys})"
 
     return first_known_line(path, identify)
 

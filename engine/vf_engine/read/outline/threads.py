@@ -97,7 +97,12 @@ class TurnNode(Struct):
 
     @property
     def started_compaction(self) -> Compaction | None:
-        return self.request.compaction if self.request.ordinal == 1 else None
+        """One that asked for no summary stands before the turn that followed it."""
+        request = self.request
+        if request.compaction:
+            return request.compaction if request.ordinal == 1 else None
+        ended = (each for each in request.thread.compactions if each.end and not each.requests)
+        return next((each for each in ended if each.position == request.index), None)
 
     @property
     def calls(self) -> list[CallNode]:

@@ -31,6 +31,8 @@ class Capabilities:
     """It plays its episodes itself, and so knows how many there will be, and can cancel one."""
     has_task_index: bool = True
     """An episode's task can be read without parsing all of the episode."""
+    has_mixed_task_data: bool = False
+    """Apart from its prompt and answer, a task's data may differ between its rollouts."""
 
     @classmethod
     def of(cls, started: RunStarted) -> "Capabilities":

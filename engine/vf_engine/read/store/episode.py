@@ -102,6 +102,8 @@ class RecordedRequest:
 class Compaction:
     start: ev.CompactionStarted
     ordinal: int
+    position: int = 0
+    """How many requests its thread had made before it."""
     requests: list[RecordedRequest] = field(default_factory=list)
     end: ev.CompactionFinished | None = None
 
@@ -170,6 +172,11 @@ class RecordedTrace:
     def is_observed(self) -> bool:
         """Another program played it."""
         return self.start.spec is not None
+
+    @property
+    def has_inferred_times(self) -> bool:
+        """Its tools were given the gaps between its calls."""
+        return self.is_observed and not self.start.has_threads
 
     @property
     def is_direct_call(self) -> bool:
@@ -287,6 +294,13 @@ class EpisodeDetail:
     def summary_text(self, request: RecordedRequest) -> str | None:
         reply = self.last_reply(request)
         return reply.text.strip() if reply else None
+
+    def summary_of(self, compaction: Compaction) -> str | None:
+        """Another program may compact with no call, or save only the message that came of it."""
+        if compaction.requests:
+            return self.summary_text(compaction.requests[-1])
+        carrier = self.messages.get(compaction.end.summary) if compaction.end else None
+        return carrier.text if carrier else None
 
     def apply(self, event: ev.Event) -> None:
         self.version += 1
@@ -418,8 +432,9 @@ class EpisodeDetail:
             case ev.CompactionArmed():
                 trace.policy = event.policy
             case ev.CompactionStarted():
-                compactions = trace.threads[event.thread].compactions
-                compactions.append(Compaction(event, len(compactions) + 1))
+                thread = trace.threads[event.thread]
+                ordinal = len(thread.compactions) + 1
+                thread.compactions.append(Compaction(event, ordinal, len(thread.requests)))
             case ev.SummaryJudged():
                 self.requests[event.request].verdict = event
             case ev.CompactionFinished():

@@ -76,7 +76,11 @@ class RunStore:
         """The latest step whose batch is known."""
         self.capabilities = capabilities or Capabilities()
         self.caveat: str | None = None
-        """Where the reader had to overrule the run's files."""
+        """Where the reader had to overrule the run's files, or to guess."""
+        self.reward_note: str | None = None
+        """What the reward is, where the user chose it."""
+        self.stated: tuple[RunStatus, str | None] | None = None
+        """A status, with its reason, that another program's files state."""
         self.tap_urls: dict[str, str] = {}
         """By variable. They are never saved, so only the monitor that began a tap knows them."""
         self.last_time = started.time
@@ -102,6 +106,8 @@ class RunStore:
 
     @property
     def status(self) -> RunStatus:
+        if self.stated:
+            return self.stated[0]
         if not self.capabilities.records_status:
             if self.planned == self.totals.episodes:
                 return "finished"
@@ -116,12 +122,17 @@ class RunStore:
     def reason(self) -> str | None:
         """Why it is interrupted, or paused without being asked to."""
         if not self.capabilities.records_status:
-            return self.last_words
+            return self.last_words or (self.stated[1] if self.stated else None)
         if self.ended:
             return self.ended.reason
         if not self.is_alive:
             return self.last_words or "its process died"
         return self.last_words or (self.steered.reason if self.steered else None)
+
+    @property
+    def note(self) -> str | None:
+        """What to know before reading its figures."""
+        return "; ".join(filter(None, (self.reward_note, self.caveat))) or None
 
     def spec_of(self, trace: RecordedTrace) -> AgentSpec:
         """As it was then: a resume may have moved the agent to another URL."""
@@ -145,7 +156,7 @@ class RunStore:
     @property
     def status_basis(self) -> str | None:
         """Where the status is inferred, what from."""
-        if self.capabilities.records_status:
+        if self.capabilities.records_status or self.stated:
             return None
         if self.status == "finished":
             return "it holds every episode that its config asked for"
@@ -357,6 +368,12 @@ class RunStore:
         later.cohort, later.plays = row.cohort, row.plays + 1
         row.overwrite(later)
         self._count_result(row)
+
+    def set_reward(self, row: Row, reward: float | None) -> None:
+        self.totals.count(row, -1)
+        row.reward = reward
+        self.totals.count(row)
+        self._order_version += 1
 
     def _count_result(self, row: Row) -> None:
         self.totals.count(row)

@@ -18,6 +18,11 @@ _UNITS = {
     "max_input_tokens": "input token",
     "max_output_tokens": "output token",
     "max_total_tokens": "total token",
+    "message_limit": "message",
+    "token_limit": "token",
+    "turn_limit": "turn",
+    "time_limit": "second",
+    "working_limit": "working second",
 }
 _PLAIN = {
     "agent_completed": "The agent gave its answer.",
@@ -99,7 +104,7 @@ def _cut_reply(trace: RecordedTrace, spec: AgentSpec | None, before: str) -> str
         for key in (spec.sampling if spec else ())
         if key.key in TOKEN_LIMITS and isinstance(key.value, int)
     ]
-    if spec and spec.harness == TAP:
+    if trace.start.has_threads or (spec and spec.harness == TAP):
         cause = "the token limit."
     elif not limits:
         cause = f"the server's own token limit. Set one with {_flag(trace, 'sampling.max-tokens')}."

@@ -31,7 +31,7 @@ def load_episode(number: int, events: Iterable[ev.Event]) -> EpisodeDetail:
     graphs: dict[int | None, MessageGraph] = {}
     for event in events:
         try:
-            if isinstance(event, ev.TraceStarted) and event.spec:
+            if isinstance(event, ev.TraceStarted) and event.spec and not event.has_threads:
                 graphs[event.trace] = MessageGraph(event)
             elif isinstance(event, ev.EpisodeReopened):
                 for reopened in graphs.values():

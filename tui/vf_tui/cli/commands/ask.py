@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from vf_engine.errors import InputError
 from vf_tui.cli.again import parse_own
-from vf_tui.cli.arguments import add_json, add_run, new_parser
+from vf_tui.cli.arguments import add_json, add_reward, add_run, new_parser
 from vf_tui.cli.where import add_where
 
 _PURPOSE = """\
@@ -29,6 +29,7 @@ _VALUED = {"--name", "--answer", "--where", "--window", "-n"}
 def _options(arguments: list[str]) -> tuple[Namespace, list[str]]:
     parser = new_parser("ask", _PURPOSE)
     add_run(parser)
+    add_reward(parser)
     parser.add_argument("question", metavar="QUESTION")
     parser.add_argument("--name", required=True, help="the label's")
     parser.add_argument(

@@ -14,7 +14,7 @@ from vf_engine.read.analysis.fields import number_field
 from vf_engine.read.analysis.ranking import rank_runs
 from vf_engine.read.analysis.results import as_json, finish
 from vf_engine.read.analysis.task_content import Side
-from vf_tui.cli.arguments import add_json, add_run, new_parser, parse
+from vf_tui.cli.arguments import add_json, add_reward, add_run, new_parser, parse
 from vf_tui.cli.output import is_partial, read_run, status_of, write, write_json
 from vf_tui.cli.where import add_where, selected
 from vf_tui.render.comparison import PairTable, RankingTable, paired_lines
@@ -27,6 +27,7 @@ _CHANGES_SHOWN = 20
 def _options(arguments: list[str]) -> Namespace:
     parser = new_parser("compare", "Compare two runs, paired by task content, or more in a table.")
     add_run(parser, "RUN_A")
+    add_reward(parser)
     parser.add_argument("others", metavar="RUN_B", type=Path, nargs="*", help="one run or more")
     parser.add_argument("--steps", metavar=("A", "B"), type=int, nargs=2, help="two steps of RUN_A")
     parser.add_argument("--a", metavar="FILTER", help="or any slice of it")
@@ -49,7 +50,8 @@ def _slices(options: Namespace) -> list[str]:
 def main(arguments: list[str]) -> int:
     options = _options(arguments)
     slices = _slices(options)
-    readers, name = [read_run(path) for path in (options.path, *options.others)], options.metric
+    readers = [read_run(path, options.reward) for path in (options.path, *options.others)]
+    name = options.metric
     metric = number_field(name)
     chosen = [selected(each, options.where, metric.needs) for each in readers]
     if slices:

@@ -4,7 +4,7 @@ import sys
 from argparse import Namespace
 
 from vf_engine.errors import InputError
-from vf_tui.cli.arguments import add_run, new_parser, parse
+from vf_tui.cli.arguments import add_reward, add_run, new_parser, parse
 from vf_tui.cli.output import read_run, status_of, warn
 from vf_tui.cli.status import PARTIAL
 from vf_tui.cli.where import add_columns, add_where, named_columns, selected
@@ -14,6 +14,7 @@ from vf_tui.render.export import export
 def _options(arguments: list[str]) -> Namespace:
     parser = new_parser("export", "Write episodes to stdout.")
     add_run(parser)
+    add_reward(parser)
     formats = "md: transcripts (the default); jsonl: chat conversations; csv: a table"
     parser.add_argument("--format", choices=("md", "jsonl", "csv"), default="md", help=formats)
     add_columns(parser, "add a field, or whether one term holds, to the table; may be repeated")
@@ -23,7 +24,7 @@ def _options(arguments: list[str]) -> Namespace:
 
 def main(arguments: list[str]) -> int:
     options = _options(arguments)
-    reader = read_run(options.path)
+    reader = read_run(options.path, options.reward)
     columns, needs = named_columns("--column", options.column)
     if columns and options.format != "csv":
         raise InputError("--column goes with --format csv")

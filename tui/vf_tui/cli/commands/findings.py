@@ -13,7 +13,7 @@ from vf_engine.read.analysis.findings.leads import Finding, Subject
 from vf_engine.read.analysis.results import as_json
 from vf_engine.read.analysis.terms import parse as parse_filter
 from vf_engine.read.reader import RunReader, run_for
-from vf_tui.cli.arguments import add_json, add_run, new_parser, parse
+from vf_tui.cli.arguments import add_json, add_reward, add_run, new_parser, parse
 from vf_tui.cli.output import read_run, status_of, write, write_json
 from vf_tui.cli.where import add_where, prepared, selected
 from vf_tui.render.findings import basis_text, filter_line
@@ -30,6 +30,7 @@ _PROGRESS_SECONDS = 0.5
 def _options(arguments: list[str]) -> Namespace:
     parser = new_parser("findings", _PURPOSE)
     add_run(parser)
+    add_reward(parser)
     parser.add_argument(
         "other", metavar="RUN_B", type=Path, nargs="?", help="a run to hold it against"
     )
@@ -46,7 +47,7 @@ def main(arguments: list[str]) -> int:
         raise InputError("--b needs --a, the slice to hold it against")
     if options.a and options.other:
         raise InputError("give two runs, or slices of one, but not both")
-    readers = [read_run(path) for path in (options.path, options.other) if path]
+    readers = [read_run(path, options.reward) for path in (options.path, options.other) if path]
     inquiry = _inquiry(readers, options)
     findings = _with_progress(inquiry)
     if options.json:

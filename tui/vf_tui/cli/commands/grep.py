@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from vf_engine.read.analysis.patterns import Pattern
 from vf_engine.read.analysis.search import search
-from vf_tui.cli.arguments import add_json, add_run, new_parser, parse
+from vf_tui.cli.arguments import add_json, add_reward, add_run, new_parser, parse
 from vf_tui.cli.output import is_partial, read_run, write, write_json
 from vf_tui.cli.status import FINISHED, NO_MATCH, PARTIAL
 from vf_tui.cli.where import add_where, selected
@@ -17,6 +17,7 @@ def _options(arguments: list[str]) -> Namespace:
     )
     parser.add_argument("pattern", metavar="PATTERN", help="a Python regular expression")
     add_run(parser)
+    add_reward(parser)
     parser.add_argument("-i", "--ignore-case", action="store_true", help="match either case")
     add_where(parser, "only in these episodes")
     add_json(parser, "one JSON object a line")
@@ -26,7 +27,7 @@ def _options(arguments: list[str]) -> Namespace:
 def main(arguments: list[str]) -> int:
     options = _options(arguments)
     pattern = Pattern(options.pattern, ignore_case=options.ignore_case)
-    reader = read_run(options.path)
+    reader = read_run(options.path, options.reward)
     rows, _ = selected(reader, options.where)
     wanted, status = set(rows), NO_MATCH
     for hit, text in filter(None, search(reader, pattern)):

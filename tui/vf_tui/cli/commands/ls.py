@@ -9,7 +9,7 @@ from vf_engine.read.analysis.reports import row_report
 from vf_engine.read.analysis.results import finish
 from vf_engine.read.analysis.scope import Scope, label_needs
 from vf_engine.read.store.rows import Row
-from vf_tui.cli.arguments import add_json, add_run, new_parser, parse
+from vf_tui.cli.arguments import add_json, add_reward, add_run, new_parser, parse
 from vf_tui.cli.output import read_run, status_of, write, write_json
 from vf_tui.cli.where import add_columns, add_where, blaming, named_columns, selected
 from vf_tui.render.activity import row_state
@@ -24,6 +24,7 @@ _CELLS = 14
 def _options(arguments: list[str]) -> Namespace:
     parser = new_parser("ls", "Print one row for each episode.")
     add_run(parser)
+    add_reward(parser)
     parser.add_argument("--sort", metavar="FIELD", help="lowest first, by any field of a FILTER")
     parser.add_argument("--reverse", action="store_true", help="the other way round")
     parser.add_argument("--groups", action="store_true", help="one row a task, with advantages")
@@ -35,7 +36,7 @@ def _options(arguments: list[str]) -> Namespace:
 
 def main(arguments: list[str]) -> int:
     options = _options(arguments)
-    reader = read_run(options.path)
+    reader = read_run(options.path, options.reward)
     sorts, sort_needs = named_columns("--sort", [options.sort])
     columns, needs = named_columns("--column", options.column)
     rows, scope = selected(reader, options.where, needs | sort_needs)

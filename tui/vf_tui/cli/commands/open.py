@@ -12,14 +12,14 @@ from vf_tui.cli.viewer import show, watch
 from vf_tui.screens.browser.screen import DEMO, BrowserScreen
 
 
-def open_paths(paths: list[Path]) -> int:
-    runs = [open_run(path) for path in paths if locate(path)]
+def open_paths(paths: list[Path], reward: str | None = None) -> int:
+    runs = [open_run(path, reward) for path in paths if locate(path)]
     if not (sys.stdout.isatty() and sys.stdin.isatty()):
         if len(paths) == 1 and not runs and not any(paths[0].iterdir()):
             raise InputError(f"{paths[0]} is an empty folder")
         raise InputError("the screens need a terminal; `vf-tui summary`, `ls` and `show` don't")
     if len(paths) == len(runs) == 1:
         watch(runs[0])
-    elif show(lambda: BrowserScreen(Catalog(paths or default_roots()))) == DEMO:
+    elif show(lambda: BrowserScreen(Catalog(paths or default_roots(), reward))) == DEMO:
         return demo.main([])
     return FINISHED

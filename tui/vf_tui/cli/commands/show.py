@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from vf_engine.read.analysis.reports import episode_report
 from vf_engine.read.analysis.tokens.reports import load_tokens
-from vf_tui.cli.arguments import add_json, add_run, new_parser, parse
+from vf_tui.cli.arguments import add_json, add_reward, add_run, new_parser, parse
 from vf_tui.cli.output import read_run, status_of, warn, write, write_json
 from vf_tui.cli.status import PARTIAL
 from vf_tui.cli.tokenizer import add_tokenizer, choose_tokenizer
@@ -15,6 +15,7 @@ from vf_tui.render.episode_text import episode_text
 def _options(arguments: list[str]) -> Namespace:
     parser = new_parser("show", "Print episodes in full, abandoned attempts included.")
     add_run(parser)
+    add_reward(parser)
     named = "an id such as t17r0, or 17.0, or 17 for all of a task"
     parser.add_argument("episode", metavar="EPISODE", nargs="?", help=named)
     add_where(parser, "only these episodes")
@@ -26,7 +27,7 @@ def _options(arguments: list[str]) -> Namespace:
 def main(arguments: list[str]) -> int:
     options = _options(arguments)
     tokenizer = choose_tokenizer(options)
-    reader = read_run(options.path)
+    reader = read_run(options.path, options.reward)
     store = reader.store
     rows, _ = selected(reader, options.where)
     if options.episode is None:

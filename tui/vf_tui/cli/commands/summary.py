@@ -7,7 +7,7 @@ from argparse import Namespace
 from vf_engine.read.analysis.reports import summary_report
 from vf_engine.read.analysis.results import as_json, finish
 from vf_engine.read.reader import RunReader
-from vf_tui.cli.arguments import add_json, add_run, new_parser, parse
+from vf_tui.cli.arguments import add_json, add_reward, add_run, new_parser, parse
 from vf_tui.cli.output import losses, read_run, status_of, write, write_json
 from vf_tui.cli.where import add_where, blaming, named_columns, selected
 from vf_tui.render.lines import plain
@@ -18,6 +18,7 @@ from vf_tui.render.safe import clean_line
 def _options(arguments: list[str]) -> Namespace:
     parser = new_parser("summary", "Print a run's totals.")
     add_run(parser)
+    add_reward(parser)
     parser.add_argument("--stats", action="store_true", help="add all that the overview shows")
     by = "print instead a row for each value of a field, or for each side of one term"
     parser.add_argument("--by", metavar="FIELD", help=by)
@@ -28,7 +29,7 @@ def _options(arguments: list[str]) -> Namespace:
 
 def main(arguments: list[str]) -> int:
     options = _options(arguments)
-    reader = read_run(options.path)
+    reader = read_run(options.path, options.reward)
     if options.by is not None:
         _list_values(reader, options)
         return status_of(reader)

@@ -1,7 +1,9 @@
 """The browser's rows, and its preview of a run."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import groupby
+from typing import Any, NamedTuple
 
 from vf_engine.events.folder import shown_path
 from vf_engine.read.catalog import Listing
@@ -28,15 +30,43 @@ class Heading:
 Item = Heading | Listing
 
 
-def browser_items(listings: list[Listing], typed: str, folded: set[Heading]) -> list[Item]:
-    """Env, then model, then run. At each level what is live comes first, then the newest."""
+class Order(NamedTuple):
+    name: str = "newest"
+    is_reversed: bool = False
+
+
+ORDERS: dict[str, Callable[[Listing], Any]] = {
+    "newest": lambda run: (not run.is_live, -run.modified),
+    "reward": lambda run: (
+        -run.totals.reward if run.totals and run.totals.reward is not None else None
+    ),
+    "episodes": lambda run: -run.totals.episodes if run.totals else None,
+    "failed": lambda run: -run.totals.failed if run.totals else None,
+    "name": lambda run: (run.env.casefold(), run.model.casefold(), run.path.name.casefold()),
+}
+"""What each sorts by. A run for which that is unknown comes last, either way round."""
+
+
+def _sorted(runs: list[Listing], order: Order) -> list[Listing]:
+    key, newest = ORDERS[order.name], sorted(runs, key=ORDERS["newest"])
+    known = sorted(
+        (run for run in newest if key(run) is not None), key=key, reverse=order.is_reversed
+    )
+    return known + [run for run in newest if key(run) is None]
+
+
+def browser_items(
+    listings: list[Listing], typed: str, folded: set[Heading], order: Order
+) -> list[Item]:
+    """Env, then model, then run. An env or a model stands where its first run would."""
     words = typed.casefold().split()
 
     def matches(run: Listing) -> bool:
-        text = f"{run.env} {run.model} {run.path.name} {run.status}".casefold()
+        writer = run.started.engine if run.started else ""
+        text = f"{run.env} {run.model} {run.path.name} {run.status} {writer}".casefold()
         return all(word in text for word in words)
 
-    runs = sorted(filter(matches, listings), key=lambda run: (not run.is_live, -run.modified))
+    runs = _sorted(list(filter(matches, listings)), order)
     rank: dict[object, int] = {}
     for place, run in enumerate(runs):
         rank.setdefault(run.env, place)
@@ -54,9 +84,10 @@ def browser_items(listings: list[Listing], typed: str, folded: set[Heading]) -> 
     return items
 
 
-def column_titles(width: int) -> Line:
+def column_titles(width: int, order: Order) -> Line:
     titles = _FIGURES.format("status", "episodes", "reward", "failed", "age")
-    return spread([(" env › model › run", "dim")], [(f"{titles} ", "dim")], width)
+    by = "" if order == Order() else f" · by {order.name}{', reversed' * order.is_reversed}"
+    return spread([(" env › model › run", "dim"), (by, "")], [(f"{titles} ", "dim")], width)
 
 
 def item_line(item: Item, folded: set[Heading], is_marked: bool, now: float, width: int) -> Line:

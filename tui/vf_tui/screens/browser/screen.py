@@ -12,8 +12,10 @@ from vf_tui.keys import bind
 from vf_tui.render.lines import Line, spread
 from vf_tui.render.numbers import counted
 from vf_tui.screens.browser.rows import (
+    ORDERS,
     Heading,
     Item,
+    Order,
     browser_items,
     column_titles,
     item_line,
@@ -40,6 +42,8 @@ class BrowserScreen(MainScreen):
         bind("l,right", "open", "Open the run"),
         bind("space", "mark", "Mark the run, or all under the heading"),
         bind("c", "compare", "Compare the marked runs, else all of this env"),
+        bind("s", "sort", "Sort by the next of age, reward, episodes, failures and name"),
+        bind("S", "reverse", "Reverse the order"),
         bind("d", "demo", "Run the demo"),
     ]
     AUTO_FOCUS = "RowList"
@@ -54,20 +58,23 @@ class BrowserScreen(MainScreen):
         self._clock = clock
         self._marked: dict[Listing, None] = {}
         self._folded: set[Heading] = set()
+        self._order = Order()
         self.runs: RowList[Item] = RowList(
             lambda item, width: item_line(item, self._folded, item in self._marked, clock(), width)
         )
-        self._filter = InputBar("filter", "words of an env, model, name or status", self._remark)
+        self._filter = InputBar(
+            "filter", "words of an env, model, name, status or writer", self._remark
+        )
         self._filter.display = False
         self._preview = PageView()
         self._preview.can_focus = False
         self._bars = [
             Bar(self._title),
-            Bar(lambda width: [column_titles(width)], paper="bar"),
+            Bar(lambda width: [column_titles(width, self._order)], paper="bar"),
             Bar(lambda width: [[("━" * width, "faint")]]),
             self.footer(),
         ]
-        self._version = -1
+        self._version = -1, -1
         self._has_chosen = False
 
     def compose(self) -> ComposeResult:
@@ -78,6 +85,7 @@ class BrowserScreen(MainScreen):
         yield from (
             ("choose", "open"),
             ("filter", "filter"),
+            ("sort", "sort"),
             ("mark", "mark"),
             ("compare", "compare"),
             ("demo", "demo"),
@@ -107,19 +115,37 @@ class BrowserScreen(MainScreen):
     def advance(self) -> None:
         in_view = self.runs.in_view
         self._catalog.work(SLICE_SECONDS, [item for item in in_view if isinstance(item, Listing)])
-        if self._catalog.version != self._version or not self.runs.items:
+        if self._latest_version != self._version or not self.runs.items:
             self._list()
         self.runs.refresh()
         self._show_preview()
         for bar in self._bars:
             bar.redraw()
 
+    @property
+    def _latest_version(self) -> tuple[int, int]:
+        by_totals = self._order.name not in ("newest", "name")
+        return self._catalog.version, self._catalog.totalled if by_totals else 0
+
+    def action_sort(self) -> None:
+        names = list(ORDERS)
+        self._sort(Order(names[(names.index(self._order.name) + 1) % len(names)]))
+
+    def action_reverse(self) -> None:
+        self._sort(Order(self._order.name, not self._order.is_reversed))
+
+    def _sort(self, order: Order) -> None:
+        self._order, self._has_chosen = order, False
+        self._list()
+        self._show_preview()
+        self._bars[1].redraw()
+
     def _list(self) -> None:
         catalog, typed = self._catalog, self._filter.text
-        self._version = catalog.version
+        self._version = self._latest_version
         found = set(catalog.listings.values())
         self._marked = {run: None for run in self._marked if run in found}
-        items = browser_items(list(catalog.listings.values()), typed, self._folded)
+        items = browser_items(list(catalog.listings.values()), typed, self._folded, self._order)
         first_run = next((item for item in items if isinstance(item, Listing)), None)
         if catalog.listings:
             self.runs.empty = "No run matches; esc clears the filter."
@@ -157,7 +183,9 @@ class BrowserScreen(MainScreen):
     def _under(self, item: Item | None) -> list[Listing]:
         if not isinstance(item, Heading):
             return [item] if item else []
-        listed = browser_items([*self._catalog.listings.values()], self._filter.text, set())
+        listed = browser_items(
+            [*self._catalog.listings.values()], self._filter.text, set(), self._order
+        )
         return [
             run
             for run in listed

@@ -1,6 +1,7 @@
 """The lines at the top of the monitor."""
 
 from math import ceil
+from pathlib import Path
 
 from vf_engine.read.reader import RunReader
 from vf_engine.read.store.capabilities import Capabilities
@@ -218,10 +219,10 @@ def _stops(reader: RunReader, width: int) -> Line:
         return [(f"{row_label(row)} holds up its worker, in {stuck.place}", "warn")]
     if reader.damage:
         first = reader.damage[0]
-        where = f"line {first.line} of {first.file.name}: {first.why}"
-        return [(f"{counted(len(reader.damage), 'line')} skipped, from {where}", "bad")]
-    if store.caveat:
-        return [(store.caveat, "warn")]
+        lost = counted(len(reader.damage), "line" if first.line else "part")
+        return [(f"{lost} skipped, from {first._replace(file=Path(first.file.name))}", "bad")]
+    if store.note:
+        return [(store.note, "warn")]
     if remarks := remark_words(store.totals):
         return fitting([(rank, [(said, "warn")]) for rank, said in enumerate(remarks)], width)
     if store.is_live and (blockers := blockers_text(store)):

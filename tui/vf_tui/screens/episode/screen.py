@@ -366,15 +366,17 @@ class EpisodeScreen(RunScreen):
 
     def action_compaction(self) -> None:
         thread = self.place.thread if self.place else None
-        compactions = [c for c in thread.compactions if c.requests] if thread else []
+        compactions = (
+            [c for c in thread.compactions if c.position < len(thread.requests)] if thread else []
+        )
         if not (thread and self.place and compactions):
             tell(self.app, "This conversation was never compacted.")
             return
         after = self.place.request.index if self.place.request else -1
-        compaction = next((c for c in compactions if c.requests[0].index > after), compactions[0])
+        compaction = next((c for c in compactions if c.position > after), compactions[0])
         if not self.tab.has_tree:
             self.tab = _TRANSCRIPT
-        self._select(Place(thread, compaction.requests[0]))
+        self._select(Place(thread, thread.requests[compaction.position]))
         self.view.reveal(compaction_key(compaction))
 
     def action_episode(self, step: int) -> None:

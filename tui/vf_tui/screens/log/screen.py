@@ -41,7 +41,9 @@ class LogScreen(RunScreen):
         """With a row, it shows only what that episode printed."""
         super().__init__(watched)
         self._row = row
-        self._logs = watched.reader.logs()
+        own_logs = watched.reader.episode_logs(row) if row else []
+        self._is_shared = row is not None and not own_logs
+        self._logs = own_logs or watched.reader.logs()
         self._index = len(self._logs) - 1
         self._reader: JournalReader | None = None
         self._blocks: list[Block] = []
@@ -79,7 +81,7 @@ class LogScreen(RunScreen):
         with suppress(OSError):
             if (size := reader.path.stat().st_size) < reader.offset:
                 reader.offset, self._blocks = 0, []
-            if self._row is None and size - SHOWN_BYTES > reader.offset:
+            if not self._is_shared and size - SHOWN_BYTES > reader.offset:
                 reader.offset = size - SHOWN_BYTES
                 self._blocks = [note("earlier", "Earlier lines are only in the file.")]
             # An episode's lines may be anywhere, so a long log is searched a part at a time.
@@ -92,7 +94,7 @@ class LogScreen(RunScreen):
         return reader.offset != before
 
     def _own_lines(self, block: bytes) -> bytes:
-        if self._row is None:
+        if self._row is None or not self._is_shared:
             return block
         prefix = re.escape(log_prefix(self._row.id).encode())
         return b"".join(re.findall(b"^" + prefix + b"(.*\n)", block, re.MULTILINE))

@@ -58,6 +58,8 @@ class JournalRun(RunReader):
             self._read_on(seconds)
         if self._is_deleted and self._follow_successor():
             self._read_on(seconds)
+        if self.reward_choice and self.is_caught_up:
+            self.is_caught_up = run_for(seconds, self.taking_rewards())
         return before != self._progress
 
     @property

@@ -11,6 +11,7 @@ from vf_engine.jsonio import Json
 from vf_engine.read.formats.jsonl.compressed import GAP, LOST
 from vf_engine.read.formats.jsonl.files import TOO_LONG, blocks, opened
 from vf_engine.read.formats.jsonl.parsing import BOM, TOO_DEEP, load
+from vf_engine.read.formats.jsonl.tables import is_table, table_lines
 
 Kind = TypeVar("Kind")
 
@@ -20,7 +21,6 @@ _OTHER_KINDS = {
     b"\xff\xfe": "is UTF-16 text; save it as UTF-8",
     b"\xfe\xff": "is UTF-16 text; save it as UTF-8",
     b"version https://git-lfs": "is a Git LFS pointer, with no data; fetch it with `git lfs pull`",
-    b"PAR1": "is a Parquet file, not JSON lines",
     b"PK\x03\x04": "is a zip archive, not JSON lines",
 }
 
@@ -37,6 +37,8 @@ def first_known_line(
             for magic, problem in _OTHER_KINDS.items():
                 if head.removeprefix(BOM).startswith(magic):
                     raise InputError(f"{path} {problem}")
+            if is_table(head):
+                return _first_known_row(path, identify)
             if b"\0" in head[:256]:
                 raise InputError(f"{path} is a binary file, not JSON lines")
             file.seek(0)
@@ -58,6 +60,15 @@ def first_known_line(
     return None
 
 
+def _first_known_row(path: Path, identify: Callable[[Json], Kind | str]) -> tuple[Kind, bytes]:
+    problem = None
+    for line in islice(table_lines(path), _LINES_TRIED):
+        if isinstance(found := _judge(line, identify), tuple):
+            return found
+        problem = problem or found
+    raise InputError(f"{path} {problem or 'has no rows'}")
+
+
 def _judge(line: bytes, identify: Callable[[Json], Kind | str]) -> tuple[Kind, bytes] | str:
     """Else what is wrong, or nothing for a line that is still being written."""
     if line.endswith(GAP):
@@ -69,8 +80,8 @@ def _judge(line: bytes, identify: Callable[[Json], Kind | str]) -> tuple[Kind, b
     except ValueError:
         if b"}\r{" in line:
             return "ends its lines with CR alone; save it with LF or CRLF"
-        if line.lstrip().startswith(b"[") or line.strip() == b"{":
-            return "is one JSON document, not JSON lines: results have one record on each line"
+        if line.lstrip().startswith(b"["):
+            return "holds lists, where results have an object for each episode"
         if line.startswith(b'{"') and not line.endswith(b"\n"):
             return ""
         return f"is not JSON lines: it begins {line[:40].decode(errors='replace')!r}"

@@ -38,9 +38,15 @@ class EpisodeSummary(Struct, gc=False):
     """The episode's own, as it was saved."""
     trace_ids: tuple[str, ...] = ()
     records_stops: bool = True
+    records_retries: bool = False
+    records_compactions: bool = False
+    """Where this row shows that they are recorded, whatever its format declares."""
     label: str | None = None
     """What to call its env in a training run, if `env` is unknown."""
     own: OwnEpisode | None = None
+    rollout: int | None = None
+    """Its number, where one was saved."""
+    caveat: str | None = None
 
 
 def saved_row() -> Row:
@@ -123,6 +129,8 @@ class Intake:
         self._numbering = Numbering()
         self._own: dict[OwnEpisode, Row] = {}
         self._first_env: str | None = None
+        self._numbered: set[tuple[Hashable, int]] = set()
+        """The tasks and rollouts of the episodes that came with a number."""
 
     def describe(self, started: RunStarted, planned: int | None) -> None:
         """The envs of its rows overrule the one that its config names."""
@@ -136,22 +144,34 @@ class Intake:
         self.added += 1
         own = summary.own
         if own and (row := self._own.get(own)):
-            self.store.replace_result(row, summary.row)
-            self.first_unmeasured = min(self.first_unmeasured, row.number)
+            self.replace(row, summary.row)
             return row
-        row, rollout = summary.row, None
+        row, rollout = summary.row, summary.rollout
+        if (summary.task, rollout) in self._numbered:
+            # The file joins several runs.
+            rollout = None
+        if summary.caveat:
+            self.store.caveat = summary.caveat
         self._set_cohort(summary)
         if own:
             self._own[own] = row
             # A file that joins two of our runs has each id twice. The first run's are kept.
             rollout = own.rollout if own.run == next(iter(self._own)).run else None
         self._numbering.add(row, summary.task, rollout)
+        if summary.rollout is not None:
+            self._numbered.add((summary.task, row.rollout))
         self.store.add_result(row)
         return row
 
+    def replace(self, row: Row, later: Row) -> None:
+        """An episode that was added has been played again."""
+        self.store.replace_result(row, later)
+        self.first_unmeasured = min(self.first_unmeasured, row.number)
+
     def renumber(self, rows: Iterable[Row]) -> None:
         """`rows` are all that were added, in the order of the files. Call `settle` next."""
-        self._numbering.reorder(rows)
+        if not self._numbered:
+            self._numbering.reorder(rows)
 
     def settle(self, in_flight: Sequence[EpisodeSummary] = ()) -> None:
         """Make the ids final, and show these rollouts as running."""
@@ -160,6 +180,10 @@ class Intake:
             self._set_cohort(summary)
             self.store.add_running(summary.row)
         self._numbering.settle([(summary.row, summary.task) for summary in in_flight])
+        for summary in in_flight:
+            summary.row.rollout = (
+                summary.row.rollout if summary.rollout is None else summary.rollout
+            )
 
     def _set_cohort(self, summary: EpisodeSummary) -> None:
         store = self.store

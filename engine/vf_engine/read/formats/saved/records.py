@@ -1,17 +1,27 @@
 """The times, errors and token counts inside a saved episode."""
 
 import re
+from datetime import datetime
 from typing import Any
 
 from vf_engine.coerce import as_dict, as_float, as_int, as_text
 from vf_engine.events.records import ERROR_CHARS, UNTIMED, Error, Usage
 
+_REPR = re.compile(r"(\w+)\((.*)\)", re.DOTALL)
 _RAISED = re.compile(r"^[\w.]+(Error|Exception|Exit)\b.*", re.MULTILINE)
 
 
 def moment(value: Any) -> float:
     """A phase that was never reached is saved as 0."""
     return as_float(value) or UNTIMED
+
+
+def dated(value: Any) -> float:
+    """From ISO 8601. A time with no zone is taken for a local one."""
+    try:
+        return datetime.fromisoformat(value).timestamp()
+    except (TypeError, ValueError, OverflowError):
+        return UNTIMED
 
 
 def error_of(saved: Any) -> Error:
@@ -23,6 +33,12 @@ def error_of(saved: Any) -> Error:
         as_int(saved.get("status_code")),
         as_text(saved.get("traceback")) or None,
     )
+
+
+def raised(text: str) -> Error:
+    """From an exception's `repr`."""
+    match = _REPR.fullmatch(text.strip())
+    return Error(match[1], match[2]) if match else Error("Error", text)
 
 
 def brief(error: Error) -> str:

@@ -16,10 +16,18 @@ from vf_engine.errors import InputError
 from vf_engine.events import types as ev
 from vf_engine.events.rows import OWN_KEY
 from vf_engine.jsonio import Json
-from vf_engine.read.formats.base import JSON_LINES_NAME, Format, Formats, format_of_lines, names_in
+from vf_engine.read.formats.base import (
+    JSON_LINES_NAME,
+    ROWS_NAME,
+    Format,
+    Formats,
+    format_of_lines,
+    names_in,
+)
 from vf_engine.read.formats.jsonl.compressed import GAP, LOST
 from vf_engine.read.formats.jsonl.files import TOO_LONG, FollowedFile, Replaced, blocks
 from vf_engine.read.formats.jsonl.parsing import BOM, UNREADABLE, load, why_unreadable
+from vf_engine.read.formats.jsonl.tables import Spool, followed
 from vf_engine.read.formats.saved.config import SavedConfig
 from vf_engine.read.formats.saved.intake import EpisodeSummary, Intake
 from vf_engine.read.formats.saved.run import SavedFormat
@@ -63,6 +71,10 @@ class ResultsFormat(SavedFormat):
 
     RECORDS: ClassVar[RecordFormat]
 
+    @classmethod
+    def records(cls) -> RecordFormat:
+        return cls.RECORDS
+
     def source(self, formats: Formats, redactor: Redactor) -> EpisodeSource:
         return ResultsSource(self, formats, redactor)
 
@@ -74,6 +86,8 @@ class PlacedFile(NamedTuple):
     step: int | None = None
     kind: str | None = None
     env: str | None = None
+    is_guessed: bool = False
+    """From its name alone, so a step that a record holds overrules it."""
 
 
 class LineLocator(Struct, gc=False):
@@ -92,7 +106,7 @@ def identify(path: Path, formats: Formats) -> tuple[RecordFormat, bytes] | None:
     format, line = found
     if not issubclass(format, ResultsFormat):
         raise InputError(f"{path} holds no finished episodes")
-    return format.RECORDS, line
+    return format.records(), line
 
 
 class ResultsFile:
@@ -100,7 +114,7 @@ class ResultsFile:
     """Known once it has a record."""
 
     def __init__(
-        self, number: int, place: PlacedFile, formats: Formats, redactor: Redactor
+        self, number: int, place: PlacedFile, formats: Formats, redactor: Redactor, spool: Spool
     ) -> None:
         self._number = number
         self.lines = FollowedFile(place.path)
@@ -108,17 +122,17 @@ class ResultsFile:
         """One for each record. An episode that was played again is here more than once."""
         self.damage: list[Damage] = []
         self.task_period: int | None = None
-        self._place, self._formats, self._redactor = place, formats, redactor
+        self._place, self._formats, self._redactor, self._spool = place, formats, redactor, spool
         self._starts, self._ends = array("q"), array("q")
         self._is_identified = False
         self._envs_with_errors: set[str | None] = set()
 
     def new_summaries(self) -> Iterator[list[EpisodeSummary]]:
         """The caller adds each one's row to `rows`. Raises InputError, OSError or Replaced."""
+        if not (self._is_identified or self._identify()):
+            return
         lines = self.lines
         for block in lines.new_blocks():
-            if not (self._is_identified or self._identify()):
-                return
             if isinstance(block, int):
                 lines.skipped(block)
                 self.damage.append(Damage(lines.current, lines.count, TOO_LONG))
@@ -126,8 +140,9 @@ class ResultsFile:
                 yield self._summaries_in(block)
 
     def _identify(self) -> bool:
-        if found := identify(self.lines.current, self._formats):
-            self.format = found[0]
+        lines = followed(self._place.path, self._spool)
+        if found := identify(lines.current, self._formats):
+            self.lines, self.format = lines, found[0]
             if self.format.task_period:
                 self.task_period = self.format.task_period(self.lines.current)
             self._is_identified = True
@@ -159,7 +174,10 @@ class ResultsFile:
                 self._ends.append(offset + end)
                 if self.task_period:
                     summary.task = (index + len(self.damage)) % self.task_period
-                if place.step is not None:
+                if place.is_guessed:
+                    summary.step = place.step if summary.step is None else summary.step
+                    summary.kind = None if summary.step is None else place.kind
+                elif place.step is not None:
                     summary.step, summary.kind = place.step, place.kind or summary.kind
                     summary.env = summary.env or place.env
                 summaries.append(summary)
@@ -229,6 +247,7 @@ class ResultsSource(EpisodeSource):
         self._list_files = files or (lambda: iter([PlacedFile(run.file or run.path)]))
         self._writer = writer
         self._files: list[ResultsFile] = []
+        self._spool = Spool()
         self.config = SavedConfig(run.folder if self._owns_its_folder else None)
         self._describe()
 
@@ -242,7 +261,8 @@ class ResultsSource(EpisodeSource):
         run = self._run
         if run.path != run.file or any(run.path.name == each.MAIN_FILE for each in self._formats):
             return True
-        return len([name for name in names_in(run.folder) if JSON_LINES_NAME.fullmatch(name)]) <= 1
+        alike = JSON_LINES_NAME if JSON_LINES_NAME.fullmatch(run.path.name) else ROWS_NAME
+        return len([name for name in names_in(run.folder) if alike.fullmatch(name)]) <= 1
 
     def _describe(self) -> None:
         """From the config, and from the first record once there is one."""
@@ -295,7 +315,9 @@ class ResultsSource(EpisodeSource):
         in_order = []
         for place in self._list_files():
             if place.path not in known:
-                file = ResultsFile(len(self._files), place, self._formats, self._redactor)
+                file = ResultsFile(
+                    len(self._files), place, self._formats, self._redactor, self._spool
+                )
                 known[place.path] = file
                 self._files.append(file)
             in_order.append(known[place.path])
@@ -409,6 +431,10 @@ def _note_what_is_recorded(
     known = store.capabilities.with_records_of(file.format.capabilities)
     if any(summary.records_stops for summary in summaries):
         known = replace(known, records_truncation=True, records_stops=True)
+    if any(summary.records_retries for summary in summaries):
+        known = replace(known, records_retries=True)
+    if any(summary.records_compactions for summary in summaries):
+        known = replace(known, records_compactions=True)
     if any(summary.row.tally.turns for summary in summaries):
         known = replace(known, records_turns=True)
     store.capabilities = known

@@ -99,6 +99,7 @@ class SavedRun(RunReader):
                 self._start_over(successor)
             try:
                 yield from self._read_source()
+                yield from self.taking_rewards()
             except Replaced:
                 self._start_over(self._run)
                 yield from self._read_what_is_new()
@@ -166,6 +167,8 @@ class SavedRun(RunReader):
                 else:
                     check_nesting(record)
                     detail = load_episode(row.number, list(self._source.events(row, record)))
+                    if self.reward_choice and (main := detail.main_trace) and main.outcome:
+                        main.outcome.total, main.outcome.has_weights = row.reward, False
             except UNREADABLE as error:
                 detail.problem = f"It can't be opened: {why_unreadable(error)}."
             yield row, detail
@@ -223,7 +226,10 @@ class SavedRun(RunReader):
 
     def tasks(self, rows: Sequence[Row]) -> Iterator[Json | None]:
         for row, record in self._records(rows):
-            yield None if isinstance(record, str) else self._source.task_data(row, record)
+            try:
+                yield None if isinstance(record, str) else self._source.task_data(row, record)
+            except UNREADABLE:
+                yield None
 
     def stored_bytes(self, row: Row) -> int:
         return self._source.stored_bytes(row) if self.store.holds(row) else 0
@@ -253,6 +259,9 @@ class SavedRun(RunReader):
 
     def logs(self) -> list[Path]:
         return self._source.logs()
+
+    def episode_logs(self, row: Row) -> list[Path]:
+        return self._source.episode_logs(row) if self.store.holds(row) else []
 
 
 class _SavedEpisode(EpisodeReader):

@@ -87,3 +87,6 @@ class EpisodeSource(ABC):
 
     def logs(self) -> list[Path]:
         return []
+
+    def episode_logs(self, row: Row) -> list[Path]:
+        return []

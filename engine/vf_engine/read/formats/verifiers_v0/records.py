@@ -15,11 +15,10 @@ from vf_engine.read.formats.jsonl.parsing import cleaned, load
 from vf_engine.read.formats.saved.config import SavedConfig
 from vf_engine.read.formats.saved.intake import EpisodeSummary, saved_row
 from vf_engine.read.formats.saved.messages import chat_message, chat_tools
-from vf_engine.read.formats.saved.records import brief, moment
+from vf_engine.read.formats.saved.records import brief, moment, raised
 from vf_engine.read.store.transcripts import NumberedMessage, TraceMessages
 from vf_engine.redaction.settings import secrets_in
 
-_EXCEPTION = re.compile(r"(\w+)\((.*)\)", re.DOTALL)
 _STATUS = re.compile(r"Error code: (\d{3})\b")
 """As the openai client words it."""
 _NOT_METRICS = {
@@ -111,8 +110,7 @@ def _error(saved: Any) -> Error:
         kind = as_text(saved.get("error") or saved.get("type")) or "Error"
         error = Error(kind, as_text(saved.get("message")) or chain)
     else:
-        match = _EXCEPTION.fullmatch(as_text(saved).strip())
-        error = Error(match[1], match[2]) if match else Error("Error", as_text(saved))
+        error = raised(as_text(saved))
     if status := _STATUS.search(as_text(saved)):
         error.status_code = int(status[1])
     return error

@@ -125,7 +125,7 @@ def _compaction_blocks(
             yield replace(text_block((key, request.ordinal), title, said, "bad"), gap=False)
     if end is not None:
         dropped = [detail.messages[number] for number in end.dropped]
-        summary = detail.summary_text(compaction.requests[-1]) or ""
+        summary = detail.summary_of(compaction) or ""
         texts = [(message.role, message.full_text[:400]) for message in dropped[:_BESIDE_ROWS]]
         beside = Drawn(lambda layout, width: _beside(layout, width, texts, len(dropped), summary))
         yield Block((key, "beside"), body=beside, gap=False, source=lambda: summary)

@@ -27,6 +27,8 @@ def rewards_block(key: int, outcome: Outcome, earlier: TraceScores | None) -> Bl
     def cells(part: Reward | None) -> list[Line]:
         if part is None:
             return [[("unscored", "warn")], [], []]
+        if not outcome.has_weights:
+            return [[(score(part.score), "")], [(UNKNOWN, "faint")], [(UNKNOWN, "faint")]]
         weight: Line = [(f"× {part.weight:zg}", "dim")]
         return [[(score(part.score), "")], weight, [(score(part.value), "strong")]]
 

@@ -49,7 +49,7 @@ def _blocks(episode: EpisodeView) -> list[Block]:
     for _, span in spans:
         seconds[span.kind] += span.end - span.start
     blocks.append(Block("legend", body=Drawn(partial(_legend, seconds))))
-    if any(trace.is_observed for trace in detail.traces.values()) and "tool" in seconds:
+    if any(trace.has_inferred_times for trace in detail.traces.values()) and "tool" in seconds:
         blocks.append(Block("inferred", body=fixed([[(_INFERRED, "dim")]]), gap=False))
     blocks.append(heading("longest", "Longest steps", None, "enter opens one"))
     spans.sort(key=lambda each: each[1].start - each[1].end)

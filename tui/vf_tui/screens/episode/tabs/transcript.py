@@ -193,7 +193,7 @@ class Transcript:
             yield replace(block, peek=0)
 
     def _result(self, key: Hashable, tool: ToolNode, result: Message) -> Block:
-        about = "~" if self.thread.trace.is_observed else ""
+        about = "~" if self.thread.trace.has_inferred_times else ""
         seconds, text = tool.use.seconds, result.text
         word, ink = ("error", "bad") if tool.error else ("result", "")
         if self.thread.trace.is_observed and not tool.error and inferred_error(text):

@@ -1,0 +1,1 @@
+"""What `export --format jsonl` writes."""

@@ -1,0 +1,1 @@
+"""Harbor's jobs and trials, and the ATIF trajectories that its agents write."""

@@ -1,0 +1,1 @@
+"""The logs of Inspect, as `.eval` archives or as JSON."""

@@ -1,0 +1,1 @@
+"""The rollouts that NeMo Gym collects."""
