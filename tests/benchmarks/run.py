@@ -11,6 +11,7 @@ sys.path.insert(0, str(Path(__file__).absolute().parents[1]))
 
 from benchmarks import (
     findings,
+    logs,
     on_verifiers,
     opening,
     replaying,
@@ -29,6 +30,7 @@ BENCHMARKS = (
     *(running.episodes, running.peers, running.monitored, running.large, on_verifiers.bridge),
     *(rescoring.rescore, workers.workers),
     *(opening.launch, opening.rollouts, opening.formats, opening.commands),
+    *(logs.inspect_log, logs.log_commands),
     *(screens.keys, screens.transcripts, screens.features, stress.rlm, stress.soak),
     *(replaying.replay, replaying.watch),
     *(findings.content_filters, findings.findings),
