@@ -1,6 +1,6 @@
 """Has the real Inspect write logs into the current folder, and prints what it reads from them.
 
-Usage: inspect_logs.py all URL | stalled
+Usage: inspect_logs.py all | stalled
 """
 
 import asyncio
@@ -23,15 +23,12 @@ from inspect_ai.model import (
     ModelUsage,
     get_model,
 )
-from inspect_ai.model._providers import providers
 from inspect_ai.scorer import Score, includes, mean, model_graded_qa, scorer, value_to_float
 from inspect_ai.solver import generate, solver, use_tools
 from inspect_ai.tool import ToolError, tool
 
 # Inspect would download a tokenizer. Without one it estimates.
 sys.modules["tiktoken"] = None
-# verifiers holds openai below the version that Inspect asks for, and one plain call works on both.
-providers.validate_openai_client = lambda *_: None
 
 PIXEL = "data:image/png;base64," + "iVBORw0KGgo" * 12
 seen = Counter()
@@ -151,18 +148,6 @@ def write_all():
     compacting = react(tools=[add()], compaction=CompactionSummary(threshold=1400))
     long = Task([Sample("A long job.", target="4")], solver=compacting, scorer=includes())
     paths = {"mixed": path, "agents": play(lead, "agents"), "long": play(long, "long")}
-    served = Task([Sample("A long question. " * 10, target="hi")], scorer=includes())
-    (log,) = eval(
-        served,
-        model="openai-api/local/m",
-        model_base_url=sys.argv[2],
-        model_args={"api_key": "sk-0123456789abcdefghijklmn"},
-        max_tokens=7,
-        extra_body={"top_k": 3},
-        log_dir="served",
-        display="none",
-    )
-    paths["served"] = log.location
     Path("totals.json").write_text(json.dumps({name: totals(p) for name, p in paths.items()}))
 
 

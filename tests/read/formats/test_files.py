@@ -47,11 +47,8 @@ def test_one_bad_line_costs_only_itself(make):
     ("content", "cause"),
     [
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "Git LFS"),
-        (b'{"prompt": "a task"}\n', "no traces, nodes or reward"),
-        (
-            b'[\n  {"reward": 1},\n  {"reward": 1}\n]\n'.replace(b"1}\n", b"1\n}\n"),
-            "one JSON document",
-        ),
+        (b'{"prompt": "a task"}\n', "no conversation, traces or reward"),
+        (b"[[1, 2]]\n", "holds lists"),
         (b'{"trace_id": "a", "info": {}}\n', "index or annotation"),
         ('{"reward": 1}\n'.encode("utf-16"), "UTF-16"),
         (b'{"reward": 1}\r{"reward": 0}\r', "CR alone"),

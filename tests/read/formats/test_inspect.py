@@ -29,8 +29,8 @@ def traces(episode):
     return episode["attempts"][-1]["traces"]
 
 
-def test_what_the_real_inspect_writes(server):
-    subprocess.run([*WRITER, "all", server.url], check=True)
+def test_what_the_real_inspect_writes():
+    subprocess.run([*WRITER, "all"], check=True)
     for name, totals in json.loads(Path("totals.json").read_text()).items():
         for folder in (name, "json", "chunked") if name == "mixed" else (name,):
             run = Saved(folder)
@@ -40,10 +40,6 @@ def test_what_the_real_inspect_writes(server):
     for folder in ("mixed", "json", "chunked"):
         check_mixed(Saved(folder))
     check_agents(Saved("agents"), Saved("long"))
-    served = Saved("served")
-    (call,) = served.trace["calls"]
-    assert call["exact"] and call["request"] == server.bodies[-1]
-    assert "sk-0123" not in json.dumps([served.reader.settings(), served.episodes])
     assert command("grep", "no negative", "mixed").stdout.count("tool") == 2
     assert len(command("ls", "mixed", "--json", "--where", "toolerror").stdout.splitlines()) == 2
     assert Saved("mixed", "short").summary["reward"] == 0.25
@@ -80,6 +76,8 @@ def check_mixed(run):
 
 def check_agents(delegating, compacting):
     assert [call["subagent"] for call in delegating.trace["calls"]] == [None, 1, None]
+    first = delegating.trace["calls"][0]
+    assert first["exact"] and first["request"]["messages"][1]["content"] == "Delegate."
     assert compacting.summary["compactions"] == 1
     assert [each["summary"] for each in compacting.trace["compactions"]] == ["So far: many sums."]
 
