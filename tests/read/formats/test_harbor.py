@@ -9,7 +9,7 @@ import pytest
 
 from support.drawing import draw_every_tab
 from support.other_logs import start_trial, step, tool_step, trajectory, write_json, write_trial
-from support.runs import Saved
+from support.runs import Saved, command
 from support.saved import write
 
 
@@ -147,3 +147,11 @@ def test_a_reference_is_never_followed_out_of_the_run(way):
 def test_trajectories_may_be_the_rows_of_one_file():
     write("all.jsonl", trajectory(), trajectory())
     assert [episode["turns"] for episode in Saved("all.jsonl").episodes] == [2, 2]
+
+
+def test_a_step_keeps_its_tokens():
+    reply = step("agent", "Hi", metrics={"completion_token_ids": [7], "logprobs": [-0.5]})
+    write_json("a.json", trajectory(step("user", "Go"), reply))
+    shown = json.loads(command("show", "a.json", "0", "--json").stdout)
+    (token,) = shown["attempts"][0]["traces"][0]["calls"][0]["tokens"]
+    assert (token["id"], token["logprob"]) == (7, -0.5)

@@ -24,10 +24,11 @@ from support.recordings import Replay
 from support.runs import Saved, command
 from support.saved import said, v0_row, write
 from vf_engine.errors import InputError
-from vf_engine.read.catalog import Catalog
+from vf_engine.read.catalog import Catalog, Listing
 from vf_engine.read.formats.conversations.flat_text import split_turns
 from vf_engine.read.formats.jsonl import stream
 from vf_engine.read.formats.opening import open_run
+from vf_tui.screens.browser.rows import Order, browser_items
 
 
 def chat(question="2+2?", **more):
@@ -257,3 +258,17 @@ def test_a_repository_is_searched_for_all_of_them_and_for_nothing_else():
     catalog.work(60)
     found = sorted(run.started.engine for run in catalog.listings.values())
     assert found == ["Harbor", "Inspect", "NeMo Gym", "conversations", "verifiers 0.1", "verl"]
+
+
+def test_the_browser_sorts_with_unknown_rewards_last():
+    for name, reward in (("low", 0.1), ("none", None), ("high", 0.9)):
+        write(f"runs/{name}.jsonl", chat(reward=reward))
+    catalog = Catalog([Path("runs")])
+    catalog.work(60)
+
+    def names(order):
+        items = browser_items(list(catalog.listings.values()), "", set(), order)
+        return [item.path.stem for item in items if isinstance(item, Listing)]
+
+    assert names(Order("reward")) == ["high", "low", "none"]
+    assert names(Order("reward", is_reversed=True)) == ["low", "high", "none"]

@@ -19,7 +19,7 @@ from vf_engine.read.analysis.scope import Scope
 from vf_engine.read.analysis.terms import parse as parse_filter
 from vf_engine.read.formats.opening import open_run
 from vf_engine.read.reader import run_for
-from vf_tui.cli.arguments import add_json, new_parser, parse
+from vf_tui.cli.arguments import add_json, add_reward, new_parser, parse
 from vf_tui.cli.launch import has_terminal
 from vf_tui.cli.output import read_run, status_of, write, write_json
 from vf_tui.cli.status import FINISHED
@@ -43,6 +43,7 @@ def _options(arguments: list[str]) -> Namespace:
     add_where(parser, "only these episodes")
     add_json(parser, "one JSON object a point")
     add_tokenizer(parser)
+    add_reward(parser)
     return parse(parser, arguments)
 
 
@@ -57,7 +58,7 @@ def main(arguments: list[str]) -> int:
         choose_tokenizer(options)
         watch_curves([*map(open_run, options.paths)], options.curve, where)
         return FINISHED
-    readers = [read_run(path) for path in options.paths]
+    readers = [read_run(path, options.reward) for path in options.paths]
     for reader in readers:
         run_for(float("inf"), reader.trainer.read_metrics())
     axis, names = Axis.of([reader.store for reader in readers]), run_names(readers)

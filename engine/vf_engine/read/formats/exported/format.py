@@ -5,7 +5,7 @@ from dataclasses import replace
 from vf_engine.coerce import as_dict, as_dicts, as_float, as_int, as_text
 from vf_engine.events.records import Outcome, Reward, Tally
 from vf_engine.jsonio import Json
-from vf_engine.read.formats.saved.episodes import SavedEpisode, Trace, conversation, spec_of
+from vf_engine.read.formats.saved.episodes import SavedEpisode, Trace, Turn, conversation, spec_of
 from vf_engine.read.formats.saved.intake import EpisodeSummary
 from vf_engine.read.formats.saved.messages import chat_message, chat_tools
 from vf_engine.read.formats.saved.records import error_of
@@ -69,18 +69,33 @@ class ExportFormat(RowsFormat):
         return summary
 
 
+def _messages(saved: object) -> list[Json]:
+    """With the keys that they were exported with, and no others."""
+    return [
+        {key: value for key, value in chat_message(each).items() if key in each or key == "role"}
+        for each in as_dicts(saved)
+    ]
+
+
 def _trace(saved: Json, task: Json) -> Trace:
-    messages = [chat_message(message) for message in as_dicts(saved.get("messages"))]
+    messages = _messages(saved.get("messages"))
     settings = {"model": saved.get("model"), **as_dict(saved.get("sampling"))}
     spec = spec_of(settings)
     if tools := chat_tools(saved.get("tools")):
         settings["tools"] = tools
     own_task = as_dict(saved.get("own_task_data")) or None
-    return Trace(
+    turns, outcome = (
         conversation(messages, settings, _given(messages, own_task or task)),
         _outcome(saved),
+    )
+    if tools and not turns:
+        # Tools were offered, so a request was made.
+        turns = [Turn(messages, None, settings, error=next(reversed(outcome.errors), None))]
+    return Trace(
+        turns,
+        outcome,
         unsent=messages,
-        set_aside=[chat_message(message) for message in as_dicts(saved.get("other_messages"))],
+        set_aside=_messages(saved.get("other_messages")),
         agent=as_text(saved.get("agent")) or "agent",
         trainable=saved.get("trainable") is not False,
         spec=spec,
@@ -90,7 +105,7 @@ def _trace(saved: Json, task: Json) -> Trace:
 
 def _given(messages: list[Json], task: Json) -> int:
     """A prompt may hold examples of replies, which the model didn't write."""
-    prompt = [chat_message(message) for message in as_dicts(task.get("prompt"))]
+    prompt = _messages(task.get("prompt"))
     starts = (0, 1) if prompt else ()
     return next((n + len(prompt) for n in starts if messages[n : n + len(prompt)] == prompt), 0)
 

@@ -1,8 +1,10 @@
 """An ATIF trajectory as turns. It holds no requests, so each is rebuilt from earlier steps."""
 
+from itertools import zip_longest
 from typing import Any
 
 from vf_engine.coerce import as_dict, as_dicts, as_float, as_int, as_text
+from vf_engine.events.logprobs import SampledToken
 from vf_engine.events.records import UNTIMED, AgentSpec, Outcome, Usage, known
 from vf_engine.jsonio import Json
 from vf_engine.read.formats.harbor.linking import CONTINUED, LINKED, PROBLEMS
@@ -163,8 +165,15 @@ def _turn(step: Json, prompt: list[Json], reply: Json, settings: Json, time: flo
         usage_of(*map(metrics.get, _COUNTS)),
         started=time,
         tools=runs_of(reply),
+        tokens=_tokens(metrics),
         remarks=(f"it stands for {calls} calls",) if calls > 1 else (),
     )
+
+
+def _tokens(metrics: Json) -> list[SampledToken]:
+    saved = (metrics.get("completion_token_ids"), metrics.get("logprobs"))
+    pairs = zip_longest(*(each if type(each) is list else [] for each in saved))
+    return [SampledToken(None, as_float(logprob), as_int(number)) for number, logprob in pairs]
 
 
 def _message(step: Json) -> Json:

@@ -6,6 +6,7 @@ from typing import Any
 
 from vf_engine import jsonio
 from vf_engine.coerce import as_dict, as_dicts, as_float, as_int, as_text
+from vf_engine.events.logprobs import Alternative, SampledToken
 from vf_engine.events.records import Error, Usage
 from vf_engine.events.types import Trigger
 from vf_engine.jsonio import Json
@@ -155,6 +156,7 @@ class Timeline:
             before = turn.prompt[-1] if turn.prompt else None
             turn.reply = self._messages.of(saved, before, is_new=True)
             turn.tools = runs_of(turn.reply)
+            turn.tokens = [*map(_token, as_dicts(as_dict(choice.get("logprobs")).get("content")))]
             turn.finish_reason = as_text(choice.get("stop_reason")) or None
 
     def _body(self, event: Json) -> Json | None:
@@ -206,6 +208,16 @@ class Timeline:
         last.compaction = Compacted(
             as_int(event.get("tokens_before")), as_int(event.get("tokens_after")), trigger
         )
+
+
+def _token(saved: Json) -> SampledToken:
+    others = as_dicts(saved.get("top_logprobs"))
+    alternatives = (
+        Alternative(as_text(o.get("token")), as_float(o.get("logprob"))) for o in others
+    )
+    return SampledToken(
+        as_text(saved.get("token")), as_float(saved.get("logprob")), None, tuple(alternatives)
+    )
 
 
 def _remarks(event: Json) -> Iterator[str]:

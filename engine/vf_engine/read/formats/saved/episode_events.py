@@ -5,6 +5,7 @@ from itertools import count, pairwise
 
 from vf_engine import jsonio
 from vf_engine.events import types as ev
+from vf_engine.events.logprobs import pack
 from vf_engine.events.records import UNTIMED, Error, Tally, Wire, known
 from vf_engine.jsonio import Json
 from vf_engine.read.formats.saved.episodes import SavedEpisode, Trace, Turn, all_turns, spec_of
@@ -208,6 +209,7 @@ class _TraceEvents:
             usage=turn.usage,
             error=turn.error,
             remarks=turn.remarks,
+            logprobs=pack(turn.tokens) if turn.tokens else None,
         )
 
     def _body_items(self, items: list[object]) -> Iterator[ev.Event]:

@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterable, Iterator
 
 from msgspec import Struct, field
 
+from vf_engine.events.logprobs import SampledToken
 from vf_engine.events.records import UNTIMED, AgentSpec, Error, Outcome, Usage
 from vf_engine.events.sampling import sampling_keys, saved_sampling
 from vf_engine.events.types import Trigger
@@ -47,6 +48,8 @@ class Turn(Struct):
     tools: list[ToolRun] = []
     body: Json | None = None
     """What was sent, where it was saved."""
+    tokens: list[SampledToken] = []
+    """The reply's, with their logprobs."""
     remarks: tuple[str, ...] = ()
     is_summary: bool = False
     """It asked for the summary that the next compaction used."""
