@@ -135,7 +135,7 @@ def write_all():
             for name, text in zip(names, inputs, strict=True)
         ],
         solver=[use_tools(add()), generate()],
-        scorer=[includes(), model_graded_qa(), rubric()],
+        scorer=[includes(), model_graded_qa(partial_credit=True), rubric()],
         name="mixed",
         message_limit=6,
         epochs=2,

@@ -123,6 +123,7 @@ def test_trl_has_parts_and_no_total_until_one_is_chosen():
         json.loads(command("summary", "out", "--json", "--reward", "correct").stdout)["reward"]
         == 0.75
     )
+    assert "no weights: correct 0.50, brief unscored" in command("show", "out", "t0r0").stdout
     refused = command("ls", "out", "--reward", "corect")
     assert refused.returncode == 2 and "correct" in refused.stderr
 

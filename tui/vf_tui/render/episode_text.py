@@ -130,7 +130,14 @@ def _ending(node: TraceNode, outcome: Outcome) -> Iterator[_Paragraph]:
         f"{name} {score(part.score)} × {part.weight:zg}" if part else f"{name} unscored"
         for name, part in outcome.rewards.items()
     )
-    yield _Paragraph(f"{reward} = {parts}" if parts else reward)
+    if parts and not outcome.has_weights:
+        scores = (
+            f"{name} {score(part.score) if part else 'unscored'}"
+            for name, part in outcome.rewards.items()
+        )
+        yield _Paragraph(f"{reward} (parts, with no weights: {', '.join(scores)})")
+    else:
+        yield _Paragraph(f"{reward} = {parts}" if parts else reward)
     if outcome.carried:
         yield _Paragraph(f"carried over from the parent run: {', '.join(outcome.carried)}")
     if outcome.metrics:

@@ -91,9 +91,11 @@ class Steering(Part):
         return command.action == "rerun" and store.capabilities.is_steerable and not store.is_live
 
     def action_log(self) -> None:
-        # Only our own workers say which episode printed a line.
-        is_known = self._is_in_episode and bool(self.watched.store.workers.started)
-        self.app.push_screen(LogScreen(self.watched, self._selected_row() if is_known else None))
+        row = self._selected_row() if self._is_in_episode else None
+        # In a shared log, only our own workers say which episode printed a line.
+        watched = self.watched
+        is_known = row and (watched.store.workers.started or watched.reader.episode_logs(row))
+        self.app.push_screen(LogScreen(watched, row if is_known else None))
 
     def action_stack(self) -> None:
         row, blocking = self._selected_row(), blocking_episode(self.watched.store)
