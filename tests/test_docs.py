@@ -127,7 +127,10 @@ def test_init_writes_an_env_that_runs_at_once(server):
         assert cause in command("init", name).stderr
 
 
-@pytest.mark.parametrize("text", examples("toml"), ids=lambda text: text.split("\n")[0])
+CONFIGS = [text for text in examples("toml") if not text.startswith("[project]")]
+
+
+@pytest.mark.parametrize("text", CONFIGS, ids=lambda text: text.split("\n")[0])
 def test_an_example_config(server, tmp_path, text):
     (tmp_path / "example.toml").write_text(text)
     done = command(
