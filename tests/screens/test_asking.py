@@ -234,7 +234,7 @@ def test_keys_are_remapped_and_the_theme_is_kept(replay, drive):
     with pytest.raises(InputError, match="tasks and down would share the key j"):
         keymap()
     (folder / "keys.toml").write_text('tasks = "j"\ndown = "f9"')
-    assert keymap() == {"tasks": "j", "down": "Z"}
+    assert keymap() == {"tasks": "j", "down": "f9"}
 
 
 def test_the_keymap_knows_every_screen_that_has_keys():

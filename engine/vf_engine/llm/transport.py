@@ -15,7 +15,6 @@ import aiohttp
 import httpx
 import yarl
 from aiohttp.connector import Connection
-from httpx_aiohttp import AiohttpTransport
 
 from vf_engine.errors import InputError
 
@@ -72,10 +71,7 @@ class Transport:
                 connector=_Connector(tls), cookie_jar=aiohttp.DummyCookieJar()
             )
         )
-        # The connector verifies. This only spares loading the certificates twice.
-        self._for_httpx = cache(
-            lambda: AiohttpTransport(verify=False, proxy=proxy, client=self._session())
-        )
+        self._for_httpx = cache(lambda: _as_httpx_transport(self._session(), proxy))
 
     async def post(
         self, url: yarl.URL, headers: Mapping[str, str], body: bytes, timeout: aiohttp.ClientTimeout
@@ -102,6 +98,15 @@ class Transport:
             await self._session().close()
             self._session.cache_clear()
             self._for_httpx.cache_clear()
+
+
+def _as_httpx_transport(
+    session: aiohttp.ClientSession, proxy: httpx.Proxy | None
+) -> httpx.AsyncBaseTransport:
+    from httpx_aiohttp import AiohttpTransport
+
+    # The connector verifies. This only spares loading the certificates twice.
+    return AiohttpTransport(verify=False, proxy=proxy, client=session)
 
 
 async def _again_if_stale(send: Callable[[], Awaitable[T]]) -> T:

@@ -340,6 +340,14 @@ def test_events_larger_than_the_channel_arrive_whole(start, server, tmp_path):
     assert ended(start(runs.write_env(tmp_path), "-n", 8)).summary["scored"] == 8
 
 
+def test_a_file_that_the_env_left_open_is_written_and_its_exit_handlers_run(start, tmp_path):
+    opens = "kept = open('kept', 'w'); kept.write('all of it')"
+    registers = "import atexit, os; atexit.register(os.mkdir, 'handled')"
+    for name, source in (("a", opens), ("b", registers)):
+        assert start(runs.write_env(tmp_path, source), "-n", 1, "-o", name).wait() == 0
+    assert (Path("kept").read_text(), Path("handled").is_dir()) == ("all of it", True)
+
+
 def test_a_program_can_ask_for_workers(play):
     saved = play("-n", 4, "--workers", 2)
     assert {episode["worker"] for episode in saved.episodes} == {1, 2}

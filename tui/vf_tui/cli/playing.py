@@ -9,9 +9,10 @@ from collections.abc import Callable
 
 from vf_engine.errors import InputError
 from vf_engine.jsonio import texts
+from vf_engine.read.formats.journal.run import JournalRun
+from vf_engine.read.store.run import RunStore
 from vf_engine.run.engines.choosing import load_config
 from vf_engine.run.hosting.crew import Crew, ThisProcess
-from vf_engine.run.runner.dry_run import resume_preview
 from vf_engine.run.runner.log import OutputCapture
 from vf_engine.run.runner.process import (
     execute_as_process,
@@ -20,7 +21,6 @@ from vf_engine.run.runner.process import (
 from vf_engine.run.runner.run import Run
 from vf_engine.run.workers.first import FirstWorker
 from vf_engine.run.workers.pool import WorkerPool
-from vf_tui.cli.output import read_run
 from vf_tui.cli.printing import printer
 from vf_tui.cli.progress import report_progress
 from vf_tui.cli.status import FAILED, FINISHED, run_status
@@ -39,6 +39,8 @@ def claim(
         crew = WorkerPool(first, terminal=None if watched else capture.stdout)
     if crew.env.options.dry_run:
         if crew.env.options.resume:
+            from vf_engine.run.runner.dry_run import resume_preview
+
             printer(capture.stderr)(resume_preview(crew, scripted=prepared.scripted))
         printer(capture.stdout)(json.dumps(crew.env.settings, indent=2))
         return None
@@ -60,13 +62,18 @@ def play_plainly(run: Run, capture: OutputCapture, *, fails_on_change: bool) -> 
         say(f"vf-tui: {run.store.reason}")
     # After a fault, the folder may hold less than this process saw.
     with contextlib.suppress(InputError):
-        store = run.store if run.is_saved else read_run(run.folder.path).store
-        write(summary_text(store, run.folder.shown))
+        write(summary_text(run.store if run.is_saved else _as_saved(run), run.folder.shown))
     if fails_on_change and run.store.status == "finished":
         # An episode that fails as it did before is no regression.
         changes = run.store.totals.changes
         return FAILED if changes.changed or changes.diverged else FINISHED
     return status
+
+
+def _as_saved(run: Run) -> RunStore:
+    reader = JournalRun(run.folder)
+    reader.catch_up()
+    return reader.store
 
 
 def play_for_monitor(run: Run, capture: OutputCapture) -> int:
@@ -75,6 +82,13 @@ def play_for_monitor(run: Run, capture: OutputCapture) -> int:
         {"folder": str(run.folder.path), "id": run.store.started.id, "files": _files_of(run)}
     )
     return _play(run, capture, say=lambda _line: None, started=lambda: report(started))
+
+
+def leave(run: Run, status: int) -> int:
+    """Where a worker played the env, this process has nothing for Python's slow exit to close."""
+    if isinstance(run.crew, WorkerPool) and not run.options.ray:
+        os._exit(status)
+    return status
 
 
 def _files_of(run: Run) -> list[str]:

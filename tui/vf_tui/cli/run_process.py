@@ -33,9 +33,11 @@ def run_plainly(settings: Json, set_up: SetUp, *, fails_on_change: bool) -> int:
     except InputError as error:
         printer(capture.stderr)(f"vf-tui: {Redactor().error(str(error))}")
         return BAD_INPUT
-    from vf_tui.cli.playing import play_plainly
+    from vf_tui.cli.playing import leave, play_plainly
 
-    return FINISHED if run is None else play_plainly(run, capture, fails_on_change=fails_on_change)
+    if run is None:
+        return FINISHED
+    return leave(run, play_plainly(run, capture, fails_on_change=fails_on_change))
 
 
 def run_for_monitor() -> int:

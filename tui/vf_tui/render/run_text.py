@@ -4,11 +4,9 @@ from pathlib import Path
 
 from vf_engine.events.folder import shown_path
 from vf_engine.events.names import DEMO_SOURCE
-from vf_engine.read.analysis.turn_rewards import rewards_by_turn
 from vf_engine.read.store.run import RunStore
 from vf_engine.read.store.totals import Totals
 from vf_tui.render.numbers import UNKNOWN, clock, counted, estimate, money, score
-from vf_tui.render.turn_rewards import turn_table
 from vf_tui.render.workers import blockers_text, workers_text
 
 _NAME_CELLS = 12
@@ -99,6 +97,12 @@ def demo_source(store: RunStore) -> str | None:
 
 
 def _by_turn(store: RunStore) -> str:
+    if store.started.derivation is None:
+        return ""
+    # Imported here, so that other runs start without the charts.
+    from vf_engine.read.analysis.turn_rewards import rewards_by_turn
+    from vf_tui.render.turn_rewards import turn_table
+
     rewards = rewards_by_turn(store)
     return turn_table(rewards).replace("\n", "\n" + " " * _NAME_CELLS) if rewards else ""
 

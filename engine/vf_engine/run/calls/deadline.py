@@ -58,8 +58,8 @@ class Deadline:
         return self._timeout.expired()
 
     async def __aenter__(self) -> Self:
-        await self._timeout.__aenter__()
         if self._when is not None:
+            await self._timeout.__aenter__()
             self._note(self, True)
             self._check()
         return self
@@ -70,7 +70,7 @@ class Deadline:
             self._timer = None
         if self._when is not None:
             self._note(self, False)
-        await self._timeout.__aexit__(*error)
+            await self._timeout.__aexit__(*error)
 
     def shorten(self, seconds: float) -> None:
         if self._timer is not None and self._when is not None:

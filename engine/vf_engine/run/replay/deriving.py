@@ -12,7 +12,6 @@ from vf_engine.events.records import Derivation, DerivationKind, DerivedEpisode
 from vf_engine.jsonio import Json
 from vf_engine.read.analysis.forks import FORK_ROLLOUTS, expected_calls, turns_of
 from vf_engine.read.formats.journal.run import JournalRun
-from vf_engine.read.formats.opening import open_run
 from vf_engine.read.store.rows import Row
 from vf_engine.run.config.flags import read_config_file
 from vf_engine.run.config.layers import overlay
@@ -57,6 +56,9 @@ class DerivedRun:
 
 def open_parent(path: Path) -> JournalRun:
     """Raises InputError."""
+    # Imported here, so that a new run starts without every format.
+    from vf_engine.read.formats.opening import open_run
+
     reader = open_run(path)
     if not isinstance(reader, JournalRun):
         raise InputError(

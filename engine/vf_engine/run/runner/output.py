@@ -19,7 +19,6 @@ from vf_engine.events.rows import with_tally
 from vf_engine.events.types import Event
 from vf_engine.jsonio import Json
 from vf_engine.read.formats.journal.unplayed import is_unplayed
-from vf_engine.read.formats.opening import named_run
 from vf_engine.read.store.rows import Row
 from vf_engine.redaction.redactor import Redactor
 from vf_engine.run.runner.saved_rows import SavedRows
@@ -40,6 +39,7 @@ class RunWriter:
     ) -> None:
         self._can_resume = can_resume
         self._folder = folder
+        self._logprobs = folder.logprobs
         self._redactor = redactor
         self._rows: list[bytes] = []
         self._saved = SavedRows(folder.traces)
@@ -61,7 +61,7 @@ class RunWriter:
         names = set(os.listdir(folder.path))
         if is_unplayed(folder):
             names -= {p.name for p in (folder.journal, folder.traces, folder.config, folder.log)}
-        if names & {folder.config.name, folder.log.name} or named_run(folder.path, [*names]):
+        if names & {folder.config.name, folder.log.name} or _is_a_run(folder.path, names):
             raise taken
         if (journal := self._locked_journal()) is None:
             raise taken
@@ -138,7 +138,7 @@ class RunWriter:
         rows, self._rows = self._rows, []
         if rows:
             self._append(self._traces, b"\n".join([*rows, b""]))
-        self._append(self._journal, encode_events(set_aside(events, self._folder.logprobs)))
+        self._append(self._journal, encode_events(set_aside(events, self._logprobs)))
 
     def _append(self, file: FileIO, data: bytes) -> None:
         left = memoryview(self._redactor.records(data))
@@ -164,6 +164,15 @@ class RunWriter:
     def close(self) -> None:
         self._traces.close()
         self._journal.close()
+
+
+def _is_a_run(folder: Path, names: set[str]) -> bool:
+    if not names:
+        return False
+    # Imported here, so that a run in a new folder starts without every format.
+    from vf_engine.read.formats.opening import named_run
+
+    return named_run(folder, [*names]) is not None
 
 
 def _replace(path: Path, chunks: Iterator[bytes]) -> None:

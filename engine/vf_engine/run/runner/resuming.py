@@ -12,7 +12,6 @@ from vf_engine.events.sources import changed_files
 from vf_engine.jsonio import Json
 from vf_engine.read.formats.journal.run import JournalRun
 from vf_engine.read.formats.journal.unplayed import has_no_start
-from vf_engine.read.formats.opening import open_run
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
 from vf_engine.run.config.base import typed
@@ -54,6 +53,9 @@ def resumed_settings(given: Json) -> tuple[Json, bool]:
     names_taskset = bool(given.get("env", {}).get("taskset", {}).get("id"))
     if has_no_start(RunFolder(named)):
         return _unstarted_settings(RunFolder(named.resolve()), given, names_taskset)
+    # Imported here, so that a new run starts without every format.
+    from vf_engine.read.formats.opening import open_run
+
     reader = open_run(named)
     if not isinstance(reader, JournalRun):
         raise InputError(

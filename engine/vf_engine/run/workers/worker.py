@@ -9,6 +9,7 @@ import os
 import pickle
 import signal
 import socket
+import stat
 import sys
 import threading
 from contextlib import suppress
@@ -72,6 +73,16 @@ def work(descriptors: Descriptors) -> None:
         Worker(channel, board, output).run()
 
 
+def _has_open_files() -> bool:
+    """Our own have no name."""
+    for descriptor in os.listdir("/dev/fd"):
+        with suppress(OSError):
+            status = os.fstat(int(descriptor))
+            if stat.S_ISREG(status.st_mode) and status.st_nlink:
+                return True
+    return False
+
+
 class _Limited(io.BytesIO):
     def write(self, data: Any) -> int:
         if self.tell() > _PACKED_TASK_BYTES:
@@ -103,15 +114,18 @@ class Worker:
         self._prepare_to_exit()
 
     def _prepare_to_exit(self) -> None:
-        """Python would wait for ever on a plain function that was given up, or a stray thread."""
-        if any(call.thread for call in list(self._ledger.calls)):
-            atexit._run_exitfuncs()
-            self._output.flush()
-            os._exit(0)
+        """Python's own exit is slow, and waits for ever on a plain function that was given up. It
+        is needed only to finish the env's threads and close its files."""
         timer = threading.Timer(self._env.summary.cleanup_seconds / 2, os._exit, [0])
         timer.daemon = True
         timer.start()
         self._board.numbers[MOVED_AT] = 0
+        is_held_up = any(call.thread for call in list(self._ledger.calls))
+        has_threads = any(not each.daemon for each in threading.enumerate()[1:])
+        if is_held_up or not (has_threads or _has_open_files()):
+            atexit._run_exitfuncs()
+            self._output.flush()
+            os._exit(0)
 
     def _receive(self) -> list[messages.ToWorker] | None:
         """None once the run has gone."""
