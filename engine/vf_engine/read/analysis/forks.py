@@ -5,7 +5,8 @@ from collections.abc import Iterable
 
 from vf_engine.errors import InputError
 from vf_engine.events.types import NUMBERS_PER_PLAY
-from vf_engine.read.store.episode import EpisodeDetail, RecordedRequest, RecordedTrace
+from vf_engine.read.store.episode import EpisodeDetail
+from vf_engine.read.store.recorded import RecordedRequest, RecordedTrace
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
 

@@ -14,7 +14,8 @@ from vf_engine.read.analysis.tokens.reports import tokens_report
 from vf_engine.read.analysis.training_fields import staleness, was_trained
 from vf_engine.read.outline.episodes import AttemptNode, Outline, TraceNode
 from vf_engine.read.outline.threads import CallNode, ToolNode
-from vf_engine.read.store.episode import EpisodeDetail, RecordedTrace, is_redacted
+from vf_engine.read.store.episode import EpisodeDetail, is_redacted
+from vf_engine.read.store.recorded import RecordedTrace
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
 

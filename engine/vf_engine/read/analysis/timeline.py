@@ -6,13 +6,8 @@ from math import inf
 from typing import Literal
 
 from vf_engine.events.types import RetryDecided
-from vf_engine.read.store.episode import (
-    EpisodeDetail,
-    RecordedAttempt,
-    RecordedRequest,
-    RecordedTrace,
-    Thread,
-)
+from vf_engine.read.store.episode import EpisodeDetail
+from vf_engine.read.store.recorded import RecordedAttempt, RecordedRequest, RecordedTrace, Thread
 
 Kind = Literal[
     "setup",

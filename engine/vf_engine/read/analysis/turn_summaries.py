@@ -5,7 +5,8 @@ from functools import cached_property
 
 from vf_engine.events.messages import Message
 from vf_engine.read.analysis.content.loops import Move, action_of, loops_in, repeats_itself
-from vf_engine.read.store.episode import EpisodeDetail, RecordedRequest, Thread
+from vf_engine.read.store.episode import EpisodeDetail
+from vf_engine.read.store.recorded import RecordedRequest, Thread
 from vf_engine.read.store.tool_errors import inferred_error
 
 

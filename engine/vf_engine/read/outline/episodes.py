@@ -9,7 +9,8 @@ from vf_engine.events.records import AgentSpec, Error, SamplingKey
 from vf_engine.jsonio import Json
 from vf_engine.read.formats.saved.messages import chat_message
 from vf_engine.read.outline.threads import CallNode, InputNode, ThreadNode, call_nodes
-from vf_engine.read.store.episode import EpisodeDetail, RecordedAttempt, RecordedTrace
+from vf_engine.read.store.episode import EpisodeDetail
+from vf_engine.read.store.recorded import RecordedAttempt, RecordedTrace
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
 from vf_engine.read.store.stops import explain_stop

@@ -5,14 +5,8 @@ from msgspec import Struct
 from vf_engine.events.messages import Message
 from vf_engine.events.records import Error
 from vf_engine.read.store.echoes import is_echo
-from vf_engine.read.store.episode import (
-    Compaction,
-    EpisodeDetail,
-    RecordedCall,
-    RecordedRequest,
-    Thread,
-    ToolUse,
-)
+from vf_engine.read.store.episode import EpisodeDetail
+from vf_engine.read.store.recorded import Compaction, RecordedCall, RecordedRequest, Thread, ToolUse
 
 
 class InputNode(Struct):

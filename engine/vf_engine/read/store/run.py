@@ -20,8 +20,8 @@ from vf_engine.events.sampling import with_seed
 from vf_engine.events.sources import changed_files
 from vf_engine.read.store.activity import Progress
 from vf_engine.read.store.capabilities import Capabilities
-from vf_engine.read.store.episode import RecordedTrace
 from vf_engine.read.store.eta import Durations, seconds_left
+from vf_engine.read.store.recorded import RecordedTrace
 from vf_engine.read.store.rows import NOTHING_SPENT, Cohort, Row
 from vf_engine.read.store.totals import Totals
 from vf_engine.read.store.workers import Workers

@@ -11,7 +11,7 @@ from vf_engine.events.records import (
     Limit,
 )
 from vf_engine.events.types import TAP, SubagentFinished
-from vf_engine.read.store.episode import RecordedTrace
+from vf_engine.read.store.recorded import RecordedTrace
 
 _UNITS = {
     "max_turns": "turn",

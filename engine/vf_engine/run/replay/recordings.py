@@ -12,12 +12,8 @@ from vf_engine.events.types import NUMBERS_PER_PLAY
 from vf_engine.jsonio import Json
 from vf_engine.llm.faults import CallFailure
 from vf_engine.read.analysis.forks import standing_traces, turns_of
-from vf_engine.read.store.episode import (
-    EpisodeDetail,
-    RecordedAttempt,
-    RecordedRequest,
-    RecordedTrace,
-)
+from vf_engine.read.store.episode import EpisodeDetail
+from vf_engine.read.store.recorded import RecordedAttempt, RecordedRequest, RecordedTrace
 from vf_engine.redaction.redactor import Redactor
 from vf_engine.run.calls.answers import Answer
 from vf_engine.run.calls.recording import ForkPoint, RecordedExchange, Recording

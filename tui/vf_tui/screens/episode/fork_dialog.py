@@ -15,7 +15,8 @@ from vf_engine.jsonio import Json
 from vf_engine.read.analysis.forks import FORK_ROLLOUTS, expected_calls, turns_of
 from vf_engine.read.analysis.intervals import FEWEST_TASKS
 from vf_engine.read.formats.journal.run import JournalRun
-from vf_engine.read.store.episode import EpisodeDetail, RecordedRequest
+from vf_engine.read.store.episode import EpisodeDetail
+from vf_engine.read.store.recorded import RecordedRequest
 from vf_engine.read.store.rows import Row
 from vf_tui.keys import bind
 from vf_tui.launching.process import Launch

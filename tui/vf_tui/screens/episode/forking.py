@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from vf_engine.read.analysis.forks import forkable_traces
 from vf_engine.read.formats.journal.run import JournalRun
-from vf_engine.read.store.episode import RecordedRequest
+from vf_engine.read.store.recorded import RecordedRequest
 from vf_tui.keys import bind
 from vf_tui.screens.common.base import Part
 from vf_tui.screens.common.question import Question

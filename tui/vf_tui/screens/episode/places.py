@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from vf_engine.read.store.episode import EpisodeDetail, RecordedRequest, RecordedTrace, Thread
+from vf_engine.read.store.episode import EpisodeDetail
+from vf_engine.read.store.recorded import RecordedRequest, RecordedTrace, Thread
 from vf_tui.render.activity import TRUNCATED
 from vf_tui.render.lines import Span
 

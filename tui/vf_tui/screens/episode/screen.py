@@ -9,7 +9,8 @@ from textual.containers import Horizontal
 
 from vf_engine.read.analysis.labels import Quote
 from vf_engine.read.analysis.patterns import Pattern, escaped
-from vf_engine.read.store.episode import EpisodeDetail, RecordedRequest
+from vf_engine.read.store.episode import EpisodeDetail
+from vf_engine.read.store.recorded import RecordedRequest
 from vf_engine.read.store.rows import Row
 from vf_tui.keys import bind
 from vf_tui.render.lines import Line

@@ -6,7 +6,8 @@ from msgspec.structs import replace
 
 from vf_engine import jsonio
 from vf_engine.read.analysis.curl import curl_command
-from vf_engine.read.store.episode import EpisodeDetail, RecordedRequest
+from vf_engine.read.store.episode import EpisodeDetail
+from vf_engine.read.store.recorded import RecordedRequest
 from vf_engine.read.store.rows import Row
 from vf_tui.keys import bind
 from vf_tui.render.blocks import Block

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from vf_engine.read.store.episode import RecordedRequest
+from vf_engine.read.store.recorded import RecordedRequest
 from vf_tui.keys import bind
 from vf_tui.screens.common.base import Hint, Part
 from vf_tui.screens.common.sharing import tell

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 
 from vf_engine.read.analysis.turn_summaries import TurnSummaries
-from vf_engine.read.store.episode import RecordedAttempt, RecordedRequest, Thread
+from vf_engine.read.store.recorded import RecordedAttempt, RecordedRequest, Thread
 from vf_tui.render.lines import Line, Span, width_of
 from vf_tui.render.numbers import score
 from vf_tui.render.turn_lines import turn_line

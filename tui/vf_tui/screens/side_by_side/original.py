@@ -9,7 +9,7 @@ from vf_engine.errors import InputError
 from vf_engine.events.records import Derivation
 from vf_engine.read.analysis.forks import forked_trace
 from vf_engine.read.formats.opening import open_run
-from vf_engine.read.store.episode import RecordedRequest
+from vf_engine.read.store.recorded import RecordedRequest
 from vf_engine.read.store.rows import Row
 from vf_tui.render.activity import row_mark
 from vf_tui.render.blocks import Block, prose

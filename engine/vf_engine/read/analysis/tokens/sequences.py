@@ -10,7 +10,8 @@ from vf_engine.read.analysis.results import Steps
 from vf_engine.read.analysis.tokens.tokenizer import Tokenizer
 from vf_engine.read.formats.verifiers_v1.tokens import token_sequences, traces_with_tokens
 from vf_engine.read.reader import RunReader
-from vf_engine.read.store.episode import EpisodeDetail, Thread
+from vf_engine.read.store.episode import EpisodeDetail
+from vf_engine.read.store.recorded import Thread
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.tokens import Passage, Token, TokenSequence
 

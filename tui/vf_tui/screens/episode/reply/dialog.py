@@ -10,7 +10,7 @@ from textual.containers import Vertical
 from vf_engine.errors import InputError
 from vf_engine.events.live import Command
 from vf_engine.read.reader import EpisodeReader
-from vf_engine.read.store.episode import RecordedRequest
+from vf_engine.read.store.recorded import RecordedRequest
 from vf_engine.read.store.rows import Row
 from vf_tui.keys import bind
 from vf_tui.render.activity import WAITING, reward_words, row_mark, row_state

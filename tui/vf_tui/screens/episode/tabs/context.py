@@ -4,13 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import zip_longest
 
-from vf_engine.read.store.episode import (
-    Compaction,
-    EpisodeDetail,
-    RecordedRequest,
-    RecordedTrace,
-    Thread,
-)
+from vf_engine.read.store.episode import EpisodeDetail
+from vf_engine.read.store.recorded import Compaction, RecordedRequest, RecordedTrace, Thread
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
 from vf_engine.read.store.stops import explain_return, explain_stop

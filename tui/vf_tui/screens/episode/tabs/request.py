@@ -19,7 +19,8 @@ from vf_engine.read.analysis.diffs import (
     message_changes,
     setting_changes,
 )
-from vf_engine.read.store.episode import RecordedCall, RecordedRequest, is_redacted
+from vf_engine.read.store.episode import is_redacted
+from vf_engine.read.store.recorded import RecordedCall, RecordedRequest
 from vf_tui.render import bodies
 from vf_tui.render.activity import WAITING
 from vf_tui.render.blocks import Block, Prose, Run, fixed, heading, note

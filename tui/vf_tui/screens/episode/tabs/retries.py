@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from vf_engine.events.types import RetryDecided
-from vf_engine.read.store.episode import EpisodeDetail, RecordedAttempt, RecordedCall, RecordedTrace
+from vf_engine.read.store.episode import EpisodeDetail
+from vf_engine.read.store.recorded import RecordedAttempt, RecordedCall, RecordedTrace
 from vf_engine.read.store.rows import Row
 from vf_tui.render import bodies
 from vf_tui.render.blocks import Block, Body, note

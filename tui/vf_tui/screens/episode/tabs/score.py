@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator
 from vf_engine import jsonio
 from vf_engine.events.records import AgentSpec, Error, Outcome, TraceScores, known
 from vf_engine.jsonio import Json
-from vf_engine.read.store.episode import RecordedRequest, RecordedTrace
+from vf_engine.read.store.recorded import RecordedRequest, RecordedTrace
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.stops import explain_stop
 from vf_engine.read.store.task_data import own_fields

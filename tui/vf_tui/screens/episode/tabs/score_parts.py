@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 from vf_engine.events.records import Outcome, Reward, TraceScores
-from vf_engine.read.store.episode import RecordedAttempt, RecordedTrace
+from vf_engine.read.store.recorded import RecordedAttempt, RecordedTrace
 from vf_tui.render import bodies
 from vf_tui.render.blocks import Block, heading
 from vf_tui.render.lines import Line

@@ -6,7 +6,7 @@ from functools import partial
 from math import isnan
 
 from vf_engine.read.analysis.turn_summaries import TurnSummaries
-from vf_engine.read.store.episode import RecordedRequest, Thread
+from vf_engine.read.store.recorded import RecordedRequest, Thread
 from vf_tui.render.blocks import Block, Drawn, Layout
 from vf_tui.render.lines import Line, sized, width_of
 from vf_tui.render.turn_lines import turn_line

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 from vf_engine.read.analysis.labels import Labels
 from vf_engine.read.analysis.turn_summaries import TurnSummaries
-from vf_engine.read.store.episode import EpisodeDetail, RecordedRequest, Thread
+from vf_engine.read.store.episode import EpisodeDetail
+from vf_engine.read.store.recorded import RecordedRequest, Thread
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
 from vf_tui.render.blocks import Block, note

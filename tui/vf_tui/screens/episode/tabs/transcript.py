@@ -12,7 +12,8 @@ from vf_engine.events.types import RetryDecided
 from vf_engine.read.analysis.forks import is_fork_turn
 from vf_engine.read.outline.episodes import Outline
 from vf_engine.read.outline.threads import CallNode, InputNode, ThreadNode, ToolNode, TurnNode
-from vf_engine.read.store.episode import Compaction, EpisodeDetail, RecordedRequest, Thread
+from vf_engine.read.store.episode import EpisodeDetail
+from vf_engine.read.store.recorded import Compaction, RecordedRequest, Thread
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
 from vf_engine.read.store.stops import explain_return
