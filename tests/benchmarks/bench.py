@@ -51,13 +51,24 @@ def peer(name, program):
     return str(venv / "bin" / program)
 
 
+_MEASURE = """
+import os, sys, time
+started = time.perf_counter()
+quiet = [(os.POSIX_SPAWN_OPEN, number, os.devnull, os.O_RDWR, 0) for number in (0, 1, 2)]
+child = os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ, file_actions=quiet)
+_, status, usage = os.wait4(child, 0)
+print(time.perf_counter() - started, usage.ru_maxrss / 1024, os.waitstatus_to_exitcode(status))
+"""
+
+
 def measure(arguments, program=COMMAND, statuses=(0,), **variables):
-    """Seconds and peak megabytes of a whole process."""
-    started = time.perf_counter()
-    process = subprocess.Popen([program, *map(str, arguments)], env=os.environ | variables, **QUIET)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert os.waitstatus_to_exitcode(status) in statuses, (program, arguments)
-    return time.perf_counter() - started, usage.ru_maxrss / 1024
+    """Seconds of a whole command, and the peak megabytes of its largest process. A small process
+    starts it, since a child's peak is never below what its parent had."""
+    words = [sys.executable, "-S", "-c", _MEASURE, *map(str, (program, *arguments))]
+    said = subprocess.check_output(words, env=os.environ | variables)
+    seconds, memory, status = map(float, said.split())
+    assert status in statuses, (program, arguments)
+    return seconds, memory
 
 
 def median(times, take):

@@ -5,6 +5,7 @@ import resource
 import subprocess
 import sys
 import tempfile
+import traceback
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).absolute().parents[1]))
@@ -44,6 +45,7 @@ def main():
     if unknown := set(sys.argv[1:]) - set(benchmarks):
         sys.exit(f"no benchmark {unknown.pop()}; there are {', '.join(benchmarks)}")
     compile_source()
+    failed = []
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     endpoint = subprocess.Popen([sys.executable, HERE / "endpoint.py"], stdout=subprocess.PIPE)
     try:
@@ -51,10 +53,17 @@ def main():
         with tempfile.TemporaryDirectory() as folder:
             os.chdir(folder)
             for name in sys.argv[1:] or benchmarks:
-                for what, figures in benchmarks[name](bench):
-                    print(f"{what:<48}{figures}", flush=True)
+                try:
+                    for what, figures in benchmarks[name](bench):
+                        print(f"{what:<48}{figures}", flush=True)
+                except Exception:
+                    # The rest take too long to lose.
+                    traceback.print_exc()
+                    failed.append(name)
     finally:
         endpoint.kill()
+    if failed:
+        sys.exit(f"failed: {', '.join(failed)}")
 
 
 if __name__ == "__main__":

@@ -117,7 +117,7 @@ class ActorConnection:
 
     async def close(self) -> Death:
         self._sending.cancel()
-        death = Death(f"was lost with its node, {self._place[0]}", [], [], is_its_machines=True)
+        death = Death(f"was lost with its node, {self._place[0]}", [], [])
         with suppress(RayError):
             death = await self._actor.close.remote()
         await self._printing

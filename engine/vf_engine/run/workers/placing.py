@@ -16,16 +16,16 @@ class Placement:
     def __init__(self) -> None:
         self.waiting: dict[int, Job] = {}
         self._suspects: set[int] = set()
-        self._losses: Counter[int] = Counter()
+        self.losses: Counter[int] = Counter()
 
     def note_loss(self, episodes: Iterable[int], suspects: Iterable[int]) -> None:
-        self._losses.update(episodes)
+        self.losses.update(episodes)
         self._suspects |= {*suspects} & {*episodes}
-        self._suspects |= {n for n in episodes if self._losses[n] >= _LOSSES_TO_SUSPECT}
+        self._suspects |= {n for n in episodes if self.losses[n] >= _LOSSES_TO_SUSPECT}
 
     def note_progress(self, episode: int, links: Iterable[WorkerLink]) -> bool:
         """Returns whether that freed a worker."""
-        if self._losses.pop(episode, None) is not None:
+        if self.losses.pop(episode, None) is not None:
             self._suspects.discard(episode)
         for link in links:
             # The next suspect needs the worker empty, which it never would be again.

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from itertools import count
@@ -91,8 +91,10 @@ class WorkerPool(Crew):
     @asynccontextmanager
     async def serving(self, run: RunSide) -> AsyncIterator[None]:
         self._run = run
-        # A taskset that is drawn at random would differ in any other worker.
-        self._packed_tasks = self._first.ask(messages.PackTasks())
+        # A taskset that is drawn at random would differ in any other worker. If this one has
+        # died since it loaded, it is replaced like any other.
+        with suppress(InputError):
+            self._packed_tasks = self._first.ask(messages.PackTasks())
         if not self._machines.is_local:
             await anyio.to_thread.run_sync(self._first.dismiss)
         async with anyio.create_task_group() as self._group:
@@ -185,7 +187,7 @@ class WorkerPool(Crew):
         if not link.has_served:
             raise WorkerFailedToStart(f"the env's process {death.how} while it was starting")
         if link.jobs or not (self._is_ending or link.is_retired):
-            self._lose(link, loss or loss_by_death(link, death))
+            self._lose(link, loss or loss_by_death(link, death, self._placement.losses))
         elif link.is_retired and not self._is_ending:
             self._publish(ev.WorkerEnded(time(), link.number, "held the code from before an edit"))
         return link.is_retired

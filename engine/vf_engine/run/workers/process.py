@@ -49,7 +49,6 @@ class Death(NamedTuple):
     suspects: list[int]
     """The episodes whose code was running."""
     stack: list[Frame]
-    is_its_machines: bool = False
 
 
 class Connection(Protocol):

@@ -1,6 +1,7 @@
 """Watching one worker for stalls, and deciding when it must go and whose fault that is."""
 
 import time
+from collections import Counter
 from dataclasses import dataclass, field
 from time import monotonic
 
@@ -15,6 +16,8 @@ from vf_engine.run.workers.process import Death, Stall
 from vf_engine.run.workers.stacks import from_own_code, own_place, stack_text
 
 WORKER_LOST = "WorkerLost"
+_LOSSES_TO_BLAME = 5
+"""For a culprit that was never seen running, as when a thread that it started crashes."""
 _LOOK_SECONDS = 0.25
 _GRACE_SECONDS = 0.5
 """Past its timeout, for an episode that is about to notice that itself."""
@@ -81,10 +84,14 @@ def _verdict(link: WorkerLink, stall: Stall, limit: float) -> Loss | None:
     return Loss(how, blamed={culprit: error})
 
 
-def loss_by_death(link: WorkerLink, death: Death) -> Loss:
+def loss_by_death(link: WorkerLink, death: Death, losses: Counter[int]) -> Loss:
+    """`losses` are each episode's since it last got a reply."""
     place, stack = _located(link, death.stack)
     how = f"{death.how} in {place}" if place else death.how
-    if link.alone is None or death.is_its_machines:
+    # A worker that is killed from outside while its episode waits for a model proves nothing.
+    if link.alone is None or not (
+        link.alone in death.suspects or losses[link.alone] >= _LOSSES_TO_BLAME
+    ):
         return Loss(how, suspects=death.suspects)
     message = f"its worker {how}, also when it played alone"
     error = Error(WORKER_LOST, message, None, stack_text(stack) if stack else None)
