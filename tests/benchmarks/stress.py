@@ -52,7 +52,7 @@ def soak(bench):
         )
         saved_when(folder, lambda saved: saved.store.is_live)
         kill_at = count * (life + 1) / 6 + rng.randint(-500, 500) if life < 5 else count + 1
-        memory = []
+        memory, ended_before = [], traces.read_bytes().count(b"\n")
         while run.poll() is None and traces.read_bytes().count(b"\n") < kill_at + life // 5 * count:
             window = Terminal(folder)
             until(lambda: "reward" in window.text)  # noqa: B023
@@ -60,8 +60,10 @@ def soak(bench):
                 memory.append(run.memory_info().rss / 2**20)
             window.process.kill(), window.process.wait(), window.close()
             viewers += 1
+            # A death before any episode has ended may be in the env's loading, which ends a run.
+            is_playing = traces.read_bytes().count(b"\n") > ended_before
             with suppress(psutil.Error):
-                guardians = run.children()
+                guardians = run.children() if is_playing else []
                 if guardians and rng.random() < 0.5 and (below := rng.choice(guardians).children()):
                     below[0].kill()
                     workers += 1
