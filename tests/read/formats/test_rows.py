@@ -273,3 +273,15 @@ def test_the_browser_sorts_with_unknown_rewards_last():
 
     assert names(Order("reward")) == ["high", "low", "none"]
     assert names(Order("reward", is_reversed=True)) == ["low", "high", "none"]
+
+
+def test_an_export_with_no_task_data_keeps_its_ids_and_failures():
+    """As 0.1.0 writes it."""
+    write(
+        "export.jsonl",
+        chat(id="t2r0", task=2, rollout=0, status="ok", reward=1.0, other_agents=[]),
+        chat(id="t2r1", task=2, rollout=1, status="failed", reward=None, other_agents=[]),
+    )
+    summary = Saved("export.jsonl").summary
+    assert ids("export.jsonl") == ["t2r0", "t2r1"]
+    assert (summary["failed"], summary["reward"]) == (1, 1.0)

@@ -20,7 +20,7 @@ class ExportFormat(RowsFormat):
 
     @classmethod
     def recognises_record(cls, record: Json) -> bool:
-        return {"messages", "other_agents", "task_data"} <= record.keys()
+        return {"messages", "other_agents", "status"} <= record.keys()
 
     @classmethod
     def episode(cls, record: Json) -> SavedEpisode:
