@@ -137,4 +137,5 @@ def test_an_unreachable_cluster_is_named(tmp_path):
         address = f"127.0.0.1:{listener.getsockname()[1]}"
     done = command("demo", "--ray", address)
     assert (done.returncode, f"--ray {address}" in done.stderr) == (2, True)
-    assert not Path("outputs").exists()
+    # The demo's copy of its env, and no run.
+    assert [path.name for path in Path("outputs").iterdir()] == ["ledger_audit.py"]
