@@ -15,7 +15,7 @@ from support.server import after, call, cell, tool_results, user_text
 from vf_engine.events.types import CallStarted
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def examples(language):

@@ -1,4 +1,4 @@
-"""The example of docs/adding-a-format.md, found through its entry point."""
+"""The example of docs/guide/add-a-format.md, found through its entry point."""
 
 import json
 import os
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from support.runs import command
 
-PAGE = (Path(__file__).absolute().parents[3] / "docs/adding-a-format.md").read_text()
+PAGE = (Path(__file__).absolute().parents[3] / "docs/guide/add-a-format.md").read_text()
 
 
 def block(language):

@@ -178,7 +178,7 @@ def test_a_verifiers_0_1_env_is_given_a_tap_command(server, imports):
 
 
 def test_the_manuals_example(server):
-    page = (Path(__file__).parents[3] / "docs/tap.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[3] / "docs/guide/tap.md").read_text(encoding="utf-8")
     Path("tapped.py").write_text(page.split("```python\n")[1].partition("```")[0])
     server.answer = lambda body: whole_reply("yes")
     placed = "--client.base-url", server.url, "--run.name", "run"
