@@ -44,7 +44,7 @@ def test_run_then_summary_ls_and_show(server, flags, tmp_path):
     server.answer = lambda body: replies[user_text(body)]
     done = command("run", write_tasks(tmp_path, "abc"), *flags)
     assert done.returncode == 0
-    assert server.host in done.stderr and "t2r0 failed: ProviderError 400: no" in done.stderr
+    assert server.host in done.stderr and "t2r0 failed: no (ProviderError 400)" in done.stderr
     assert "0.50 (2 scored; 0.33 counting the 1 failed)" in done.stdout
     assert {path.name for path in (tmp_path / "outputs/run").iterdir()} == {
         *("config.json", "events.jsonl", "run.log", "traces.jsonl")

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import anyio
 
 from vf_engine.events import types as ev
+from vf_engine.read.analysis.causes import error_line
 from vf_engine.read.store.run import RunStore
 from vf_engine.run.runner.base import BaseRun
 from vf_tui.render.numbers import clock
@@ -47,7 +48,7 @@ async def report_progress(
                     type(event) is ev.EpisodeFinished and event.error and failures < FAILURES_SHOWN
                 ):
                     failures += 1
-                    say(f"{run.store.rows[event.episode].id} failed: {event.error}")
+                    say(f"{run.store.rows[event.episode].id} failed: {error_line(event.error)}")
                     if failures == FAILURES_SHOWN:
                         say("(later failures are only in the log)")
         group.cancel_scope.cancel()

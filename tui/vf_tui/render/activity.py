@@ -4,10 +4,14 @@ from math import ceil
 
 from vf_engine.events.records import HUMAN, NATURAL_STOPS
 from vf_engine.events.types import StackSampled
+from vf_engine.read.analysis.causes import error_line
 from vf_engine.read.store.activity import Activity
 from vf_engine.read.store.rows import Cohort, Row
 from vf_engine.read.store.run import RunStore
 from vf_tui.render.lines import Line, Span, sized, width_of
+from vf_tui.render.marks import TRUNCATED as TRUNCATED
+from vf_tui.render.marks import WAITING as WAITING
+from vf_tui.render.marks import row_mark_within
 from vf_tui.render.numbers import UNKNOWN, clock, retry_count, score
 
 _DOING = {
@@ -24,16 +28,6 @@ _DOING = {
     "finalize": "finalizing",
     "scoring": "scoring",
 }
-_MARKS: dict[str, Span] = {
-    "queued": ("○", "faint"),
-    "running": ("●", "live"),
-    "ok": ("✓", "ok"),
-    "failed": ("✗", "bad"),
-    "cancelled": ("⊘", "dim"),
-}
-TRUNCATED: Span = ("✂", "warn")
-WAITING: Span = ("?", "accent")
-DIVERGED: Span = ("≠", "warn")
 SLOW_SECONDS = 60
 _TAIL_CHARS = 160
 
@@ -54,13 +48,7 @@ def cohort_label(cohort: Cohort) -> str:
 
 
 def row_mark(row: Row) -> Span:
-    if row.progress and row.progress.awaiting_a_person:
-        return WAITING
-    if row.stopped_at_a_difference:
-        return DIVERGED
-    if row.progress and (doing := row.progress.now) and doing.kind == "backoff":
-        return "↻", "warn"
-    return TRUNCATED if row.status == "ok" and row.truncated else _MARKS[row.status]
+    return row_mark_within(row, 1.0)
 
 
 def reward_words(row: Row) -> Line:
@@ -109,7 +97,9 @@ def _against_parent(row: Row) -> Line:
 
 def _ending(row: Row) -> Line:
     if row.status == "failed":
-        return [(row.error or "failed", "warn" if row.stopped_at_a_difference else "bad")]
+        return [
+            (error_line(row.error or "failed"), "warn" if row.stopped_at_a_difference else "bad")
+        ]
     if row.status != "ok":
         return [(row.status, "dim")]
     if unusual := [stop for stop in row.stops if stop not in NATURAL_STOPS]:
@@ -139,10 +129,10 @@ def _activity(doing: Activity, now: float, names_agent: bool, width: int) -> Lin
         level = "" if retry.level == "call" else f"{retry.level} "
         cause = retry.cause.status_code or retry.cause.type
         said = f"{level}retry {retry_count(retry)} in {left}s: {cause}"
-        return [*line, (said, "warn"), (f" {retry.cause.message}", "dim")]
+        return [*line, (said, "warn"), (f" {error_line(retry.cause.message)}", "dim")]
     if doing.kind == "failed":
         failed = f"call failed {clock(now - doing.since)} ago"
-        return [*line, (failed, "warn"), (f" {doing.detail}", "dim")]
+        return [*line, (failed, "warn"), (f" {error_line(doing.detail)}", "dim")]
     age = now - doing.since
     since = (f" {clock(age)}", "warn" if age >= SLOW_SECONDS else "dim")
     line.append((_what(doing), "accent" if doing.kind == "person" else ""))

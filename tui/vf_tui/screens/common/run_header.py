@@ -8,8 +8,9 @@ from vf_engine.read.store.capabilities import Capabilities
 from vf_engine.read.store.run import RunStore
 from vf_engine.read.store.totals import Totals
 from vf_tui.passes import Vigil
-from vf_tui.render.activity import WAITING, row_label, waiting_for_a_person
+from vf_tui.render.activity import row_label, waiting_for_a_person
 from vf_tui.render.lines import LEVELS, Line, fitting, joined, spread, width_of
+from vf_tui.render.marks import WAITING
 from vf_tui.render.numbers import clock, counted, estimate, money, score, tally_tokens
 from vf_tui.render.run_text import (
     busy_words,

@@ -1,0 +1,73 @@
+"""The mark that says how an episode went. Each has its own shape, so none needs its colour."""
+
+from math import isclose
+from weakref import WeakKeyDictionary
+
+from vf_engine.read.store.rows import Row
+from vf_engine.read.store.run import RunStore
+from vf_tui.render.lines import Span
+
+FULL: Span = ("✓", "ok")
+PARTIAL: Span = ("◐", "warn")
+ZERO: Span = ("○", "accent")
+UNSCORED: Span = ("◇", "dim")
+FAILED: Span = ("✗", "bad")
+RUNNING: Span = ("●", "live")
+QUEUED: Span = ("·", "faint")
+CANCELLED: Span = ("⊘", "dim")
+RETRYING: Span = ("↻", "warn")
+WAITING: Span = ("?", "accent")
+DIVERGED: Span = ("≠", "warn")
+TRUNCATED: Span = ("✂", "warn")
+
+MEANINGS: dict[Span, str] = {
+    FULL: "full reward: 1, or the run's best where rewards go higher",
+    PARTIAL: "partial reward",
+    ZERO: "zero or negative reward",
+    UNSCORED: "finished, and not scored",
+    FAILED: "failed with an error",
+    RUNNING: "running",
+    QUEUED: "queued",
+    CANCELLED: "cancelled",
+    RETRYING: "retries, or waiting to retry",
+    WAITING: "waiting for you to reply",
+    DIVERGED: "diverged: it made a request that wasn't recorded",
+    TRUNCATED: "truncated by a limit, and still scored",
+}
+_OF_STATUS = {"queued": QUEUED, "running": RUNNING, "failed": FAILED, "cancelled": CANCELLED}
+_ROUNDING = 1e-9
+_full_rewards: WeakKeyDictionary[RunStore, tuple[int, float]] = WeakKeyDictionary()
+"""Each under the store's version. A run may have as many rewards as episodes."""
+
+
+def full_reward(store: RunStore) -> float:
+    """No format says what the most is, so it is 1 unless an episode has earned more."""
+    known = _full_rewards.get(store)
+    if known is None or known[0] != store.order_version:
+        above = [reward for reward, times in store.totals.rewards.items() if reward > 1 and times]
+        known = _full_rewards[store] = store.order_version, max(above, default=1.0)
+    return known[1]
+
+
+def reward_mark(reward: float | None, full: float = 1.0) -> Span:
+    if reward is None:
+        return UNSCORED
+    if reward >= full or isclose(reward, full, rel_tol=_ROUNDING):
+        return FULL
+    return PARTIAL if reward > _ROUNDING else ZERO
+
+
+def episode_mark(store: RunStore, row: Row) -> Span:
+    return row_mark_within(row, full_reward(store))
+
+
+def row_mark_within(row: Row, full: float) -> Span:
+    if row.progress and row.progress.awaiting_a_person:
+        return WAITING
+    if row.stopped_at_a_difference:
+        return DIVERGED
+    if row.progress and (doing := row.progress.now) and doing.kind == "backoff":
+        return RETRYING
+    if row.status == "ok":
+        return reward_mark(row.reward, full)
+    return _OF_STATUS[row.status]
