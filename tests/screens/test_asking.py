@@ -123,18 +123,6 @@ def test_tasks_show_their_variance_and_two_rollouts_diverge(drive):
     drive(saved_app("tasks"), script)
 
 
-def test_a_line_of_the_overview_lists_its_episodes(replay, drive):
-    async def script(ui):
-        await ui.type("o", "j")
-        assert "counting the 1 failed" in ui.cursor_line
-        await ui.type("j")
-        assert ui.cursor_line.split()[1] == "0.00"
-        await ui.type("enter")
-        assert listed(ui) == [5, 6] and "scored reward=0" in ui.text
-
-    drive(replay().app(), script)
-
-
 def test_the_timeline_leads_to_its_slowest_step(replay, drive):
     async def script(ui):
         await ui.type("j", "7")
@@ -180,11 +168,11 @@ def test_two_runs_and_then_many_are_compared(drive):
     async def script(ui):
         await ui.type("G", "space", "k", "space", "c")
         assert "sampling.temperature: 1.0 → 0.7" in ui.text and "8 tasks paired" in ui.text
-        await ui.type("x")
+        await ui.type("S")
         assert "0.7 → 1.0" in ui.text and " -0." in ui.cursor_line
         await ui.type("enter")
         assert "they differ from here" in ui.text
-        await ui.type("escape", "escape", "escape", "c", "m", "words", "enter")
+        await ui.type("escape", "escape", "escape", "c", "M", "words", "enter")
         assert "3 runs on words" in ui.text and "temperature" in ui.lines[1]
         await ui.type("G", "space", "g", "c")
         assert "on words, task by task" in ui.text

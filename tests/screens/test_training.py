@@ -45,13 +45,13 @@ def test_the_cursor_curves_overlay_and_comparing(drive):
         assert "step 1 to 3" in user.text and re.search(r"reward +0.33", user.text)
         await user.type("c")
         assert re.search(r"B +1.00 +a step:3", user.text) and "3 improved" in user.text
-        await user.type("escape", "r", "b", "enter")
+        await user.type("escape", "&", "b", "enter")
         assert "● 0.33 ○ 0.17" in user.text and "○ b train" in user.text
-        await user.type("a", "task<1", "enter")
+        await user.type("|", "task<1", "enter")
         assert re.search(r"▌task<1 +● 33%", user.text)
-        await user.type("a", "nope", "enter", "z")
+        await user.type("|", "nope", "enter", "v")
         assert "nothing here is called 'nope'" in user.text
-        await user.type("x", "space", "enter")
+        await user.type("backspace", "space", "enter")
         assert "filter step:3" in user.text
         await user.type("H", "enter")
         assert re.search(r"step 0 +reward 0.00 .* step 4 +reward 1.00", user.lines[0])
@@ -69,13 +69,14 @@ def test_tokens_by_position_and_then_by_text(drive):
     async def script(user):
         await user.type("escape", "/", "trained", "enter", "enter", "T")
         assert "figures by position" in user.text and "<|start|>" not in user.text
-        await user.type("t", "ctrl+u", "rl", "enter", "n")
+        await user.app.screen.run_action("tokenizer")
+        await user.type("ctrl+u", "rl", "enter", "n")
         assert "<|start|>assistant↵" in user.text
         view = user.app.screen.view
         lowest = min(token.logprob or 0 for token in view.flow.tokens)
         assert f"logprob {lowest:.3f}" in user.text and "trainer's logprob" in user.text
         for scale in ("advantage", "loss mask", "entropy", "trainer − sampler", "logprob"):
-            await user.type("c")
+            await user.type("M")
             assert user.lines[2].startswith(f" {scale}")
         await user.type("g", "]", "l")
         assert '"user"' in user.text

@@ -35,6 +35,10 @@ def value_text(value: float | None, unit: Unit) -> str:
     return score(value) if unit == "score" else f"{value:.2g}"
 
 
+def chart_title(name: str) -> str:
+    return _TITLES.get(name, name)
+
+
 def place_text(axis: Axis, place: int) -> str:
     return clock(place) if axis.field == "ended" else str(place)
 
@@ -55,15 +59,17 @@ class Legend:
         kinds = {run for run, kind, _ in self._order if kind}
         self._order = [key for key in self._order if key[1] or key[0] not in kinds]
 
-    def marker(self, chart: Chart, series: Series) -> Span:
+    def place(self, chart: Chart, series: Series) -> int:
+        """Which of the markers and inks is its own."""
         key = series.run, series.kind, series.env
         if series.value:
-            place = chart.series.index(series)
-        elif key in self._order:
-            place = self._order.index(key)
-        else:
-            place = [run for run, _, _ in self._order].index(series.run)
-        return _marker(place)
+            return chart.series.index(series)
+        if key in self._order:
+            return self._order.index(key)
+        return [run for run, _, _ in self._order].index(series.run)
+
+    def marker(self, chart: Chart, series: Series) -> Span:
+        return _marker(self.place(chart, series))
 
     def name(self, run: str, kind: str, env: str, value: str = "") -> str:
         words = (run if self._has_runs else "", kind, env if self._has_envs else "", value)
@@ -104,7 +110,7 @@ class Plot:
         self._columns, self._rows = max(2, width - _LABEL_CELLS - 2), max(1, height - 3)
         lines = [(series, self._dots(series)) for series in chart.series]
         values = [value for _, dots in lines for _, value in dots]
-        self._low, self._high = _limits(values, chart.unit)
+        self._low, self._high = limits(values, chart.unit)
         self._is_empty = not values
         self._bits = [[0] * self._columns for _ in range(self._rows)]
         self._cells: list[list[Span]] = [[(" ", "")] * self._columns for _ in range(self._rows)]
@@ -179,7 +185,7 @@ class Plot:
 
     def _title(self, chosen: tuple[int, int] | None, is_focused: bool) -> Line:
         chart, legend = self.chart, self._view.legend
-        name = _TITLES.get(chart.name, chart.name)
+        name = chart_title(chart.name)
         title: Line = [("▌", "live"), (name, "key")] if is_focused else [(f" {name}", "strong")]
         figures: Line = []
         room = self._width - 2 - min(len(name), self._width // 2)
@@ -193,7 +199,7 @@ class Plot:
     def _axis(self, edges: set[int]) -> list[Line]:
         view, rule, labels = self._view, ["─"] * self._columns, [" "] * (self._columns + 1)
         name = axis_name(view.axis)
-        for place in _ticks(view, self._columns // 9):
+        for place in ticks(view, self._columns // 9):
             column, text = self.column(place), place_text(view.axis, place)
             start = max(0, min(column - len(text) // 2, len(labels) - len(text) - 1))
             if not "".join(labels[max(0, start - 1) : start + len(text)]).strip():
@@ -229,7 +235,7 @@ def _round_size(least: float) -> float:
     return next(power * times for times in (1, 2, 5, 10) if power * times >= least * (1 - 1e-9))
 
 
-def _limits(values: list[float], unit: Unit) -> tuple[float, float]:
+def limits(values: list[float], unit: Unit) -> tuple[float, float]:
     """Round ones. They take in 0, unless that would flatten a change worth seeing."""
     low, high = min(values, default=0.0), max(values, default=1.0)
     if low >= 0 and (unit == "share" or not 0.6 * high < low < 0.95 * high):
@@ -240,7 +246,7 @@ def _limits(values: list[float], unit: Unit) -> tuple[float, float]:
     return floor(low / size + 1e-9) * size, ceil(high / size - 1e-9) * size
 
 
-def _ticks(view: View, most: int) -> range:
+def ticks(view: View, most: int) -> range:
     bins = max(1.0, (view.last - view.first) / view.axis.width / max(1, most))
     size = int(_round_size(bins)) * view.axis.width
     return range(ceil(view.first / size) * size, view.last + 1, size)

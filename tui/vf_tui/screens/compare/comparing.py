@@ -23,7 +23,7 @@ class Comparing(Part):
     """A live run is compared as it stood when the screen opened."""
 
     BINDINGS = [
-        bind("m", "metric", "Compare on another metric"),
+        bind("M", "metric", "Compare on another metric"),
         bind("slash", "filter", "Compare only the episodes that pass a filter"),
     ]
 

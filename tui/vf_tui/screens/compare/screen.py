@@ -34,7 +34,7 @@ class PairsScreen(MainScreen):
     BINDINGS = [
         bind("escape", "dismiss", "Back", name="back"),
         *Comparing.BINDINGS,
-        bind("x", "swap", "Swap the two runs"),
+        bind("S", "swap", "Swap the two runs"),
         bind("F", "findings", "Findings: how the two runs' episodes differ"),
         bind("tab,shift+tab", "switch_pane", "Switch between the tasks and the settings"),
         bind("y", "copy", "Copy the comparison"),

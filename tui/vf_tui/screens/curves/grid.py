@@ -17,23 +17,22 @@ from vf_tui.widgets.bars import Bar
 _LEAST_WIDTH, _LEAST_HEIGHT, _GOOD_HEIGHT = 26, 7, 11
 _MOST_ACROSS = 3
 _SMOOTHINGS = (1, 5, 15, 51)
-_CURSOR, _CHARTS = "The cursor", "The charts"
 
 
 class ChartGrid(Bar, can_focus=True):
     BINDINGS = [
-        bind("h,left", "cursor(-1)", "Earlier", _CURSOR, "left"),
-        bind("l,right", "cursor(1)", "Later", _CURSOR, "right"),
-        bind("H,shift+left", "cursor(-10)", "Ten earlier", _CURSOR, "far-left"),
-        bind("L,shift+right", "cursor(10)", "Ten later", _CURSOR, "far-right"),
-        bind("g,home", "first", "To the start", _CURSOR),
-        bind("G,end", "last", "To the end, and follow it", _CURSOR),
-        bind("space,v", "range", "Begin a range, or drop it", _CURSOR),
-        bind("j,down,tab", "chart(1)", "Next chart", _CHARTS, "down"),
-        bind("k,up,shift+tab", "chart(-1)", "Previous chart", _CHARTS, "up"),
-        bind("s", "smooth", "Smooth more, or not at all", _CHARTS),
-        bind("z", "enlarge", "This chart alone, or all", _CHARTS),
-        bind("Z", "zoom", "Only the range, or the whole run", _CHARTS),
+        bind("h,left", "cursor(-1)", "Earlier", name="left"),
+        bind("l,right", "cursor(1)", "Later", name="right"),
+        bind("less_than_sign,shift+left", "cursor(-10)", "Ten earlier", name="far-left"),
+        bind("greater_than_sign,shift+right", "cursor(10)", "Ten later", name="far-right"),
+        bind("g,home", "first", "To the start"),
+        bind("G,end", "last", "To the end, and follow it"),
+        bind("space", "range", "Begin a range, or drop it"),
+        bind("j,down,tab", "chart(1)", "Next chart", name="down"),
+        bind("k,up,shift+tab", "chart(-1)", "Previous chart", name="up"),
+        bind("tilde", "smooth", "Smooth more, or not at all"),
+        bind("v", "enlarge", "This chart alone, or all"),
+        bind("Z", "zoom", "Only the range, or the whole run"),
     ]
     DEFAULT_CSS = "ChartGrid { height: 1fr; }"
 

@@ -40,13 +40,13 @@ class CurvesScreen(RunScreen):
     """It lies over the run's monitor, which lists whatever it chooses."""
 
     BINDINGS = [
-        bind("escape,m", "dismiss", "To the list of episodes", name="back"),
+        bind("escape,H", "dismiss", "To the list of episodes", name="back"),
         bind("enter", "episodes", "List the episodes under the cursor", name="choose"),
         bind("n", "trend(1)", "Show the next trend", name="next-trend"),
         bind("N", "trend(-1)", "Show the previous trend", name="previous-trend"),
-        bind("a", "add_curve", "Add a curve: a field, a filter or a trainer's metric"),
-        bind("x", "remove_curve", "Remove this curve"),
-        bind("r", "overlay", "Overlay another run, or take one away"),
+        bind("vertical_line", "add_curve", "Add a curve: a field, a filter or a trainer's metric"),
+        bind("delete,backspace", "remove_curve", "Remove this curve"),
+        bind("ampersand", "overlay", "Overlay another run, or take one away"),
         bind("c", "compare", "Compare the two ends of the range, task by task"),
         bind("slash", "where", "Only the episodes that pass a filter", name="filter"),
         bind("F", "findings", "Findings: what stands out"),

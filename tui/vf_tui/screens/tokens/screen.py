@@ -33,12 +33,12 @@ _NONE = "This episode has no tokens. A run keeps them with --sampling.logprobs t
 
 class TokensScreen(RunScreen):
     BINDINGS = [
-        bind("escape,T", "dismiss", "Back", name="back"),
+        bind("escape,number_sign", "dismiss", "Back", name="back"),
         bind("n", "odd_token(1)", "Next least likely token, or largest figure", name="next-token"),
         bind("N", "odd_token(-1)", "The one before", name="previous-token"),
-        bind("c", "scale", "Mark by another figure"),
+        bind("M", "scale", "Mark by another figure"),
         bind("a", "sequence", "Next agent or branch", name="agent"),
-        bind("t", "tokenizer", "Name a tokenizer"),
+        bind("", "tokenizer", "Name a tokenizer"),
     ]
     AUTO_FOCUS = "TokenView"
     DEFAULT_CSS = f"TokensScreen #detail {{ height: {_DETAIL_LINES}; }}"
