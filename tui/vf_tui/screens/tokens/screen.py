@@ -38,7 +38,7 @@ class TokensScreen(RunScreen):
         bind("N", "odd_token(-1)", "The one before", name="previous-token"),
         bind("M", "scale", "Mark by another figure"),
         bind("a", "sequence", "Next agent or branch", name="agent"),
-        bind("", "tokenizer", "Name a tokenizer"),
+        bind("t", "tokenizer", "Name a tokenizer"),
     ]
     AUTO_FOCUS = "TokenView"
     DEFAULT_CSS = f"TokensScreen #detail {{ height: {_DETAIL_LINES}; }}"
