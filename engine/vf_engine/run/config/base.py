@@ -7,6 +7,10 @@ from typing import Annotated, Any, Union, get_args, get_origin
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, model_validator
 
+from vf_engine.run.config.plugins import skip_search_for_plugins
+
+skip_search_for_plugins()
+
 _WORDS = {"None": None, "True": True, "False": False}
 
 

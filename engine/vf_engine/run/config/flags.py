@@ -6,7 +6,6 @@ prime-pydantic-config parses the same spelling, but hands back only a validated 
 
 import json
 import re
-import tomllib
 from collections import deque
 from pathlib import Path
 from typing import Any
@@ -144,7 +143,7 @@ def _referenced_file(word: str, rest: deque[str]) -> Json:
 def read_config_file(path: Path) -> Json:
     try:
         text = path.read_text(encoding="utf-8-sig")
-        settings = json.loads(text) if path.suffix == ".json" else tomllib.loads(text)
+        settings = json.loads(text) if path.suffix == ".json" else _toml(text)
     except OSError as error:
         raise InputError(f"can't read the config {path}: {error.strerror}") from None
     except UnicodeDecodeError:
@@ -161,3 +160,10 @@ def read_config_file(path: Path) -> Json:
             value = table.pop(name)
             settings = overlay(settings, _nested(key, value))
     return settings
+
+
+def _toml(text: str) -> Json:
+    # Imported here, so that a run with no config file starts sooner.
+    import tomllib
+
+    return tomllib.loads(text)

@@ -1,7 +1,6 @@
 """Validating settings, with errors that name the flag."""
 
 from collections.abc import Iterator, Sequence
-from difflib import get_close_matches
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
@@ -67,6 +66,9 @@ def _nested_model(annotation: Any) -> type[BaseModel] | None:
 def _suggestion(
     path: list[str], table: type[BaseModel], root: type[BaseModel], prefix: Sequence[str]
 ) -> str:
+    # Imported here, so that a run with no such mistake starts sooner.
+    from difflib import get_close_matches
+
     key = path[-1].lower().replace("-", "_")
     known = {name: (*path[:-1], name) for name in table.model_fields}
     for elsewhere in _paths(root, tuple(prefix)):

@@ -9,6 +9,7 @@ from vf_engine.run.authoring.messages import UserMessage
 from vf_engine.run.authoring.trace import ParentLink
 from vf_engine.run.config.validation import flag
 from vf_engine.run.harnesses.shrinking import estimate, shrink
+from vf_engine.run.harnesses.threshold import CompactionFailed
 from vf_engine.run.rollout.conversation import Conversation, HistoryEntry
 from vf_engine.run.rollout.harness import RolloutParts
 from vf_engine.run.rollout.toolbox import Toolbox
@@ -24,12 +25,6 @@ RESUME_PROMPT = "The conversation so far was replaced by this summary. Carry on 
 SUMMARY_ROOM_TOKENS = 2048
 """What a summary request leaves free in the window, or a quarter of a smaller one."""
 MAX_SHRINKS = 5
-
-
-class CompactionFailed(Exception):
-    def __init__(self, limit: Limit) -> None:
-        super().__init__(limit.reason)
-        self.limit = limit
 
 
 class Compactor:

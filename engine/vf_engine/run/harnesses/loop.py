@@ -4,7 +4,7 @@ from vf_engine.errors import ProviderError
 from vf_engine.events.records import CompactionPolicy
 from vf_engine.run.authoring.messages import Messages, SystemMessage
 from vf_engine.run.authoring.trace import ParentLink
-from vf_engine.run.harnesses.compaction import CompactionFailed, Compactor
+from vf_engine.run.harnesses.threshold import CompactionFailed
 from vf_engine.run.rollout.conversation import Conversation
 from vf_engine.run.rollout.harness import RolloutParts
 from vf_engine.run.rollout.toolbox import Toolbox
@@ -26,9 +26,12 @@ class ToolLoop:
         self._rollout = rollout
         self.conversation = conversation
         self._toolbox = toolbox
-        self._compactor = (
-            Compactor(rollout, conversation, toolbox, compaction) if compaction else None
-        )
+        self._compactor = None
+        if compaction:
+            # Imported here, so that a run that never compacts starts sooner.
+            from vf_engine.run.harnesses.compaction import Compactor
+
+            self._compactor = Compactor(rollout, conversation, toolbox, compaction)
         self._linked = linked or compaction is not None
         if system_prompt:
             conversation.add(SystemMessage(content=system_prompt))

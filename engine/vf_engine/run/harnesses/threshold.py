@@ -1,14 +1,20 @@
-"""The context size at which a rollout compacts."""
+"""The context size at which a rollout compacts, and the error of one that can't."""
 
 import random
 
-from vf_engine.events.records import CompactionPolicy
+from vf_engine.events.records import CompactionPolicy, Limit
 from vf_engine.events.types import CompactionArmed
 from vf_engine.run.config.harness import CompactionConfig
 from vf_engine.run.rollout.harness import RolloutParts
 
 RESERVE_TOKENS = 16_384
 """Left free below the model's window. A small window keeps half."""
+
+
+class CompactionFailed(Exception):
+    def __init__(self, limit: Limit) -> None:
+        super().__init__(limit.reason)
+        self.limit = limit
 
 
 def threshold_for(window: int) -> int:

@@ -21,7 +21,6 @@ from vf_engine.run.engines.base import (
 from vf_engine.run.engines.native.checks import check_env, check_exports
 from vf_engine.run.engines.native.player import LoadedEnv, NativePlayer
 from vf_engine.run.engines.native.resolving import build_harnesses, resolve_agents
-from vf_engine.run.engines.native.scorer import NativeScorer
 from vf_engine.run.harnesses.mcp_servers import require_sdk
 from vf_engine.run.loading.classes import env_class
 from vf_engine.run.loading.saving import default_run_name, resolved_settings
@@ -85,4 +84,7 @@ class NativePlan(Plan):
         return NativePlayer(self._loaded, task, name, recorder)
 
     def scorer(self) -> Scorer:
+        # Imported here, since only a rescore needs it.
+        from vf_engine.run.engines.native.scorer import NativeScorer
+
         return NativeScorer(self._loaded)

@@ -12,13 +12,13 @@ from vf_engine.jsonio import Json
 from vf_engine.run.authoring.messages import UserMessage
 from vf_engine.run.authoring.trace import ParentLink
 from vf_engine.run.config.harness import RLMHarnessConfig
-from vf_engine.run.harnesses.compaction import CompactionFailed
 from vf_engine.run.harnesses.loop import ToolLoop
 from vf_engine.run.harnesses.rlm import monty_kernel, process_kernel
 from vf_engine.run.harnesses.rlm.functions import tool_functions
 from vf_engine.run.harnesses.rlm.kernel import KernelSetup, StartKernel
 from vf_engine.run.harnesses.rlm.notebook import Notebook
 from vf_engine.run.harnesses.rlm.prompt import system_prompt
+from vf_engine.run.harnesses.threshold import CompactionFailed
 from vf_engine.run.rollout.conversation import Conversation
 from vf_engine.run.rollout.harness import RolloutParts
 from vf_engine.run.rollout.stops import Stopped
