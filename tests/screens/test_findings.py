@@ -52,14 +52,14 @@ def test_a_search_becomes_a_filter_with_its_share_and_its_reward(maze, drive):
 
 def test_a_column_is_remembered_and_a_group_lists_its_episodes(maze, drive):
     async def choose(user):
-        await user.type("C", "level", "enter", "C", "said:door", "enter", "d", "level", "enter")
+        await user.type("|", "level", "enter", "|", "said:door", "enter", "d", "level", "enter")
         assert re.search(r"easy +60 +60", user.cursor_line)
         await user.type("j", "enter")
         assert "60 of 120" in user.text and "hard" in user.cursor_line
 
     async def reopen(user):
         assert re.search(r"easy +yes", user.cursor_line)
-        await user.type("C", "enter")
+        await user.type("|", "enter")
         assert "easy" not in user.cursor_line
 
     drive(maze, choose, size=(120, 24))
@@ -97,9 +97,9 @@ def test_a_long_transcript_is_skimmed(maze, drive):
     async def script(user):
         await user.type("enter")
         assert "move ×77 west" in user.text and "✗ hint 0" in user.text
-        await user.type("!")
+        await user.type("!!")
         assert "error (inferred)" in user.text and "the task's answer" in user.text
-        await user.type("o", "b")
+        await user.type("{", "!", "b")
         assert re.search(r"\d+-\d+ move ×77 west → A wall blocks", user.cursor_line)
         await user.type("g", "enter", "U")
         assert "EXIT" not in user.text
@@ -111,9 +111,9 @@ def test_a_long_transcript_is_skimmed(maze, drive):
 
 def test_agents_are_read_in_time_order(drive):
     async def script(user):
-        await user.type("C", "black.reward", "enter")
+        await user.type("|", "black.reward", "enter")
         assert re.search(r"0\.50 .* 0\.00", user.cursor_line)
-        await user.type("enter", "t", "M")
+        await user.type("enter", "v", "&")
         assert re.findall(r"│ (e4|e5|Nf3|Nc6)", user.text) == ["e4", "e5", "Nf3", "Nc6"]
 
     write_duel()
@@ -125,7 +125,7 @@ def test_a_label_leads_to_its_quote_and_is_confirmed_or_corrected(maze, drive):
         await user.type("j", "enter")
         assert "gave_up: yes · model-labelled" in user.text
         assert "not in the transcript: “I give up”" in user.text
-        await user.type("v")
+        await user.type(".")
         assert "on 1 of 1" in " ".join(line[24:].strip() for line in user.lines)
         await user.type("V", "J", "enter")
         assert "This maze has no exit." in user.cursor_line
@@ -138,7 +138,7 @@ def test_asking_shows_its_cost_first_and_tries_ten(maze, drive, server):
     server.answer = lambda body: json.dumps({"answer": "wall blocks" in user_text(body)})
 
     async def script(user):
-        await user.type("a", "Stuck?", "tab", "stuck", "tab", "tab", "m", "enter")
+        await user.type("Q", "Stuck?", "tab", "stuck", "tab", "tab", "m", "enter")
         await user.see("no endpoint")
         await user.type("tab")
         user.app.focused.value = server.url

@@ -32,7 +32,7 @@ def test_edits_start_at_the_turn_and_the_forks_open_beside_the_original(server, 
         assert "about 6 model calls" in ui.text and len(server.bodies) == 5
         await ui.type("ctrl+s")
         await ui.see("6 live, 4 replayed")
-        await ui.type("d")
+        await ui.type("!")
         assert ui.text.count("» forked at turn 3") == 2 and "edited for the fork" in ui.text
         await ui.type("n")
         assert "2/2" in ui.text
@@ -77,7 +77,7 @@ def test_the_editor_edits_a_box(game, server, monkeypatch):
 
 def test_what_cannot_be_forked_says_what_can(replay, drive):
     async def in_the_demo(ui):
-        await ui.type("enter", "c", "E")
+        await ui.type("enter", "%", "E")
         assert "A summary can't be forked" in ui.text
         await ui.type("f")
         assert "Fork t0r0 at solver › turn 3" in ui.text

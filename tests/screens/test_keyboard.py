@@ -135,9 +135,9 @@ def test_enter_on_a_retry_opens_the_failed_attempt_and_escape_returns(replay, dr
 
 def test_c_jumps_to_a_compaction_or_says_there_is_none(replay, drive):
     async def script(ui):
-        await ui.press("enter c")
+        await ui.press("enter %")
         assert "⇲ compaction 1" in ui.cursor_line
-        await ui.press("a c")
+        await ui.press("a %")
         await ui.see("This conversation was never")
 
     drive(replay().app(), script)
@@ -176,10 +176,9 @@ def test_copying_and_saving(replay, drive, tmp_path):
 def test_help_and_the_palette(replay, drive):
     async def script(ui):
         await ui.press("?")
-        assert "Open its request tab" in ui.text
+        assert "Look at the whole run" in ui.text
         await ui.press("escape ctrl+p")
         await ui.press(" ".join("sampling"))
-        await ui.see("key: 3")
         await ui.press("enter")
         await ui.see("env default")
 
@@ -208,7 +207,7 @@ def test_the_mouse(replay, drive):
 
 def test_a_resize_keeps_the_readers_place_and_every_tab_draws_when_tiny(replay, drive):
     async def script(ui):
-        await ui.press("enter c")
+        await ui.press("enter %")
         for size in ((160, 45), (60, 12)):
             await ui.pilot.resize_terminal(*size)
             await ui.pilot.pause()
@@ -242,7 +241,7 @@ def test_no_run_of_keys_breaks_a_live_screen(replay, drive, seed):
     rng = random.Random(seed)
     run = replay(0)
     keys = "j j k g G J K h l enter enter space z tab escape 1 1 2 3 4 5 6 "
-    keys += "[ ] ] a c n p m t y Y C v pagedown ctrl+u"
+    keys += "[ ] ] a % n p m y Y C v pagedown ctrl+u"
 
     async def script(ui):
         ui.app.theme = rng.choice(sorted(ui.app.available_themes))

@@ -67,7 +67,7 @@ def test_tokens_by_position_and_then_by_text(drive):
     write_demo(Path("rl"), steps=1)
 
     async def script(user):
-        await user.type("escape", "/", "trained", "enter", "enter", "T")
+        await user.type("escape", "/", "trained", "enter", "enter", "#")
         assert "figures by position" in user.text and "<|start|>" not in user.text
         await user.app.screen.run_action("tokenizer")
         await user.type("ctrl+u", "rl", "enter", "n")

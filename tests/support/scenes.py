@@ -33,7 +33,7 @@ SCENES = {
     "monitor-finished": Scene("", task=5),
     "transcript-live": Scene("enter", LIVE, task=0),
     "transcript": Scene("enter ] ] ] ] ] ] m", task=0),
-    "transcript-compaction": Scene("enter c", task=2),
+    "transcript-compaction": Scene("enter %", task=2),
     "transcript-subagent": Scene("enter ] ] ] ] ] ] tab j l", task=0),
     "request": Scene("2 [ [ [ [", task=0),
     "sampling": Scene("3", task=0),
@@ -55,6 +55,7 @@ SCENES = {
     "fork-subagent": Scene("enter ] ] ] ] ] ] tab j l E", task=0),
     "export": Scene("e"),
     "help": Scene("enter ?", task=0),
+    "palette": Scene(": w h y"),
     "quit": Scene("q", LIVE),
 }
 
@@ -196,13 +197,13 @@ SAVED_SCENES = {
     "compare": ("evals", "/ a s e enter c"),
     "compare-many": ("evals", "c"),
     "findings": ("maze", "F"),
-    "finding-listed": ("maze", "F enter C l e v e l enter"),
+    "finding-listed": ("maze", "F enter | l e v e l enter"),
     "by-field": ("maze", "d c a l l e d enter"),
     "tools": ("maze", "o pagedown j j j j j j j j j j j j"),
     "brief": ("maze", "enter b"),
-    "label": ("maze", "j enter v"),
-    "ask": ("maze", "a"),
-    "interleaved": ("duel", "enter M"),
+    "label": ("maze", "j enter ."),
+    "ask": ("maze", "Q"),
+    "interleaved": ("duel", "enter &"),
 }
 _CAPITALS = (
     *(("Peru", "Lima"), ("Chad", "N'Djamena"), ("Laos", "Vientiane"), ("Fiji", "Suva")),

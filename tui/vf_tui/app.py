@@ -1,23 +1,21 @@
 """The application: it sets the screens' pace, and decides how to leave."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
 
 from textual.actions import ActionParseResult
-from textual.app import SystemCommand
 from textual.dom import DOMNode
 from textual.screen import Screen
 from textual.timer import Timer
 
 from vf_engine.events.live import Command
 from vf_tui.key_order import OrderedKeysApp
-from vf_tui.keys import shown_keys
 from vf_tui.launching.watching import POLL_SECONDS, ReplayWatch
 from vf_tui.preferences import save_theme, saved_theme
 from vf_tui.screens.common.base import MainScreen, RunScreen
-from vf_tui.screens.common.dialogs import Dialog
+from vf_tui.screens.common.dialogs import Dialog, Picker
+from vf_tui.screens.common.palette import Palette
 from vf_tui.screens.common.question import Question
 from vf_tui.screens.common.sharing import tell
 from vf_tui.screens.launch.loading import RunLaunched
@@ -32,6 +30,8 @@ LOADING_BEAT_SECONDS = 0.002
 
 class VfApp(OrderedKeysApp):
     TITLE = "vf-tui"
+    ENABLE_COMMAND_PALETTE = False
+    """Textual's own, which matches letters rather than words."""
     CSS = """
     Screen { background: $background; }
     ModalScreen { background: $background 60%; }
@@ -131,17 +131,25 @@ class VfApp(OrderedKeysApp):
             default_namespace = default_namespace.part_for(action) or default_namespace
         return await super().run_action(action, default_namespace, namespaces)
 
-    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        listed = {"app.command_palette"}
-        for key, active in screen.active_bindings.items():
-            action = active.binding.action
-            if active.node is screen and active.binding.id and action not in listed:
-                listed.add(action)
-                run = partial(self.call_later, self.run_action, action, screen)
-                yield SystemCommand(active.binding.description, f"key: {shown_keys(key)[0]}", run)
-        yield SystemCommand(
-            "Change the theme", "vf-dark, vf-light and others", self.action_change_theme
-        )
+    def action_command_palette(self) -> None:
+        def chosen(description: str | None) -> None:
+            if description:
+                self.call_later(palette.offers[description].run)
+
+        if isinstance(self.screen, MainScreen):
+            palette = Palette(self.screen.offers())
+            self.push_screen(palette, chosen)
+
+    def action_dark_or_light(self) -> None:
+        self.theme = LIGHT.name if self.current_theme.dark else DARK.name
+
+    def action_change_theme(self) -> None:
+        def chosen(name: str | None) -> None:
+            self.theme = name or self.theme
+
+        themes = {DARK.name: DARK, LIGHT.name: LIGHT, **self.available_themes}
+        shades = {name: "dark" if theme.dark else "light" for name, theme in themes.items()}
+        self.push_screen(Picker("theme", lambda: shades), chosen)
 
     def action_help_quit(self) -> None:
         """Textual's own answer to ^c, once `quit` has other keys."""

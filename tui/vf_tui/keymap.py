@@ -55,7 +55,7 @@ SCREENS = (
     TokensScreen,
 )
 """Every screen that has keys of its own."""
-_VIEWS: dict[type[Widget], type[Widget]] = {CurvesScreen: ChartGrid, TokensScreen: TokenView}
+VIEWS: dict[type[Widget], type[Widget]] = {CurvesScreen: ChartGrid, TokensScreen: TokenView}
 """Of the screens that have neither a list nor a page."""
 _SPELLINGS = {
     "esc": "escape",
@@ -82,9 +82,7 @@ def keymap() -> dict[str, str]:
     forms = ForkDialog, ReplyDialog
     known = {
         name
-        for name, _ in _default_keys(
-            *SCREENS, *forms, RowList, PageView, InputBar, *_VIEWS.values()
-        )
+        for name, _ in default_keys(*SCREENS, *forms, RowList, PageView, InputBar, *VIEWS.values())
     }
     remapped = {}
     for name, keys in given.items():
@@ -96,14 +94,14 @@ def keymap() -> dict[str, str]:
         listed = keys if keys and isinstance(keys, list) else [keys]
         remapped[action] = ",".join(_key(key, path) for key in listed)
     for screen in SCREENS:
-        views = [_VIEWS[screen]] if screen in _VIEWS else [RowList, PageView]
-        _refuse_clashes(_default_keys(screen, *views), remapped, path)
+        views = [VIEWS[screen]] if screen in VIEWS else [RowList, PageView]
+        _refuse_clashes(default_keys(screen, *views), remapped, path)
     for form in forms:
-        _refuse_clashes(_default_keys(form), remapped, path)
+        _refuse_clashes(default_keys(form), remapped, path)
     return remapped
 
 
-def _default_keys(*widgets: type[Widget]) -> list[tuple[str, str]]:
+def default_keys(*widgets: type[Widget]) -> list[tuple[str, str]]:
     """Each action's name and its keys, inherited ones included."""
     return [
         (binding.id, binding.key)

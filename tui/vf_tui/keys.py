@@ -25,20 +25,29 @@ _SHOWN_AS = {
     "exclamation_mark": "!",
     "less_than_sign": "<",
     "greater_than_sign": ">",
+    "vertical_line": "|",
+    "ampersand": "&",
+    "number_sign": "#",
+    "percent_sign": "%",
+    "full_stop": ".",
+    "tilde": "~",
+    "delete": "del",
 }
+_NO_KEY = "unbound-"
+"""Textual has no binding without a key, so such an action gets one that no keyboard has."""
 
 
 def bind(
     keys: str, action: str, description: str, group: str | None = None, name: str | None = None
 ) -> Binding:
-    """`group` is its heading on the help screen, and `name` is its name in `keys.toml`."""
+    """`name` is its name in `keys.toml` and in `key_table`. With no keys, the palette has it."""
     name = name or action.removeprefix("app.").replace("_", "-")
-    heading = Binding.Group(group) if group else None
-    return Binding(keys, action, description, show=False, id=name, group=heading)
+    return Binding(keys or _NO_KEY + name, action, description, show=False, id=name)
 
 
 def shown_keys(keys: str) -> list[str]:
-    return [_SHOWN_AS.get(key, key).replace("ctrl+", "^") for key in keys.split(",")]
+    real = (key for key in keys.split(",") if not key.startswith(_NO_KEY))
+    return [_SHOWN_AS.get(key, key).replace("ctrl+", "^") for key in real]
 
 
 MOVEMENT: list[BindingType] = [

@@ -29,10 +29,10 @@ class PageView(Widget, can_focus=True):
         *MOVEMENT,
         bind("J", "jump(1)", "Next block", name="next-block"),
         bind("K", "jump(-1)", "Previous block", name="previous-block"),
-        bind("enter", "activate", "Follow the block's link, else fold or unfold it"),
+        bind("enter", "activate", "Open a link, or fold"),
         bind("space", "fold", "Fold or unfold the block"),
-        bind("z", "fold_all", "Fold or unfold every block"),
-        bind("U", "wrap", "Unwrap long lines, or wrap them"),
+        bind("z", "fold_all", "Fold or unfold all"),
+        bind("U", "wrap", "Unwrap or wrap long lines"),
         bind("less_than_sign", "shift(-1)", "Unwrapped, scroll left", name="scroll-left"),
         bind("greater_than_sign", "shift(1)", "Unwrapped, scroll right", name="scroll-right"),
     ]
@@ -45,8 +45,10 @@ class PageView(Widget, can_focus=True):
     class Opened(Message):
         target: object
 
-    def __init__(self, id: str | None = None) -> None:
+    def __init__(self, id: str | None = None, *, has_cursor: bool = True) -> None:
+        """Without a cursor, the keys that move it scroll the page."""
         super().__init__(id=id)
+        self._has_cursor = has_cursor
         self.page = Page()
         self.is_following = False
         """Whether the view stays at the end as the page grows."""
@@ -158,7 +160,7 @@ class PageView(Widget, can_focus=True):
         if y >= len(visible):
             return painter.strip([], width)
         position = visible[y]
-        is_cursor = position == self._cursor and has_focus
+        is_cursor = position == self._cursor and has_focus and self._has_cursor
         row = self.page.rows(position.block, position.line)[position.row]
         if self._shift and position.line >= 0:
             row = shifted(row, self._shift)
@@ -172,7 +174,9 @@ class PageView(Widget, can_focus=True):
         self.post_message(self.Moved())
 
     def action_move(self, rows: int) -> None:
-        if self._positions():
+        if not self._has_cursor:
+            self._scroll(rows)
+        elif self._positions():
             position = self._step(self._cursor, rows)
             self._go(self._step(position, rows) if position.line == GAP else position)
 
@@ -182,7 +186,7 @@ class PageView(Widget, can_focus=True):
     def _scroll(self, rows: int) -> None:
         if rows and self._positions():
             self._top = self._step(self._top, rows)
-            self._go(self._step(self._cursor, rows))
+            self._go(self._step(self._cursor, rows) if self._has_cursor else self._top)
 
     def action_first(self) -> None:
         self._go(_TOP)

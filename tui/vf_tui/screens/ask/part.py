@@ -15,9 +15,7 @@ _REMEMBERED = ("model", "url", "key_var")
 
 
 class Asking(Part):
-    BINDINGS = [
-        bind("a", "ask", "Ask a model about each episode, or stop", "Asking about the whole run")
-    ]
+    BINDINGS = [bind("Q", "ask", "Ask a model about each episode")]
 
     def __init__(self, watched: Watched, show_column: Callable[[str], None]) -> None:
         super().__init__(watched)

@@ -2,19 +2,23 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import islice, starmap
 
+from textual import events
 from textual.binding import Binding
 from textual.dom import DOMNode
 from textual.message import Message
 from textual.screen import Screen
 from textual.widgets import Input
 
+from vf_tui.key_table import WHOLE_RUN
 from vf_tui.keys import bind, shown_keys
 from vf_tui.launching.watching import ReplayWatch
 from vf_tui.render.lines import Line, width_of
 from vf_tui.render.safe import clean_line
 from vf_tui.render.watch_status import watch_lines
 from vf_tui.screens.common.help import HelpScreen
+from vf_tui.screens.common.offers import Offer, in_order, offers
 from vf_tui.watched import Watched
 from vf_tui.widgets.bars import Button, ButtonBar, TallBar
 
@@ -23,7 +27,7 @@ Hint = tuple[str, str]
 
 LIVE_BEAT_SECONDS = 0.1
 IDLE_BEAT_SECONDS = 1.0
-_GROUP = "Everywhere"
+_MOST_HINTS = 6
 
 
 class Part(DOMNode):
@@ -46,9 +50,11 @@ def key_label(keys: str, word: str) -> Line:
 
 class MainScreen(Screen[None], inherit_bindings=False):
     BINDINGS = [
-        bind("question_mark", "help", "Show every key", _GROUP),
-        bind("colon,ctrl+p", "app.command_palette", "Command palette", _GROUP),
-        bind("q,ctrl+c", "app.quit", "Quit", _GROUP),
+        bind("question_mark", "help", "Show every key"),
+        bind("colon,ctrl+p", "app.command_palette", "Find a command by plain words"),
+        bind("", "app.dark_or_light", "Switch between dark and light"),
+        bind("", "app.change_theme", "Choose a theme", name="theme"),
+        bind("q,ctrl+c", "app.quit", "Quit"),
     ]
     parts: Sequence[Part] = ()
     _watch: ReplayWatch | None = None
@@ -62,8 +68,29 @@ class MainScreen(Screen[None], inherit_bindings=False):
         return part is None or part.check_action(action, parameters)
 
     def hints(self) -> Iterator[Hint]:
-        """The most useful first; the last ones give way on a narrow screen."""
+        """What matters now, the most useful first. The footer has room for the first few."""
         yield from ()
+
+    def offers(self) -> list[Offer]:
+        """Its own, and the ways of looking at the whole run that the monitor under it has."""
+        own = offers(self)
+        names, keys = {offer.name for offer in own}, {key for offer in own for key in offer.keys}
+        below = (s for s in reversed(self.app.screen_stack) if isinstance(s, RunScreen))
+        monitor = next((screen for screen in below if screen.OUTLASTS_ITS_RUN), self)
+        borrowed = [
+            offer
+            for offer in (offers(monitor) if monitor is not self else ())
+            if offer.section == WHOLE_RUN and offer.name not in names
+            if keys.isdisjoint(offer.keys)
+        ]
+        return in_order(own + borrowed)
+
+    def on_key(self, event: events.Key) -> None:
+        if event.is_printable and event.key not in self.active_bindings:
+            (key,) = shown_keys(event.key)
+            if offer := next((each for each in self.offers() if key in each.keys), None):
+                event.stop()
+                self.app.call_later(offer.run)
 
     class Shown(Message):
         """The screen has something to show, and shouldn't wait for the next beat."""
@@ -121,31 +148,28 @@ class MainScreen(Screen[None], inherit_bindings=False):
                 Button(key_label("enter", "done"), "none"),
                 Button(key_label("esc", "clear"), "none"),
             ]
-        keys: dict[str, str] = {}
-        own = set()
-        for key, active in self.active_bindings.items():
-            keys.setdefault(active.binding.action, shown_keys(key)[0])
-            if active.node is self:
-                own.add(active.binding.action)
+        offered = {offer.binding.action: offer for offer in offers(self)}
 
-        def button(actions: str, word: str) -> Button:
-            """A click runs the last of the actions. One that has no key now takes no room."""
-            shown = "".join(keys.get(action, "") for action in actions.split("|"))
-            clicked = actions.split("|")[-1]
-            line = key_label(shown, word) if shown else []
-            return Button(line, clicked if clicked in own else f"focused.{clicked}")
+        def button(actions: str, word: str) -> Button | None:
+            """A click runs the last of the actions."""
+            found = [offered[action] for action in actions.split("|") if action in offered]
+            if not found:
+                return None
+            action = found[-1].binding.action
+            line = key_label(" ".join(offer.first_key for offer in found), word)
+            return Button(line, action if found[-1].node is self else f"focused.{action}")
 
-        buttons, help_button = [], button("help", "help")
-        room = width - width_of(help_button.line)
-        for actions, word in self.hints():
-            candidate = button(actions, word)
+        always = [*filter(None, (button("app.command_palette", "more"), button("help", "help")))]
+        room = width - sum(width_of(each.line) for each in always)
+        buttons = []
+        for candidate in islice(filter(None, starmap(button, self.hints())), _MOST_HINTS):
             if width_of(candidate.line) <= room:
                 buttons.append(candidate)
                 room -= width_of(candidate.line)
-        return [*buttons, Button([(" " * room, "")], "none"), help_button]
+        return [*buttons, Button([(" " * room, "")], "none"), *always]
 
     def action_help(self) -> None:
-        self.app.push_screen(HelpScreen(self))
+        self.app.push_screen(HelpScreen(self.offers()))
 
 
 class RunScreen(MainScreen):

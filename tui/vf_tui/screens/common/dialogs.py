@@ -20,6 +20,7 @@ from vf_tui.widgets.row_list import RowList
 
 ResultT = TypeVar("ResultT")
 _NAME_CELLS = 28
+_MOST_ROWS = 20
 
 
 class Dialog(ModalScreen[ResultT | None]):
@@ -95,6 +96,8 @@ class TextDialog(Dialog[str]):
 class Picker(Dialog[str]):
     """Asks for one of a list of names."""
 
+    PLACEHOLDER = "type to narrow the list"
+
     def __init__(
         self, label: str, choices: Callable[[], dict[str, str]], *, takes_any_text: bool = False
     ) -> None:
@@ -106,11 +109,11 @@ class Picker(Dialog[str]):
         )
         self._known: dict[str, str] = {}
         hint: Line = [("↑↓ move · enter chooses · esc goes back", "dim")]
-        self._bar = InputBar(label, "type to narrow the list", lambda _: hint)
-        self._list: RowList[str] = RowList(self._line, empty)
+        self._bar = InputBar(label, self.PLACEHOLDER, lambda _: hint)
+        self._list: RowList[str] = RowList(self.line, empty)
         self._list.can_focus = False
 
-    def _line(self, name: str, _width: int) -> Line:
+    def line(self, name: str, width: int) -> Line:
         cells = max(_NAME_CELLS, len(name) + 1)
         return [*sized([(name, "strong")], cells), (self._known[name], "dim")]
 
@@ -122,17 +125,18 @@ class Picker(Dialog[str]):
 
     def look_again(self) -> None:
         if (choices := self._choices()) != self._known:
-            self._known = choices
-            self._list.styles.height = min(len(choices), max(3, self.app.size.height - 8))
+            self._known, room = choices, self.app.size.height - 8
+            self._list.styles.height = min(len(choices), _MOST_ROWS, max(3, room))
             self._narrow(self._list.item)
 
-    def _narrow(self, selected: str | None) -> None:
-        typed = self._bar.text.strip().lower()
+    def matching(self, typed: str) -> list[str]:
+        """The best first."""
+        typed = typed.lower()
         names = [name for name in self._known if typed in name.lower()]
-        self._list.show(
-            sorted(names, key=lambda n: (n.lower() != typed, not n.lower().startswith(typed))),
-            selected,
-        )
+        return sorted(names, key=lambda n: (n.lower() != typed, not n.lower().startswith(typed)))
+
+    def _narrow(self, selected: str | None) -> None:
+        self._list.show(self.matching(self._bar.text.strip()), selected)
 
     @on(InputBar.Changed)
     def _changed(self) -> None:

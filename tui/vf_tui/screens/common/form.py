@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from textual import on
 
 from vf_engine.errors import InputError
-from vf_tui.keys import bind, shown_keys
+from vf_tui.keys import bind
 from vf_tui.render.lines import Line, fitting
 from vf_tui.screens.common.base import Hint, key_label
 from vf_tui.screens.common.dialogs import Dialog
 from vf_tui.screens.common.help import HelpScreen
+from vf_tui.screens.common.offers import offers
 from vf_tui.screens.common.sharing import tell
 from vf_tui.widgets.text_box import TextBox
 
@@ -31,9 +32,7 @@ class Form(Dialog[None], inherit_bindings=False):
         yield from ()
 
     def key_line(self, width: int) -> Line:
-        keys = {"enter": "enter"}
-        for key, active in self.active_bindings.items():
-            keys.setdefault(active.binding.action, shown_keys(key)[0])
+        keys = {"enter": "enter"} | {each.binding.action: each.first_key for each in offers(self)}
         hints = [*self.hints(), ("help", "help")]
         labels = [key_label(keys[action], word) for action, word in hints if action in keys]
         return fitting([*enumerate(labels)], width, ("", ""))
@@ -53,4 +52,4 @@ class Form(Dialog[None], inherit_bindings=False):
                 tell(self.app, str(error), failed=True)
 
     def action_help(self) -> None:
-        self.app.push_screen(HelpScreen(self))
+        self.app.push_screen(HelpScreen(offers(self)))

@@ -1,74 +1,120 @@
-"""Every key of the screen underneath, and what its marks mean."""
+"""Every key of the screen underneath, by what it is for, and what the marks mean."""
 
-from typing import Any
+from functools import partial
+from itertools import groupby, zip_longest
 
 from textual.app import ComposeResult
-from textual.screen import ModalScreen, Screen
+from textual.screen import ModalScreen
 
-from vf_tui.keys import shown_keys
-from vf_tui.render import bodies
-from vf_tui.render.blocks import heading
-from vf_tui.render.lines import Line
+from vf_tui.key_table import TOGETHER
+from vf_tui.render.blocks import Block, Drawn, Layout
+from vf_tui.render.lines import Line, Span, sized, width_of
+from vf_tui.render.marks import MEANINGS
+from vf_tui.screens.common.offers import Offer
 from vf_tui.widgets.page_view import PageView
 
-_MARKS = (
-    ("●", "live", "running"),
-    ("○", "faint", "queued"),
-    ("✓", "ok", "succeeded"),
-    ("✂", "warn", "truncated by a limit, and still scored"),
-    ("✗", "bad", "failed, or rejected"),
-    ("⊘", "dim", "cancelled"),
-    ("?", "accent", "waiting for you to reply"),
-    ("≠", "warn", "diverged: it made a request that wasn't recorded"),
-    ("↻", "warn", "retries, or waiting to retry"),
-    ("⇲", "accent", "compactions"),
-    ("★", "warn", "starred"),
-    ("✎", "accent", "changed by prepare_prompt; in the list, has a note"),
-    ("~", "", "an estimate, or inferred"),
-    ("–", "", "none, or not known"),
-)
+_MARKS: dict[Span, str] = {
+    **MEANINGS,
+    ("⇲", "accent"): "compacted",
+    ("∞", "warn"): "repeats itself",
+    ("★", "warn"): "starred",
+    ("✎", "accent"): "edited, or has a note",
+    ("~", ""): "an estimate, or inferred",
+    ("–", ""): "none, or not known",
+}
+_COLUMN_CELLS, _NAMED_COLUMN_CELLS, _MOST_COLUMNS = 37, 72, 3
+_GUTTER = 2
+
+Entry = tuple[Line, Line]
+"""Keys or a mark, and what that means."""
 
 
 class HelpScreen(ModalScreen[None]):
-    BINDINGS = [("escape,q,question_mark", "dismiss")]
+    BINDINGS = [("escape,q,question_mark", "dismiss"), ("tab", "names")]
     DEFAULT_CSS = """
     HelpScreen { align: center middle; }
     HelpScreen PageView {
-        width: 92; max-width: 100%; height: 90%; max-height: 60;
+        width: 100%; max-width: 160; height: 100%; max-height: 48;
         border: round $primary; background: $background;
     }
     """
 
-    def __init__(self, below: Screen[Any]) -> None:
+    def __init__(self, offers: list[Offer]) -> None:
         super().__init__()
-        self._groups: dict[str, dict[tuple[str, str], list[str]]] = {
-            "This screen": {},
-            "This pane": {},
-        }
-        for key, active in below.active_bindings.items():
-            if active.binding.id and active.node is not below.app:
-                place = "This screen" if active.node is below else "This pane"
-                title = active.binding.group.description if active.binding.group else place
-                group = self._groups.setdefault(title, {})
-                group.setdefault((active.binding.description, active.binding.id), []).extend(
-                    shown_keys(key)
-                )
+        self._offers = offers
+        self._shows_names = False
+        self._view = PageView(has_cursor=False)
 
     def compose(self) -> ComposeResult:
-        view = PageView()
-        view.border_title, view.border_subtitle = (
-            "Keys",
-            "the last column is the name in keys.toml · esc closes",
-        )
-        blocks = []
-        for title, group in self._groups.items():
-            rows: list[list[Line]] = [
-                [[(f"{' '.join(keys):<13}", "key")], [(description, "")], [(name, "faint")]]
-                for (description, name), keys in group.items()
-            ]
-            blocks += [heading(title, title, bodies.table(None, rows))] if rows else []
-        marks: list[list[Line]] = [
-            [[(f"{mark:<13}", ink)], [(meaning, "")]] for mark, ink, meaning in _MARKS
+        self._view.border_title = "Keys"
+        self._view.border_subtitle = "tab: every key, and its name in keys.toml · esc closes"
+        self._show()
+        yield self._view
+
+    def action_names(self) -> None:
+        self._shows_names = not self._shows_names
+        self._show()
+
+    def _show(self) -> None:
+        entries = _named_entries if self._shows_names else _entries
+        sections = {
+            title: entries(list(offers))
+            for title, offers in groupby(self._offers, lambda offer: offer.section)
+        }
+        sections["Marks"] = [([mark], [(meaning, "")]) for mark, meaning in _MARKS.items()]
+        cells = _NAMED_COLUMN_CELLS if self._shows_names else _COLUMN_CELLS
+        draw = partial(self._columns, sections, cells)
+        self._view.show([Block("keys", body=Drawn(draw))], fresh=True)
+
+    def _columns(
+        self, sections: dict[str, list[Entry]], least_cells: int, layout: Layout, width: int
+    ) -> list[Line]:
+        """Each section goes to the shortest column, so that the first ones are at the top."""
+        count = max(1, min(_MOST_COLUMNS, width // least_cells))
+        cells = (width - _GUTTER * (count - 1)) // count
+        columns: list[list[Line]] = [[] for _ in range(count)]
+        for title, entries in sections.items():
+            column = min(columns, key=len)
+            column += [[]] if column else []
+            column += _section_lines(title, entries, layout, cells)
+        gutter = (" " * _GUTTER, "")
+        return [
+            [span for line in row for span in (gutter, *sized(line or [], cells))][1:]
+            for row in zip_longest(*columns)
         ]
-        view.show([*blocks, heading("marks", "Marks", bodies.table(None, marks))])
-        yield view
+
+
+def _section_lines(title: str, entries: list[Entry], layout: Layout, width: int) -> list[Line]:
+    lines: list[Line] = [[(f"{title} ", "strong"), ("─" * (width - len(title) - 1), "faint")]]
+    margin = max(4, *(width_of(keys) for keys, _ in entries)) + 1
+    for keys, meaning in entries:
+        first, *more = layout.wrap(meaning, width - margin)
+        lines.append([*sized(keys, margin), *first])
+        lines += [[(" " * margin, ""), *row] for row in more]
+    return lines
+
+
+def _entries(offers: list[Offer]) -> list[Entry]:
+    """With each action's first key, and a pair of actions on one line."""
+    by_name = {offer.name: offer for offer in offers}
+    entries: list[Entry] = []
+    for offer in offers:
+        keys, meaning = offer.first_key, offer.binding.description
+        names = next((names for names in TOGETHER if offer.name in names), None)
+        if names and by_name.keys() >= set(names):
+            if offer.name != names[0]:
+                continue
+            between = "…" if len(names) > 2 else " "
+            keys, meaning = keys + between + by_name[names[-1]].first_key, TOGETHER[names]
+        entries.append(([(keys, "key")], [(meaning, "")]))
+    return entries
+
+
+def _named_entries(offers: list[Offer]) -> list[Entry]:
+    return [
+        (
+            [(" ".join(offer.keys), "key")],
+            [(offer.binding.description, ""), (f"  {offer.name}", "accent")],
+        )
+        for offer in offers
+    ]

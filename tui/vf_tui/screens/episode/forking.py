@@ -10,12 +10,11 @@ from vf_tui.screens.common.base import Part
 from vf_tui.screens.common.question import Question
 from vf_tui.screens.episode.sharing import EpisodeOnScreen
 from vf_tui.screens.launch.starting import NOT_RECORDED, TAPPED
-from vf_tui.screens.parts.replaying import GROUP
 from vf_tui.watched import Watched
 
 
 class Forking(Part):
-    BINDINGS = [bind("E", "fork", "Fork at this turn: edit it, and go on live", GROUP)]
+    BINDINGS = [bind("E", "fork", "Fork: edit this turn, and go on")]
 
     def __init__(
         self,

@@ -11,13 +11,11 @@ from vf_tui.screens.common.dialogs import Picker, TextDialog
 from vf_tui.screens.common.sharing import tell
 from vf_tui.widgets.page_view import PageView
 
-_GROUP = "A model's answers"
-
 
 class Reviewing(Part):
     BINDINGS = [
-        bind("v", "confirm_label", "Confirm the answer, or take that back", _GROUP),
-        bind("V", "correct_label", "Correct the answer", _GROUP),
+        bind("full_stop", "confirm_label", "Confirm the model's label"),
+        bind("V", "correct_label", "Correct the model's label"),
     ]
 
     def __init__(self, screen: RunScreen, view: PageView, row: Callable[[], Row]) -> None:

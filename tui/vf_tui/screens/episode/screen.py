@@ -39,6 +39,7 @@ from vf_tui.screens.episode.turning import Turning
 from vf_tui.screens.parts.marking import Marking
 from vf_tui.screens.parts.replaying import Replaying
 from vf_tui.screens.parts.steering import Steering
+from vf_tui.screens.side_by_side.screen import SideBySideScreen
 from vf_tui.screens.tokens.screen import TokensScreen
 from vf_tui.watched import Watched
 from vf_tui.widgets.bars import Bar, ButtonBar
@@ -70,14 +71,15 @@ class EpisodeScreen(RunScreen):
         *Turning.BINDINGS,
         *Skimming.BINDINGS,
         *Reviewing.BINDINGS,
-        bind("c", "compaction", "Next compaction"),
+        bind("c", "compare", "Beside the task's other rollouts"),
+        bind("percent_sign", "compaction", "Next compaction"),
         bind("n", "episode(1)", "Next episode; while finding, next match", name="next-episode"),
         bind("p", "episode(-1)", "Previous episode", name="previous-episode"),
         bind("slash", "find", "Find in the tab"),
         bind("N", "previous_match", "Previous match"),
-        bind("m", "markdown", "Markdown and code highlighting on or off"),
-        bind("T", "tokens", "Token by token, marked by logprob"),
-        bind("t", "tree", "Show or hide the tree"),
+        bind("m", "markdown", "Render Markdown and code"),
+        bind("number_sign", "tokens", "Token by token, with logprobs"),
+        bind("v", "tree", "Show or hide the tree"),
     ]
     AUTO_FOCUS = "PageView"
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (76, "-medium"), (120, "-wide"), (150, "-widest")]
@@ -398,6 +400,9 @@ class EpisodeScreen(RunScreen):
         request = self._request_in_view()
         message = next(iter(request.outputs), None) if request else None
         self.app.push_screen(TokensScreen(self.watched, self.row, message))
+
+    def action_compare(self) -> None:
+        SideBySideScreen.of_episode(self.app, self.watched, self.row)
 
     def action_markdown(self) -> None:
         self._styled = not self._styled

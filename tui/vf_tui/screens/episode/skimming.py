@@ -11,15 +11,12 @@ from vf_tui.screens.episode.tabs.skimmed import side_by_side_threads
 from vf_tui.screens.episode.tabs.tab import EpisodeView
 from vf_tui.watched import Watched
 
-_GROUP = "Long transcripts"
-
 
 class Skimming(Part):
     BINDINGS = [
-        bind("b", "brief", "One line a turn, or in full", _GROUP),
-        bind("M", "interleave", "Every agent in time order, or one", _GROUP),
-        bind("exclamation_mark", "next_error", "Next error", _GROUP),
-        bind("o", "next_loop", "Next loop", _GROUP),
+        bind("b", "brief", "One line a turn, or in full"),
+        bind("ampersand", "interleave", "All agents in time order"),
+        bind("exclamation_mark", "next_error", "Next error or loop"),
     ]
 
     def __init__(
@@ -48,19 +45,17 @@ class Skimming(Part):
             self._show(episode.place)
 
     def action_next_error(self) -> None:
-        summaries = self._episode().summaries
-        self._go_to_next(lambda request: summaries.of(request).has_error, "No turn has an error.")
-
-    def action_next_loop(self) -> None:
-        self._go_to_next(self._episode().summaries.starts_a_loop, "It never repeats itself.")
-
-    def _go_to_next(self, is_wanted: Callable[[RecordedRequest], bool], none: str) -> None:
         """In any of the episode's threads, going round at the end."""
         episode = self._episode()
+        summaries = episode.summaries
+
+        def is_wanted(request: RecordedRequest) -> bool:
+            return summaries.of(request).has_error or summaries.starts_a_loop(request)
+
         requests = [episode.detail.requests[n] for n in sorted(episode.detail.requests)]
         here = episode.place.request if episode.place else None
         after = requests.index(here) + 1 if here in requests else 0
         if found := next(filter(is_wanted, requests[after:] + requests[:after]), None):
             self._show(Place(found.thread, found))
         else:
-            tell(self.app, none)
+            tell(self.app, "No turn has an error, and it never repeats itself.")

@@ -12,7 +12,7 @@ from vf_tui.widgets.row_list import RowList
 
 class TreeKeys(Part):
     BINDINGS = [
-        bind("tab,shift+tab", "switch_pane", "Switch between the tree and the tab"),
+        bind("tab,shift+tab", "switch_pane", "Between the tree and the tab"),
         bind("h,left", "left", "To the tree; there, fold or go up a level"),
         bind("l,right", "right", "Unfold, or go to the tab"),
     ]

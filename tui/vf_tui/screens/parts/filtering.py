@@ -15,7 +15,6 @@ from vf_tui.screens.common.base import Hint, Part, RunScreen
 from vf_tui.screens.common.dialogs import Picker
 from vf_tui.widgets.input_bar import InputBar
 
-_GROUP = "Narrowing the list"
 _ANY_WIDTH = 1 << 20
 
 
@@ -94,16 +93,15 @@ class Filtering(Part):
     """The screen lays out `bar`, and calls `bar.apply` when it changes the selection itself."""
 
     BINDINGS = [
-        bind("slash", "filter", "Filter the episodes", _GROUP),
-        bind("right_square_bracket", "training_step(1)", "Next training step", _GROUP, "next-step"),
+        bind("slash", "filter", "Filter the episodes"),
+        bind("right_square_bracket", "training_step(1)", "Next training step", name="next-step"),
         bind(
             "left_square_bracket",
             "training_step(-1)",
             "Previous training step",
-            _GROUP,
-            "previous-step",
+            name="previous-step",
         ),
-        bind("T", "training_kind", "Train, then eval, then both", _GROUP),
+        bind("T", "training_kind", "Train, then eval, then both"),
     ]
     STEP_HINT = ("training_step(-1)|training_step(1)", "step")
     KIND_HINT = ("training_kind", "train/eval")

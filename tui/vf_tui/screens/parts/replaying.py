@@ -21,7 +21,7 @@ GROUP = "Playing again"
 
 
 class Replaying(Part):
-    BINDINGS = [bind("u", "replay", "Rescore, replay, or replay at each save", GROUP)]
+    BINDINGS = [bind("u", "replay", "Rescore or replay on new code")]
 
     def __init__(
         self,

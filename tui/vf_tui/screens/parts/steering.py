@@ -18,8 +18,6 @@ from vf_tui.screens.log.screen import LogScreen
 from vf_tui.screens.log.stack import StackScreen
 from vf_tui.watched import Watched
 
-_GROUP = "Steering a live run"
-
 
 def steer(app: App[Any], watched: Watched, command: Command) -> None:
     def send() -> None:
@@ -33,15 +31,15 @@ def steer(app: App[Any], watched: Watched, command: Command) -> None:
 
 class Steering(Part):
     BINDINGS = [
-        bind("P", "pause", "Pause or resume the run", _GROUP),
-        bind("plus,equals_sign", "concurrency(1)", "More episodes at once", _GROUP, "more"),
-        bind("minus", "concurrency(-1)", "Fewer episodes at once", _GROUP, "fewer"),
-        bind("x", "cancel", "Cancel the episode", _GROUP),
-        bind("r", "rerun", "Run the episode again", _GROUP),
-        bind("R", "rerun_failed", "Run every failed episode again", _GROUP),
-        bind("L", "log", "Show the log: the run's, or in an episode its own"),
-        bind("W", "stack", "Show where the episode is stuck"),
-        bind("X", "stop", "Stop the run", _GROUP),
+        bind("P", "pause", "Pause or resume the run"),
+        bind("plus,equals_sign", "concurrency(1)", "More episodes at once", name="more"),
+        bind("minus", "concurrency(-1)", "Fewer episodes at once", name="fewer"),
+        bind("x", "cancel", "Cancel the episode"),
+        bind("r", "rerun", "Run the episode again"),
+        bind("R", "rerun_failed", "Run all failed ones again"),
+        bind("L", "log", "Show the log"),
+        bind("W", "stack", "Show where it is stuck"),
+        bind("X", "stop", "Stop the run"),
     ]
 
     def __init__(

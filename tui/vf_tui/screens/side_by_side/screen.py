@@ -7,6 +7,7 @@ from typing import Any
 from textual.app import App
 
 from vf_engine.read.analysis.forks import forked_trace
+from vf_engine.read.analysis.groups import groups_holding
 from vf_engine.read.outline.episodes import Outline
 from vf_engine.read.reader import EpisodeReader
 from vf_engine.read.store.rows import Row
@@ -73,7 +74,7 @@ class SideBySideScreen(TwoPages):
         bind("n", "episode(1)", "The next rollout, on this side", name="next-episode"),
         bind("p", "episode(-1)", "The previous rollout, on this side", name="previous-episode"),
         bind("a", "agent", "Next agent"),
-        bind("d", "divergence", "Back to where they diverge"),
+        bind("exclamation_mark", "divergence", "To where they diverge"),
     ]
 
     def __init__(self, left: Rollouts, right: Rollouts) -> None:
@@ -88,6 +89,16 @@ class SideBySideScreen(TwoPages):
             tell(app, "This task has only one rollout; -r runs more.")
         else:
             app.push_screen(cls(Rollouts(watched, rows), Rollouts(watched, rows, index=1)))
+
+    @classmethod
+    def of_episode(cls, app: App[Any], watched: Watched, row: Row) -> None:
+        """Beside the best or the worst of its siblings, whichever scored otherwise."""
+        if row.status != "queued":
+            of_task = [other for other in watched.store.rows if other.task == row.task]
+            (group,) = groups_holding(of_task, [row])
+            others = [other for other in group.extremes() if other is not row]
+            others.sort(key=lambda other: other.score == row.score)
+            cls.of_siblings(app, watched, [row, *others])
 
     def hints(self) -> Iterator[Hint]:
         yield from (("dismiss", "back"), ("switch_pane", "side"), ("divergence", "divergence"))

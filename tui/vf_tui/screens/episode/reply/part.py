@@ -6,12 +6,11 @@ from vf_engine.read.store.rows import Row
 from vf_tui.keys import bind
 from vf_tui.screens.common.base import Hint, Part
 from vf_tui.screens.common.sharing import tell
-from vf_tui.screens.parts.replaying import GROUP
 from vf_tui.watched import Watched
 
 
 class Replying(Part):
-    BINDINGS = [bind("i", "reply", "Write the reply, where the model is human", GROUP)]
+    BINDINGS = [bind("i", "reply", "Write the reply by hand")]
 
     def __init__(self, watched: Watched, selected_row: Callable[[], Row | None]) -> None:
         super().__init__(watched)
@@ -19,6 +18,9 @@ class Replying(Part):
 
     def hints(self) -> list[Hint]:
         return [("reply", "reply")] if self.watched.waiting else []
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return self.watched.store.is_live
 
     def action_reply(self, request: int | None = None) -> None:
         if not self.watched.waiting:
