@@ -3,12 +3,13 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from vf_engine import jsonio
 from vf_engine.events.records import Error
-from vf_engine.redaction.credentials import is_stand_in, variable_secrets
+from vf_engine.redaction.credentials import is_stand_in, looks_random, variable_secrets
+from vf_engine.redaction.pieces import SHORTEST_PIECE, Ends, piece_spans, places, telling_ends
 from vf_engine.redaction.settings import HIDDEN
 
 SHORTEST_IN_TRANSCRIPTS = 3
@@ -17,7 +18,7 @@ _LONG = 12
 """From this length, a secret doesn't turn up by chance in a word, an id or a field's name."""
 _PIECE_IN_TRANSCRIPTS = 16
 _PIECE_IN_DIAGNOSTICS = 8
-"""This much of a key's start or end is hidden too, since other programs cut text anywhere."""
+"""This much of a key's start or end is hidden wherever it stands. Less is hidden beside a cut."""
 _SHAPE_FIELDS = frozenset({"role", "type"})
 _LABEL_FIELDS = _SHAPE_FIELDS | {
     "event",
@@ -72,11 +73,14 @@ class Redactor:
         self._public = "\n".join([HIDDEN, *public])
         self._private = self._spellings(value for value in private if len(value) > 3)
         self._values: set[str] = set()
-        self._secrets: list[str] = []
-        self._long: list[str] = []
+        self._short: list[str] = []
+        self._long: list[Ends] = []
+        self._long_in_diagnostics: list[Ends] = []
         self._encoded: list[bytes] = []
         self._signs: set[bytes] = set()
-        """A JSON line with something to hide holds one of these."""
+        """A JSON line with a secret, or a long piece of one, holds one of these."""
+        self._faint_signs: set[bytes] = set()
+        """And one with any piece, one of these. They take twice as long to look for."""
         self.longest = 0
         """The bytes of the longest secret."""
         # An env may use, and print, keys that the run itself never sends.
@@ -87,16 +91,24 @@ class Redactor:
         if not (new := {*secrets} - self._values):
             return False
         self._values |= new
-        self._secrets = self._spellings(self._values)
-        self._long = [secret for secret in self._secrets if len(secret) >= _LONG]
-        self._encoded = [secret.encode(errors="surrogatepass") for secret in self._secrets]
+        spellings = self._spellings(self._values)
+        self._short = [secret for secret in spellings if len(secret) < _LONG]
+        long = [secret for secret in spellings if len(secret) >= _LONG]
+        self._long = [telling_ends(key, _PIECE_IN_TRANSCRIPTS) for key in long]
+        # An error isn't data, so there even a piece that reads as a word is hidden.
+        self._long_in_diagnostics = [
+            telling_ends(ends.key, SHORTEST_PIECE) if looks_random(ends.key) else ends
+            for ends in self._long
+        ]
+        self._encoded = [secret.encode(errors="surrogatepass") for secret in spellings]
         self.longest = max(map(len, self._encoded), default=0)
-        self._signs = {
-            sign
-            for secret in self._secrets
+        self._signs = _signs_of(
+            piece
+            for secret in spellings
             for piece in (secret[:_PIECE_IN_TRANSCRIPTS], secret[-_PIECE_IN_TRANSCRIPTS:])
-            for sign in (jsonio.dumps(piece)[1:-1], json.dumps(piece)[1:-1].encode())
-        }
+        )
+        pieces = (piece for ends in self._long for piece in (ends.start, ends.end))
+        self._faint_signs = _signs_of([*self._short, *pieces])
         return True
 
     def _spellings(self, values: Iterable[str]) -> list[str]:
@@ -112,17 +124,25 @@ class Redactor:
     def is_in(self, data: bytes) -> bool:
         return any(sign in data for sign in self._signs)
 
+    def may_be_in(self, data: bytes) -> bool:
+        """As `is_in`, but the few characters that a cut leaves count too."""
+        return any(sign in data for sign in self._faint_signs)
+
     def records(self, lines: bytes) -> bytes:
-        """JSON lines. Only strings change, so a secret that reads as a number breaks nothing."""
-        if not self.is_in(lines):
-            return lines
-        return b"\n".join(
-            self._record(line) if self.is_in(line) else line for line in lines.split(b"\n")
-        )
+        """JSON lines to be saved. Only strings change, so a secret that reads as a number breaks
+        nothing."""
+        return self._lines(lines, self.may_be_in)
 
     def lines(self, data: bytes) -> bytes:
         """Another program's JSON lines, which may not parse, or its log."""
-        return self.records(data)
+        return self._lines(data, self.is_in)
+
+    def _lines(self, data: bytes, is_suspect: Callable[[bytes], bool]) -> bytes:
+        if not is_suspect(data):
+            return data
+        return b"\n".join(
+            self._record(line) if is_suspect(line) else line for line in data.split(b"\n")
+        )
 
     def _record(self, line: bytes) -> bytes:
         try:
@@ -137,7 +157,7 @@ class Redactor:
     def values(self, value: Any, labels: frozenset[str] = _LABEL_FIELDS) -> Any:
         """A JSON value. Its keys, and its `labels` fields, lose only long secrets."""
         if isinstance(value, str):
-            return _hidden(value, _spans(value, self._secrets, _PIECE_IN_TRANSCRIPTS))
+            return _hidden(value, _spans(value, self._short, self._long, _PIECE_IN_TRANSCRIPTS))
         if isinstance(value, list):
             return [self.values(item, labels) for item in value]
         if not isinstance(value, dict):
@@ -153,7 +173,7 @@ class Redactor:
 
     def _label(self, value: Any) -> Any:
         if isinstance(value, str):
-            return _hidden(value, _spans(value, self._long, _PIECE_IN_TRANSCRIPTS))
+            return _hidden(value, _spans(value, [], self._long, _PIECE_IN_TRANSCRIPTS))
         if isinstance(value, list):
             return [self._label(item) for item in value]
         return self.values(value)
@@ -166,8 +186,8 @@ class Redactor:
         return text.encode(errors="surrogateescape")
 
     def _diagnostic(self, text: str) -> str:
-        secrets = _spans(text, self._secrets, _PIECE_IN_DIAGNOSTICS)
-        return _hidden(text, [*secrets, *_spans(text, self._private, None)])
+        whole = [*self._short, *self._private]
+        return _hidden(text, _spans(text, whole, self._long_in_diagnostics, _PIECE_IN_DIAGNOSTICS))
 
     def hide_in(self, error: Error) -> Error:
         error.message = self.error(error.message)
@@ -210,32 +230,26 @@ def _is_authored(key: str, value: Any) -> bool:
     return is_task_data or key in ("info", "data")
 
 
-def _spans(text: str, secrets: list[str], piece: int | None) -> Iterator[tuple[int, int]]:
-    """Where the secrets are, and the starts and ends of long ones, from `piece` characters."""
+def _signs_of(pieces: Iterable[str]) -> set[bytes]:
+    """As each JSON writer spells them."""
+    return {
+        sign
+        for piece in pieces
+        for sign in (jsonio.dumps(piece)[1:-1], json.dumps(piece)[1:-1].encode())
+    }
+
+
+def _spans(
+    text: str, secrets: list[str], keys: list[Ends], piece: int
+) -> Iterator[tuple[int, int]]:
+    """Where `secrets` are whole, and where `keys` are whole or cut."""
+    for ends in keys:
+        yield from piece_spans(text, ends, piece)
     for secret in secrets:
-        if piece and len(secret) > _PIECE_IN_TRANSCRIPTS:
-            for start in _places(text, secret[:piece]):
-                yield start, start + _shared(secret, text[start : start + len(secret)])
-            for start in _places(text, secret[-piece:]):
-                end = start + piece
-                yield end - _shared(secret[::-1], text[max(0, end - len(secret)) : end][::-1]), end
-            continue
-        for start in _places(text, secret):
+        for start in places(text, secret):
             end = start + len(secret)
             if not (_could_be_in_a_word(secret) and _is_in_a_word(text, start, end)):
                 yield start, end
-
-
-def _places(text: str, part: str) -> Iterator[int]:
-    start = text.find(part)
-    while start >= 0:
-        yield start
-        start = text.find(part, start + len(part))
-
-
-def _shared(first: str, second: str) -> int:
-    """How many characters they start with in common."""
-    return len(os.path.commonprefix([first, second]))  # noqa: RUF071
 
 
 def _could_be_in_a_word(secret: str) -> bool:

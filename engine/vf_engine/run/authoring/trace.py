@@ -9,6 +9,7 @@ from typing import Any, Generic
 from vf_engine.coerce import LARGEST
 from vf_engine.errors import describe, stop_condition
 from vf_engine.events.records import CUT_OFF_FINISHES, TRUNCATING_STOPS, Error, Reward, Usage
+from vf_engine.redaction.excerpts import head
 from vf_engine.run.authoring.messages import (
     AssistantMessage,
     Message,
@@ -243,7 +244,7 @@ def checked_reward(name: str, value: Any, weight: float) -> Reward:
     except (TypeError, ValueError):
         score = math.nan
     if not abs(score * weight) < LARGEST:
-        raise ValueError(f"reward {name!r} is {value!r:.80}, not a finite number")
+        raise ValueError(f"reward {name!r} is {head(repr(value), 80)}, not a finite number")
     return Reward(score, float(weight))
 
 

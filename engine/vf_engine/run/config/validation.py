@@ -7,6 +7,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from vf_engine.errors import InputError
+from vf_engine.redaction.excerpts import head
 from vf_engine.run.config.base import alternatives, is_model
 
 ModelT = TypeVar("ModelT", bound=BaseModel)
@@ -50,7 +51,7 @@ def _explain(model: type[BaseModel], error: ErrorDetails, prefix: Sequence[str])
         message = message[0].lower() + message[1:]
         # A client's values can be secrets.
         if "client" not in path:
-            message += f", got {error['input']!r:.60}"
+            message += f", got {head(repr(error['input']), 60)}"
     return flag(*path), message
 
 

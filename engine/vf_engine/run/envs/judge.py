@@ -2,6 +2,7 @@
 
 from vf_engine.errors import EnvError
 from vf_engine.events.reasoning import answer_in
+from vf_engine.redaction.excerpts import tail
 from vf_engine.run.authoring.task import AnyTask, Task
 from vf_engine.run.authoring.task_data import TaskData
 from vf_engine.run.authoring.trace import AnyTrace
@@ -77,7 +78,7 @@ class JudgeEnv(Env[JudgeEnvConfig]):
                 if reminder:
                     raise EnvError(
                         f"the judge was asked twice, and its reply {problem}: "
-                        f"{verdict.last_reply[-200:]!r}"
+                        f"{tail(verdict.last_reply, 200)!r}"
                     ) from None
                 reminder = _REMINDER.format(problem=problem)
 

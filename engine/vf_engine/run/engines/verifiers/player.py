@@ -14,9 +14,7 @@ from vf_engine.events.records import AgentSpec, Error
 from vf_engine.jsonio import Json
 from vf_engine.read.formats.saved.records import error_of
 from vf_engine.read.formats.verifiers_v1.rows import summarise
-from vf_engine.redaction.settings import (
-    without_secrets,
-)
+from vf_engine.redaction.settings import without_secrets
 from vf_engine.run.calls.recorder import EpisodeRecorder
 from vf_engine.run.calls.seeds import Seeds
 from vf_engine.run.engines.base import CANCELLED, run_fields
@@ -213,11 +211,15 @@ class VerifiersPlayer:
         for trace in episode.traces:
             self._wordings.apply(trace.errors)
             trace.info = jsonio.snapshot(trace.info)
-        record = episode.to_record()
-        record = {"id": self._name, **run_fields(run)} | record | {"id": self._name}
+        record = {"id": self._name, **run_fields(run)} | episode.to_record() | {"id": self._name}
+        recorder = self._recorder
+        # Before the row's error is cut from them.
+        for saved in (record, *record["traces"]):
+            for error in saved.get("errors", ()):
+                error["message"] = recorder.redactor.error(error["message"])
         for saved in record["traces"]:
             saved["agent"]["config"] = without_secrets(saved["agent"]["config"])
-        row, recorder = summarise(jsonio.dumps(record)).row, self._recorder
+        row = summarise(jsonio.dumps(record)).row
         # Compactions have no events of their own here, and are known from the saved trace.
         tally = replace(recorder.tally)
         tally.compactions += row.tally.compactions
@@ -230,7 +232,7 @@ class VerifiersPlayer:
             reward=row.reward,
             stops=list(row.stops),
             truncated=row.truncated,
-            error=recorder.redactor.error(row.error) if row.error else None,
+            error=row.error or None,
         )
         return finished, record
 

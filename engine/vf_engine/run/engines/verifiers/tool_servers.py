@@ -16,6 +16,7 @@ from typing import Any, BinaryIO
 import anyio
 
 from vf_engine.events.names import log_prefix
+from vf_engine.redaction.excerpts import tail
 from vf_engine.run.authoring.runtime import Runtime
 from vf_engine.run.calls.current import playing
 from vf_engine.run.engines.verifiers.fast.forks import Forked, ForkServer
@@ -36,7 +37,7 @@ _POLL_SECONDS = 0.5
 _POLLS_BEFORE_WARNING = 20
 _PATIENCE_SECONDS = 10
 """For a fork to say that it is serving. After that, verifiers looks in its own slower way."""
-_TAIL_BYTES = 2000
+_TAIL_CHARS = 2000
 _LONGEST_LINE = 1 << 20
 
 
@@ -157,7 +158,7 @@ class _Start(StandIn):
         if status is not None:
             output = ""
             with suppress(OSError):
-                output = self._log.read_bytes()[-_TAIL_BYTES:].decode(errors="replace")
+                output = tail(self._log.read_text(errors="replace"), _TAIL_CHARS)
             # The cause comes first, since a row shows only an error's start.
             cause = output.strip().rpartition("\n")[2]
             raise vf.ToolsetError(
