@@ -104,3 +104,11 @@ def test_a_rows_error_on_verifiers_is_hidden_before_it_is_cut(start, tmp_path, m
 def test_an_error_loses_even_a_piece_that_reads_as_a_word():
     redactor = Redactor([f"sk-{KEY}abcd"])
     assert redactor.error("bad key: sk-Q****abcd") == f"bad key: {HIDDEN}****{HIDDEN}"
+
+
+def test_the_digest_follows_what_is_hidden():
+    redactor = Redactor([KEY])
+    digests = [redactor.digest, Redactor([KEY], private=["team-7"]).digest]
+    redactor.learn(["hunter2"])
+    assert redactor.digest == Redactor(["hunter2", KEY]).digest
+    assert len({*digests, redactor.digest}) == 3

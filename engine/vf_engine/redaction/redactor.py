@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
+from hashlib import blake2b
 from typing import Any
 
 from vf_engine import jsonio
@@ -120,6 +121,12 @@ class Redactor:
             spellings |= {value, jsonio.inline(value)[1:-1], json.dumps(value)[1:-1]}
             spellings |= {line for line in value.splitlines() if len(line) >= _LONG}
         return sorted(spellings)
+
+    @property
+    def digest(self) -> bytes:
+        """Of all that it hides, so that what was hidden by other rules is never taken for it."""
+        known = [self._short, [ends.key for ends in self._long], self._private]
+        return blake2b(json.dumps(known).encode(), digest_size=16).digest()
 
     def is_in(self, data: bytes) -> bool:
         return any(sign in data for sign in self._signs)
