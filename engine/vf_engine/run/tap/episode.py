@@ -61,6 +61,8 @@ class TappedEpisode:
         self._error: Error | None = None
         """Of its latest call."""
         self._reward: float | None = None
+        self._is_scored_early = False
+        """Its reward came while a call was open, and isn't saved until it ends."""
         self._timer: asyncio.TimerHandle | None = None
 
     def start_trace(self, agent: str, spec: AgentSpec) -> TappedTrace:
@@ -93,7 +95,12 @@ class TappedEpisode:
     def request_ended(self, error: Error | None, *, may_be_retried: bool) -> None:
         self._requests -= 1
         self._error, self._last_time = error, time()
+        # The program may act on a reply at once, so it must be on disk first.
+        self.recorder.services.events.flush()
         if self._requests:
+            return
+        if self._is_scored_early:
+            self.end()
             return
         seconds = self._quiet_seconds
         if self._reward is None and may_be_retried:
@@ -104,7 +111,7 @@ class TappedEpisode:
 
     def score(self, reward: float) -> None:
         self._wake()
-        self._reward = reward
+        self._reward, self._is_scored_early = reward, bool(self._requests)
         if not self._requests:
             self.end()
 
@@ -118,7 +125,7 @@ class TappedEpisode:
     def end(self, *, is_cut_short: bool = False) -> None:
         """As of its last call. `is_cut_short` says that its program did not end well."""
         self._wake()
-        self.is_open = False
+        self.is_open = self._is_scored_early = False
         recorder, status = self.recorder, self._status(is_cut_short)
         error = {"ok": None, "cancelled": CANCELLED}.get(status, self._error)
         stop = {
@@ -146,6 +153,7 @@ class TappedEpisode:
                 error=str(error)[:ERROR_CHARS] if status == "failed" else None,
             )
         )
+        recorder.services.events.flush()
 
     def _status(self, is_cut_short: bool) -> Status:
         if self._reward is not None and self.recorder.tally.turns:

@@ -39,6 +39,8 @@ class Program:
         if shutil.which(command[0]) is None:
             raise InputError(f"can't run {command[0]}: there is no such program")
         self.name = _name_of(command)
+        self.shows_a_url = any(each in word for each in _PLACEHOLDERS for word in command)
+        """In its arguments, which every user of the machine can read."""
         for placeholder, (variable, flag) in _PLACEHOLDERS.items():
             if variable in urls:
                 command = [word.replace(placeholder, urls[variable]) for word in command]

@@ -21,6 +21,7 @@ from vf_engine.run.runner.pause import Pause
 from vf_engine.run.tap.encodings import Unpacker, readable
 from vf_engine.run.tap.episodes import AGENT_HEADER, EPISODE_HEADER, Episodes
 from vf_engine.run.tap.exchange import Exchange
+from vf_engine.run.tap.peers import is_a_stranger
 from vf_engine.run.tap.upstreams import Upstream
 
 LARGEST_BODY_BYTES = 64 << 20
@@ -35,6 +36,10 @@ _TIMEOUTS = {"timeout": {"connect": 30.0}}
 """How long to wait for a reply is for the program to say."""
 _UPSTREAM_FAULTS = (httpx.TransportError, httpx.StreamError, aiohttp.ClientError, OSError)
 _NO_EPISODE = -1
+_ONLY_ITS_USER = (
+    "with {url} in its command, which any user can read, the tap serves only its own user; "
+    "for a program that runs as another, use the variable alone"
+)
 
 
 class Proxy:
@@ -45,6 +50,7 @@ class Proxy:
         pause: Pause,
         redactor: Redactor,
         *,
+        refuses_strangers: bool,
         on_new_secret: Callable[[], object],
         on_unrecorded: Callable[[str], None],
     ) -> None:
@@ -53,6 +59,7 @@ class Proxy:
         self._episodes = episodes
         self._pause = pause
         self._redactor = redactor
+        self._refuses_strangers = refuses_strangers
         self._on_new_secret = on_new_secret
         self._on_unrecorded = on_unrecorded
         self._held: set[anyio.CancelScope] = set()
@@ -94,6 +101,8 @@ class Proxy:
                 break
         else:
             return _error(404, "this is not the tap's URL; use the whole of the one that it gave")
+        if self._refuses_strangers and _is_a_strangers(request):
+            return _error(403, _ONLY_ITS_USER)
         if "websocket" in request.headers.get("upgrade", "").lower():
             return _error(426, "the tap carries HTTP, and no WebSocket")
         if request.headers.get("expect", "").lower() == "100-continue":
@@ -228,6 +237,12 @@ class Proxy:
         except Exception as error:
             kind = "" if type(error) is ValueError else f"{type(error).__name__}: "
             self._on_unrecorded(f"{kind}{error}")
+
+
+def _is_a_strangers(request: web.BaseRequest) -> bool:
+    if request.transport is None:
+        return True
+    return is_a_stranger(*map(request.transport.get_extra_info, ("peername", "sockname")))
 
 
 async def _read_up_to_the_limit(request: web.BaseRequest) -> bytes:

@@ -12,6 +12,7 @@ from vf_engine.events import types as ev
 from vf_engine.events.folder import RunFolder
 from vf_engine.events.journal import decode_event
 from vf_engine.events.messages import Message, images_of, text_of
+from vf_engine.events.records import Outcome
 from vf_engine.events.rows import stamped
 from vf_engine.events.sampling import sampling_keys
 from vf_engine.jsonio import Json
@@ -29,9 +30,11 @@ def saved_rows(folder: RunFolder) -> Iterator[bytes]:
     reader = JournalRun(folder)
     reader.catch_up()
     for row, lines in reader.lines(reader.store.rows):
-        first, *events, last = map(decode_event, lines)
-        if not (type(first) is ev.AttemptStarted and type(last) is ev.EpisodeFinished):
+        events = [*map(decode_event, lines)]
+        if not events or type(first := events[0]) is not ev.AttemptStarted:
             continue
+        # Only a tap that was killed leaves an episode open.
+        finished = events[-1] if type(events[-1]) is ev.EpisodeFinished else None
         graphs: dict[int, MessageGraph] = {}
         for event in events:
             if type(event) is ev.TraceStarted:
@@ -45,10 +48,10 @@ def saved_rows(folder: RunFolder) -> Iterator[bytes]:
             "task": task,
             "ok": row.status == "ok",
             "is_timeout": False,
-            "errors": [CANCELLED] if row.status == "cancelled" else [],
+            "errors": [] if row.status in ("ok", "failed") else [CANCELLED],
             "traces": [_trace(graph, task) for graph in graphs.values()],
         }
-        yield jsonio.dumps(stamped(record, last)) + b"\n"
+        yield jsonio.dumps(stamped(record, finished) if finished else record) + b"\n"
 
 
 def _task_data(data: Json) -> Json:
@@ -57,8 +60,11 @@ def _task_data(data: Json) -> Json:
 
 
 def _trace(graph: MessageGraph, task: Json) -> Json:
-    start, end, requests = graph.start, graph.end, graph.requests.values()
-    assert start.spec is not None and end is not None
+    start, requests = graph.start, graph.requests.values()
+    assert start.spec is not None
+    outcome = graph.end.outcome if graph.end else Outcome(False, "cancelled")
+    times = (added.time for added in graph.messages.values())
+    ended = graph.end.time if graph.end else max(times, default=start.time)
     answered = [request for request in requests if request.result]
     replies = {request.reply for request in answered}
     # As in verifiers, a message joins once a call that carries it has succeeded.
@@ -91,12 +97,12 @@ def _trace(graph: MessageGraph, task: Json) -> Json:
         "tools": [*_tools(next(filter(None, offers), None))],
         "nodes": nodes,
         "calls": [call for request in requests for call in _calls(request, places)],
-        "rewards": end.outcome.rewards,
+        "rewards": outcome.rewards,
         "is_completed": True,
-        "ok": end.outcome.ok,
-        "stop_condition": end.outcome.stop,
-        "errors": end.outcome.errors,
-        "timing": {"start": start.time, "agent": {"start": start.time, "end": end.time}},
+        "ok": outcome.ok,
+        "stop_condition": outcome.stop,
+        "errors": outcome.errors,
+        "timing": {"start": start.time, "agent": {"start": start.time, "end": ended}},
     }
 
 

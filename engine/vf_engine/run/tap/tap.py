@@ -32,8 +32,10 @@ from vf_engine.run.runner.sink import RunSink
 from vf_engine.run.runner.socket import ViewerSocket
 from vf_engine.run.tap.config import TapConfig
 from vf_engine.run.tap.episodes import Episodes
+from vf_engine.run.tap.peers import can_tell_users_apart
 from vf_engine.run.tap.program import Echo, Program
 from vf_engine.run.tap.proxy import BACKLOG, Proxy
+from vf_engine.run.tap.rescue import Rescue
 from vf_engine.run.tap.rows import saved_rows
 from vf_engine.run.tap.steering import TapSteering
 from vf_engine.run.tap.upstreams import ANTHROPIC, OPENAI, Upstream
@@ -82,6 +84,7 @@ class Tap(BaseRun):
         self._loss: str | None = None
         """Why the journal stops short."""
         self._socket: ViewerSocket | None = None
+        self._rescue = Rescue(folder)
         pause, sink = Pause(), RunSink(self.bus, redactor, may_be_blocked=False)
         budget = Budget(config.max_cost, config.max_run_tokens, Tally())
         self._steering = TapSteering(self.bus, pause, budget, self.stop)
@@ -89,11 +92,13 @@ class Tap(BaseRun):
         admission = RunAdmission(self.store, self.bus, pause, self.stop, is_resumed=False)
         services = EpisodeServices(sink, admission, redactor, call_retries=0)
         self._episodes = Episodes(services, config.end_after)
+        shows_a_url = self._program is not None and self._program.shows_a_url
         self._proxy = Proxy(
             upstreams,
             self._episodes,
             pause,
             redactor,
+            refuses_strangers=shows_a_url and can_tell_users_apart(self._listener.getsockname()),
             on_new_secret=lambda: self.on_new_secret(),
             on_unrecorded=self._note_unrecorded,
         )
@@ -121,6 +126,7 @@ class Tap(BaseRun):
 
     async def _play(self, socket: ViewerSocket) -> None:
         self._socket = socket
+        self._rescue.stand_by()
         self.bus.publish(replace(self.store.started, time=time(), socket=socket.path))
         socket.serve(self._steering, awaits_viewer=self._watched)
         async with self._proxy.serving(self._listener):
@@ -151,6 +157,7 @@ class Tap(BaseRun):
             except Exception as error:
                 # The journal has it all, and the command's status must still get out.
                 self._warn(f"can't write traces.jsonl: {error}")
+        self._rescue.dismiss()
         return (
             replace(finished, status="interrupted", reason=self._loss) if self._loss else finished
         )
