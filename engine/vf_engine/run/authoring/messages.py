@@ -190,6 +190,15 @@ def as_messages(items: Iterable[Message | Json]) -> Messages:
     return [item if isinstance(item, _Model) else _message.validate_python(item) for item in items]
 
 
+def without_unknown_fields(value: Any) -> Any:
+    """A copy of messages, or of their parts."""
+    if isinstance(value, list):
+        return [*map(without_unknown_fields, value)]
+    if not isinstance(value, _Sent):
+        return value
+    return value.model_construct(**{k: without_unknown_fields(v) for k, v in vars(value).items()})
+
+
 def to_wire(message: Message) -> Json:
     if message.role == "assistant":
         return _assistant_to_wire(message) | message._unknown_fields()

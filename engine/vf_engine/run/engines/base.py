@@ -101,6 +101,10 @@ class Plan(ABC):
     def every_task(self) -> Iterable[Any]:
         """The selected ones and the rest; nothing where the taskset has no end."""
 
+    def earlier_forms(self) -> Iterable[Any]:
+        """Its tasks as an earlier release played them, where a run can only go on with those."""
+        return ()
+
     @abstractmethod
     def serving(self, run: RunStarted) -> AbstractAsyncContextManager[None]:
         """Holds what the env's episodes share."""
@@ -145,7 +149,9 @@ def find_tasks(plan: Plan, wanted: dict[int, str]) -> dict[int, Any]:
     """Tasks by the numbers that they had, from their identities, wherever they now stand."""
     found = _by_content(plan, plan.tasks, wanted)
     if len(found) < len(wanted):
-        return _by_content(plan, plan.every_task(), wanted) or found
+        found = _by_content(plan, plan.every_task(), wanted) or found
+    if len(found) < len(wanted):
+        found = _by_content(plan, plan.earlier_forms(), wanted) | found
     return found
 
 

@@ -1,12 +1,14 @@
 """The plan of a run on our own engine: its env, agents and tasks."""
 
 import logging
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager
+from itertools import chain
 
 from vf_engine.events.types import RunStarted
 from vf_engine.redaction.redactor import Redactor
 from vf_engine.run.authoring.calling import call
+from vf_engine.run.authoring.messages import without_unknown_fields
 from vf_engine.run.authoring.task import AnyTask, Task
 from vf_engine.run.calls.recorder import EpisodeRecorder
 from vf_engine.run.config.importing import loading
@@ -33,6 +35,7 @@ class NativePlan(Plan):
     def __init__(self, config: RunConfig) -> None:
         taskset_id = config.env.taskset.id
         self.env_id, self.redactor = config.env.env_id, Redactor()
+        self._is_resumed = config.resume
         with loading(taskset_id, lambda message: self.redactor.error(message)):
             check_exports(config)
             harnesses = build_harnesses(config)
@@ -62,6 +65,11 @@ class NativePlan(Plan):
 
     def every_task(self) -> Iterable[AnyTask]:
         return () if self._env.taskset.INFINITE else self._env.taskset
+
+    def earlier_forms(self) -> Iterator[AnyTask]:
+        """0.1.0 dropped fields such as `detail` and `name`. Its run ends as it began."""
+        for task in chain(self.tasks, self.every_task()) if self._is_resumed else ():
+            yield task.with_data(prompt=without_unknown_fields(task.data.prompt))
 
     @asynccontextmanager
     async def serving(self, run: RunStarted) -> AsyncIterator[None]:
