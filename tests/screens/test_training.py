@@ -53,9 +53,9 @@ def test_the_cursor_curves_overlay_and_comparing(drive):
         assert "nothing here is called 'nope'" in user.text
         await user.type("backspace", "space", "enter")
         assert "filter step:3" in user.text
-        await user.type("H", "enter")
+        await user.type("B", "enter")
         assert re.search(r"step 0 +reward 0.00 .* step 4 +reward 1.00", user.lines[0])
-        await user.type("escape", "escape", "m")
+        await user.type("escape", "escape", "H")
         assert "task<1" in user.text and "nope" not in user.text
         await user.type("F", "escape")
         assert "filter step:3" in user.text

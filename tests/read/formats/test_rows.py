@@ -24,11 +24,11 @@ from support.recordings import Replay
 from support.runs import Saved, command
 from support.saved import said, v0_row, write
 from vf_engine.errors import InputError
-from vf_engine.read.catalog import Catalog, Listing
+from vf_engine.read.catalog import Catalog
 from vf_engine.read.formats.conversations.flat_text import split_turns
 from vf_engine.read.formats.jsonl import stream
 from vf_engine.read.formats.opening import open_run
-from vf_tui.screens.browser.rows import Order, browser_items
+from vf_tui.screens.browser.rows import Order, runs_by_env
 
 
 def chat(question="2+2?", **more):
@@ -268,8 +268,8 @@ def test_the_browser_sorts_with_unknown_rewards_last():
     catalog.work(60)
 
     def names(order):
-        items = browser_items(list(catalog.listings.values()), "", set(), order)
-        return [item.path.stem for item in items if isinstance(item, Listing)]
+        envs = runs_by_env(catalog.listings.values(), "", order)
+        return [run.path.stem for runs in envs.values() for run in runs]
 
     assert names(Order("reward")) == ["high", "low", "none"]
     assert names(Order("reward", is_reversed=True)) == ["low", "high", "none"]

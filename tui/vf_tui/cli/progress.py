@@ -62,6 +62,6 @@ async def _report_regularly(store: RunStore, say: Callable[[str], None]) -> None
             done = progress_words(totals, store.planned)
             elapsed = clock(store.elapsed(time.time()))
             busy = f" · {words}" if (words := busy_words(store)) else ""
-            say(
-                f"{elapsed}  {done} · reward {reward_text(totals)} · failed {totals.failed:,}{busy}"
-            )
+            reward = f" · reward {reward_text(totals)}" if totals.scored else ""
+            failed = f" · failed {totals.failed:,}" if totals.failed else ""
+            say(f"{elapsed}  {done}{reward}{failed}{busy}")

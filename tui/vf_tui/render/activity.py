@@ -8,10 +8,11 @@ from vf_engine.read.analysis.causes import error_line
 from vf_engine.read.store.activity import Activity
 from vf_engine.read.store.rows import Cohort, Row
 from vf_engine.read.store.run import RunStore
-from vf_tui.render.lines import Line, Span, sized, width_of
+from vf_tui.render.gists import Gist
+from vf_tui.render.lines import DOT, Line, Span, joined, sized, width_of
+from vf_tui.render.marks import FULL, episode_mark, row_mark_within
 from vf_tui.render.marks import TRUNCATED as TRUNCATED
 from vf_tui.render.marks import WAITING as WAITING
-from vf_tui.render.marks import row_mark_within
 from vf_tui.render.numbers import UNKNOWN, clock, retry_count, score
 
 _DOING = {
@@ -30,6 +31,9 @@ _DOING = {
 }
 SLOW_SECONDS = 60
 _TAIL_CHARS = 160
+_LEAST_ANSWER = 12
+_ANSWER_CELLS = 80
+"""Where no width is given."""
 
 
 def waiting_for_a_person(store: RunStore) -> list[tuple[Row, Activity]]:
@@ -47,6 +51,23 @@ def cohort_label(cohort: Cohort) -> str:
     return f"{UNKNOWN if cohort.step is None else cohort.step} {cohort.kind} {cohort.env[:16]}"
 
 
+def cohort_cells(store: RunStore) -> dict[Cohort | None, str]:
+    """A column of the run's cohorts, with its title under None. Each is its step, and only as
+    much more as tells it from the others. Empty if all would be alike."""
+    has_envs = len({cohort.env for cohort in store.cohorts}) > 1
+    has_kinds = len({cohort.kind for cohort in store.cohorts}) > 1
+    cells: dict[Cohort | None, str] = {}
+    for cohort in store.cohorts:
+        step = "" if cohort.step is None else str(cohort.step)
+        kind = cohort.kind if has_kinds and cohort.kind != "train" else ""
+        cells[cohort] = " ".join(filter(None, (step, kind, cohort.env[:16] if has_envs else "")))
+    if len(set(cells.values())) < 2:
+        return {}
+    cells[None] = "step" if store.has_steps else "env"
+    width = max(map(len, cells.values()))
+    return {cohort: words.ljust(width) for cohort, words in cells.items()}
+
+
 def row_mark(row: Row) -> Span:
     return row_mark_within(row, 1.0)
 
@@ -57,8 +78,11 @@ def reward_words(row: Row) -> Line:
     return [(f"reward {was}", "dim"), (score(row.reward), "strong")]
 
 
-def row_state(store: RunStore, row: Row, now: float, width: int = 0) -> Line:
-    """With `width` to spare, a reply that is streaming shows its latest words."""
+def row_state(
+    store: RunStore, row: Row, now: float, width: int = 0, gist: Gist | None = None
+) -> Line:
+    """With `width` to spare, a reply that is streaming shows its latest words. With a gist, an
+    episode that has ended shows its answer."""
     if row.progress and (doing := row.progress.now):
         if not store.is_live:
             return [(f"last seen {_what(doing)}", "dim")]
@@ -73,7 +97,7 @@ def row_state(store: RunStore, row: Row, now: float, width: int = 0) -> Line:
                 cut = "…" if len(tail) > room else ""
                 line.append((f" {cut}{' '.join(tail[-room:].split())}", "dim"))
         return line
-    return [*_against_parent(row), *_ending(row)]
+    return [*_against_parent(row), *_ending(store, row, gist, width)]
 
 
 def _stuck(sample: StackSampled, since: Span, width: int) -> Line:
@@ -95,20 +119,54 @@ def _against_parent(row: Row) -> Line:
     return [(f"{', '.join(words)} · ", "warn")] if words else []
 
 
-def _ending(row: Row) -> Line:
+def _ending(store: RunStore, row: Row, gist: Gist | None, width: int) -> Line:
     if row.status == "failed":
-        return [
-            (error_line(row.error or "failed"), "warn" if row.stopped_at_a_difference else "bad")
-        ]
+        error = (gist and gist.error) or row.error or "failed"
+        return [(error_line(error), "warn" if row.stopped_at_a_difference else "bad")]
     if row.status != "ok":
         return [(row.status, "dim")]
-    if unusual := [stop for stop in row.stops if stop not in NATURAL_STOPS]:
-        return [(", ".join(dict.fromkeys(unusual)), "warn" if row.truncated else "")]
-    if row.tally.remarks:
-        return [("; ".join(row.tally.remarks), "warn")]
+    if gist is None:
+        return _mishap(row) or [(", ".join(dict.fromkeys(row.stops)) or "ok", _stop_ink(row))]
+    # An env may end every episode by a stop of its own, which is then no news.
+    rare = [stop for stop in _unusual_stops(row) if not _is_common(store, stop)]
+    lead = _mishap(row) or ([(", ".join(rare), "dim")] if rare else [])
+    room = (width or _ANSWER_CELLS) - (width_of([*lead, DOT]) if lead else 0)
+    return joined([lead, _answer(gist, room, is_right=episode_mark(store, row) == FULL)])
+
+
+def _unusual_stops(row: Row) -> list[str]:
+    return [stop for stop in dict.fromkeys(row.stops) if stop not in NATURAL_STOPS]
+
+
+def _stop_ink(row: Row) -> str:
+    return "" if _unusual_stops(row) else "dim"
+
+
+def _is_common(store: RunStore, stop: str) -> bool:
+    return 2 * store.totals.stops[stop] > store.totals.episodes - store.totals.failed
+
+
+def _mishap(row: Row) -> Line:
+    stops, remarks = ", ".join(_unusual_stops(row)), "; ".join(row.tally.remarks)
     if row.truncated:
-        return [("reply cut off (length)", "warn")]
-    return [(", ".join(dict.fromkeys(row.stops)) or "ok", "dim")]
+        return [TRUNCATED, (f" {stops or remarks or 'reply cut off (length)'}", "warn")]
+    return [(remarks, "warn")] if remarks else []
+
+
+def _answer(gist: Gist, width: int, *, is_right: bool) -> Line:
+    if not gist.is_whole:
+        return []
+    if not gist.answer:
+        return [("no reply" if gist.answer is None else "empty reply", "dim")]
+    expected: Line = (
+        [] if is_right or not gist.expected else [(f" · expected {gist.expected}", "dim")]
+    )
+    answer: Line = [(gist.answer, "")]
+    # A long answer is cut to leave room for what was expected, but keeps half of the width.
+    cells = max(_LEAST_ANSWER, width // 2, width - width_of(expected))
+    if cells > width - _LEAST_ANSWER and width_of(answer) > cells:
+        expected, cells = [], max(cells, width)
+    return [*(sized(answer, cells) if width_of(answer) > cells else answer), *expected]
 
 
 def _what(doing: Activity) -> str:

@@ -83,3 +83,11 @@ def marked(line: Line, spans: list[tuple[int, int]], ink: str) -> Line:
 
 def spread(left: Line, right: Line, width: int) -> Line:
     return [*sized(left, max(0, width - width_of(right))), *right]
+
+
+def ruled(title: Line, width: int) -> Line:
+    """A rule between two panes, which starts with the title of the lower one."""
+    room = max(0, width - 8)
+    words = sized(title, room) if width_of(title) > room else title
+    line: Line = [("━ ", "faint"), *words, (" ", "")] if title else []
+    return [*line, ("━" * (width - width_of(line)), "faint")]

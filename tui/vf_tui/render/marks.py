@@ -1,10 +1,10 @@
 """The mark that says how an episode went. Each has its own shape, so none needs its colour."""
 
-from math import isclose
 from weakref import WeakKeyDictionary
 
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
+from vf_engine.read.store.totals import Totals
 from vf_tui.render.lines import Span
 
 FULL: Span = ("✓", "ok")
@@ -40,21 +40,24 @@ _full_rewards: WeakKeyDictionary[RunStore, tuple[int, float]] = WeakKeyDictionar
 """Each under the store's version. A run may have as many rewards as episodes."""
 
 
+def best_of(totals: Totals) -> float:
+    """No format says what a full reward is, so it is 1 unless an episode has earned more."""
+    return max([r for r, times in totals.rewards.items() if r > 1 and times], default=1.0)
+
+
 def full_reward(store: RunStore) -> float:
-    """No format says what the most is, so it is 1 unless an episode has earned more."""
     known = _full_rewards.get(store)
     if known is None or known[0] != store.order_version:
-        above = [reward for reward, times in store.totals.rewards.items() if reward > 1 and times]
-        known = _full_rewards[store] = store.order_version, max(above, default=1.0)
+        known = _full_rewards[store] = store.order_version, best_of(store.totals)
     return known[1]
 
 
 def reward_mark(reward: float | None, full: float = 1.0) -> Span:
     if reward is None:
         return UNSCORED
-    if reward >= full or isclose(reward, full, rel_tol=_ROUNDING):
-        return FULL
-    return PARTIAL if reward > _ROUNDING else ZERO
+    if reward <= _ROUNDING:
+        return ZERO
+    return FULL if reward >= full * (1 - _ROUNDING) else PARTIAL
 
 
 def episode_mark(store: RunStore, row: Row) -> Span:

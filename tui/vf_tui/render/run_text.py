@@ -4,12 +4,18 @@ from pathlib import Path
 
 from vf_engine.events.folder import shown_path
 from vf_engine.events.names import DEMO_SOURCE
+from vf_engine.read.analysis.causes import error_line
+from vf_engine.read.analysis.text_matching import cause_of
 from vf_engine.read.store.run import RunStore
 from vf_engine.read.store.totals import Totals
+from vf_tui.render.lines import plain
 from vf_tui.render.numbers import UNKNOWN, clock, counted, estimate, money, score
+from vf_tui.render.outcomes import Outcomes
+from vf_tui.render.safe import clean_line
 from vf_tui.render.workers import blockers_text, workers_text
 
 _NAME_CELLS = 12
+_CAUSES_SHOWN = 3
 
 
 def target_text(store: RunStore) -> str:
@@ -104,7 +110,20 @@ def _by_turn(store: RunStore) -> str:
     from vf_tui.render.turn_rewards import turn_table
 
     rewards = rewards_by_turn(store)
-    return turn_table(rewards).replace("\n", "\n" + " " * _NAME_CELLS) if rewards else ""
+    return turn_table(rewards) if rewards else ""
+
+
+def _causes(store: RunStore) -> str:
+    """The commonest causes of failure, each in the words of its first episode."""
+    errors: dict[str, list[str]] = {}
+    for row in store.rows if store.totals.failed else ():
+        if row.standing == "failed" and row.error:
+            errors.setdefault(cause_of(row.error), []).append(row.error)
+    commonest = sorted(errors.values(), key=len, reverse=True)
+    lines = [f"{len(like):,} × {error_line(like[0])}" for like in commonest[:_CAUSES_SHOWN]]
+    if rest := sum(map(len, commonest[_CAUSES_SHOWN:])):
+        lines.append(f"{rest:,} with other causes")
+    return "\n".join(map(clean_line, lines))
 
 
 def _compactions(totals: Totals) -> str:
@@ -125,11 +144,9 @@ def _status(store: RunStore, now: float) -> str:
 def _episodes(store: RunStore) -> str:
     totals = store.totals
     planned = "" if store.planned is None else f" of {store.planned:,}"
-    text = f"{totals.episodes:,}{planned} finished: {totals.failed:,} failed"
-    if store.capabilities.records_truncation:
-        text += f", {totals.truncated:,} truncated"
-    if store.capabilities.records_retries:
-        text += f", {totals.retried:,} retried"
+    counts = {"failed": totals.failed, "truncated": totals.truncated, "retried": totals.retried}
+    mishaps = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+    text = f"{totals.episodes:,}{planned} finished{': ' if mishaps else ''}{mishaps}"
     if store.running:
         text += f"; {len(store.running):,} {in_flight_words(store)}"
     if store.cancelled:
@@ -141,7 +158,8 @@ def in_flight_words(store: RunStore) -> str:
     return "in flight" if store.is_live else "last seen in flight"
 
 
-def summary_text(store: RunStore, place: str, now: float | None = None) -> str:
+def summary_rows(store: RunStore, place: str, now: float | None = None) -> dict[str, str]:
+    """Those that have something to say. A value may have several lines."""
     totals, spent = store.totals, store.spent
     sent, got = (
         estimate(tokens, spent.estimated) if tokens else UNKNOWN
@@ -151,14 +169,15 @@ def summary_text(store: RunStore, place: str, now: float | None = None) -> str:
         "run": target_text(store),
         "folder": place,
         "origin": origin_text(store),
-        "status": _status(store, now or store.last_time),
+        "status": "" if store.status == "unknown" else _status(store, now or store.last_time),
         "episodes": _episodes(store),
         "reward": reward_text(totals),
+        "outcomes": plain(Outcomes(totals).legend()) if totals.scored else "",
         "changes": changes_text(store),
-        "stops": ", ".join(f"{stop} {times:,}" for stop, times in (+totals.stops).most_common())
-        or UNKNOWN,
+        "stops": ", ".join(f"{stop} {times:,}" for stop, times in (+totals.stops).most_common()),
+        "errors": _causes(store),
         "compactions": _compactions(totals),
-        "tokens": f"{sent} in, {got} out" if spent.tokens else UNKNOWN,
+        "tokens": f"{sent} in, {got} out" if spent.tokens else "",
         "cost": "" if spent.cost is None else money(spent.cost),
         "calls": "; ".join(filter(None, [calls_text(store), busy_words(store)])),
         "workers": workers_text(store),
@@ -171,4 +190,11 @@ def summary_text(store: RunStore, place: str, now: float | None = None) -> str:
         if (source := demo_source(store))
         else "",
     }
-    return "\n".join(f"{name:<{_NAME_CELLS}}{value}" for name, value in rows.items() if value)
+    return {name: value for name, value in rows.items() if value}
+
+
+def summary_text(store: RunStore, place: str, now: float | None = None) -> str:
+    rows, indented = summary_rows(store, place, now), "\n" + " " * _NAME_CELLS
+    return "\n".join(
+        name.ljust(_NAME_CELLS) + value.replace("\n", indented) for name, value in rows.items()
+    )

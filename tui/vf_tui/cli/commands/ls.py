@@ -10,15 +10,19 @@ from vf_engine.read.analysis.results import finish
 from vf_engine.read.analysis.scope import Scope, label_needs
 from vf_engine.read.store.rows import Row
 from vf_tui.cli.arguments import add_json, add_reward, add_run, new_parser, parse
-from vf_tui.cli.output import read_run, status_of, write, write_json
+from vf_tui.cli.output import read_run, status_of, warn, write, write_json
 from vf_tui.cli.where import add_columns, add_where, blaming, named_columns, selected
 from vf_tui.render.activity import row_state
 from vf_tui.render.columns import cell_text
+from vf_tui.render.gists import Gists
 from vf_tui.render.lines import plain, sized
 from vf_tui.render.numbers import score, signed
 from vf_tui.render.safe import clean_line
 
 _CELLS = 14
+_TASK_CELLS = 36
+_MOST_READ = 500
+"""A longer listing leaves out tasks and answers, since each costs a read of its episode."""
 
 
 def _options(arguments: list[str]) -> Namespace:
@@ -58,6 +62,8 @@ def main(arguments: list[str]) -> int:
             write_json(report)
     else:
         _list_rows(rows, scope, readers)
+    if options.where and not rows and not options.json:
+        warn("no episode matches")
     return status_of(reader)
 
 
@@ -69,14 +75,23 @@ def _list_rows(
         pairs = zip(texts, widths, strict=True)
         return "".join(f"{plain(sized([(text, '')], width))}  " for text, width in pairs)
 
-    write(f"{'id':<12} {'status':<9} {'reward':>7}  {cells(c.name for c in readers)}state")
+    store, gists = scope.store, Gists(scope.contents.reader)
+    read = {row: gists.of(row) for row in rows} if len(rows) <= _MOST_READ else {}
+    task_cells = min(_TASK_CELLS, max(len("task"), gists.longest_task)) if gists.longest_task else 0
+
+    def task(text: str) -> str:
+        return f"{plain(sized([(text, '')], task_cells))}  " if task_cells else ""
+
+    titles = f"{cells(column.name for column in readers)}{task('task')}"
+    write(f"{'id':<12} {'status':<9} {'reward':>7}  {titles}{'answer' if read else 'state'}")
     for row in rows:
-        state = plain(row_state(scope.store, row, scope.now))
-        state += _cohort_words(row)
+        gist = read.get(row)
+        state = plain(row_state(store, row, scope.now, gist=gist)) + _cohort_words(row)
         if scope.notes.is_starred(row):
             state += " ★"
         state += f" {scope.notes.text(row)}".rstrip()
-        own = cells(cell_text(c, read(row)) for c, read in readers.items()) if readers else ""
+        own = cells(cell_text(c, value(row)) for c, value in readers.items()) if readers else ""
+        own += task(gist.task) if gist else ""
         write(f"{row.id:<12} {row.status:<9} {score(row.reward):>7}  {own}{clean_line(state)}")
 
 

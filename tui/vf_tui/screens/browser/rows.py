@@ -1,30 +1,38 @@
 """The browser's rows, and its preview of a run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from itertools import groupby
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from vf_engine.events.folder import shown_path
 from vf_engine.read.catalog import Listing
+from vf_tui.render import marks
 from vf_tui.render.blocks import Block, fixed, note
-from vf_tui.render.lines import Line, fitting, spread
-from vf_tui.render.numbers import UNKNOWN, age, score
+from vf_tui.render.lines import Line, Span, fitting, ruled, sized, spread
+from vf_tui.render.numbers import age, counted, score
+from vf_tui.render.outcomes import Outcomes
 from vf_tui.render.run_text import progress_words
-from vf_tui.screens.common.run_header import STATUS_INKS, figure_parts
+from vf_tui.screens.common.run_header import STATUS_INKS
 from vf_tui.screens.episode.tabs.sampling import agents_table
 
-_MARKS = {"running": "●", "paused": "●", "finished": "✓", "interrupted": "⊘", "unknown": "·"}
-_FIGURES = "{:<12}{:>13} {:>6} {:>6} {:>4}"
+_MARKS: dict[str, Span] = {
+    "running": marks.RUNNING,
+    "paused": (marks.RUNNING[0], "warn"),
+    "interrupted": (marks.CANCELLED[0], "bad"),
+    "unreadable": marks.FAILED,
+}
+"""A run that simply ended needs neither a mark nor a word."""
+_FIGURES = "{:>10} {:>6} {:>6} {:>4}"
+_BAR_CELLS = 16
+_WIDTH_FOR_BARS = 100
 
 
 @dataclass(frozen=True)
 class Heading:
-    """Stands above the runs of an env or of a model, and folds them away."""
+    """Stands above the runs of an env that has several, and folds them away."""
 
     env: str
-    model: str | None = None
-    """None for the env's own heading."""
 
 
 Item = Heading | Listing
@@ -55,10 +63,8 @@ def _sorted(runs: list[Listing], order: Order) -> list[Listing]:
     return known + [run for run in newest if key(run) is None]
 
 
-def browser_items(
-    listings: list[Listing], typed: str, folded: set[Heading], order: Order
-) -> list[Item]:
-    """Env, then model, then run. An env or a model stands where its first run would."""
+def runs_by_env(listings: Iterable[Listing], typed: str, order: Order) -> dict[str, list[Listing]]:
+    """Those that have every typed word. An env stands where its first run would."""
     words = typed.casefold().split()
 
     def matches(run: Listing) -> bool:
@@ -66,68 +72,107 @@ def browser_items(
         text = f"{run.env} {run.model} {run.path.name} {run.status} {writer}".casefold()
         return all(word in text for word in words)
 
-    runs = _sorted(list(filter(matches, listings)), order)
-    rank: dict[object, int] = {}
-    for place, run in enumerate(runs):
-        rank.setdefault(run.env, place)
-        rank.setdefault((run.env, run.model), place)
-    runs.sort(key=lambda run: (rank[run.env], rank[run.env, run.model]))
-    items: list[Item] = []
-    for env, of_env in groupby(runs, key=lambda run: run.env):
-        items.append(Heading(env))
-        if Heading(env) in folded:
-            continue
-        for model, of_model in groupby(of_env, key=lambda run: run.model):
-            items.append(Heading(env, model))
-            if Heading(env, model) not in folded:
-                items += of_model
-    return items
+    envs: dict[str, list[Listing]] = {}
+    for run in _sorted(list(filter(matches, listings)), order):
+        envs.setdefault(run.env, []).append(run)
+    return envs
 
 
-def column_titles(width: int, order: Order) -> Line:
-    titles = _FIGURES.format("status", "episodes", "reward", "failed", "age")
-    by = "" if order == Order() else f" · by {order.name}{', reversed' * order.is_reversed}"
-    return spread([(" env › model › run", "dim"), (by, "")], [(f"{titles} ", "dim")], width)
+@lru_cache(maxsize=256)
+def _outcomes(run: Listing, _version: object) -> Outcomes | None:
+    return Outcomes(run.totals) if run.totals else None
 
 
-def item_line(item: Item, folded: set[Heading], is_marked: bool, now: float, width: int) -> Line:
-    if isinstance(item, Heading):
-        arrow = "▸ " if item in folded else "▾ "
-        if item.model is None:
-            return [(arrow, "dim"), (item.env, "strong")]
-        return [(f" {arrow}", "dim"), (item.model or UNKNOWN, "")]
-    totals, ink = item.totals, STATUS_INKS.get(item.status, "dim")
-    name = item.path.absolute().name
-    # A generated name repeats the env and the model above it.
-    short = name.rpartition("--")[2] if name.startswith(f"{item.env.lower()}--") else name
-    cells = _FIGURES.format(
-        "unreadable" if item.problem else item.status if totals or item.is_live else "…",
-        progress_words(totals, item.planned) if totals else "",
-        score(totals.reward) if totals else "",
-        f"{totals.failed:,}" if totals else "",
-        "now" if item.is_live else age(now - item.modified),
-    )
-    left: Line = [
-        (" ◆ " if is_marked else "   ", "accent"),
-        (f"{_MARKS[item.status]} ", ink),
-        (short, ""),
-    ]
-    return spread(left, [(cells[:12], ink), (cells[12:], "")], width)
+def outcomes_of(run: Listing) -> Outcomes | None:
+    """Counted again only when more of the run has been read."""
+    return _outcomes(run, (run.modified, run.totals and run.totals.episodes))
+
+
+class RunTable:
+    def __init__(self) -> None:
+        self.envs: dict[str, list[Listing]] = {}
+        self.folded: set[Heading] = set()
+        self._longest_model = 0
+
+    def arrange(self, envs: dict[str, list[Listing]]) -> list[Item]:
+        self.envs = envs
+        models = [len(run.model) for runs in envs.values() for run in runs]
+        self._longest_model = max([len("model"), *models])
+        items: list[Item] = []
+        for env, runs in envs.items():
+            if len(runs) > 1:
+                items.append(Heading(env))
+            if len(runs) == 1 or Heading(env) not in self.folded:
+                items += runs
+        return items
+
+    def _line(self, name: Line, model: Line, bar: Line, figures: Line, width: int) -> Line:
+        right = [(" ", ""), *sized(model, min(self._longest_model, width // 5))]
+        if width >= _WIDTH_FOR_BARS:
+            right += [("  ", ""), *sized(bar, _BAR_CELLS)]
+        return spread(name, [*right, *figures], width)
+
+    def header(self, width: int, order: Order) -> Line:
+        by = f" · by {order.name}{', reversed' if order.is_reversed else ''}"
+        name: Line = [("  env and run", "dim"), ("" if order == Order() else by, "")]
+        figures: Line = [(_FIGURES.format("episodes", "reward", "failed", "age"), "dim")]
+        titles = self._line(name, [("model", "dim")], [("outcomes", "dim")], figures, width - 2)
+        return [(" ", ""), *titles]
+
+    def line(self, item: Item, width: int, now: float, *, is_marked: bool) -> Line:
+        if isinstance(item, Heading):
+            runs = counted(len(self.envs[item.env]), "run")
+            arrow = "▸ " if item in self.folded else "▾ "
+            return [(arrow, "dim"), (item.env, "strong"), (f"  {runs}", "dim")]
+        totals, outcomes = item.totals, outcomes_of(item)
+        cells = _FIGURES.format(
+            progress_words(totals, item.planned) if totals else "" if item.problem else "…",
+            score(totals.reward) if totals else "",
+            f"{totals.failed:,}" if totals and totals.failed else "",
+            "now" if item.is_live else age(now - item.modified),
+        )
+        counts, failed, since = cells[:-12], cells[-12:-5], cells[-5:]
+        figures: Line = [(counts, ""), (failed, "bad"), (since, "dim")]
+        bar = outcomes.bar(_BAR_CELLS, item.planned) if outcomes else []
+        # The maker's name comes first, and is the part that a narrow column can spare.
+        model = item.model if len(item.model) <= width // 5 else item.model.rpartition("/")[2]
+        return self._line(self._name(item, is_marked), [(model, "dim")], bar, figures, width)
+
+    def _name(self, run: Listing, is_marked: bool) -> Line:
+        status = "unreadable" if run.problem else run.status
+        mark, ink = ("◆", "accent") if is_marked else _MARKS.get(status, (" ", ""))
+        name = run.path.absolute().name
+        # A generated name repeats the env and the model.
+        short = name.rpartition("--")[2] if name.startswith(f"{run.env.lower()}--") else name
+        said: Line = []
+        if status in _MARKS and run.env != status:
+            said = [(f" {status}", STATUS_INKS.get(status, "bad"))]
+        if len(self.envs.get(run.env, ())) > 1:
+            return [(f"  {mark} ", ink), (short, ""), *said]
+        own = "" if short == run.env else f" {short}"
+        return [(f"{mark} ", ink), (run.env, "strong"), *said, (own, "dim" if said else "")]
+
+
+def preview_title(item: Item | None, width: int) -> Line:
+    name = shown_path(item.path) if isinstance(item, Listing) else item.env if item else ""
+    if len(name) > width - 8:
+        name = f"…{name[9 - width :]}"
+    return ruled([(name, "strong")] if name else [], width)
 
 
 def preview_blocks(item: Item | None, width: int) -> list[Block]:
     if not isinstance(item, Listing):
-        return [note("none", "Enter folds a group." if item else " ")]
+        return [note("none", "Enter folds its runs away, and c compares them." if item else " ")]
     if item.problem or item.started is None:
         return [note("problem", item.problem or "", "bad")]
-    lines: list[Line] = [[(shown_path(item.path), "dim")]]
-    if item.started.engine:
-        lines[0].append((f" · {item.started.engine}", "dim"))
+    parts: list[tuple[int, Line]] = []
+    if outcomes := outcomes_of(item):
+        parts += [(0, outcomes.mean), (3, outcomes.histogram), (1, outcomes.legend())]
     if item.started.scripted:
-        lines[0] += [("  ", ""), (" SCRIPTED ENDPOINT ", "badge")]
-    if item.totals:
-        lines.append(fitting(figure_parts(item.totals, item.capabilities, histogram_rank=1), width))
-    return [
-        Block("run", body=fixed(lines)),
-        Block("agents", body=agents_table(item.started.agents), gap=False),
-    ]
+        parts.append((0, [(" SCRIPTED ", "badge")]))
+    if item.started.engine:
+        parts.append((2, [(item.started.engine, "dim")]))
+    blocks = [Block("run", body=fixed([fitting(parts, width)]))]
+    if item.model:
+        blocks.append(Block("agents", body=agents_table(item.started.agents), gap=False))
+    return blocks

@@ -16,10 +16,10 @@ from vf_tui.screens.browser.rows import (
     Heading,
     Item,
     Order,
-    browser_items,
-    column_titles,
-    item_line,
+    RunTable,
     preview_blocks,
+    preview_title,
+    runs_by_env,
 )
 from vf_tui.screens.common.base import Hint, MainScreen
 from vf_tui.screens.common.sharing import tell
@@ -44,12 +44,12 @@ class BrowserScreen(MainScreen):
         bind("c", "compare", "Compare the marked runs, else all of this env"),
         bind("s", "sort", "Sort by the next of age, reward, episodes, failures and name"),
         bind("S", "reverse", "Reverse the order"),
-        bind("d", "demo", "Run the demo"),
+        bind("D", "demo", "Run the demo"),
     ]
     AUTO_FOCUS = "RowList"
     DEFAULT_CSS = """
-    BrowserScreen RowList { height: 3fr; min-height: 3; }
-    BrowserScreen PageView { height: 2fr; }
+    BrowserScreen RowList { height: 2fr; min-height: 3; }
+    BrowserScreen PageView { height: 1fr; max-height: 12; }
     """
 
     def __init__(self, catalog: Catalog, clock: Callable[[], float] = time.time) -> None:
@@ -57,11 +57,9 @@ class BrowserScreen(MainScreen):
         self._catalog = catalog
         self._clock = clock
         self._marked: dict[Listing, None] = {}
-        self._folded: set[Heading] = set()
+        self._table = RunTable()
         self._order = Order()
-        self.runs: RowList[Item] = RowList(
-            lambda item, width: item_line(item, self._folded, item in self._marked, clock(), width)
-        )
+        self.runs: RowList[Item] = RowList(self._line)
         self._filter = InputBar(
             "filter", "words of an env, model, name, status or writer", self._remark
         )
@@ -70,8 +68,8 @@ class BrowserScreen(MainScreen):
         self._preview.can_focus = False
         self._bars = [
             Bar(self._title),
-            Bar(lambda width: [column_titles(width, self._order)], paper="bar"),
-            Bar(lambda width: [[("━" * width, "faint")]]),
+            Bar(lambda width: [self._table.header(width, self._order)], paper="bar"),
+            Bar(lambda width: [preview_title(self.runs.item, width)]),
             self.footer(),
         ]
         self._version = -1, -1
@@ -82,18 +80,19 @@ class BrowserScreen(MainScreen):
         yield from (title, self._filter, columns, self.runs, rule, self._preview, footer)
 
     def hints(self) -> Iterator[Hint]:
-        yield from (
-            ("choose", "open"),
-            ("filter", "filter"),
-            ("sort", "sort"),
-            ("mark", "mark"),
-            ("compare", "compare"),
-            ("demo", "demo"),
-            ("app.quit", "quit"),
-        )
+        if not self._catalog.listings:
+            yield "demo", "demo"
+            return
+        yield "choose", "fold" if isinstance(self.runs.item, Heading) else "open"
+        if len(self._catalog.listings) > 1:
+            yield from (("filter", "filter"), ("sort", "sort"))
+            yield from (("mark", "mark"), ("compare", "compare"))
+
+    def _line(self, item: Item, width: int) -> Line:
+        return self._table.line(item, width, self._clock(), is_marked=item in self._marked)
 
     def _remark(self, _width: int) -> Line:
-        shown = sum(isinstance(item, Listing) for item in self.runs.items)
+        shown = sum(map(len, self._table.envs.values()))
         return [(counted(shown, "run"), ""), (" · esc clears it", "dim")]
 
     def _title(self, width: int) -> list[Line]:
@@ -145,18 +144,20 @@ class BrowserScreen(MainScreen):
         self._version = self._latest_version
         found = set(catalog.listings.values())
         self._marked = {run: None for run in self._marked if run in found}
-        items = browser_items(list(catalog.listings.values()), typed, self._folded, self._order)
+        items = self._table.arrange(runs_by_env(catalog.listings.values(), typed, self._order))
         first_run = next((item for item in items if isinstance(item, Listing)), None)
         if catalog.listings:
             self.runs.empty = "No run matches; esc clears the filter."
         elif catalog.has_scanned:
-            self.runs.empty = "No runs here yet. Press d for the demo, or see `vf-tui run --help`."
+            self.runs.empty = "No runs here yet. Press D for the demo, or see `vf-tui run --help`."
         else:
             self.runs.empty = "Looking for runs…"
         self.runs.show(items, self.runs.item if self._has_chosen else first_run)
 
     def _show_preview(self) -> None:
         self._preview.show(preview_blocks(self.runs.item, self.size.width - 2))
+        for bar in self._bars[2:]:
+            bar.redraw()
 
     @on(RowList.Moved)
     def _moved(self) -> None:
@@ -167,7 +168,7 @@ class BrowserScreen(MainScreen):
     def action_open(self) -> None:
         item, self._has_chosen = self.runs.item, True
         if isinstance(item, Heading):
-            self._folded ^= {item}
+            self._table.folded ^= {item}
             self._list()
         elif item is not None:
             for watched in self._opened([item]):
@@ -183,14 +184,7 @@ class BrowserScreen(MainScreen):
     def _under(self, item: Item | None) -> list[Listing]:
         if not isinstance(item, Heading):
             return [item] if item else []
-        listed = browser_items(
-            [*self._catalog.listings.values()], self._filter.text, set(), self._order
-        )
-        return [
-            run
-            for run in listed
-            if isinstance(run, Listing) and run.env == item.env and item.model in (None, run.model)
-        ]
+        return self._table.envs.get(item.env, [])
 
     def action_mark(self) -> None:
         runs = self._under(self.runs.item)
@@ -207,9 +201,7 @@ class BrowserScreen(MainScreen):
         if len(runs) == 1:
             runs = [*dict.fromkeys([*runs, *self._under(item)])]
         elif item and not runs:
-            of_env = self._under(item)
-            of_env = of_env if len(of_env) > 1 else self._under(Heading(item.env))
-            runs = sorted(of_env, key=lambda run: run.modified)
+            runs = sorted(self._under(Heading(item.env)), key=lambda run: run.modified)
         if len(opened := [*self._opened(runs)]) < 2:
             tell(self.app, "Mark two or more runs with space, and then compare them.")
         else:

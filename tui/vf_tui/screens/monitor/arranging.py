@@ -16,7 +16,7 @@ class Arranging(Part):
     BINDINGS = [
         bind("s", "sort", "Sort the episodes"),
         bind("S", "reverse", "Reverse the order"),
-        bind("C", "columns", "Add a column, or take one away"),
+        bind("vertical_line", "columns", "Add a column, or take one away"),
         bind("d", "group_by", "Divide the episodes by a field"),
     ]
 

@@ -8,7 +8,6 @@ from vf_engine.read.store.rows import Row
 from vf_tui.keys import bind
 from vf_tui.screens.common.base import Hint, Part
 from vf_tui.screens.common.sharing import tell
-from vf_tui.screens.parts.replaying import GROUP
 from vf_tui.screens.side_by_side.original import BesideOriginalScreen, open_parent, original_of
 from vf_tui.screens.turns.screen import TurnsScreen
 from vf_tui.watched import Watched
@@ -16,8 +15,8 @@ from vf_tui.watched import Watched
 
 class Origins(Part):
     BINDINGS = [
-        bind("b", "original", "Beside the episode that it was made from", GROUP),
-        bind("B", "by_turn", "Mean reward by the turn that was forked at", GROUP),
+        bind("c", "original", "Beside the episode that it was made from"),
+        bind("B", "by_turn", "Mean reward by the turn that was forked at"),
     ]
 
     def __init__(self, watched: Watched, selected_row: Callable[[], Row | None]) -> None:

@@ -1,6 +1,7 @@
 """The monitor: the run's figures, a row for each episode, and a preview of the selected one."""
 
 from collections.abc import Hashable, Iterator, Sequence
+from itertools import islice
 
 from textual import on
 from textual.app import ComposeResult
@@ -11,12 +12,12 @@ from vf_engine.read.store.rows import Row
 from vf_tui.keys import bind
 from vf_tui.render.activity import row_label
 from vf_tui.render.blocks import note
-from vf_tui.render.lines import Line, width_of
+from vf_tui.render.gists import Gists
+from vf_tui.render.lines import Line, joined, ruled
 from vf_tui.render.numbers import counted
 from vf_tui.render.run_text import demo_source, summary_text
 from vf_tui.screens.ask.part import Asking
 from vf_tui.screens.common.base import Hint, RunScreen
-from vf_tui.screens.common.run_header import header_lines
 from vf_tui.screens.common.sharing import copy, tell
 from vf_tui.screens.episode.places import Place, latest_place, main_place, place_name
 from vf_tui.screens.episode.reply.part import Replying
@@ -26,11 +27,13 @@ from vf_tui.screens.episode.tabs.transcript import Transcript
 from vf_tui.screens.findings.screen import FindingsScreen
 from vf_tui.screens.launch.loading import Opening
 from vf_tui.screens.monitor.arranging import Arranging
+from vf_tui.screens.monitor.header import Header
 from vf_tui.screens.monitor.origins import Origins
 from vf_tui.screens.monitor.rows import EpisodeTable
 from vf_tui.screens.monitor.training import CurvesAsked, Training
 from vf_tui.screens.overview.screen import OverviewScreen
 from vf_tui.screens.parts.filtering import Filtering
+from vf_tui.screens.parts.gists import GistsInView
 from vf_tui.screens.parts.marking import Marking
 from vf_tui.screens.parts.replaying import Replaying
 from vf_tui.screens.parts.steering import Steering
@@ -43,8 +46,8 @@ from vf_tui.widgets.input_bar import InputBar
 from vf_tui.widgets.page_view import PageView
 from vf_tui.widgets.row_list import RowList
 
-_GROUP = "Asking about the whole run"
 _SHORT_LINES = 16
+_SMALL_RUN = 100
 _NO_CALL = "No model call has reached the tap. A command's output is in the log."
 
 
@@ -66,12 +69,12 @@ class MonitorScreen(RunScreen):
         bind("v", "toggle_preview", "Show or hide the preview"),
         *Arranging.BINDINGS,
         bind("y", "copy", "Copy the run's summary"),
-        bind("f", "search", "Search every message", _GROUP),
-        bind("F", "findings", "Findings: what stands out", _GROUP),
+        bind("f", "search", "Search every message"),
+        bind("F", "findings", "Findings: what stands out"),
         *Asking.BINDINGS,
         *Training.BINDINGS,
-        bind("t", "tasks", "Tasks, with the spread of their rewards", _GROUP),
-        bind("o", "overview", "Overview: statistics and settings", _GROUP),
+        bind("t", "tasks", "Tasks, with the spread of their rewards"),
+        bind("o", "overview", "Overview: statistics and settings"),
     ]
     AUTO_FOCUS = "RowList"
     DEFAULT_CSS = """
@@ -95,8 +98,10 @@ class MonitorScreen(RunScreen):
         self._kept: Row | None = None
         """The chosen episode of the replay that this one replaced, until it is listed again."""
         self._can_go_back = can_go_back
-        table = self._table = EpisodeTable(watched)
+        self._header, self._gists = Header(watched), Gists(watched.reader)
+        table = self._table = EpisodeTable(watched, self._gists)
         self.episodes: RowList[Row] = RowList(table.row)
+        self._in_view = GistsInView(self._gists, watched, self.episodes, lambda row: [row])
         filtering = Filtering(self, results=self.episodes)
         self.filter_bar = filtering.bar
         self._steering = Steering(watched, self.selected_row)
@@ -112,7 +117,7 @@ class MonitorScreen(RunScreen):
         self._bars = [
             TallBar(self._header_lines),
             Bar(lambda width: [table.header(width - 2)], paper="bar"),
-            Bar(self._preview_title).add_class("preview"),
+            Bar(self._preview_title, paper="bar").add_class("preview"),
             self.footer(),
         ]
         self._preview = PageView().add_class("preview")
@@ -140,8 +145,7 @@ class MonitorScreen(RunScreen):
             self.watched.replays.close()
 
     def _header_lines(self, width: int) -> list[Line]:
-        lines = header_lines(self.watched, width)
-        lines = lines[:-1] if self.app.size.height < _SHORT_LINES else lines
+        lines = self._header.lines(width, is_short=self.app.size.height < _SHORT_LINES)
         return lines + self._asking.lines(width)
 
     @property
@@ -150,13 +154,15 @@ class MonitorScreen(RunScreen):
 
     @property
     def is_busy(self) -> bool:
-        return self._origins.is_loading or super().is_busy
+        return self._origins.is_loading or self._in_view.is_behind or super().is_busy
 
     def advance(self) -> None:
         super().advance()
         if self.is_mounted and self.is_active:
             self._origins.advance()
-            self._bars[0].redraw()
+            self._in_view.advance()
+            for bar in self._bars[:3]:
+                bar.redraw()
             if not self._has_opened and self.episodes.items:
                 self._has_opened = True
                 self._open_first_view()
@@ -187,29 +193,20 @@ class MonitorScreen(RunScreen):
         return self.episodes.item
 
     def hints(self) -> Iterator[Hint]:
+        store = self.watched.store
         yield from self._replying.hints()
         yield "choose", "open"
         yield from self._steering.urgent_hints()
+        if self.watched.selection.text:
+            yield "back", "clear"
+        if demo_source(store) and not store.is_live:
+            yield from self._replaying.hints()
         yield from self._training.hints()
-        yield Filtering.STEP_HINT
         yield from self._origins.hints()
-        replay = self._replaying.hints()
-        if demo_source(self.watched.store):
-            yield from replay
-            replay = []
-        yield from (("filter", "filter"), ("sort", "sort"))
-        yield from (("search", "search"), ("findings", "findings"), ("overview", "overview"))
-        yield from (("app.quit", "quit"), ("tasks", "tasks"))
-        yield from self._steering.hints()
-        yield from replay
-        yield from (("back", "back"), Filtering.KIND_HINT, ("log", "log"))
-        yield from (("ask", "ask"), ("group_by", "by field"), ("columns", "columns"))
-        yield from (
-            ("task_steps", "task's steps"),
-            ("export", "export"),
-            ("star", "star"),
-            ("siblings", "side by side"),
-        )
+        yield "filter", "filter"
+        yield from islice(self._steering.hints(), 1)
+        yield from (("findings", "findings"), ("overview", "overview"))
+        yield from (("tasks", "tasks"), ("search", "search"))
 
     def tick(self) -> None:
         selection = self.watched.select()
@@ -223,11 +220,18 @@ class MonitorScreen(RunScreen):
             none = _NO_CALL if is_tapped else "No episode is here yet."
             self.episodes.empty = "No episode matches." if selection.terms else none
             self.episodes.show(selection.rows, self._chosen_row(selection.rows))
+            self._fit_list()
         self.filter_bar.redraw()
         self.episodes.refresh()
         self._update_preview()
         for bar in self._bars:
             bar.redraw()
+
+    def _fit_list(self) -> None:
+        """The preview takes the lines that a small run leaves."""
+        rows = len(self.watched.store.rows)
+        is_small = rows < _SMALL_RUN and not self.has_class("-no-preview")
+        self.episodes.styles.max_height = max(3, rows) if is_small else None
 
     def _chosen_row(self, rows: Sequence[Row]) -> Row | None:
         if self._kept and (row := self.watched.counterpart(self._kept)) in rows:
@@ -264,18 +268,25 @@ class MonitorScreen(RunScreen):
 
     def _preview_title(self, width: int) -> list[Line]:
         row, transcript = self.episodes.item, self._transcript
-        title: Line = [("━ ", "faint"), (f"{row_label(row)} " if row else "", "strong")]
-        if transcript:
-            title.append((f"{place_name(Place(transcript.thread))} ", "dim"))
-        if row and (replayed := row.tally.replayed_calls):
-            title.append((f"· {counted(replayed, 'call')} replayed ", "accent"))
-        return [[*title, ("━" * (width - width_of(title)), "faint")]]
+        if row is None:
+            return [ruled([], width)]
+        name: Line = [(row_label(row), "strong")]
+        if transcript and (place := place_name(Place(transcript.thread))) != "agent":
+            name.append((f" {place}", "dim"))
+        parts = [name]
+        if replayed := row.tally.replayed_calls:
+            parts.append([(f"{counted(replayed, 'call')} replayed", "accent")])
+        if (gist := self._gists.known(row)) and gist.task:
+            parts.append([(gist.task, "")])
+        return [ruled(joined(parts), width)]
 
     @on(RowList.Moved)
     def _cursor_moved(self) -> None:
         self._has_chosen, self._kept = True, None
         self._update_preview()
         self._bars[2].redraw()
+        if self._in_view.is_behind:
+            self.wake()
 
     @on(RowList.Chosen)
     def _chosen(self) -> None:
@@ -340,4 +351,5 @@ class MonitorScreen(RunScreen):
 
     def action_toggle_preview(self) -> None:
         self.toggle_class("-no-preview")
+        self._fit_list()
         self.tick()

@@ -10,9 +10,8 @@ from vf_tui.keys import bind
 from vf_tui.screens.common.base import Hint, Part, RunScreen
 from vf_tui.screens.curves.screen import CurvesScreen
 from vf_tui.screens.curves.task import TaskStepsScreen
+from vf_tui.screens.parts.filtering import Filtering
 from vf_tui.watched import Watched
-
-_GROUP = "Asking about the whole run"
 
 
 @dataclass
@@ -35,8 +34,8 @@ class SlicesChosen(Message):
 
 class Training(Part):
     BINDINGS = [
-        bind("m", "curves", "Curves, by step or over time", _GROUP),
-        bind("H", "task_steps", "This task across the training steps", _GROUP),
+        bind("H", "curves", "Curves, by step or over time"),
+        bind("B", "task_steps", "This task across the training steps"),
     ]
 
     def __init__(
@@ -48,7 +47,7 @@ class Training(Part):
 
     def hints(self) -> Iterator[Hint]:
         if self.watched.store.has_steps:
-            yield "curves", "curves"
+            yield from (("curves", "curves"), Filtering.STEP_HINT)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action == "curves" or self.watched.store.has_steps

@@ -12,12 +12,16 @@ from vf_engine.read.analysis.terms import Term
 from vf_engine.read.reader import run_for
 from vf_engine.read.store.rows import Row
 from vf_tui.keys import bind
+from vf_tui.render.gists import Gists
 from vf_tui.render.lines import Line
 from vf_tui.render.numbers import counted
 from vf_tui.screens.common.base import Hint, RunScreen
+from vf_tui.screens.common.run_header import title_line
 from vf_tui.screens.episode.screen import EpisodeScreen
-from vf_tui.screens.search.hits import hit_line
+from vf_tui.screens.parts.gists import GistsInView
+from vf_tui.screens.search.hits import HitTable
 from vf_tui.watched import SLICE_SECONDS, Watched
+from vf_tui.widgets.bars import Bar
 from vf_tui.widgets.input_bar import InputBar
 from vf_tui.widgets.row_list import RowList
 
@@ -28,8 +32,8 @@ _HELP = "Reasoning, tool calls and abandoned attempts too. A capital letter make
 class SearchScreen(RunScreen):
     BINDINGS = [
         bind("escape,h,left", "dismiss", "Back", name="back"),
-        bind("slash,f", "edit", "Change the pattern, or search again", name="search"),
-        bind("F", "as_filter", "List the episodes that have it where this hit does"),
+        bind("f", "edit", "Change the pattern, or search again", name="search"),
+        bind("slash", "as_filter", "List the episodes that have it where this hit does"),
     ]
     AUTO_FOCUS = "Input"
     DEFAULT_CSS = "SearchScreen RowList { height: 1fr; }"
@@ -37,7 +41,12 @@ class SearchScreen(RunScreen):
     def __init__(self, watched: Watched) -> None:
         super().__init__(watched)
         self._bar = InputBar("search", "a regular expression, over every message", self._remark)
-        self._list: RowList[Hit] = RowList(hit_line)
+        gists = Gists(watched.reader)
+        table = HitTable(watched.store, gists)
+        self._list: RowList[Hit] = RowList(table.line)
+        self._in_view = GistsInView(gists, watched, self._list, lambda hit: [hit.row])
+        self._title = Bar(lambda width: [title_line(watched.reader, "Search", width)], paper="bar")
+        self._columns = Bar(lambda width: [table.header(width) if self._hits else []])
         self._hits: list[Hit] = []
         self._episodes: set[Row] = set()
         self._pattern: Pattern | None = None
@@ -45,7 +54,7 @@ class SearchScreen(RunScreen):
         self._search: Iterator[None] | None = None
 
     def compose(self) -> ComposeResult:
-        yield from (self._bar, self._list, self.footer())
+        yield from (self._title, self._bar, self._columns, self._list, self.footer())
 
     def hints(self) -> Iterator[Hint]:
         yield from (
@@ -63,6 +72,7 @@ class SearchScreen(RunScreen):
         found = (
             f"{counted(len(self._hits), 'message')} in {counted(len(self._episodes), 'episode')}"
         )
+        found = found if self._hits else "No message matches"
         state = " · searching…" if self._search else ""
         if len(self._hits) >= MOST_HITS:
             state += " · stopped there; `vf-tui grep` gives all"
@@ -70,19 +80,19 @@ class SearchScreen(RunScreen):
 
     @property
     def is_busy(self) -> bool:
-        return self._search is not None or super().is_busy
+        return self._search is not None or self._in_view.is_behind or super().is_busy
 
     def advance(self) -> None:
         super().advance()
-        if self._search is None:
-            return
         try:
-            if run_for(SLICE_SECONDS, self._search):
+            if self._search and run_for(SLICE_SECONDS, self._search):
                 self._search = None
         except (InputError, OSError) as error:
             self._problem, self._search = str(error), None
+        self._in_view.advance()
         self._list.refresh()
-        self._bar.redraw()
+        for bar in (self._title, self._bar, self._columns):
+            bar.redraw()
 
     def _searching(self, pattern: Pattern) -> Iterator[None]:
         while not self.watched.reader.is_caught_up:
@@ -120,6 +130,11 @@ class SearchScreen(RunScreen):
             self.dismiss()
         elif self._pattern:
             self.set_focus(self._list)
+
+    @on(RowList.Moved)
+    def _moved(self) -> None:
+        if self._in_view.is_behind:
+            self.wake()
 
     @on(RowList.Chosen)
     def _chosen(self) -> None:

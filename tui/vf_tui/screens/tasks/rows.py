@@ -4,24 +4,25 @@ from collections import Counter
 
 from vf_engine.read.analysis.groups import VERDICTS, Group
 from vf_engine.read.analysis.numbers import PASS_MARK
-from vf_engine.read.reader import RunReader
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
-from vf_tui.render.activity import cohort_label, row_label, row_mark, row_state
-from vf_tui.render.blocks import Block, fixed, note
-from vf_tui.render.lines import LEVELS, Line, Span, fitting, sized
+from vf_tui.render.activity import cohort_cells, row_label, row_state
+from vf_tui.render.gists import Gist, Gists
+from vf_tui.render.lines import Line, fitting, sized, spread, width_of
+from vf_tui.render.marks import FULL, PARTIAL, ZERO, episode_mark
 from vf_tui.render.numbers import UNKNOWN, counted, score, signed, tally_tokens
-from vf_tui.render.prompts import Prompts
 
-_INKS = {"all-fail": "bad", "all-pass": "warn", "mixed": "ok", "single": "dim"}
-_MOST_CELLS = 16
-_MOST_PREVIEWED = 256
+_INKS = {"all-fail": ZERO[1], "all-pass": FULL[1], "mixed": PARTIAL[1], "single": "dim"}
+_MOST_MARKS = 16
+_MARKS_APART = 8
+"""Up to so many marks have a space between them."""
 
 
 def verdict_counts(counts: Counter[str], width: int) -> Line:
-    flat = counts["all-fail"] + counts["all-pass"]
     lead: Line = [(f" {counted(counts.total(), 'task')}", "strong")]
-    if counts.total() > counts["single"]:
+    if counts.total() == counts["single"]:
+        return [*lead, (", none with two rewards to compare" if counts else "", "dim")]
+    if flat := counts["all-fail"] + counts["all-pass"]:
         lead.append((f", {flat:,} with no variance", ""))
     names = {"single": "with under two rewards"}
     parts: list[tuple[int, Line]] = [
@@ -33,58 +34,78 @@ def verdict_counts(counts: Counter[str], width: int) -> Line:
 
 
 class GroupTable:
-    def __init__(self, reader: RunReader) -> None:
-        self._store = reader.store
-        self._prompts = Prompts(reader)
-        self._cells, self._cohort, self._range = 8, 0, (0.0, 1.0)
+    def __init__(self, store: RunStore, gists: Gists) -> None:
+        self._store, self._gists = store, gists
+        self.fit([])
 
     def fit(self, groups: list[Group]) -> None:
-        most = max([len(group.rows) for group in groups], default=0)
-        self._cells = max(8, min(_MOST_CELLS, most))
-        self._cohort = max(map(len, map(cohort_label, self._store.cohorts)), default=-1) + 1
-        rewards = self._store.totals.rewards
-        self._range = min(0.0, min(rewards, default=0.0)), max(1.0, max(rewards, default=1.0))
+        self._most = max([len(group.rows) for group in groups], default=0)
+        self._gap = " " if self._most <= _MARKS_APART else ""
+        self._marks = max(len("rollouts"), min(_MOST_MARKS, self._most * len(f"✓{self._gap}")))
+        self._id = max(2, len(str(max([group.rows[0].task for group in groups], default=0))))
+        self._steps = cohort_cells(self._store)
 
-    def header(self, _width: int) -> Line:
-        cohort = "step".ljust(self._cohort) if self._cohort else ""
-        titles = f"{'rollouts':<{self._cells}} {'mean':>6} {'spread':>6}  {'verdict':<9} prompt"
-        return [(f" {'task':>6}  {cohort}{titles}", "dim")]
+    def _line(self, name: Line, figures: Line, width: int) -> Line:
+        """The figures stay beside the tasks where those are short."""
+        longest = self._id + 2 + max(len("task"), self._gists.longest_task)
+        figures = [("  ", ""), *figures]
+        return spread(name, figures, min(width, longest + sum(len(text) for text, _ in figures)))
 
-    def _cell(self, row: Row) -> Span:
-        if row.score is None:
-            return row_mark(row) if row.status != "ok" else (UNKNOWN, "dim")
-        low, high = self._range
-        # Short of the top of the cell, so that one row does not run into the next.
-        level = max(0, min(5, round(5 * (row.score - low) / (high - low))))
-        return LEVELS[level], "ok" if row.score >= PASS_MARK else "dim"
+    def header(self, width: int) -> Line:
+        step = f"{self._steps[None]}  " if self._steps else ""
+        titles = f"{step}{'rollouts':<{self._marks}} {'mean':>6}"
+        titles += f" {'spread':>6}  {'verdict':<8}" if self._most > 1 else ""
+        name: Line = [(f"{'id':>{self._id}}  task", "dim")]
+        return [(" ", ""), *self._line(name, [(titles, "dim")], width - 2)]
 
-    def line(self, group: Group, _width: int) -> Line:
+    def line(self, group: Group, width: int) -> Line:
         first, verdict = group.rows[0], group.verdict
-        cohort = cohort_label(first.cohort) if first.cohort else ""
-        return [
-            (f"{first.task:>6}  ", ""),
-            (f"{cohort:<{self._cohort}}", "dim"),
-            *sized([*map(self._cell, group.rows[: self._cells + 1])], self._cells),
-            (f" {score(group.mean):>6} {score(group.spread):>6}  ", ""),
-            (f"{verdict if verdict != 'single' else UNKNOWN:<9} ", _INKS[verdict]),
-            (self._prompts.of(first), "dim"),
+        marks = [episode_mark(self._store, row) for row in group.rows[: _MOST_MARKS + 1]]
+        figures: Line = [
+            (f"{self._steps.get(first.cohort, '')}  " if self._steps else "", "dim"),
+            *sized([(mark + self._gap, ink) for mark, ink in marks], self._marks),
+            (f" {score(group.mean):>6}", ""),
         ]
+        if self._most > 1:
+            figures.append((f" {score(group.spread):>6}  ", "" if group.spread else "dim"))
+            figures.append((f"{verdict if verdict != 'single' else UNKNOWN:<8}", _INKS[verdict]))
+        gist = self._gists.known(first) or Gist()
+        name: Line = [(f"{first.task:>{self._id}}  ", "dim"), (gist.task, "")]
+        return self._line(name, figures, width)
 
 
-def group_preview(store: RunStore, group: Group | None, now: float) -> list[Block]:
-    if group is None:
-        return [note("none", " ")]
-    lines: list[Line] = [[(f"  {'rollout':<9}{'reward':>7} {'advantage':>9} turns tokens", "dim")]]
-    for row in group.rows[:_MOST_PREVIEWED]:
-        advantage = group.advantage(row)
-        ink = "ok" if (advantage or 0) > 0 else "bad" if advantage else "dim"
-        lines.append(
-            [
-                row_mark(row),
-                (f" {row_label(row):<9}{score(row.score):>7} ", ""),
-                (f"{signed(advantage):>9}", ink),
-                (f" {row.tally.turns or UNKNOWN:>5} {tally_tokens(row.tally):>6}  ", ""),
-                *sized(row_state(store, row, now), 32),
+class RolloutTable:
+    """The rollouts of one task, each with its answer."""
+
+    def __init__(self, store: RunStore, gists: Gists) -> None:
+        self._store, self._gists = store, gists
+
+    def lines(self, group: Group, rows: list[Row], now: float, width: int) -> list[Line]:
+        cells = max(len(row_label(row)) for row in rows)
+        has_tokens = any(row.tally.tokens for row in rows)
+        has_turns = any(row.tally.turns > 1 for row in rows)
+        has_advantages = len(group.rewards) > 1
+
+        def figures(advantage: str, turns: str, tokens: str, ink: str) -> Line:
+            return [
+                (f" {advantage:>9}" if has_advantages else "", ink),
+                (f" {turns:>5}" if has_turns else "", "dim"),
+                (f" {tokens:>6}" if has_tokens else "", "dim"),
             ]
-        )
-    return [Block("rollouts", body=fixed(lines))]
+
+        titles = figures("advantage", "turns", "tokens", "dim")
+        lines = [[(f"   {'id':<{cells}} reward", "dim"), *titles, ("  answer", "dim")]]
+        for row in rows:
+            mark, advantage = episode_mark(self._store, row), group.advantage(row)
+            turns, gist = str(row.tally.turns or UNKNOWN), self._gists.known(row) or Gist()
+            line: Line = [(" ", ""), mark, (f" {row_label(row):<{cells}}", "dim")]
+            line.append((f" {score(row.score):>6}", mark[1]))
+            line += figures(
+                signed(advantage), turns, tally_tokens(row.tally), "" if advantage else "dim"
+            )
+            line += [
+                ("  ", ""),
+                *row_state(self._store, row, now, width - width_of(line) - 3, gist),
+            ]
+            lines.append(sized(line, width - 1))
+        return lines

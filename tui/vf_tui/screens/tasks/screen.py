@@ -12,16 +12,18 @@ from textual.app import ComposeResult
 from vf_engine.read.analysis.groups import VERDICTS, Group, groups_holding
 from vf_engine.read.store.rows import Row
 from vf_tui.keys import bind
+from vf_tui.render.gists import Gists
+from vf_tui.render.lines import Line, joined, ruled
 from vf_tui.screens.common.base import Hint, RunScreen
 from vf_tui.screens.common.dialogs import Picker
 from vf_tui.screens.common.run_header import title_line
 from vf_tui.screens.episode.screen import EpisodeScreen
 from vf_tui.screens.parts.filtering import Filtering
+from vf_tui.screens.parts.gists import GistsInView
 from vf_tui.screens.side_by_side.screen import SideBySideScreen
-from vf_tui.screens.tasks.rows import GroupTable, group_preview, verdict_counts
+from vf_tui.screens.tasks.rows import GroupTable, RolloutTable, verdict_counts
 from vf_tui.watched import Watched
-from vf_tui.widgets.bars import Bar
-from vf_tui.widgets.page_view import PageView
+from vf_tui.widgets.bars import Bar, TallBar
 from vf_tui.widgets.row_list import RowList
 
 _RANKS = {verdict: rank for rank, verdict in enumerate(VERDICTS)}
@@ -49,19 +51,18 @@ class GroupsScreen(RunScreen):
         bind("s", "order", "Sort the tasks", name="sort"),
     ]
     AUTO_FOCUS = "RowList"
-    DEFAULT_CSS = """
-    GroupsScreen RowList { height: 3fr; min-height: 3; }
-    GroupsScreen PageView { height: 2fr; }
-    """
+    DEFAULT_CSS = "GroupsScreen RowList { height: 1fr; }"
 
     def __init__(self, watched: Watched) -> None:
         super().__init__(watched)
-        self._table = GroupTable(watched.reader)
+        self._gists = Gists(watched.reader)
+        self._table = GroupTable(watched.store, self._gists)
+        self._rollouts = RolloutTable(watched.store, self._gists)
         self.groups: RowList[Group] = RowList(self._table.line, "No task has started.")
         filtering = Filtering(self, results=self.groups)
         self.filter_bar, self.parts = filtering.bar, [filtering]
-        self._preview = PageView()
-        self._preview.can_focus = False
+        self._in_view = GistsInView(self._gists, watched, self.groups, self._rows_shown)
+        self._preview = TallBar(self._preview_lines)
         self._counts: Counter[str] = Counter()
         self._order = "verdict"
         self._version = -1
@@ -70,22 +71,30 @@ class GroupsScreen(RunScreen):
             Bar(lambda width: [title_line(watched.reader, "Tasks", width)], paper="bar"),
             Bar(lambda width: [verdict_counts(self._counts, width)]),
             Bar(lambda width: [self._table.header(width)], paper="bar"),
-            Bar(lambda width: [[("━" * width, "faint")]]),
+            self._preview,
             self.footer(),
         ]
 
     def compose(self) -> ComposeResult:
-        title, counts, columns, rule, footer = self._bars
+        title, counts, columns, preview, footer = self._bars
         yield from (title, counts, self.filter_bar, columns)
-        yield from (self.groups, rule, self._preview, footer)
+        yield from (self.groups, preview, footer)
 
     def on_mount(self) -> None:
         self.filter_bar.apply()
 
     def hints(self) -> Iterator[Hint]:
-        yield from (("choose", "open"), ("compare", "side by side"), ("dismiss", "back"))
-        yield from (("order", "sort"), ("filter", "filter"))
-        yield from (Filtering.STEP_HINT, Filtering.KIND_HINT)
+        yield from (("choose", "open"), ("compare", "side by side"), Filtering.STEP_HINT)
+        yield from (("order", "sort"), ("filter", "filter"), ("dismiss", "back"))
+
+    @property
+    def is_busy(self) -> bool:
+        return self._in_view.is_behind or super().is_busy
+
+    def advance(self) -> None:
+        super().advance()
+        if self.is_mounted and self.is_active and self._in_view.advance():
+            self.tick()
 
     def tick(self) -> None:
         if (selection := self.watched.select()).version != self._version:
@@ -93,6 +102,7 @@ class GroupsScreen(RunScreen):
             self._regroup()
             selection.rest(began)
         self.filter_bar.redraw()
+        self.groups.refresh()
         for bar in self._bars:
             bar.redraw()
 
@@ -109,16 +119,30 @@ class GroupsScreen(RunScreen):
         self.groups.show(
             groups, next((g for g in groups if anchor in g.rows), None) if anchor else None
         )
-        self._show_preview()
+        self._preview.redraw()
 
-    def _show_preview(self) -> None:
-        watched = self.watched
-        self._preview.show(group_preview(watched.store, self.groups.item, watched.now), fresh=True)
+    def _rows_shown(self, group: Group) -> list[Row]:
+        """The selected task's rollouts, as many as the preview has lines for."""
+        is_selected = group is self.groups.item
+        return group.rows[: max(2, self.app.size.height // 3) if is_selected else 1]
+
+    def _preview_lines(self, width: int) -> list[Line]:
+        if (group := self.groups.item) is None:
+            return []
+        rows, gist = self._rows_shown(group), self._gists.known(group.rows[0])
+        parts: list[Line] = [[(f"task {group.rows[0].task}", "strong")]]
+        if len(rows) < len(group.rows):
+            parts.append([(f"{len(rows)} of {len(group.rows):,} rollouts", "dim")])
+        if gist and gist.task:
+            parts.append([(gist.task, "")])
+        rollouts = self._rollouts.lines(group, rows, self.watched.now, width)
+        return [ruled(joined(parts), width), *rollouts]
 
     @on(RowList.Moved)
     def _moved(self) -> None:
         self._has_chosen = True
-        self._show_preview()
+        self._preview.redraw()
+        self.wake()
 
     @on(RowList.Chosen)
     def action_open(self) -> None:
