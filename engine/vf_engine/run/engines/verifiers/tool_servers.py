@@ -2,7 +2,6 @@
 waits three minutes, and what they print goes to the run's log."""
 
 import asyncio
-import logging
 import os
 import sys
 import tempfile
@@ -30,8 +29,7 @@ from vf_engine.run.engines.verifiers.internals.starting import (
     is_subprocess,
     variables_in,
 )
-
-logger = logging.getLogger(__name__)
+from vf_engine.run.engines.verifiers.slowness import Slowness
 
 _POLL_SECONDS = 0.5
 _POLLS_BEFORE_WARNING = 20
@@ -44,6 +42,7 @@ _LONGEST_LINE = 1 << 20
 class ToolServers:
     def __init__(self, forks: ForkServer | None) -> None:
         self._forks = forks
+        self._slowness = Slowness()
         self._copying: set[asyncio.Task[None]] = set()
 
     async def serve(
@@ -62,8 +61,10 @@ class ToolServers:
                 if starting.done():
                     break
                 if polls == _POLLS_BEFORE_WARNING:
-                    name = type(toolset).__name__
-                    logger.warning("the tool server %s is not up yet; is its `setup` stuck?", name)
+                    self._slowness.explain(
+                        f"slow: the tool server {type(toolset).__name__} takes over "
+                        f"{polls * _POLL_SECONDS:g}s to come up; is its `setup` stuck?"
+                    )
             return starting.result()
         finally:
             starting.cancel()

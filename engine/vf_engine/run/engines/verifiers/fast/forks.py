@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import logging
 import os
 import re
 import signal
@@ -15,10 +14,10 @@ import anyio
 
 from vf_engine.run.calls.children import kill_group
 from vf_engine.run.engines.verifiers.internals.starting import inherited_variables
-
-logger = logging.getLogger(__name__)
+from vf_engine.run.engines.verifiers.slowness import Slowness
 
 _SERVER = "vf_engine.run.engines.verifiers.fast.fork_server"
+_OWN_PATH = "starts on verifiers' own path"
 _READ_AT_START = re.compile(
     r"PYTHON(?!UNBUFFERED).*|(LD|DYLD|LC|SSL|OMP|MKL|OPENBLAS|MALLOC)_.*|LANG|TZ|HOME"
 )
@@ -81,22 +80,26 @@ class ForkServer:
         self._listening: asyncio.Task[None] | None = None
         self._children: dict[int, Forked] = {}
         self._numbers = count(1)
-        self._is_broken = False
-        self._differences: set[str] = set()
+        self._fault: str | None = None
+        """Why it can't be started."""
+        self._slowness = Slowness()
 
     async def can_start(self, variables: dict[str, str]) -> bool:
         """Whether a fork would be like a new process with these. Waits for the server."""
         needed = _read_at_start(variables)
         if differing := {name for name, _ in needed.items() ^ self._at_start.items()}:
-            for name in differing - self._differences:
-                logger.warning("a process with its own $%s starts on verifiers' own path", name)
-            self._differences |= differing
+            names = ", ".join(f"${name}" for name in sorted(differing))
+            self._slowness.explain(f"slow: a process with its own {names} {_OWN_PATH}")
             return False
         if self._process is None:
-            if self._ready.is_set() and not self._is_broken:
+            if self._ready.is_set() and not self._fault:
                 self._ready = anyio.Event()
                 self._listening = asyncio.create_task(self._run(self._ready))
             await self._ready.wait()
+        if self._fault:
+            self._slowness.explain(
+                f"slow: forking failed ({self._fault}), so each process {_OWN_PATH}"
+            )
         return self._process is not None
 
     async def start(
@@ -131,8 +134,7 @@ class ForkServer:
             )
             await self._listen(process)
         except OSError as error:
-            self._is_broken = True
-            logger.warning("the fork server failed (%s); taking verifiers' own path", error)
+            self._fault = str(error)
         finally:
             ready.set()
 
