@@ -45,6 +45,7 @@ class Scorer(ABC):
 
     task_base: type
     env: Any
+    sources: list[SourceFile]
     is_single_agent: bool
     """The env is the built-in one, which only runs its agent."""
 

@@ -95,4 +95,4 @@ class NativePlan(Plan):
         # Imported here, since only a rescore needs it.
         from vf_engine.run.engines.native.scorer import NativeScorer
 
-        return NativeScorer(self._loaded)
+        return NativeScorer(self._loaded, self.sources)

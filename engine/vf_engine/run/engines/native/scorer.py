@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from vf_engine.events.records import Error, Scores, Scoring, Usage
+from vf_engine.events.records import Error, Scores, Scoring, SourceFile, Usage
 from vf_engine.events.types import CallFinished
 from vf_engine.jsonio import Json
 from vf_engine.run.authoring.generics import declared_type
@@ -33,8 +33,8 @@ from vf_engine.run.rollout.scoring import score
 class NativeScorer(Scorer):
     task_base = Task
 
-    def __init__(self, loaded: LoadedEnv) -> None:
-        self._loaded = loaded
+    def __init__(self, loaded: LoadedEnv, sources: list[SourceFile]) -> None:
+        self._loaded, self.sources = loaded, sources
         self.env = loaded.env
         self.is_single_agent = type(loaded.env) is SingleAgentEnv
 

@@ -142,7 +142,7 @@ class VerifiersPlan(Plan):
         return VerifiersPlayer(self._host, task, name, recorder)
 
     def scorer(self) -> Scorer:
-        return VerifiersScorer(self._env)
+        return VerifiersScorer(self._env, self.sources)
 
 
 def _spec(config: EvalConfig, name: str, layers: dict[Source, Json]) -> AgentSpec:

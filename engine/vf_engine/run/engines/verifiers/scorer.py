@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from vf_engine.events.records import Scores, Scoring
+from vf_engine.events.records import Scores, Scoring, SourceFile
 from vf_engine.events.types import CallFinished
 from vf_engine.jsonio import Json
 from vf_engine.run.engines.base import Scorer
@@ -24,8 +24,8 @@ from vf_engine.run.engines.verifiers.traces import AnyTrace, infinite_reward
 class VerifiersScorer(Scorer):
     task_base = vf.Task
 
-    def __init__(self, env: vf.Env[Any]) -> None:
-        self.env = env
+    def __init__(self, env: vf.Env[Any], sources: list[SourceFile]) -> None:
+        self.env, self.sources = env, sources
         self.is_single_agent = type(env) is vf.SingleAgentEnv
         self._metrics = {
             agent: {hook.__name__: hook for hook in discover_decorated(harness, "metric")}

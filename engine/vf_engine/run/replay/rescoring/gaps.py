@@ -1,6 +1,6 @@
 """What stands where a value wasn't saved. Any use of it fails, even if the error is caught."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any, NoReturn, TypeVar
 
@@ -13,7 +13,7 @@ from vf_engine.redaction.settings import HIDDEN
 from vf_engine.run.rollout.saved_values import NoSavedForm, build_model, decode
 
 T = TypeVar("T")
-_READ_EVERY_FIELD = ("model_dump", "model_dump_json")
+_READ_EVERY_FIELD = ("model_dump", "model_dump_json", "to_record")
 
 
 class Gap:
@@ -41,13 +41,26 @@ class _InfoWithGaps(dict[str, Any]):
     def get(self, key: str, default: Any = None) -> Any:
         return _checked(super().get(key, default))
 
+    def __iter__(self) -> Iterator[str]:
+        # Only with this does `dict(info)` ask `__getitem__` for each value.
+        return super().__iter__()
+
+    def values(self) -> Any:
+        return self.copy().values()
+
+    def items(self) -> Any:
+        return self.copy().items()
+
+    def copy(self) -> dict[str, Any]:
+        return {key: self[key] for key in self}
+
 
 @cache
 def _guarded_class(cls: type) -> type:
     def get(self: Any, name: str) -> Any:
         if name in _READ_EVERY_FIELD:
             for value in vars(self).values():
-                _checked(value)
+                _checked(value.copy() if type(value) is _InfoWithGaps else value)
         return _checked(object.__getattribute__(self, name))
 
     return type(cls)(cls.__name__, (cls,), {"__getattribute__": get, "__module__": cls.__module__})
@@ -57,9 +70,19 @@ def with_attributes(owner: T, values: dict[str, Any]) -> T:
     """`owner` itself, which from now on refuses to give those of `values` that are gaps."""
     vars(owner).update(values)
     if any(type(value) is Gap for value in values.values()):
-        cls: Any = type(owner)
-        object.__setattr__(owner, "__class__", _guarded_class(cls))
+        _guard(owner)
     return owner
+
+
+def guard_dumps(trace: Any) -> None:
+    """pydantic reads a trace's `info` without asking it."""
+    if isinstance(trace, BaseModel) and type(vars(trace)["info"]) is _InfoWithGaps:
+        _guard(trace)
+
+
+def _guard(owner: object) -> None:
+    cls: Any = type(owner)
+    object.__setattr__(owner, "__class__", _guarded_class(cls))
 
 
 class Restorer:

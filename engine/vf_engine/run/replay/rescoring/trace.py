@@ -1,6 +1,8 @@
 """Scoring one saved trace again."""
 
+import re
 from collections.abc import Mapping
+from functools import lru_cache
 from time import time
 from typing import Any
 
@@ -9,7 +11,7 @@ from msgspec.structs import replace
 
 from vf_engine import jsonio
 from vf_engine.errors import HarnessError, NotSaved, boundary, describe
-from vf_engine.events.records import Error, Limit, Outcome, Scores, Scoring
+from vf_engine.events.records import EnvRead, Error, Limit, Outcome, Scores, Scoring
 from vf_engine.jsonio import Json
 from vf_engine.read.formats.verifiers_v1 import records as v1
 from vf_engine.run.authoring.hooks import call_with
@@ -17,10 +19,16 @@ from vf_engine.run.calls.recorder import EpisodeRecorder
 from vf_engine.run.config.validation import flag
 from vf_engine.run.engines.base import Scorer
 from vf_engine.run.replay.rescoring.carrying import ScoreHistory, joined
-from vf_engine.run.replay.rescoring.gaps import Gap, Restorer
+from vf_engine.run.replay.rescoring.env_code import EnvCode
+from vf_engine.run.replay.rescoring.gaps import Gap, Restorer, guard_dumps
 from vf_engine.run.replay.rescoring.saved import SavedTrace
 from vf_engine.run.replay.rescoring.tasks import described_task, inferred_task, task_for
 from vf_engine.run.rollout.scoring_record import scores_of
+
+
+@lru_cache(maxsize=1)
+def _code_of(scorer: Scorer) -> EnvCode:
+    return EnvCode(scorer.sources)
 
 
 class TraceRescore:
@@ -31,6 +39,7 @@ class TraceRescore:
         self.saved = saved
         self.scoring = replace(saved.scoring, final=saved.played)
         self._scorer, self._episode_task, self._recorder = scorer, episode_task, recorder
+        self._code = _code_of(scorer)
         classes = type(episode_task), type(scorer.env), scorer.task_base
         self._restorer = Restorer([cls.__module__ for cls in classes])
         self._scores = self._before = self.scoring.before or Scores()
@@ -48,6 +57,7 @@ class TraceRescore:
         started, trace = time(), None
         try:
             if (task := self._task(played_task)) is not None:
+                self._check_globals(task)
                 trace = self._trace(task)
                 await self._score_in_time(task, trace)
         except Exception as error:
@@ -79,6 +89,14 @@ class TraceRescore:
                 raise
             return None
 
+    def _check_globals(self, task: Any) -> None:
+        """Raises NotSaved."""
+        names = [name for name in self._code.scoring_names if hasattr(task, name)]
+        for plugged in (*task.config.rewards.values(), *task.config.metrics.values()):
+            names += re.findall(r"\w+$", plugged.fn or "")
+        if problem := next(filter(None, map(self._code.unsaved_read, names)), None):
+            raise NotSaved(problem)
+
     def _trace(self, task: Any) -> Any:
         scoring, restorer, agent = self.scoring, self._restorer, self.saved.start.agent
         if not hasattr(self._scorer.env.config, agent):
@@ -88,6 +106,7 @@ class TraceRescore:
         values = restorer.values(scoring.state, label)
         trace.state = restorer.model(self._scorer.state_class(task), values, given, label)
         trace.info = self._kept_info() if scoring.is_inferred else restorer.info(scoring.info)
+        guard_dumps(trace)
         return trace
 
     def _kept_info(self) -> Json:
@@ -118,9 +137,9 @@ class TraceRescore:
                     value = await call_with(metric, offered)
                     trace.record_metrics(value if isinstance(value, Mapping) else {name: value})
             except Exception:
-                if not used_gaps:
+                if not (used_gaps or self._code.unsaved_read(metric.__name__)):
                     raise
-            if used_gaps:
+            if used_gaps or self._code.unsaved_read(metric.__name__):
                 used_gaps.clear()
                 trace.metrics[name] = self.scoring.after.metrics.get(name)
                 self._carried.append(name)
@@ -133,17 +152,18 @@ class TraceRescore:
         ):
             self._carried += [name for name in old if name in new and new[name] == old[name]]
         kept = self._kept_info()
-        info = jsonio.snapshot({k: v for k, v in trace.info.items() if type(v) is not Gap})
+        info = jsonio.snapshot({k: v for k, v in dict.items(trace.info) if type(v) is not Gap})
         self._row |= {**self._scorer.row_fields(trace), "info": kept | info}
         self.scoring.added_info = [key for key in info if key not in kept]
 
     @property
     def history(self) -> ScoreHistory:
+        dumped: list[EnvRead] = ["rewards", "metrics"] if self._code.dumps_scores else []
         return ScoreHistory(
             scored=self.scoring.after,
             played=self.saved.played,
             today=self._scores,
-            read_by_env=self.saved.outcome.read_by_env,
+            read_by_env=[*self.saved.outcome.read_by_env, *dumped],
             overwritten=self.saved.outcome.overwritten,
             had_failed=self.scoring.failed,
         )
