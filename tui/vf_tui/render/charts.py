@@ -4,11 +4,11 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
-from math import ceil, floor, log10
+from math import ceil, floor
 
 from rich.style import Style
 
-from vf_engine.read.analysis.curves.axis import Axis
+from vf_engine.read.analysis.curves.axis import Axis, round_size
 from vf_engine.read.analysis.curves.charts import Chart, Point, Series
 from vf_engine.read.analysis.curves.kinds import NO_VARIANCE, Unit
 from vf_tui.render.lines import Line, Span, sized, spread, width_of
@@ -230,11 +230,6 @@ def _mean(points: list[Point]) -> float:
     return sum(p.value * (p.count or 1) for p in points) / sum(p.count or 1 for p in points)
 
 
-def _round_size(least: float) -> float:
-    power: float = 10.0 ** floor(log10(least))
-    return next(power * times for times in (1, 2, 5, 10) if power * times >= least * (1 - 1e-9))
-
-
 def limits(values: list[float], unit: Unit) -> tuple[float, float]:
     """Round ones. They take in 0, unless that would flatten a change worth seeing."""
     low, high = min(values, default=0.0), max(values, default=1.0)
@@ -242,20 +237,16 @@ def limits(values: list[float], unit: Unit) -> tuple[float, float]:
         low = 0.0
     if high - low <= 1e-9 * max(abs(high), 1e-20):
         return (low, 0.0) if low < 0 else (0.0, high or 1.0)
-    size = _round_size((high - low) / 6)
+    size = round_size((high - low) / 6)
     return floor(low / size + 1e-9) * size, ceil(high / size - 1e-9) * size
 
 
 def ticks(view: View, most: int) -> range:
     bins = max(1.0, (view.last - view.first) / view.axis.width / max(1, most))
-    size = int(_round_size(bins)) * view.axis.width
+    size = int(round_size(bins)) * view.axis.width
     return range(ceil(view.first / size) * size, view.last + 1, size)
 
 
 def extent(charts: Sequence[Chart]) -> list[int]:
     """Every place that has a point, in order."""
     return sorted({p.place for chart in charts for each in chart.series for p in each.points})
-
-
-def side_by_side(columns: Sequence[list[Line]]) -> list[Line]:
-    return [[span for line in row for span in line] for row in zip(*columns, strict=True)]

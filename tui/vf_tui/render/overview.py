@@ -1,21 +1,23 @@
-"""The overview's sections. A line may lead to the episodes that it counts."""
+"""What the overview says, most important first. An entry leads to the episodes that it counts."""
 
 from collections.abc import Callable, Sized
 from heapq import nlargest
-from typing import NamedTuple
 
 from vf_engine.read.analysis.figures import (
     Count,
     MeasureFigures,
     Overview,
+    Percentiles,
     Series,
     Spend,
     StopFigures,
     ToolTotals,
 )
-from vf_engine.read.analysis.numbers import PASS_MARK
+from vf_engine.read.analysis.groups import Verdict
+from vf_engine.read.analysis.numbers import PASS_MARK, share
 from vf_engine.read.analysis.terms import Term
-from vf_tui.render.lines import Line, Span, plain, sized
+from vf_tui.render.lines import plain
+from vf_tui.render.marks import FULL, PARTIAL, ZERO, reward_mark
 from vf_tui.render.numbers import (
     TOO_FEW,
     UNKNOWN,
@@ -28,283 +30,321 @@ from vf_tui.render.numbers import (
     money,
     score,
 )
-from vf_tui.render.safe import clean_line
+from vf_tui.render.panel_body import table_body
+from vf_tui.render.panels import Choice, Entry, Panel, sentence
+from vf_tui.render.safe import clean
 
-_MOST_LINES = 15
+_MOST_ROWS = 15
 _MOST_MEASURES = 60
-_KEY_HINT = "enter lists the top tenth"
+_FEWEST_BARS = 3
+"""With fewer, a chart of a spread or a trend shows no shape."""
+_TEXT_CELLS = 78
+_OUTCOME_INKS = {"failed": "bad", "truncated": "warn", "retried": "warn"}
+_TOLD_IF_NONE = ("failed", "truncated")
+_VERDICT_INKS: dict[Verdict, str] = {"all-pass": FULL[1], "mixed": PARTIAL[1], "all-fail": ZERO[1]}
+
+Shown = Callable[[float], str]
 
 
-class Choice(NamedTuple):
-    """The episodes that a line leads to."""
-
-    filter: str
-    sort: str | None = None
-    descending: bool = True
-
-
-class Item(NamedTuple):
-    line: Line
-    choice: Choice | None = None
-
-
-class Section(NamedTuple):
-    title: str
-    remark: str
-    items: list[Item]
-
-
-def overview_sections(overview: Overview, width: int) -> list[Section]:
-    page, total = _Page(width), overview.outcomes[0].count
-    if not total:
-        return [Section("Overview", "no episode here has finished", [])]
-    errors = page.counts(overview.errors, total)
-    sections = [
-        page.reward(overview),
-        page.passes(overview),
-        *map(page.series, overview.over_time),
-        page.measures(overview.measures, "reward", "Reward parts"),
-        page.measures(overview.measures, "metric", "Metrics"),
-        Section("Outcomes", counted(total, "episode"), page.counts(overview.outcomes[1:], total)),
-        page.stops(overview.stops),
-        page.tools(overview.tools),
-        Section("Failures", "by cause", page.causes(overview.causes)),
-        Section("Errors", "episodes that met one, recovered or not", errors),
-        page.spend(overview.spend, total),
-        page.percentiles(overview),
-        page.phases(overview.measures),
+def overview_panels(overview: Overview) -> list[Panel]:
+    """None of them is empty, and there are none until an episode has finished."""
+    if not (total := overview.outcomes[0].count):
+        return []
+    panels = [
+        _reward(overview),
+        *map(_series, sorted(overview.over_time, key=lambda series: series.kind == "eval")),
+        _outcomes(overview, total),
+        _failures(overview.causes),
+        _measures(overview.measures, "reward", "Reward parts"),
+        _stops(overview.stops),
+        _tasks(overview),
+        _passes(overview),
+        _tools(overview.tools),
+        _spread("Tokens", overview.tokens, compact),
+        _spread("Time", overview.time, duration),
+        _spread("Turns", overview.turns, compact),
+        _measures(overview.measures, "metric", "Metrics"),
+        Panel("Errors", _counts(overview.errors, total, "warn"), "recovered or not"),
+        _percentiles(overview),
+        _spend(overview.spend, total),
+        _phases(overview.measures),
     ]
-    return [section for section in sections if section.items]
+    return [panel for panel in panels if panel.entries]
 
 
 def overview_text(overview: Overview) -> str:
     paragraphs = []
-    for title, remark, items in overview_sections(overview, 90):
-        heading = title if remark in ("", _KEY_HINT) else f"{title} · {remark}"
-        lines = [heading, *(plain(item.line) for item in items)]
-        paragraphs.append("\n".join(clean_line(line).rstrip() for line in lines))
-    return "\n\n".join(paragraphs)
+    for panel in overview_panels(overview):
+        title = f"{panel.title} {panel.figure}".strip()
+        lines = table_body(panel, _TEXT_CELLS).lines
+        rows = (f"  {plain(line)}".replace("▁", " ").rstrip() for line in lines)
+        paragraphs.append("\n".join([" · ".join(filter(None, (title, panel.remark))), *rows]))
+    return "\n\n".join(map(clean, paragraphs)) or "No episode here has finished."
 
 
-class _Page:
-    """Lays sections out for one width."""
+def _reward(overview: Overview) -> Panel:
+    reward, bins = overview.reward, overview.histogram
+    if not bins:
+        # Where they all failed, the failures say more.
+        all_failed = reward.failed == overview.outcomes[0].count
+        return Panel("Reward", [] if all_failed else [sentence("No episode was scored.")])
+    tasks = _some_of(reward.tasks, reward.all_tasks)
+    entries = [sentence(f"{reward.scored:,} scored, on {tasks} task{'s' * (tasks != '1')}")]
+    if reward.failed:
+        counting = f"{score(reward.mean_with_failed)} counting the {reward.failed:,} failed"
+        entries.append(sentence(counting, "warn", Choice("status:failed")))
+    tallest, full = max(each.count for each in bins), max(1.0, bins[-1].low)
+    entries += [
+        Entry(
+            _range((each.low, each.high)),
+            _count_cells(each.count, reward.scored),
+            each.count / tallest,
+            Choice(each.filter),
+            reward_mark(each.high, full)[1],
+            tick=score(each.low),
+        )
+        for each in bins
+    ]
+    interval = f"95% {interval_text(reward.interval)}" if reward.interval else TOO_FEW
+    scale = ("0", compact(tallest)) if bins[1:] else None
+    return Panel("Reward", entries, interval, score(reward.mean), ("episodes", "share"), scale)
 
-    def __init__(self, width: int) -> None:
-        self._width = width
-        self._label_cells = max(14, min(34, width - 54))
-        self._bar_cells = max(6, min(40, width - self._label_cells - 24))
 
-    def _label(self, text: str) -> Line:
-        return [("  ", ""), *sized([(text, "")], self._label_cells)]
+def _series(series: Series) -> Panel:
+    points, by_step = series.points, series.axis == "step"
+    means = [point.mean for point in points]
+    low, high = min(0.0, *means), max(means) if max(means) > 0 else 1.0
+    high = 1.0 if 0.5 <= high < 1 else high
+    shown: Shown = str if by_step else duration if points[-1].high < 60 else clock
+    entries = []
+    for place, point in enumerate(points):
+        if place and not by_step and (since := points[place - 1].high) < point.low:
+            entries.append(
+                Entry(_range((since, point.low), shown), (UNKNOWN, "0"), tick=shown(since))
+            )
+        entries.append(
+            Entry(
+                ("step " if by_step else "") + _range((point.low, point.high), shown),
+                (score(point.mean), f"{point.scored:,}"),
+                (point.mean - low) / (high - low),
+                Choice(point.filter),
+                tick=shown(point.low),
+            )
+        )
+    title, remark = "Reward over time", "as they ended"
+    if by_step:
+        title, remark = f"{series.kind} reward by step".strip().capitalize(), series.env or ""
+    elif len(points) < _FEWEST_BARS:
+        entries = []
+    scale = (score(low), score(high)) if points[1:] else None
+    return Panel(title, entries, remark, heads=("reward", "scored"), scale=scale, is_wide=True)
 
-    def _bar(self, share: float, ink: str = "live") -> Span:
-        whole, half = divmod(round(max(0.0, min(1.0, share)) * self._bar_cells * 2), 2)
-        drawn = "━" * whole + ("╸" if half or (share > 0 and not whole) else "")
-        return f" {drawn:<{self._bar_cells}}", ink
 
-    def _row(self, label: str, cells: list[str], ink: str = "", cells_each: int = 9) -> Line:
-        return [*self._label(label), ("".join(f" {cell:>{cells_each}}" for cell in cells), ink)]
+def _outcomes(overview: Overview, total: int) -> Panel:
+    entries = []
+    for each in overview.outcomes[1:]:
+        if each.count or each.name in _TOLD_IF_NONE:
+            entries += _counts([each], total, _OUTCOME_INKS.get(each.name, "live"))
+        if each.inferred:
+            entries.append(sentence(f"inferred in {each.inferred:,}, where none was declared"))
+    if overview.unfinished:
+        entries.append(sentence(f"No figure counts the {overview.unfinished:,} unfinished."))
+    return Panel("Outcomes", entries, f"of {counted(total, 'episode')}")
 
-    def _not_recorded(self, label: str) -> Item:
-        return Item([*self._label(label), (" not recorded", "dim")])
 
-    def reward(self, overview: Overview) -> Section:
-        reward = overview.reward
-        if not overview.histogram:
-            return Section("Reward", "", [_remark("No episode here was scored.")])
-        items = []
-        if reward.failed:
-            counting = f"  {score(reward.mean_with_failed)} counting the {reward.failed:,} failed"
-            items.append(Item([(counting, "warn")], Choice("status:failed")))
-        if overview.unfinished:
-            unfinished = counted(overview.unfinished, "unfinished episode")
-            items.append(_remark(f"No figure here counts {unfinished}."))
-        tallest = max(each.count for each in overview.histogram)
-        for each in overview.histogram:
-            label = self._label(_range((each.low, each.high)))
-            share = f" {each.count:>7,} {each.count / reward.scored:>4.0%}"
-            line = [*label, self._bar(each.count / tallest), (share, "")]
-            items.append(Item(line, Choice(each.filter)))
-        interval = f"95% {interval_text(reward.interval)}" if reward.interval else TOO_FEW
-        tasks = _some_of(reward.tasks, reward.all_tasks)
-        over = f"{reward.scored:,} scored, on {tasks} task{'' if tasks == '1' else 's'}"
-        return Section(f"Reward {score(reward.mean)}, {interval}", over, items)
+def _failures(causes: list[Count]) -> Panel:
+    entries = [
+        Entry(cause.name, [f"{cause.count:,}"], choice=Choice(cause.filter), ink="bad")
+        for cause in causes[:_MOST_ROWS]
+    ]
+    return Panel("Failures", entries + _rest(causes), "by cause")
 
-    def passes(self, overview: Overview) -> Section:
-        if not overview.pass_at_k:
-            return Section("Passes", "", [])
-        is_partial = any(rates.pass_any is None for rates in overview.pass_at_k)
-        cells_each = 14 if is_partial else 9
-        items = [Item(self._row("", ["pass@k", "all@k", "tasks"], "dim", cells_each))]
-        for rates in overview.pass_at_k:
-            cells = [_range(rates.pass_range), _range(rates.pass_all_range)]
-            cells.append(_some_of(rates.groups, rates.all_groups))
-            items.append(Item(self._row(f"k = {rates.k}", cells, cells_each=cells_each)))
-        if is_partial:
-            items.append(_remark("A range: from the unscored rollouts all failing to all passing."))
-        verdicts = [
-            Count(f"{verdict} tasks", count, f"group:{verdict}")
-            for verdict, count in overview.groups.items()
-            if count and verdict != "single"
-        ]
-        items += self.counts(verdicts, sum(overview.groups.values()))
-        return Section("Passes", f"a reward of {PASS_MARK} or more", items)
 
-    def series(self, series: Series) -> Section:
-        means = [point.mean for point in series.points]
-        low, high = min(0.0, *means), max(1.0, *means)
-        by_step = series.axis == "step"
-        shown: Callable[[float], str] = str if by_step else clock
-        if not by_step and series.points[-1].high < 60:
-            shown = duration
-        items = []
-        for point in series.points:
-            label = _range((point.low, point.high), shown)
-            line = [
-                *self._label(f"step {label}" if by_step else label),
-                self._bar((point.mean - low) / (high - low)),
-                (f" {score(point.mean):>7}", ""),
-                (f" of {point.scored:,}", "dim"),
-            ]
-            items.append(Item(line, Choice(point.filter)))
-        if by_step:
-            return Section(f"Reward by step: {series.env}, {series.kind}", "", items)
-        return Section("Reward over time", "by when episodes ended", items if items[1:] else [])
+def _tasks(overview: Overview) -> Panel:
+    judged = sum(overview.groups.values())
+    entries = [
+        Entry(name, _count_cells(count, judged), count / judged, Choice(f"group:{name}"), ink)
+        for name, ink in _VERDICT_INKS.items()
+        if (count := overview.groups[name])
+    ]
+    return Panel("Tasks", entries, "by their rollouts")
 
-    def measures(self, measures: list[MeasureFigures], kind: str, title: str) -> Section:
-        # Names may differ by task, and thousands of lines would bury the other sections.
-        every = [each for each in measures if each.kind == kind]
-        commonest = set(nlargest(_MOST_MEASURES, every, key=lambda each: each.count))
-        chosen = sorted((each for each in every if each in commonest), key=lambda each: each.agent)
-        names_agent = len({each.agent for each in measures}) > 1
-        items = []
-        for each in chosen:
-            if each.name or names_agent:
-                cells = [score(each.mean), score(each.min), score(each.max), f"{each.count:,}"]
-                choice = Choice(f"status:ok {Term(each.field)}", each.field, kind == "metric")
-                items.append(Item(self._row(_measure_label(each, names_agent), cells), choice))
-        if more := len(every) - len(chosen):
-            items.append(_remark(f"… and {more:,} more, which `summary --stats --json` lists"))
-        titles = Item(self._row("", ["mean", "min", "max", "traces"], "dim"))
-        return Section(title, "of the episodes that succeeded", [titles, *items] if items else [])
 
-    def counts(self, counts: list[Count], total: int) -> list[Item]:
-        items = []
-        for each in counts[:_MOST_LINES]:
-            if each.count is None:
-                items.append(self._not_recorded(each.name))
-                continue
-            share = each.count / total
-            figures = f" {each.count:>7,} {share:>4.0%}", "" if each.count else "dim"
-            line = [*self._label(each.name), self._bar(share, "accent"), figures]
-            items.append(Item(line, Choice(each.filter)))
-            if each.inferred:
-                inferred = f"  inferred in {each.inferred:,}, where the harness declared none"
-                items.append(_remark(inferred))
-        return items + _rest(counts)
+def _passes(overview: Overview) -> Panel:
+    is_binary = all(each.low == each.high and each.low in (0, 1) for each in overview.histogram)
+    if is_binary and not overview.pass_at_k[1:]:
+        # It would only repeat the mean reward.
+        return Panel("Passes", [])
+    entries = [
+        Entry(
+            f"k = {rates.k}",
+            (
+                _range(rates.pass_range),
+                _range(rates.pass_all_range),
+                _some_of(rates.groups, rates.all_groups),
+            ),
+            rates.pass_any,
+        )
+        for rates in overview.pass_at_k
+    ]
+    if any(rates.pass_any is None for rates in overview.pass_at_k):
+        entries.append(sentence("A range: from the unscored rollouts all failing to all passing."))
+    remark = f"reward of {PASS_MARK} or more"
+    return Panel("Passes", entries, remark, heads=("pass@k", "all@k", "tasks"))
 
-    def stops(self, stops: list[StopFigures]) -> Section:
-        total = sum(stop.count for stop in stops)
-        items = [Item(self._row("", ["traces", "share", "reward"], "dim"))]
-        for stop in stops[:_MOST_LINES]:
-            cells = [f"{stop.count:,}", f"{stop.count / total:.0%}", score(stop.reward)]
-            items.append(Item(self._row(stop.name, cells), Choice(stop.filter)))
-        return Section("Stops", "of each final trace", items + _rest(stops) if stops else [])
 
-    def tools(self, tools: list[ToolTotals]) -> Section:
-        items = [Item(self._row("", ["episodes", "calls", "errors", "a call", "reward"], "dim"))]
-        for tool in tools[:_MOST_LINES]:
-            seconds = None if tool.seconds is None else tool.seconds / tool.calls
-            cells = [f"{count:,}" for count in (tool.episodes, tool.calls, tool.errors)]
-            cells += [duration(seconds), score(tool.reward)]
-            items.append(Item(self._row(tool.name, cells), Choice(tool.filter)))
-            if tool.errors:
-                basis = ", inferred from its results" if tool.errors_inferred else ""
-                words = f"    ✗ {tool.errors / tool.calls:.0%} of its calls raised{basis}"
-                items.append(
-                    Item([(words, "warn")], Choice(str(Term("toolerror", ":", tool.name))))
-                )
-        return Section("Tools", "of every attempt", items + _rest(tools) if tools else [])
+def _measures(measures: list[MeasureFigures], kind: str, title: str) -> Panel:
+    # Names may differ by task, and thousands of rows would bury the other panels.
+    every = [each for each in measures if each.kind == kind]
+    commonest = set(nlargest(_MOST_MEASURES, every, key=lambda each: each.count))
+    chosen = sorted((each for each in every if each in commonest), key=lambda each: each.agent)
+    names_agent = len({each.agent for each in every}) > 1
+    entries = [
+        Entry(
+            _measure_name(each, names_agent),
+            (score(each.mean), score(each.min), score(each.max), f"{each.count:,}"),
+            each.mean / max(1.0, each.max) if kind == "reward" else None,
+            Choice(f"status:ok {Term(each.field)}", each.field, kind == "metric"),
+        )
+        for each in chosen
+        if each.name or names_agent
+    ]
+    if more := len(every) - len(chosen):
+        entries.append(sentence(f"… and {more:,} more, which `summary --stats --json` lists"))
+    return Panel(title, entries, "without failures", heads=("mean", "min", "max", "traces"))
 
-    def causes(self, causes: list[Count]) -> list[Item]:
-        items = []
-        for cause in causes[:_MOST_LINES]:
-            line = sized([(f"  {cause.count:>6,}  ", ""), (cause.name, "bad")], self._width)
-            items.append(Item(line, Choice(cause.filter)))
-        return items + _rest(causes)
 
-    def spend(self, spend: Spend, episodes: int) -> Section:
-        if spend.input_tokens is None or spend.output_tokens is None:
-            return Section("Spend", "", [_remark("No usage is recorded.")])
+def _counts(counts: list[Count], total: int, ink: str) -> list[Entry]:
+    """What the run's format doesn't record is left out."""
+    return [
+        Entry(each.name, _count_cells(count, total), count / total, Choice(each.filter), ink)
+        for each in counts[:_MOST_ROWS]
+        if (count := each.count) is not None
+    ] + _rest(counts)
 
-        def tokens(count: int | None) -> str:
-            return UNKNOWN if count is None else estimate(count, spend.estimated)
 
-        total = [tokens(spend.input_tokens + spend.output_tokens), _dollars(spend.cost)]
-        wasted = [tokens(spend.wasted_tokens), _dollars(spend.wasted_cost)]
-        items = [
-            Item(self._row("", ["tokens", "cost"], "dim")),
-            Item(self._row("in all", total), Choice("tokens", "tokens")),
-            Item(self._row("  input", [tokens(spend.input_tokens)])),
-            Item(self._row("  output", [tokens(spend.output_tokens)])),
-            Item(self._row("wasted on retries", wasted), Choice("wasted", "wasted")),
-        ]
-        recorded = {"tokens": spend.episodes_with_tokens, "cost": spend.episodes_with_cost}
-        for what, known in recorded.items():
-            if 0 < known < episodes:
-                items.append(_remark(f"Only {known:,} of {episodes:,} episodes recorded {what}."))
-        return Section("Spend", "", items)
+def _stops(stops: list[StopFigures]) -> Panel:
+    total = sum(stop.count for stop in stops)
+    entries = [
+        Entry(
+            stop.name,
+            (*_count_cells(stop.count, total), score(stop.reward)),
+            stop.count / total,
+            Choice(stop.filter),
+        )
+        for stop in stops[:_MOST_ROWS]
+    ]
+    return Panel("Stops", entries + _rest(stops), heads=("traces", "share", "reward"))
 
-    def percentiles(self, overview: Overview) -> Section:
-        items = [Item(self._row("", ["p50", "p90", "p99", "max", "of"], "dim"))]
-        for field, label, cuts, shown in (
+
+def _tools(tools: list[ToolTotals]) -> Panel:
+    are_timed = any(tool.seconds is not None for tool in tools)
+    entries, most = [], max((tool.calls for tool in tools), default=1)
+    for tool in tools[:_MOST_ROWS]:
+        cells = [f"{tool.calls:,}", f"{tool.episodes:,}", score(tool.reward)]
+        if are_timed:
+            cells.append(duration(None if tool.seconds is None else tool.seconds / tool.calls))
+        entries.append(Entry(tool.name, cells, tool.calls / most, Choice(tool.filter)))
+        if tool.errors:
+            basis = ", inferred" if tool.errors_inferred else ""
+            words = f"  ✗ {tool.errors:,} raised ({share(tool.errors, tool.calls)}{basis})"
+            entries.append(sentence(words, "warn", Choice(str(Term("toolerror", ":", tool.name)))))
+    heads = ["calls", "episodes", "reward", *["time"] * are_timed]
+    return Panel("Tools", entries + _rest(tools), "in every attempt", heads=heads)
+
+
+def _spread(title: str, cuts: Percentiles | None, shown: Shown) -> Panel:
+    if cuts is None or sum(each.count > 0 for each in cuts.bins) < _FEWEST_BARS:
+        return Panel(title, [])
+    tallest = max(each.count for each in cuts.bins)
+    entries = [
+        Entry(
+            _range((each.low, each.high), shown),
+            _count_cells(each.count, cuts.count),
+            each.count / tallest,
+            Choice(each.filter) if each.count else None,
+            tick=shown(each.low),
+        )
+        for each in cuts.bins
+    ]
+    remark, scale = f"median {shown(cuts.p50)}", ("0", compact(tallest))
+    return Panel(f"{title} an episode", entries, remark, heads=("episodes", "share"), scale=scale)
+
+
+def _percentiles(overview: Overview) -> Panel:
+    entries = [
+        Entry(
+            name,
+            [*map(shown, (cuts.p50, cuts.p90, cuts.p99, cuts.max))],
+            choice=Choice(f"{field}>={cuts.p90 * (1 - 1e-9):.10g}", field),
+        )
+        for field, name, cuts, shown in (
             ("ttft", "first token", overview.ttft, duration),
             ("latency", "a call", overview.latency, duration),
             ("time", "an episode", overview.time, duration),
             ("turns", "turns", overview.turns, compact),
             ("tokens", "tokens", overview.tokens, compact),
-        ):
-            if cuts is None:
-                items.append(self._not_recorded(label))
-                continue
-            top_tenth = Choice(f"{field}>={cuts.p90 * (1 - 1e-9):.10g}", field)
-            cells = [shown(cut) for cut in (cuts.p50, cuts.p90, cuts.p99, cuts.max)]
-            items.append(Item(self._row(label, [*cells, f"{cuts.count:,}"]), top_tenth))
-        return Section("Time and length", _KEY_HINT, items)
-
-    def phases(self, measures: list[MeasureFigures]) -> Section:
-        phases = [each for each in measures if each.kind == "phase"]
-        names_agent = len({phase.agent for phase in phases}) > 1
-        longest = max((phase.mean for phase in phases), default=0) or 1
-        items = []
-        for phase in phases:
-            label = self._label(_measure_label(phase, names_agent))
-            line = [*label, self._bar(phase.mean / longest), (f" {duration(phase.mean):>7}", "")]
-            items.append(Item(line, Choice(str(Term(phase.field)), phase.field)))
-        return Section("Time by phase", "the mean of a trace", items)
+        )
+        if cuts and (field != "turns" or cuts.max > 1)
+    ]
+    return Panel("Time and length", entries, heads=("p50", "p90", "p99", "max"))
 
 
-def _measure_label(measure: MeasureFigures, names_agent: bool) -> str:
+def _spend(spend: Spend, episodes: int) -> Panel:
+    if spend.input_tokens is None or spend.output_tokens is None:
+        return Panel("Spend", [])
+    total, has_cost = spend.input_tokens + spend.output_tokens, spend.cost is not None
+
+    def row(name: str, tokens: int, cost: float | None, field: str, ink: str = "live") -> Entry:
+        cells = [estimate(tokens, spend.estimated), *([] if cost is None else [money(cost)])]
+        return Entry(name, cells, tokens / max(1, total), Choice(field, field), ink)
+
+    entries = [
+        row("in all", total, spend.cost, "tokens"),
+        row("input", spend.input_tokens, None, "input_tokens"),
+        row("output", spend.output_tokens, None, "output_tokens"),
+    ]
+    if wasted := spend.wasted_tokens:
+        entries.append(row("wasted on retries", wasted, spend.wasted_cost, "wasted", "warn"))
+    for what, known in (("tokens", spend.episodes_with_tokens), ("cost", spend.episodes_with_cost)):
+        if 0 < known < episodes:
+            entries.append(sentence(f"Only {known:,} of {episodes:,} episodes recorded {what}."))
+    return Panel("Spend", entries, heads=["tokens", *["cost"] * has_cost])
+
+
+def _phases(measures: list[MeasureFigures]) -> Panel:
+    phases = [each for each in measures if each.kind == "phase" and each.max > 0]
+    names_agent = len({phase.agent for phase in phases}) > 1
+    longest = max((phase.mean for phase in phases), default=0) or 1
+    entries = [
+        Entry(
+            _measure_name(phase, names_agent),
+            [duration(phase.mean)],
+            phase.mean / longest,
+            Choice(str(Term(phase.field)), phase.field),
+        )
+        for phase in phases
+    ]
+    return Panel("Time by phase", entries if entries[1:] else [], "mean of a trace")
+
+
+def _measure_name(measure: MeasureFigures, names_agent: bool) -> str:
     name = measure.name or "(all parts)"
     return f"{measure.agent} {name}" if names_agent else name
 
 
-def _dollars(cost: float | None) -> str:
-    return UNKNOWN if cost is None else money(cost)
+def _count_cells(count: int, total: int) -> tuple[str, str]:
+    return f"{count:,}", share(count, total)
 
 
-def _rest(counts: Sized) -> list[Item]:
-    more = len(counts) - _MOST_LINES
-    return [_remark(f"… and {more:,} more")] if more > 0 else []
-
-
-def _remark(text: str) -> Item:
-    return Item([(f"  {text}", "dim")])
+def _rest(counts: Sized) -> list[Entry]:
+    more = len(counts) - _MOST_ROWS
+    return [sentence(f"… and {more:,} more")] if more > 0 else []
 
 
 def _some_of(some: int, total: int) -> str:
     return f"{total:,}" if some == total else f"{some:,} of {total:,}"
 
 
-def _range(ends: tuple[float, float], shown: Callable[[float], str] = score) -> str:
+def _range(ends: tuple[float, float], shown: Shown = score) -> str:
     return " to ".join(dict.fromkeys(map(shown, ends)))

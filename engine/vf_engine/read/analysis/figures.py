@@ -119,6 +119,8 @@ class Percentiles(Struct, frozen=True):
     p99: float
     max: float
     count: int
+    bins: list[Bin]
+    """How the episodes are spread. Empty for a figure of calls."""
 
 
 class Overview(Struct, frozen=True):

@@ -1,14 +1,15 @@
 """Works out a run's statistics."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain, pairwise
-from math import ceil, fsum
+from math import ceil, floor, fsum, isfinite
 
 from vf_engine.events.records import Usage
 from vf_engine.read.analysis import figures
 from vf_engine.read.analysis.content.readings import TOOLS
+from vf_engine.read.analysis.curves.axis import round_size
 from vf_engine.read.analysis.fields import FLAGS, NUMBERS
 from vf_engine.read.analysis.figures import Bin, Count, PassRates, Point, Series
 from vf_engine.read.analysis.groups import VERDICTS, Group, Verdict, groups_holding, groups_of
@@ -24,6 +25,7 @@ from vf_engine.read.store.rows import Row
 
 OVERVIEW_NEEDS = MEASUREMENTS | Needs.of(TOOLS)
 _BINS = 10
+_SPREAD_BINS = 20
 _MOST_STEPS = 20
 """Bars in one series. More steps than that are merged."""
 
@@ -60,6 +62,12 @@ def overview_of(chosen: Sequence[Row], scope: Scope) -> Steps[figures.Overview]:
     measured = [row.measurements for row in rows if row.measurements]
     ttft = yield from _percentiles(chain.from_iterable(each.first_tokens for each in measured))
     latency = yield from _percentiles(chain.from_iterable(each.latencies for each in measured))
+
+    def spread(name: str) -> Steps[figures.Percentiles | None]:
+        finished = [Term("status", ":", "ok,failed")] if len(rows) < len(chosen) else []
+        values = map(NUMBERS[name].reader(scope), rows)
+        return _percentiles(values, lambda known: _spread(known, name, finished))
+
     return figures.Overview(
         unfinished=len(chosen) - len(rows),
         groups=verdicts,
@@ -76,9 +84,9 @@ def overview_of(chosen: Sequence[Row], scope: Scope) -> Steps[figures.Overview]:
         spend=spend,
         ttft=ttft,
         latency=latency,
-        time=(yield from _percentiles(map(NUMBERS["time"].reader(scope), rows))),
-        turns=(yield from _percentiles(map(NUMBERS["turns"].reader(scope), rows))),
-        tokens=(yield from _percentiles(map(NUMBERS["tokens"].reader(scope), rows))),
+        time=(yield from spread("time")),
+        turns=(yield from spread("turns")),
+        tokens=(yield from spread("tokens")),
     )
 
 
@@ -298,10 +306,31 @@ def _spend(rows: list[Row], scope: Scope) -> figures.Spend:
     )
 
 
-def _percentiles(values: Iterable[float | None]) -> Steps[figures.Percentiles | None]:
+def _spread(known: list[float], name: str, terms: list[Term]) -> list[Bin]:
+    """Of sorted values, in bins of a round width. The last takes in the longest hundredth."""
+    low, high = known[0], percentile(known, 0.99)
+    if not (isfinite(high - low) and high - low > 1e-6 * abs(high)):
+        return []
+    is_whole = NUMBERS[name].unit != "seconds"
+    bins = min(_SPREAD_BINS, max(_BINS, len(known) // 4))
+    size = round_size(max((high - low) / bins, 1 if is_whole else 1e-3))
+    starts = [round(n * size, 9) for n in range(floor(low / size), floor(high / size) + 1)]
+    edges = starts[1:]
+    cuts = [0, *(bisect_left(known, edge) for edge in edges), len(known)]
+    ends = [*(edge - is_whole for edge in edges), known[-1]]
+    return [
+        Bin(start, end, cuts[n + 1] - cuts[n], spelled([*terms, *_within(name, edges, n)]))
+        for n, (start, end) in enumerate(zip(starts, ends, strict=True) if edges else ())
+    ]
+
+
+def _percentiles(
+    values: Iterable[float | None], binned: Callable[[list[float]], list[Bin]] | None = None
+) -> Steps[figures.Percentiles | None]:
     known = sorted([value for value in values if value is not None])
     yield
     if not known:
         return None
     p50, p90, p99, most = (percentile(known, share) for share in (0.5, 0.9, 0.99, 1.0))
-    return figures.Percentiles(p50=p50, p90=p90, p99=p99, max=most, count=len(known))
+    bins = binned(known) if binned else []
+    return figures.Percentiles(p50=p50, p90=p90, p99=p99, max=most, count=len(known), bins=bins)

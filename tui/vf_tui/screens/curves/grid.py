@@ -10,7 +10,8 @@ from textual.message import Message
 from vf_engine.read.analysis.curves.axis import Axis
 from vf_engine.read.analysis.curves.charts import Chart
 from vf_tui.keys import bind
-from vf_tui.render.charts import Legend, Plot, View, extent, side_by_side
+from vf_tui.render.charts import Legend, Plot, View, extent
+from vf_tui.render.frames import side_by_side
 from vf_tui.render.lines import Line
 from vf_tui.widgets.bars import Bar
 

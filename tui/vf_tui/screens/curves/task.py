@@ -13,7 +13,8 @@ from vf_engine.read.analysis.curves.charts import Chart, Point, Series
 from vf_engine.read.analysis.numbers import mean
 from vf_engine.read.store.rows import Row
 from vf_tui.keys import bind
-from vf_tui.render.charts import Legend, Plot, View, side_by_side, value_text
+from vf_tui.render.charts import Legend, Plot, View, value_text
+from vf_tui.render.frames import side_by_side
 from vf_tui.render.lines import Line
 from vf_tui.render.numbers import score
 from vf_tui.render.prompts import Prompts

@@ -1,4 +1,4 @@
-"""The run's statistics. Choosing a line lists the episodes behind it."""
+"""The run's statistics as a dashboard. Choosing a bar lists the episodes behind it."""
 
 from collections.abc import Iterator
 
@@ -6,62 +6,72 @@ from textual import on
 from textual.app import ComposeResult
 
 from vf_engine import jsonio
+from vf_engine.jsonio import Json
 from vf_engine.read.analysis.figures import Overview
 from vf_engine.read.analysis.overview import OVERVIEW_NEEDS, overview_of
 from vf_tui.keys import bind
-from vf_tui.render import bodies
-from vf_tui.render.blocks import Block, fixed, heading, note
-from vf_tui.render.overview import Choice, overview_sections, overview_text
-from vf_tui.render.workers import WORKER_COLUMNS, blockers_text, worker_rows
+from vf_tui.render.lines import Line, fitting, spread
+from vf_tui.render.numbers import counted
+from vf_tui.render.overview import overview_panels, overview_text
+from vf_tui.render.panels import Entry, Panel
+from vf_tui.render.workers import workers_panel
 from vf_tui.rest import Rest
 from vf_tui.screens.common.base import Hint, RunScreen
 from vf_tui.screens.common.job import Job
 from vf_tui.screens.common.run_header import title_line
 from vf_tui.screens.common.sharing import copy
+from vf_tui.screens.overview.dashboard import Dashboard
+from vf_tui.screens.overview.settings import SettingsScreen
 from vf_tui.screens.parts.filtering import Filtering
 from vf_tui.watched import Watched
 from vf_tui.widgets.bars import Bar
-from vf_tui.widgets.page_view import PageView
+
+_SETTINGS = "Settings"
+_TELLING_SETTINGS = ("sampling", "max_turns", "rollouts", "args", "env", "model")
+_MOST_SETTINGS = 6
+_LONGEST_SETTING = 34
 
 
 class OverviewScreen(RunScreen):
     BINDINGS = [
         *Filtering.BINDINGS,
-        bind("escape,h,left,o", "dismiss", "Back", name="back"),
+        bind("escape,o", "dismiss", "Back", name="back"),
+        bind("dollar_sign", "settings", "Show the run's settings"),
         bind("y", "copy", "Copy the overview"),
     ]
-    AUTO_FOCUS = "PageView"
-    DEFAULT_CSS = "OverviewScreen PageView { height: 1fr; }"
+    AUTO_FOCUS = "Dashboard"
 
     def __init__(self, watched: Watched) -> None:
         super().__init__(watched)
         watched.wants_measurements = True
-        self._view = PageView()
-        filtering = Filtering(self, results=self._view)
+        self.dashboard = Dashboard()
+        filtering = Filtering(self, results=self.dashboard)
         self.filter_bar, self.parts = filtering.bar, [filtering]
-        self._title = Bar(
-            lambda width: [title_line(watched.reader, "Overview", width)], paper="bar"
-        )
+        self._bars = [
+            Bar(lambda width: [title_line(watched.reader, "Overview", width)], paper="bar"),
+            Bar(self._under_cursor),
+            self.footer(),
+        ]
         self._figures: Overview | None = None
         self._job = Job(watched, Rest(times=6, at_least=1.0))
-        settings = jsonio.pretty(watched.reader.settings())
-        self._settings = heading("settings", "Settings", bodies.json_body(settings))
-        if settings == "{}":
-            self._settings = heading("settings", "Settings", None, "none are saved with this run")
+        self._settings = _settings_panel(watched.reader.settings())
 
     def compose(self) -> ComposeResult:
-        yield from (self._title, self.filter_bar, self._view, self.footer())
+        title, *below = self._bars
+        yield from (title, self.filter_bar, self.dashboard, *below)
 
     def on_mount(self) -> None:
         self.filter_bar.apply()
 
-    def on_resize(self) -> None:
-        self._show()
-
     def hints(self) -> Iterator[Hint]:
-        yield from (("activate", "list these episodes"), ("dismiss", "back"), ("filter", "filter"))
+        if stop := self.dashboard.stop:
+            if stop.box.panel.title == _SETTINGS:
+                yield "choose", "all settings"
+            elif stop.spot.entry.choice:
+                yield "choose", "episodes"
+            yield "panel(1)", "panel"
+        yield from (("filter", "filter"), ("dismiss", "back"))
         yield from (Filtering.STEP_HINT, Filtering.KIND_HINT)
-        yield "copy", "copy"
 
     @property
     def is_busy(self) -> bool:
@@ -79,39 +89,79 @@ class OverviewScreen(RunScreen):
     def tick(self) -> None:
         self.watched.select()
         if not self._figures:
-            self._view.show([note("reading", self._job.problem or self.watched.reading_words())])
+            self.dashboard.notice = [(self._job.problem or self.watched.reading_words(), "dim")]
+            self.dashboard.redraw()
         self.filter_bar.redraw()
-        self._title.redraw()
+        self._redraw()
+
+    @on(Dashboard.Moved)
+    def _redraw(self) -> None:
+        for bar in self._bars:
+            bar.redraw()
 
     def _work(self) -> Iterator[None]:
         yield from OVERVIEW_NEEDS.meet(self.watched.scope)
         self._figures = yield from overview_of(self.watched.selection.rows, self.watched.scope)
 
     def _show(self) -> None:
-        if not self._figures:
-            return
-        blocks: list[Block] = []
-        for title, remark, items in overview_sections(self._figures, self.size.width - 2):
-            blocks.append(heading(title, title, None, remark))
-            blocks += [
-                Block((title, place), body=fixed([line]), gap=False, opens=choice)
-                for place, (line, choice) in enumerate(items)
-            ]
-        if rows := worker_rows(self.watched.store):
-            table, blockers = bodies.table(WORKER_COLUMNS, rows), blockers_text(self.watched.store)
-            blocks.append(heading("workers", "Workers", table, blockers))
-        self._view.show([*blocks, self._settings])
+        if self._figures:
+            panels = overview_panels(self._figures)
+            extra = workers_panel(self.watched.store), self._settings
+            self.dashboard.notice = [("No episode here has finished.", "dim")]
+            self.dashboard.show([*panels, *(each for each in extra if panels and each.entries)])
 
-    @on(PageView.Opened)
-    def _chosen(self, event: PageView.Opened) -> None:
-        choice = event.target
-        assert isinstance(choice, Choice)
-        selection = self.watched.selection
-        selection.add_terms(choice.filter)
-        if choice.sort:
-            selection.sort, selection.descending = choice.sort, choice.descending
-        self.dismiss()
+    def _under_cursor(self, width: int) -> list[Line]:
+        """A bar's figures, which a chart has no room for, and the filter that it stands for."""
+        if (stop := self.dashboard.stop) is None:
+            return []
+        entry, parts = stop.spot.entry, list[tuple[int, Line]]()
+        if stop.spot.is_upright:
+            parts.append((0, [(entry.name, "strong")]))
+            for head, cell in zip(stop.box.panel.heads, entry.cells, strict=True):
+                parts.append((1, [(f"{head} ", "dim"), (cell, "")]))
+        if entry.choice:
+            parts.append((2, [("filter ", "dim"), (entry.choice.filter, "accent")]))
+        below = self.dashboard.panels_below
+        more = f" ↓ {counted(below, 'more panel')} " if below else ""
+        return [spread([(" ", ""), *fitting(parts, width - len(more) - 1)], [(more, "dim")], width)]
+
+    @on(Dashboard.Chosen)
+    def _chosen(self) -> None:
+        if (stop := self.dashboard.stop) is None:
+            return
+        if stop.box.panel.title == _SETTINGS:
+            self.action_settings()
+        elif choice := stop.spot.entry.choice:
+            selection = self.watched.selection
+            selection.add_terms(choice.filter)
+            if choice.sort:
+                selection.sort, selection.descending = choice.sort, choice.descending
+            self.dismiss()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if action == "settings":
+            return bool(self._settings.entries)
+        return super().check_action(action, parameters)
+
+    def action_settings(self) -> None:
+        self.app.push_screen(SettingsScreen(self.watched))
 
     def action_copy(self) -> None:
         if self._figures:
             copy(self.app, overview_text(self._figures), "the overview")
+
+
+def _settings_panel(settings: Json) -> Panel:
+    """A few short ones, those first that most often explain a result."""
+    every = jsonio.dotted(settings)
+    texts = {key: jsonio.inline(value).strip('"') for key, value in every.items()}
+    short = [
+        key
+        for key, text in texts.items()
+        if every[key] != [] and len(key + text) < _LONGEST_SETTING
+    ]
+    short.sort(key=lambda key: [word not in key for word in _TELLING_SETTINGS])
+    entries = [Entry(key, [texts[key]], ink="dim") for key in short[:_MOST_SETTINGS]]
+    if more := len(every) - len(entries):
+        entries.append(Entry("…", [f"{more:,} more"], ink="dim"))
+    return Panel(_SETTINGS, entries)

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from math import floor, log10
 from typing import Literal
 
 from vf_engine.read.analysis.groups import Group, groups_of
@@ -13,6 +14,12 @@ _MOST_BINS = 60
 _LEAST_A_BIN = 4
 _SECONDS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21_600, 86_400)
 _ROWS_A_STEP = 5000
+
+
+def round_size(least: float) -> float:
+    """The smallest of 1, 2, 5, 10, 20 and so on, in either direction, that is at least that."""
+    power: float = 10.0 ** floor(log10(least))
+    return next(power * times for times in (1, 2, 5, 10) if power * times >= least * (1 - 1e-9))
 
 
 @dataclass(frozen=True)
