@@ -53,8 +53,9 @@ def test_each_bar_of_a_spread_finds_exactly_its_episodes():
     reader = open_run(write("results.jsonl", *rows))
     reader.catch_up(float("inf"))
     rows, scope = selected(reader, None, OVERVIEW_NEEDS)
-    bins = finish(overview_of(rows, scope)).time.bins
-    assert len(bins) > 5 and sum(each.count for each in bins) == 300
+    time = finish(overview_of(rows, scope)).time
+    bins = time.bins
+    assert len(bins) > 5 and sum(each.count for each in bins) == time.count
     for each in bins:
         assert len(filters.select(rows, parse(each.filter), scope)) == each.count
 
@@ -89,7 +90,9 @@ def test_the_arrows_reach_every_entry_and_keep_it_in_view(replay, drive):
         await ui.type("G", "$")
         assert "Settings" in ui.lines[0] and '"model": "scripted"' in ui.text
 
-    drive(replay().app(), script, size=(160, 45))
+    run = replay()
+    write("outputs/demo/config.json", {"model": "scripted"})
+    drive(run.app(), script, size=(160, 45))
 
 
 def test_the_cursor_stays_on_its_entry_as_the_run_goes_on(replay, drive):

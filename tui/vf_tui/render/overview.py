@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sized
 from heapq import nlargest
 
+from vf_engine.read.analysis.causes import error_line
 from vf_engine.read.analysis.figures import (
     Count,
     MeasureFigures,
@@ -16,7 +17,7 @@ from vf_engine.read.analysis.figures import (
 from vf_engine.read.analysis.groups import Verdict
 from vf_engine.read.analysis.numbers import PASS_MARK, share
 from vf_engine.read.analysis.terms import Term
-from vf_tui.render.lines import plain
+from vf_tui.render.lines import Span, plain
 from vf_tui.render.marks import FULL, PARTIAL, ZERO, reward_mark
 from vf_tui.render.numbers import (
     TOO_FEW,
@@ -47,9 +48,9 @@ Shown = Callable[[float], str]
 
 
 def overview_panels(overview: Overview) -> list[Panel]:
-    """None of them is empty, and there are none until an episode has finished."""
+    """None of them is empty."""
     if not (total := overview.outcomes[0].count):
-        return []
+        return [Panel("Outcomes", [sentence("No episode here has finished.")])]
     panels = [
         _reward(overview),
         *map(_series, sorted(overview.over_time, key=lambda series: series.kind == "eval")),
@@ -77,9 +78,14 @@ def overview_text(overview: Overview) -> str:
     for panel in overview_panels(overview):
         title = f"{panel.title} {panel.figure}".strip()
         lines = table_body(panel, _TEXT_CELLS).lines
-        rows = (f"  {plain(line)}".replace("▁", " ").rstrip() for line in lines)
+        rows = (f"  {plain([*map(_without_guides, line)])}".rstrip() for line in lines)
         paragraphs.append("\n".join([" · ".join(filter(None, (title, panel.remark))), *rows]))
-    return "\n\n".join(map(clean, paragraphs)) or "No episode here has finished."
+    return "\n\n".join(map(clean, paragraphs))
+
+
+def _without_guides(span: Span) -> Span:
+    """Tracks and leaders need a faint ink, which plain text doesn't have."""
+    return (" " * len(span[0]), "") if span[1] == "faint" else span
 
 
 def _reward(overview: Overview) -> Panel:
@@ -154,10 +160,15 @@ def _outcomes(overview: Overview, total: int) -> Panel:
 
 def _failures(causes: list[Count]) -> Panel:
     entries = [
-        Entry(cause.name, [f"{cause.count:,}"], choice=Choice(cause.filter), ink="bad")
+        Entry(
+            error_line(cause.example or cause.name),
+            [f"{cause.count:,}"],
+            choice=Choice(cause.filter),
+            ink="bad",
+        )
         for cause in causes[:_MOST_ROWS]
     ]
-    return Panel("Failures", entries + _rest(causes), "by cause")
+    return Panel("Failures", entries + _rest(causes), "one of each kind")
 
 
 def _tasks(overview: Overview) -> Panel:
@@ -175,6 +186,7 @@ def _passes(overview: Overview) -> Panel:
     if is_binary and not overview.pass_at_k[1:]:
         # It would only repeat the mean reward.
         return Panel("Passes", [])
+    is_partial = any(rates.pass_any is None for rates in overview.pass_at_k)
     entries = [
         Entry(
             f"k = {rates.k}",
@@ -183,11 +195,11 @@ def _passes(overview: Overview) -> Panel:
                 _range(rates.pass_all_range),
                 _some_of(rates.groups, rates.all_groups),
             ),
-            rates.pass_any,
+            None if is_partial else rates.pass_any,
         )
         for rates in overview.pass_at_k
     ]
-    if any(rates.pass_any is None for rates in overview.pass_at_k):
+    if is_partial:
         entries.append(sentence("A range: from the unscored rollouts all failing to all passing."))
     remark = f"reward of {PASS_MARK} or more"
     return Panel("Passes", entries, remark, heads=("pass@k", "all@k", "tasks"))

@@ -76,6 +76,8 @@ class Count(Struct, frozen=True, omit_defaults=True):
     """None if the run's format doesn't record it."""
     filter: str
     inferred: int | None = None
+    example: str | None = None
+    """Of a cause, one of its errors as it was recorded."""
 
 
 class StopFigures(Struct, frozen=True):

@@ -26,6 +26,7 @@ from vf_engine.read.store.rows import Row
 OVERVIEW_NEEDS = MEASUREMENTS | Needs.of(TOOLS)
 _BINS = 10
 _SPREAD_BINS = 20
+_ERRORS_A_STEP = 500
 _MOST_STEPS = 20
 """Bars in one series. More steps than that are merged."""
 
@@ -54,7 +55,7 @@ def overview_of(chosen: Sequence[Row], scope: Scope) -> Steps[figures.Overview]:
     stops = _stops(rows)
     yield
     tools = yield from tool_totals(rows, scope)
-    causes = Counter(cause_of(row.error or "?") for row in rows if row.standing == "failed")
+    causes = yield from _causes(rows)
     errors = _error_types(rows)
     yield
     spend = _spend(rows, scope)
@@ -79,8 +80,8 @@ def overview_of(chosen: Sequence[Row], scope: Scope) -> Steps[figures.Overview]:
         outcomes=outcomes,
         stops=stops,
         tools=tools,
-        causes=_counts(causes, "cause", "="),
-        errors=_counts(errors, "error", ":"),
+        causes=causes,
+        errors=errors,
         spend=spend,
         ttft=ttft,
         latency=latency,
@@ -276,15 +277,27 @@ def _stops(rows: list[Row]) -> list[figures.StopFigures]:
     ]
 
 
-def _error_types(rows: list[Row]) -> Counter[str]:
+def _causes(rows: list[Row]) -> Steps[list[Count]]:
+    errors = Counter(row.error or "?" for row in rows if row.standing == "failed")
+    counts, examples = Counter[str](), dict[str, str]()
+    for place, (error, times) in enumerate(errors.most_common()):
+        counts[cause := cause_of(error)] += times
+        examples.setdefault(cause, error)
+        if not place % _ERRORS_A_STEP:
+            yield
+    return [
+        Count(cause, count, str(Term("cause", "=", cause)), example=examples[cause])
+        for cause, count in counts.most_common()
+    ]
+
+
+def _error_types(rows: list[Row]) -> list[Count]:
     errors: Counter[str] = Counter()
     for shape, times in Counter(row.measurements.shape for row in rows if row.measurements).items():
         errors.update(dict.fromkeys(sorted(shape.errors), times))
-    return errors
-
-
-def _counts(counts: Counter[str], key: str, sign: str) -> list[Count]:
-    return [Count(name, count, str(Term(key, sign, name))) for name, count in counts.most_common()]
+    return [
+        Count(name, count, str(Term("error", ":", name))) for name, count in errors.most_common()
+    ]
 
 
 def _spend(rows: list[Row], scope: Scope) -> figures.Spend:

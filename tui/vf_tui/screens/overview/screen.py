@@ -107,8 +107,7 @@ class OverviewScreen(RunScreen):
         if self._figures:
             panels = overview_panels(self._figures)
             extra = workers_panel(self.watched.store), self._settings
-            self.dashboard.notice = [("No episode here has finished.", "dim")]
-            self.dashboard.show([*panels, *(each for each in extra if panels and each.entries)])
+            self.dashboard.show([*panels, *(each for each in extra if each.entries)])
 
     def _under_cursor(self, width: int) -> list[Line]:
         """A bar's figures, which a chart has no room for, and the filter that it stands for."""
