@@ -16,7 +16,7 @@ from vf_engine.run.config.base import FlagText
 from vf_engine.run.config.layers import overlay
 from vf_engine.run.config.validation import flag
 
-_ALIASES = {
+ALIASES = {
     "m": "model",
     "n": "select.limit",
     "s": "select.shuffle",
@@ -107,7 +107,7 @@ def _take_values(key: str, rest: deque[str]) -> list[str]:
         if words and (not may_be_a_list or rest[0].startswith("@")):
             break
         words.append(rest.popleft())
-    if not words and key in _ALIASES.values():
+    if not words and key in ALIASES.values():
         raise InputError(f"{flag(key)} needs a value")
     return words
 
@@ -117,7 +117,7 @@ def _setting(name: str) -> str:
     for part in name.split("."):
         parts.append(part if parts and parts[-1] in _NAMED_FREELY else part.replace("-", "_"))
     key = ".".join(parts)
-    return _ALIASES.get(key, key)
+    return ALIASES.get(key, key)
 
 
 def _value(word: str) -> Any:
@@ -153,7 +153,7 @@ def read_config_file(path: Path) -> Json:
         raise InputError(f"{path} is not valid {kind}: {error}") from None
     if not isinstance(settings, dict):
         raise InputError(f"{path} must hold a table of settings")
-    for alias, key in _ALIASES.items():
+    for alias, key in ALIASES.items():
         table_name, _, name = alias.rpartition(".")
         table = settings.get(table_name) if table_name else settings
         if isinstance(table, dict) and name in table:
