@@ -10,22 +10,18 @@ from vf_tui.cli.where import named_rows, selected
 RUN_FLAGS = "It also takes `vf-tui run`'s flags, such as -o, --run.name and --no-tui."
 
 
-def parse_own(
-    parser: ArgumentParser, arguments: list[str], *, switches: set[str], valued: set[str]
-) -> tuple[Namespace, list[str]]:
+def parse_own(parser: ArgumentParser, arguments: list[str]) -> tuple[Namespace, list[str]]:
     """The command's own arguments, and the rest. argparse alone would take the value of one of
     `run`'s flags for an episode, and a reply that begins with a dash for a flag."""
+    # argparse has no public list of a parser's options.
+    options = parser._option_string_actions
     own: list[str] = []
     rest: list[str] = []
     words, is_after_run_flag = iter(arguments), False
     for word in words:
-        name = word.partition("=")[0]
-        if name in valued:
-            value = None if "=" in word else next(words, None)
+        if option := options.get(word.partition("=")[0]):
+            value = None if "=" in word or option.nargs == 0 else next(words, None)
             own.append(word if value is None else f"{word}={value}")
-            is_after_run_flag = False
-        elif word in (*switches, "-h", "--help"):
-            own.append(word)
             is_after_run_flag = False
         elif word.startswith(("-", "@")) or is_after_run_flag:
             rest.append(word)

@@ -157,9 +157,13 @@ def blame(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}{place}"
 
 
-def exported_class(module: ModuleType, base: type) -> Any:
+def exported_classes(module: ModuleType) -> list[type]:
     exports = (getattr(module, name, None) for name in getattr(module, "__all__", ()))
-    found = [item for item in exports if isinstance(item, type) and issubclass(item, base)]
+    return [item for item in exports if isinstance(item, type)]
+
+
+def exported_class(module: ModuleType, base: type) -> Any:
+    found = [cls for cls in exported_classes(module) if issubclass(cls, base)]
     if len(found) > 1:
         names = ", ".join(item.__name__ for item in found)
         raise InputError(f"{module.__name__} exports {names}; keep one {base.__name__} in __all__")

@@ -1,5 +1,7 @@
 """The whole of a run's settings."""
 
+import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +21,11 @@ from vf_engine.run.config.client import ClientConfig
 from vf_engine.run.config.env import EnvConfig
 from vf_engine.run.config.sampling import SamplingConfig
 from vf_engine.run.config.selection import SelectConfig
+
+
+def new_run_name(about: str) -> str:
+    """Fit for a folder, and unlike any other."""
+    return re.sub(r"[^\w.+-]", "-", about)[:200] + f"--{os.urandom(4).hex()}"
 
 
 class RunNameConfig(BaseConfig):

@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 
 def require_sdk() -> None:
     if find_spec("mcp") is None:
-        raise InputError("mcpServers needs the MCP SDK; install the extra: pip install '.[mcp]'")
+        raise InputError(
+            "mcpServers needs the MCP SDK; install it with: pip install mcp (the `mcp` extra)"
+        )
 
 
 @asynccontextmanager

@@ -5,10 +5,12 @@ from typing import Any
 
 from vf_engine.errors import InputError
 from vf_engine.run.authoring.taskset import Taskset
+from vf_engine.run.authoring.verifiers_only import base_name
 from vf_engine.run.config.importing import (
     BUILT_IN_TASKSETS,
     HOW_TO_INSTALL,
     exported_class,
+    exported_classes,
     import_plugin,
     required_class,
     ships_with_verifiers,
@@ -34,11 +36,8 @@ def is_written_on_verifiers(taskset_id: str) -> bool:
             )
         return True
     module = taskset_module(taskset_id)
-    exports = (getattr(module, name, None) for name in getattr(module, "__all__", ()))
     return not exported_class(module, Taskset) and any(
-        ancestor.__module__.startswith("verifiers.v1") and ancestor.__name__ == "Taskset"
-        for item in exports
-        for ancestor in getattr(item, "__mro__", ())
+        base_name(cls, "verifiers.v1", ("Taskset",)) for cls in exported_classes(module)
     )
 
 

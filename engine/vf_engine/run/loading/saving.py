@@ -1,12 +1,9 @@
 """A loaded config as the name and the settings that its run is saved under."""
 
-import os
-import re
-
 from vf_engine.jsonio import Json
 from vf_engine.redaction.settings import without_secrets
 from vf_engine.run.config.agent import AgentConfig
-from vf_engine.run.config.run import RunConfig
+from vf_engine.run.config.run import RunConfig, new_run_name
 
 
 def _agents(config: RunConfig) -> dict[str, AgentConfig]:
@@ -17,7 +14,7 @@ def default_run_name(config: RunConfig) -> str:
     ids = (agent.harness.id for agent in _agents(config).values() if agent.harness)
     harnesses = dict.fromkeys(name.rpartition("/")[2].removesuffix(".py") for name in ids)
     parts = (config.env.env_id, config.model.replace("/", "--"), "+".join(harnesses))
-    return re.sub(r"[^\w.+-]", "-", "--".join(parts).lower())[:200] + f"--{os.urandom(4).hex()}"
+    return new_run_name("--".join(parts).lower())
 
 
 def resolved_settings(config: RunConfig) -> Json:

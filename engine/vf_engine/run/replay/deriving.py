@@ -1,6 +1,7 @@
 """What a replay, a rescore or a fork of a saved run plays, and with which settings."""
 
 import os
+import re
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 from itertools import count
@@ -143,7 +144,9 @@ def _derived(
         raise InputError(f"--resume: to go on with a {derivation.kind}, use `vf-tui run --resume`")
     saved = read_config_file(parent.folder.config)
     home = Path(given.get("output_dir", folder.parent)).expanduser().absolute()
-    name = _free_name(home, f"{folder.name}--{derivation.kind}")
+    # A replay of `run--replay-1` is `run--replay-2`.
+    stem = re.sub(rf"--{derivation.kind}-\d+$", "", folder.name)
+    name = _free_name(home, f"{stem}--{derivation.kind}")
     placed = {
         "output_dir": str(home),
         "run": {"name": name, "dir": None, **as_dict(given.get("run"))},

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import os
-import re
 import signal
 import socket
 from collections.abc import Callable
@@ -23,6 +22,7 @@ from vf_engine.redaction.redactor import Redactor
 from vf_engine.redaction.settings import argument_secrets, masked, url_secrets
 from vf_engine.run.authoring.trace import new_id
 from vf_engine.run.calls.services import EpisodeServices
+from vf_engine.run.config.run import new_run_name
 from vf_engine.run.runner.admission import RunAdmission
 from vf_engine.run.runner.base import BaseRun
 from vf_engine.run.runner.budget import Budget
@@ -197,12 +197,11 @@ class Tap(BaseRun):
 
 def _start_of(config: TapConfig, program: Program | None) -> ev.RunStarted:
     env = program.name if program else "any program"
-    slug = re.sub(r"[^\w.+-]", "-", f"{ev.TAP}--{env}" if program else ev.TAP)[:200]
     return ev.RunStarted(
         format=ev.FORMAT_VERSION,
         time=time(),
         id=new_id(),
-        name=config.run.name or f"{slug}--{os.urandom(4).hex()}",
+        name=config.run.name or new_run_name(f"{ev.TAP}--{env}" if program else ev.TAP),
         env=env,
         agents={},
         concurrency=None,

@@ -14,16 +14,6 @@ kept beside the run's notes, as the field label.NAME. An episode that has one is
 It takes these of `vf-tui run`'s flags: -m MODEL, --client.*, --sampling.*, -c (16),
 --call-retries, --max-cost, --max-run-tokens, and -o FOLDER to keep the calls as runs.
 The endpoint is never taken from RUN."""
-_SWITCHES = {
-    "--follow",
-    "--replace",
-    "--retry-unknown",
-    "--dry-run",
-    "--json",
-    "--no-tui",
-    "--schema",
-}
-_VALUED = {"--name", "--answer", "--where", "--window", "-n"}
 
 
 def _options(arguments: list[str]) -> tuple[Namespace, list[str]]:
@@ -50,7 +40,7 @@ def _options(arguments: list[str]) -> tuple[Namespace, list[str]]:
     parser.add_argument("--dry-run", action="store_true", help="print the host and an estimate")
     parser.add_argument("--no-tui", action="store_true", help="the output is always plain")
     add_json(parser, "the totals, or the estimate, as one JSON object")
-    options, flags = parse_own(parser, arguments, switches=_SWITCHES, valued=_VALUED)
+    options, flags = parse_own(parser, arguments)
     if options.n is not None and (options.n < 1 or options.follow):
         raise InputError("-n takes a number from 1, and doesn't go with --follow")
     return options, flags

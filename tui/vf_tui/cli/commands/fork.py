@@ -30,8 +30,7 @@ def _options(arguments: list[str]) -> tuple[Namespace, list[str]]:
     parser.add_argument("--every-turn", action="store_true", help="K episodes from each turn")
     for flag, (value, meaning) in _TEXTS.items():
         parser.add_argument(flag, metavar=value, help=meaning)
-    valued = {"--turn", *_TEXTS}
-    options, flags = parse_own(parser, arguments, switches={"--every-turn"}, valued=valued)
+    options, flags = parse_own(parser, arguments)
     if (options.turn is None) != options.every_turn:
         parser.error("give either --turn N or --every-turn")
     return options, flags

@@ -7,8 +7,8 @@ from vf_tui.cli.where import add_where
 from vf_tui.launching.setups import Replay
 
 _PURPOSE = f"""\
-Run today's env in full, tools included, as a new run. Each request that RUN recorded gets its
-recorded reply. At any other, the episode fails as Diverged.
+Play your current env in full, tools included, as a new run. Each request that RUN recorded gets
+its recorded reply. At any other, the episode fails as Diverged.
 {RUN_FLAGS}"""
 _SWITCHES = {
     "--live": "go on against the model from the first difference",
@@ -24,7 +24,7 @@ def main(arguments: list[str]) -> int:
     add_where(parser, "only these episodes")
     for switch, meaning in _SWITCHES.items():
         parser.add_argument(switch, action="store_true", help=meaning)
-    options, flags = parse_own(parser, arguments, switches={*_SWITCHES}, valued={"--where"})
+    options, flags = parse_own(parser, arguments)
     if options.watch and options.check:
         parser.error("--watch never ends, so it has no status for --check")
     episodes = chosen_episodes(options.path, options.episodes, options.where)

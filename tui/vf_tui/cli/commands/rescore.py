@@ -7,7 +7,7 @@ from vf_tui.cli.where import add_where
 from vf_tui.launching.setups import Replay
 
 _PURPOSE = f"""\
-Run today's rewards and metrics on RUN's saved transcripts and state, as a new run.
+Run your current rewards and metrics on RUN's saved transcripts and state, as a new run.
 No agent or tool runs.
 {RUN_FLAGS}"""
 
@@ -19,6 +19,6 @@ def main(arguments: list[str]) -> int:
     parser.add_argument(
         "--live", action="store_true", help="let a reward make a model call that wasn't recorded"
     )
-    options, flags = parse_own(parser, arguments, switches={"--live"}, valued={"--where"})
+    options, flags = parse_own(parser, arguments)
     episodes = chosen_episodes(options.path, [], options.where)
     return launch(flags, Replay("rescore", options.path.absolute(), episodes, options.live))

@@ -7,23 +7,21 @@ from typing import Any
 from vf_engine.run.authoring.reachable import ReachableCode, offered_to
 from vf_engine.run.authoring.task import AnyTask
 from vf_engine.run.authoring.verifiers_only import check_class, check_data, check_decorators
-from vf_engine.run.config.importing import taskset_module
+from vf_engine.run.config.importing import exported_classes, taskset_module
 from vf_engine.run.config.run import RunConfig
 from vf_engine.run.envs.base import Env
-from vf_engine.run.loading.classes import harness_class
+from vf_engine.run.rollout.harness import Harness
 from vf_engine.run.rollout.rollout import describe_task
 from vf_engine.run.rollout.scoring import task_hooks
 
 
 def check_exports(config: RunConfig) -> None:
     """Before anything is built. An Env of verifiers' would otherwise be passed over."""
-    module = taskset_module(config.env.taskset.id)
-    for name in getattr(module, "__all__", ()):
-        if inspect.isclass(exported := getattr(module, name, None)):
-            check_class(exported)
+    for cls in exported_classes(taskset_module(config.env.taskset.id)):
+        check_class(cls)
 
 
-def check_env(config: RunConfig, env: Env[Any], tasks: Iterable[AnyTask]) -> None:
+def check_env(env: Env[Any], harnesses: Iterable[Harness[Any]], tasks: Iterable[AnyTask]) -> None:
     """Raises InputError."""
     one_of_each: dict[tuple[type, type], AnyTask] = {}
     for task in tasks:
@@ -43,7 +41,6 @@ def check_env(config: RunConfig, env: Env[Any], tasks: Iterable[AnyTask]) -> Non
                 code.read_function(hook.function, offered_to(hook.function))
     code.read_class(type(env.taskset), env.taskset.config)
     code.read_class(type(env), env.config)
-    for name in config.env.agent_defaults():
-        harness = getattr(config.env, name).harness
-        code.read_class(harness_class(harness.id), harness)
+    for harness in harnesses:
+        code.read_class(type(harness), harness.config)
     code.check_members()

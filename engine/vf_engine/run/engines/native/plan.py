@@ -54,7 +54,7 @@ class NativePlan(Plan):
             self._env = env_class(config.env.id, taskset_id)(config.env)
             selection = self._env.taskset.select(config.select)
             self.tasks = selected_tasks(selection, selection.INFINITE, taskset_id)
-            check_env(config, self._env, self.tasks)
+            check_env(self._env, harnesses.values(), self.tasks)
         self._loaded = LoadedEnv(self._env, agents, harnesses)
         self.specs = {name: agent.spec for name, agent in agents.items()}
         self.default_name = default_run_name(config)

@@ -21,7 +21,7 @@ from vf_engine.run.config.sampling import SamplingConfig
 from vf_engine.run.config.validation import validated
 from vf_engine.run.engines.base import OtherEngineConfig, Plan
 from vf_engine.run.engines.verifiers.internals.names import EvalConfig, harness_config_type, vf
-from vf_engine.run.engines.verifiers.plan import VerifiersPlan
+from vf_engine.run.engines.verifiers.plan import VerifiersPlan, tables_in
 from vf_engine.run.loading.settings import named_taskset, table_at
 
 _ONLY_OURS = {
@@ -134,14 +134,9 @@ def _layer(sampling: BaseModel | None) -> Json:
 
 def _keep_primes_key_home(config: Any) -> None:
     """verifiers sends $PRIME_API_KEY to any URL that names no other key. Here no key is sent."""
-    if isinstance(config, list):
-        for member in config:
-            _keep_primes_key_home(member)
-    elif isinstance(config, BaseModel):
-        fields = vars(config)
-        is_named = "api_key_var" in config.model_fields_set
+    for table in tables_in(config):
+        fields, is_named = vars(table), "api_key_var" in table.model_fields_set
         if fields.get("api_key_var") == PRIME_KEY and not (
             is_named or is_prime(fields["base_url"])
         ):
-            setattr(config, "api_key_var", "")  # noqa: B010
-        _keep_primes_key_home(list(fields.values()))
+            setattr(table, "api_key_var", "")  # noqa: B010

@@ -7,6 +7,8 @@ from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
+from pydantic import BaseModel
+
 from vf_engine.events.records import AgentSpec, Source
 from vf_engine.events.types import RunStarted
 from vf_engine.jsonio import Json
@@ -163,7 +165,7 @@ def _spec(config: EvalConfig, name: str, layers: dict[Source, Json]) -> AgentSpe
 def _redactor(config: EvalConfig, public: Iterable[str]) -> Redactor:
     """For every client and harness in the config, a judge's included."""
     secrets, private = [], []
-    for table in _tables(config):
+    for table in tables_in(config):
         if isinstance(table, BaseClientConfig):
             headers = resolve_headers(table)
             secrets.append(resolve_api_key(table))
@@ -174,9 +176,10 @@ def _redactor(config: EvalConfig, public: Iterable[str]) -> Redactor:
     return Redactor(secrets, public, private)
 
 
-def _tables(config: Any) -> Iterator[Any]:
-    yield config
-    members = config if isinstance(config, list) else getattr(config, "__dict__", {}).values()
-    for member in members:
-        if isinstance(member, list) or hasattr(member, "model_fields_set"):
-            yield from _tables(member)
+def tables_in(config: object) -> Iterator[BaseModel]:
+    """It, and every config that is nested in it."""
+    if isinstance(config, BaseModel):
+        yield config
+        config = [*vars(config).values()]
+    for member in config if isinstance(config, list) else ():
+        yield from tables_in(member)

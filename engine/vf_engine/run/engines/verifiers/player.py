@@ -31,7 +31,7 @@ from vf_engine.run.engines.verifiers.traces import (
 AnyEpisode: TypeAlias = vf.Episode[Any, Any, Any]
 OnTrace = Callable[[AnyTrace], None] | None
 _SWEEP_SECONDS = 0.25
-_player: ContextVar["VerifiersPlayer | None"] = ContextVar("playing", default=None)
+_player: ContextVar["VerifiersPlayer | None"] = ContextVar("player", default=None)
 
 
 def _fail_unscored(episode: AnyEpisode) -> None:

@@ -12,13 +12,14 @@ logger = logging.getLogger(__name__)
 class Slowness:
     def __init__(self) -> None:
         self._logged: set[str] = set()
-        self._shown: set[str] = set()
+        self._is_explained = False
 
     def explain(self, why: str) -> None:
-        """Once in the log, and once as the run's caveat if it holds an episode up."""
+        """Each goes in the log. The first that holds an episode up becomes the run's caveat, since
+        later ones tend to follow from it."""
         if why not in self._logged:
             self._logged.add(why)
             logger.warning("%s", why)
-        if why not in self._shown and (owner := playing.get()) and owner.recorder:
-            self._shown.add(why)
+        if not self._is_explained and (owner := playing.get()) and owner.recorder:
+            self._is_explained = True
             owner.recorder.services.events.publish(RecordingFailed(time(), why))

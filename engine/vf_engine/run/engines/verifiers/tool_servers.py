@@ -42,7 +42,7 @@ _LONGEST_LINE = 1 << 20
 class ToolServers:
     def __init__(self, forks: ForkServer | None) -> None:
         self._forks = forks
-        self._slowness = Slowness()
+        self._slowness = forks.slowness if forks else Slowness()
         self._copying: set[asyncio.Task[None]] = set()
 
     async def serve(

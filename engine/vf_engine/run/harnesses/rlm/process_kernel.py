@@ -4,7 +4,6 @@ import asyncio
 import codecs
 import contextlib
 import os
-import signal
 import socket
 import sys
 from collections.abc import AsyncIterator, Callable
@@ -13,6 +12,7 @@ from pathlib import Path
 from vf_engine import jsonio
 from vf_engine.jsonio import Json
 from vf_engine.run.authoring.trace import new_id
+from vf_engine.run.calls.children import kill_group
 from vf_engine.run.harnesses.rlm.kernel import Kernel, KernelLost, KernelSetup
 
 _WORKER = Path(__file__).with_name("worker.py")
@@ -47,8 +47,7 @@ async def start(setup: KernelSetup) -> AsyncIterator[Kernel]:
             with contextlib.closing(writer):
                 yield _ProcessKernel(process, reader, writer, setup)
         finally:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
+            kill_group(process.pid)
             # Bounded, because a child that left the group could hold the pipe open.
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(process.communicate(), 1)

@@ -82,14 +82,14 @@ class ForkServer:
         self._numbers = count(1)
         self._fault: str | None = None
         """Why it can't be started."""
-        self._slowness = Slowness()
+        self.slowness = Slowness()
 
     async def can_start(self, variables: dict[str, str]) -> bool:
         """Whether a fork would be like a new process with these. Waits for the server."""
         needed = _read_at_start(variables)
         if differing := {name for name, _ in needed.items() ^ self._at_start.items()}:
             names = ", ".join(f"${name}" for name in sorted(differing))
-            self._slowness.explain(f"slow: a process with its own {names} {_OWN_PATH}")
+            self.slowness.explain(f"slow: a process with its own {names} {_OWN_PATH}")
             return False
         if self._process is None:
             if self._ready.is_set() and not self._fault:
@@ -97,7 +97,7 @@ class ForkServer:
                 self._listening = asyncio.create_task(self._run(self._ready))
             await self._ready.wait()
         if self._fault:
-            self._slowness.explain(
+            self.slowness.explain(
                 f"slow: forking failed ({self._fault}), so each process {_OWN_PATH}"
             )
         return self._process is not None
