@@ -112,3 +112,9 @@ def test_the_digest_follows_what_is_hidden():
     redactor.learn(["hunter2"])
     assert redactor.digest == Redactor(["hunter2", KEY]).digest
     assert len({*digests, redactor.digest}) == 3
+
+
+def test_a_scheme_and_an_id_are_no_pieces():
+    redactor, record = Redactor([f"Bearer {KEY}", KEY]), {"id": f"call_{KEY[:4]}"}
+    assert redactor.error('the scheme must be "Bearer"') == 'the scheme must be "Bearer"'
+    assert redactor.values(record) == record

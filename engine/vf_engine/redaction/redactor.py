@@ -76,6 +76,7 @@ class Redactor:
         self._values: set[str] = set()
         self._short: list[str] = []
         self._long: list[Ends] = []
+        self._long_in_labels: list[Ends] = []
         self._long_in_diagnostics: list[Ends] = []
         self._encoded: list[bytes] = []
         self._signs: set[bytes] = set()
@@ -96,11 +97,11 @@ class Redactor:
         self._short = [secret for secret in spellings if len(secret) < _LONG]
         long = [secret for secret in spellings if len(secret) >= _LONG]
         self._long = [telling_ends(key, _PIECE_IN_TRANSCRIPTS) for key in long]
-        # An error isn't data, so there even a piece that reads as a word is hidden.
-        self._long_in_diagnostics = [
-            telling_ends(ends.key, SHORTEST_PIECE) if looks_random(ends.key) else ends
-            for ends in self._long
+        # Readers go by labels, such as ids, so a short piece that one holds by chance is left.
+        self._long_in_labels = [
+            Ends(key, key[:_PIECE_IN_TRANSCRIPTS], key[-_PIECE_IN_TRANSCRIPTS:]) for key in long
         ]
+        self._long_in_diagnostics = [*map(_in_diagnostics, self._long)]
         self._encoded = [secret.encode(errors="surrogatepass") for secret in spellings]
         self.longest = max(map(len, self._encoded), default=0)
         self._signs = _signs_of(
@@ -180,7 +181,7 @@ class Redactor:
 
     def _label(self, value: Any) -> Any:
         if isinstance(value, str):
-            return _hidden(value, _spans(value, [], self._long, _PIECE_IN_TRANSCRIPTS))
+            return _hidden(value, _spans(value, [], self._long_in_labels, _PIECE_IN_TRANSCRIPTS))
         if isinstance(value, list):
             return [self._label(item) for item in value]
         return self.values(value)
@@ -235,6 +236,12 @@ def _is_authored(key: str, value: Any) -> bool:
     """Whether an env chose the names of the fields inside. A saved task has a hash beside them."""
     is_task_data = key == "task" and isinstance(value, dict) and "hash" not in value
     return is_task_data or key in ("info", "data")
+
+
+def _in_diagnostics(ends: Ends) -> Ends:
+    """An error isn't data, so there a bare key's piece counts even if it reads as a word."""
+    is_bare = looks_random(ends.key) and " " not in ends.key
+    return telling_ends(ends.key, SHORTEST_PIECE) if is_bare else ends
 
 
 def _signs_of(pieces: Iterable[str]) -> set[bytes]:
