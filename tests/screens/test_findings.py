@@ -39,8 +39,8 @@ def test_a_search_becomes_a_filter_with_its_share_and_its_reward(maze, drive):
         assert f"tool errors ~{count('toolerror')}" in user.text
         assert "~1 tool error" in user.cursor_line
         await user.type("f", "no exit", "enter")
-        assert re.search(r"0·1 +0.00 turn \d+ +assistant", user.cursor_line)
-        await user.type("F")
+        assert re.search(r"0·1 +0.00 +\d+ +assistant", user.cursor_line)
+        await user.type("/")
         some = count('said:"no exit"')
         assert "said:/no exit/" in user.text
         assert f"{some} of 120 ({some / 120:.0%}) · reward 0.00 against 0." in user.text
@@ -126,7 +126,7 @@ def test_a_label_leads_to_its_quote_and_is_confirmed_or_corrected(maze, drive):
         assert "gave_up: yes · model-labelled" in user.text
         assert "not in the transcript: “I give up”" in user.text
         await user.type(".")
-        assert "on 1 of 1" in " ".join(line[24:].strip() for line in user.lines)
+        assert "on 1 of 1" in " ".join(line.strip() for line in user.lines)
         await user.type("V", "J", "enter")
         assert "This maze has no exit." in user.cursor_line
 

@@ -66,7 +66,7 @@ def test_tabs_episodes_and_back(replay, drive):
         await ui.press("enter")
         for key, words in zip(
             "23456",
-            ("POST http", "env default", "Compacts at", "Nothing was retried", "Rewards"),
+            ("POST    http", "env default", "Compacts at", "Nothing was retried", "Rewards"),
             strict=True,
         ):
             await ui.press(key)
@@ -165,7 +165,7 @@ def test_copying_and_saving(replay, drive, tmp_path):
         await ui.press("w w 1 g J y")
         assert ui.app.clipboard.startswith("The variable `ledger`")
         await ui.press("Y")
-        assert "agent_completed" in ui.app.clipboard
+        assert "reward 1.00" in ui.app.clipboard
 
     drive(run.app(), script)
     assert [json.loads(path.read_text()) for path in tmp_path.glob("t0r0-request-?.json")] == [
@@ -197,6 +197,7 @@ def test_the_mouse(replay, drive):
         await click(ui, "▸ system")
         assert "▾ system" in ui.text
         await click(ui, "2 Req")
+        await click(ui, "tab tree")
         await click(ui, "turn 3")
         assert "› turn 3" in ui.text
         await click(ui, "esc back")

@@ -16,8 +16,8 @@ MEANINGS = {
     "open what is under the cursor": "choose activate",
     "left, or back": "left back switch-pane",
     "right, or in": "right open switch-pane",
-    "the next pane": "switch-pane down",
-    "the previous pane": "switch-pane up",
+    "the next pane": "switch-pane down next-block",
+    "the previous pane": "switch-pane up previous-block",
     "further left": "scroll-left far-left",
     "further right": "scroll-right far-right",
     "the previous part": "previous-turn previous-step previous-log",
@@ -57,10 +57,10 @@ def test_a_key_has_one_meaning():
 
 
 def test_an_action_has_the_same_key_everywhere():
-    first_keys = defaultdict(set)
+    keys_of = defaultdict(list)
     for name, keys in BOUND:
-        first_keys[name].add(keys.split(",")[0])
-    assert not {name: keys for name, keys in first_keys.items() if len(keys) > 1}
+        keys_of[name].append(set(keys.split(",")))
+    assert not {name: keys for name, keys in keys_of.items() if not set.intersection(*keys)}
 
 
 def test_the_table_lists_each_action_once():

@@ -38,7 +38,7 @@ def test_hostile_text_is_literal_and_harmless_on_every_tab(play, server, drive, 
         for keys in ("", "enter", "m", "2", "[", "4", "5", "6"):
             await ui.press(keys)
             assert not set(RAW) & set(ui.text)
-            assert (SHOWN if keys not in ("m", "[") else "[/x] a[0]") in ui.text
+            assert (SHOWN if keys in ("", "enter", "2") else "[/x] a[0]") in ui.text
             assert keys != "m" or "<answer>7</answer>" in ui.text
         await ui.press("3 Y")
         assert '"[/x]\\u001b"' in ui.text and "[/m]" in ui.text

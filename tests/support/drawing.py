@@ -16,7 +16,7 @@ def draw_every_tab(run, rows=None):
         threads = [each for trace in detail.traces.values() for each in trace.threads.values()]
         for place in [*map(Place, threads)] or [None]:
             for tab in TABS:
-                if update := pages.update(tab, place, False, True):
+                if update := pages.update(tab, place, is_loaded=True):
                     page.replace(update[0])
                     assert update[0] and page.end
                     assert all(page.clamp(page.start_of(n)) for n in range(len(update[0])))

@@ -21,7 +21,9 @@ from vf_tui.screens.findings.screen import FindingsScreen
 from vf_tui.screens.log.screen import LogScreen
 from vf_tui.screens.log.stack import StackScreen
 from vf_tui.screens.monitor.screen import MonitorScreen
+from vf_tui.screens.overview.dashboard import Dashboard
 from vf_tui.screens.overview.screen import OverviewScreen
+from vf_tui.screens.overview.settings import SettingsScreen
 from vf_tui.screens.search.screen import SearchScreen
 from vf_tui.screens.side_by_side.original import BesideOriginalScreen
 from vf_tui.screens.side_by_side.screen import SideBySideScreen
@@ -44,6 +46,7 @@ SCREENS = (
     PairsScreen,
     RunTableScreen,
     OverviewScreen,
+    SettingsScreen,
     GroupsScreen,
     EpisodeScreen,
     BesideOriginalScreen,
@@ -55,7 +58,11 @@ SCREENS = (
     TokensScreen,
 )
 """Every screen that has keys of its own."""
-VIEWS: dict[type[Widget], type[Widget]] = {CurvesScreen: ChartGrid, TokensScreen: TokenView}
+VIEWS: dict[type[Widget], type[Widget]] = {
+    CurvesScreen: ChartGrid,
+    OverviewScreen: Dashboard,
+    TokensScreen: TokenView,
+}
 """Of the screens that have neither a list nor a page."""
 _SPELLINGS = {
     "esc": "escape",

@@ -5,6 +5,7 @@ from collections.abc import Hashable
 
 from vf_engine import jsonio
 from vf_engine.events.messages import Message, WireToolCall
+from vf_engine.jsonio import Json
 from vf_tui.render import bodies
 from vf_tui.render.blocks import Block, Body, prose
 from vf_tui.render.lines import Line, Span
@@ -41,7 +42,7 @@ def text_block(
     )
 
 
-def _starts_folded(role: str, text: str) -> bool:
+def starts_folded(role: str, text: str) -> bool:
     if role == "system":
         return len(text) > _LONG_SYSTEM_CHARS or is_long(text)
     return is_long(text) if role == "tool" else len(text) > _LONG_PROMPT_CHARS
@@ -52,7 +53,7 @@ def message_block(
 ) -> Block:
     role = message.role
     text = message.full_text if role == "assistant" else message.text
-    folded = _starts_folded(role, text)
+    folded = starts_folded(role, text)
     head: Line = [(role, "strong")]
     if remark:
         words, ink = remark
@@ -60,6 +61,9 @@ def message_block(
     body = bodies.markdown(text) if styled and role != "tool" else None
     block = text_block(key, head, text, ROLE_INKS.get(role, "dim"), body=body, folded=folded)
     block.images = tuple(message.images)
+    if role == "system" and folded:
+        # It is the same in every episode, and would push the task off a small screen.
+        block.peek = 1
     return block
 
 
@@ -73,20 +77,40 @@ def content_block(key: Hashable, text: str, *, styled: bool) -> Block:
     return text_block(key, [("assistant", "strong")], text, "live", body=body)
 
 
-def tool_call_block(key: Hashable, call: WireToolCall, *, styled: bool) -> Block:
-    head: Line = [("→ ", "live"), (call.name, "strong")]
+def _parsed(call: WireToolCall) -> Json | None:
     try:
         arguments = json.loads(call.arguments) if len(call.arguments) < _MAX_PARSED_CHARS else None
     except (ValueError, RecursionError):
-        arguments = None
-    if not isinstance(arguments, dict):
-        return text_block(key, head, call.arguments, "live")
-    if isinstance(source := arguments.get("code"), str) and len(arguments) == 1:
-        return text_block(key, head, source, "live", body=bodies.code(source) if styled else None)
-    shown = "\n".join(
+        return None
+    return arguments if isinstance(arguments, dict) else None
+
+
+def _lone_code(arguments: Json | None) -> str | None:
+    source = arguments.get("code") if arguments and len(arguments) == 1 else None
+    return source if isinstance(source, str) else None
+
+
+def arguments_text(call: WireToolCall) -> str:
+    if (arguments := _parsed(call)) is None:
+        return call.arguments
+    if (source := _lone_code(arguments)) is not None:
+        return source
+    lines = (
         f"{name}:\n{value}"
         if isinstance(value, str) and "\n" in value
         else f"{name}: {jsonio.inline(value)}"
         for name, value in arguments.items()
     )
-    return text_block(key, head, call.arguments, "live", body=prose(shown or "(no arguments)"))
+    return "\n".join(lines) or "(no arguments)"
+
+
+def tool_call_block(key: Hashable, call: WireToolCall, *, styled: bool) -> Block:
+    head: Line = [("→ ", "live"), (call.name, "strong")]
+    arguments = _parsed(call)
+    if (source := _lone_code(arguments)) is not None:
+        return text_block(key, head, source, "live", body=bodies.code(source) if styled else None)
+    if arguments is not None:
+        return text_block(key, head, call.arguments, "live", body=prose(arguments_text(call)))
+    if call.arguments.startswith("{") and len(call.arguments) < _MAX_PARSED_CHARS:
+        head.append((" · not valid JSON", "warn"))
+    return text_block(key, head, call.arguments, "live")

@@ -9,6 +9,7 @@ from vf_engine.read.analysis.turn_summaries import TurnSummary
 from vf_tui.render.lines import Line, plain, sized
 
 _CHARS = 300
+_CELLS_FOR_BOTH = 30
 _MOST_PARSED_CHARS = 20_000
 
 
@@ -41,11 +42,13 @@ def turn_line(turn: TurnSummary, width: int, repeats: Sequence[TurnSummary] = ()
     elif turn.repeats_itself:
         line.append((" ∞" if calls else "∞", "warn"))
     said = _arguments(calls[0]) if calls else start_of(turn.reply.text or turn.reply.reasoning)
-    if turn.results:
+    room = width - len(plain(line))
+    shows_result = turn.results and room >= _CELLS_FOR_BOTH
+    if shows_result:
         # Long arguments must leave room for the result.
-        said = plain(sized([(said, "")], max(8, (width - len(plain(line))) // 2))).rstrip()
+        said = plain(sized([(said, "")], room // 2)).rstrip()
     line.append((f" {said}" if line and said else said, "dim"))
-    if turn.results:
+    if shows_result:
         ink = "bad" if turn.has_tool_error else "dim"
         line += [(" → ", "faint"), (start_of(turn.results[0].text), ink)]
     return line

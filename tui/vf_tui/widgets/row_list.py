@@ -72,7 +72,9 @@ class RowList(Widget, Generic[ItemT], can_focus=True):
         size = max(1, height * height // count) if last_top else 0
         start = self._top * (height - size) // last_top if last_top else 0
         # Looked up once for the frame, not for each line.
-        self._frame = painter_of(self.app), width, range(start, start + size), self.has_focus
+        # One that can't take the focus is moved from the input above it.
+        is_active = self.has_focus or not self.can_focus
+        self._frame = painter_of(self.app), width, range(start, start + size), is_active
         return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:

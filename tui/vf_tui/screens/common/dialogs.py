@@ -108,8 +108,7 @@ class Picker(Dialog[str]):
             "Enter takes it as typed: a path, or a term." if takes_any_text else "Nothing matches."
         )
         self._known: dict[str, str] = {}
-        hint: Line = [("↑↓ move · enter chooses · esc goes back", "dim")]
-        self._bar = InputBar(label, self.PLACEHOLDER, lambda _: hint)
+        self._bar = InputBar(label, self.PLACEHOLDER, lambda width: [("─" * width, "faint")])
         self._list: RowList[str] = RowList(self.line, empty)
         self._list.can_focus = False
 
@@ -118,7 +117,9 @@ class Picker(Dialog[str]):
         return [*sized([(name, "strong")], cells), (self._known[name], "dim")]
 
     def compose(self) -> ComposeResult:
-        yield Vertical(self._bar, self._list)
+        with Vertical() as frame:
+            frame.border_subtitle = "↑↓ move · enter chooses · esc goes back"
+            yield from (self._bar, self._list)
 
     def on_mount(self) -> None:
         self.look_again()

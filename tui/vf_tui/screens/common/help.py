@@ -2,6 +2,7 @@
 
 from functools import partial
 from itertools import groupby, zip_longest
+from math import ceil
 
 from textual.app import ComposeResult
 from textual.screen import ModalScreen
@@ -23,7 +24,7 @@ _MARKS: dict[Span, str] = {
     ("–", ""): "none, or not known",
 }
 _COLUMN_CELLS, _NAMED_COLUMN_CELLS, _MOST_COLUMNS = 37, 72, 3
-_GUTTER = 2
+_GUTTER, _KEY_CELLS = 2, 5
 
 Entry = tuple[Line, Line]
 """Keys or a mark, and what that means."""
@@ -61,32 +62,41 @@ class HelpScreen(ModalScreen[None]):
             title: entries(list(offers))
             for title, offers in groupby(self._offers, lambda offer: offer.section)
         }
-        sections["Marks"] = [([mark], [(meaning, "")]) for mark, meaning in _MARKS.items()]
         cells = _NAMED_COLUMN_CELLS if self._shows_names else _COLUMN_CELLS
-        draw = partial(self._columns, sections, cells)
+        draw = partial(_page, sections, cells)
         self._view.show([Block("keys", body=Drawn(draw))], fresh=True)
 
-    def _columns(
-        self, sections: dict[str, list[Entry]], least_cells: int, layout: Layout, width: int
-    ) -> list[Line]:
-        """Each section goes to the shortest column, so that the first ones are at the top."""
-        count = max(1, min(_MOST_COLUMNS, width // least_cells))
-        cells = (width - _GUTTER * (count - 1)) // count
-        columns: list[list[Line]] = [[] for _ in range(count)]
-        for title, entries in sections.items():
-            column = min(columns, key=len)
-            column += [[]] if column else []
-            column += _section_lines(title, entries, layout, cells)
-        gutter = (" " * _GUTTER, "")
-        return [
-            [span for line in row for span in (gutter, *sized(line or [], cells))][1:]
-            for row in zip_longest(*columns)
-        ]
+
+def _page(
+    sections: dict[str, list[Entry]], least_cells: int, layout: Layout, width: int
+) -> list[Line]:
+    """Each section goes to the shortest column, so that the first ones are at the top."""
+    count = max(1, min(_MOST_COLUMNS, width // least_cells))
+    cells = (width - _GUTTER * (count - 1)) // count
+    columns: list[list[Line]] = [[] for _ in range(count)]
+    for title, entries in sections.items():
+        min(columns, key=len).extend([_rule(title, cells), *_lines(entries, layout, cells), []])
+    marks: list[Entry] = [([mark], [(meaning, "")]) for mark, meaning in _MARKS.items()]
+    each = ceil(len(marks) / count)
+    legend = [_lines(marks[at : at + each], layout, cells) for at in range(0, len(marks), each)]
+    return [*_beside(columns, cells), _rule("Marks", width), *_beside(legend, cells)]
 
 
-def _section_lines(title: str, entries: list[Entry], layout: Layout, width: int) -> list[Line]:
-    lines: list[Line] = [[(f"{title} ", "strong"), ("─" * (width - len(title) - 1), "faint")]]
-    margin = max(4, *(width_of(keys) for keys, _ in entries)) + 1
+def _beside(columns: list[list[Line]], cells: int) -> list[Line]:
+    gutter = (" " * _GUTTER, "")
+    return [
+        [span for line in row for span in (gutter, *sized(line or [], cells))][1:]
+        for row in zip_longest(*columns)
+    ]
+
+
+def _rule(title: str, width: int) -> Line:
+    return [(f"{title} ", "strong"), ("─" * (width - len(title) - 1), "faint")]
+
+
+def _lines(entries: list[Entry], layout: Layout, width: int) -> list[Line]:
+    lines: list[Line] = []
+    margin = max(_KEY_CELLS, *(width_of(keys) for keys, _ in entries)) + 1
     for keys, meaning in entries:
         first, *more = layout.wrap(meaning, width - margin)
         lines.append([*sized(keys, margin), *first])

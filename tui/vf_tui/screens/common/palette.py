@@ -8,7 +8,7 @@ from vf_tui.screens.common.dialogs import Picker
 from vf_tui.screens.common.offers import Offer
 
 _KEY_CELLS = 6
-_UNLISTED = {"command-palette", "choose", "activate"}
+_UNLISTED = {"command-palette", "choose", "activate", "open", "back"}
 _FILLERS = {"a", "an", "the", "this", "that", "to", "of", "my", "it", "is", "did", "how", "i", "do"}
 
 

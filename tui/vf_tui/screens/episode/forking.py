@@ -6,7 +6,7 @@ from vf_engine.read.analysis.forks import forkable_traces
 from vf_engine.read.formats.journal.run import JournalRun
 from vf_engine.read.store.recorded import RecordedRequest
 from vf_tui.keys import bind
-from vf_tui.screens.common.base import Part
+from vf_tui.screens.common.base import Hint, Part
 from vf_tui.screens.common.question import Question
 from vf_tui.screens.episode.sharing import EpisodeOnScreen
 from vf_tui.screens.launch.starting import NOT_RECORDED, TAPPED
@@ -25,6 +25,11 @@ class Forking(Part):
     ) -> None:
         super().__init__(watched)
         self._episode, self._turn_on_screen, self._copy_curl = episode, turn_on_screen, copy_curl
+
+    def hints(self) -> list[Hint]:
+        run = self.watched.reader
+        is_possible = isinstance(run, JournalRun) and not run.store.started.is_tapped
+        return [("fork", "fork")] if is_possible else []
 
     def action_fork(self) -> None:
         if request := self._turn_on_screen():

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from vf_engine.read.store.episode import EpisodeDetail
 from vf_engine.read.store.recorded import RecordedRequest, RecordedTrace, Thread
-from vf_tui.render.activity import TRUNCATED
 from vf_tui.render.lines import Span
+from vf_tui.render.marks import CANCELLED, FAILED, RUNNING, UNSCORED, reward_mark
 
 Address = tuple[int, int, int | None]
 """A trace, a thread and a request, by number. It outlasts an episode's being read again."""
@@ -70,23 +70,15 @@ def main_place(detail: EpisodeDetail) -> Place | None:
     return Place(best.root) if best else None
 
 
-def trace_mark(trace: RecordedTrace) -> Span:
-    outcome = trace.outcome
-    if outcome is None:
-        return "●", "live"
+def thread_mark(thread: Thread, full: float = 1.0) -> Span:
+    """`full` is the run's full reward, which a sub-agent has no use for."""
+    if thread.number:
+        return RUNNING if thread.end is None else FAILED if thread.end.error else UNSCORED
+    if (outcome := thread.trace.outcome) is None:
+        return RUNNING
     if outcome.stop == "cancelled":
-        return "⊘", "dim"
-    if not outcome.ok:
-        return "✗", "bad"
-    return TRUNCATED if outcome.truncated else ("✓", "ok")
-
-
-def thread_mark(thread: Thread) -> Span:
-    if thread.number == 0:
-        return trace_mark(thread.trace)
-    if thread.end is None:
-        return "●", "live"
-    return ("✗", "bad") if thread.end.error else ("✓", "ok")
+        return CANCELLED
+    return reward_mark(outcome.reward, full) if outcome.ok else FAILED
 
 
 def trace_name(trace: RecordedTrace) -> str:

@@ -1,7 +1,6 @@
 """One episode: its tree beside a tab."""
 
 from collections.abc import Callable, Hashable, Iterator
-from time import monotonic
 
 from textual import on
 from textual.app import ComposeResult
@@ -9,32 +8,25 @@ from textual.containers import Horizontal
 
 from vf_engine.read.analysis.labels import Quote
 from vf_engine.read.analysis.patterns import Pattern, escaped
-from vf_engine.read.store.episode import EpisodeDetail
 from vf_engine.read.store.recorded import RecordedRequest
 from vf_engine.read.store.rows import Row
 from vf_tui.keys import bind
+from vf_tui.render.gists import Gists
 from vf_tui.render.lines import Line
 from vf_tui.screens.common.base import Hint, RunScreen
-from vf_tui.screens.common.sharing import tell
 from vf_tui.screens.episode.forking import Forking
 from vf_tui.screens.episode.header import episode_title, tab_buttons
-from vf_tui.screens.episode.places import (
-    Place,
-    latest_place,
-    main_place,
-    place_at,
-    request_at,
-    same_place,
-)
+from vf_tui.screens.episode.hints import reading_hints
+from vf_tui.screens.episode.places import Place, request_at
 from vf_tui.screens.episode.reply.part import Replying
 from vf_tui.screens.episode.reviewing import Reviewing
+from vf_tui.screens.episode.selection import Selection
 from vf_tui.screens.episode.sharing import Sharing
 from vf_tui.screens.episode.skimming import Skimming
 from vf_tui.screens.episode.tabs.tab import Tab, TranscriptLayout
-from vf_tui.screens.episode.tabs.table import TABS, EpisodePages
-from vf_tui.screens.episode.tabs.transcript import compaction_key, turn_key
-from vf_tui.screens.episode.tree import EpisodeTree, Node
-from vf_tui.screens.episode.tree_keys import TreeKeys
+from vf_tui.screens.episode.tabs.table import TABS, TRANSCRIPT, EpisodePages
+from vf_tui.screens.episode.tabs.transcript import turn_key
+from vf_tui.screens.episode.tree_pane import TreePane
 from vf_tui.screens.episode.turning import Turning
 from vf_tui.screens.parts.marking import Marking
 from vf_tui.screens.parts.replaying import Replaying
@@ -47,11 +39,7 @@ from vf_tui.widgets.find_bar import FindBar
 from vf_tui.widgets.page_view import PageView
 from vf_tui.widgets.row_list import RowList
 
-_TRANSCRIPT = TABS["transcript"]
-"""Links lead to it, and its cursor moves the selection."""
 _QUOTED_WORDS = 8
-_STAY_SECONDS = 1.0
-"""How long the last replay's page is kept for the next to finish, so that it doesn't flicker."""
 
 
 class EpisodeScreen(RunScreen):
@@ -62,32 +50,28 @@ class EpisodeScreen(RunScreen):
         *Replaying.BINDINGS,
         *Forking.BINDINGS,
         *Replying.BINDINGS,
-        bind("escape", "back", "Back"),
-        *(
-            bind(tab.key, f"tab('{name}')", f"{tab.title} tab", name=name)
-            for name, tab in TABS.items()
-        ),
-        *TreeKeys.BINDINGS,
+        *TreePane.BINDINGS,
         *Turning.BINDINGS,
         *Skimming.BINDINGS,
         *Reviewing.BINDINGS,
-        bind("c", "compare", "Beside the task's other rollouts"),
-        bind("percent_sign", "compaction", "Next compaction"),
+        *(
+            bind(tab.key, f"tab('{name}')", tab.description, name=name)
+            for name, tab in TABS.items()
+        ),
+        bind("escape", "back", "Back"),
         bind("n", "episode(1)", "Next episode; while finding, next match", name="next-episode"),
         bind("p", "episode(-1)", "Previous episode", name="previous-episode"),
         bind("slash", "find", "Find in the tab"),
         bind("N", "previous_match", "Previous match"),
-        bind("m", "markdown", "Render Markdown and code"),
+        bind("c", "compare", "Beside the other rollouts"),
         bind("number_sign", "tokens", "Token by token, with logprobs"),
-        bind("v", "tree", "Show or hide the tree"),
     ]
     AUTO_FOCUS = "PageView"
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (76, "-medium"), (120, "-wide"), (150, "-widest")]
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (76, "-medium"), (150, "-wide")]
     DEFAULT_CSS = """
-    EpisodeScreen RowList { width: 23; height: 1fr; border-right: vkey $foreground 15%; }
-    EpisodeScreen.-narrow RowList { width: 18; }
-    EpisodeScreen.-wide RowList { width: 32; }
-    EpisodeScreen.-widest RowList { width: 44; }
+    EpisodeScreen RowList { width: 32; height: 1fr; border-right: vkey $foreground 15%; }
+    EpisodeScreen.-narrow RowList { width: 22; }
+    EpisodeScreen.-wide RowList { width: 42; }
     EpisodeScreen PageView { width: 1fr; height: 1fr; }
     """
 
@@ -97,12 +81,11 @@ class EpisodeScreen(RunScreen):
         """`tab` is a name in `TABS`, and `step` gives the next (1) or previous (-1) episode."""
         super().__init__(watched)
         self._step = step
+        self._gists = Gists(watched.reader)
         self.tab = TABS[tab]
-        self._styled = False
         self._transcript_layout = TranscriptLayout()
-        self._wants_tree = True
-        self.tree_list: RowList[Node] = RowList(lambda node, width: self._tree.line(node, width))
         self.view = PageView()
+        self._tree = TreePane(watched, self.view)
         self._find = FindBar(self.view)
         self._sought: tuple[Pattern, int] | None = None
         self._bars = [
@@ -113,58 +96,63 @@ class EpisodeScreen(RunScreen):
         sharing = Sharing(watched, self)
         self._replaying = Replaying(watched, lambda: self.row, open_tab=lambda: self.tab.name)
         self._replying = Replying(watched, lambda: self.row)
-        self._skimming = Skimming(watched, lambda: self._pages.episode, self._show_in_transcript)
         self._reviewing = Reviewing(self, self.view, lambda: self.row)
-        self._tree_keys = TreeKeys(watched, lambda: self._tree, self.tree_list, self.view)
+        self._forking = Forking(watched, self, self._request_in_view, sharing.action_copy_curl)
         self.parts = [
             Steering(watched, selected_row=lambda: self.row, is_in_episode=True),
             Marking(self, selected_row=lambda: self.row, rows_to_export=lambda: [self.row]),
             Turning(watched, self, self._select),
-            Forking(watched, self, self._request_in_view, sharing.action_copy_curl),
-            *(sharing, self._replaying, self._replying, self._skimming, self._reviewing),
-            self._tree_keys,
+            Skimming(watched, lambda: self._pages.episode, self._show_in_transcript),
+            *(sharing, self._replaying, self._replying, self._reviewing, self._forking, self._tree),
         ]
         self._load(row)
 
     def _load(self, row: Row) -> None:
-        self.row = row
+        self.row, self._task_words = row, self._gists.task(row)
         self.detail = self.watched.episode(row).detail
         self._pages = EpisodePages(self.watched.store, row, self.detail)
-        view = self._pages.episode
-        view.layout, view.labels = self._transcript_layout, self.watched.labels
-        self._tree = EpisodeTree(lambda: view.summaries)
-        self.place: Place | None = None
-        self._follows_work = row.status in ("queued", "running")
-        """Until the user moves, the selection goes wherever the episode is at work."""
+        episode = self._pages.episode
+        episode.layout, episode.labels = self._transcript_layout, self.watched.labels
+        self._tree.load(episode)
+        self._selection = Selection(follows_work=row.status in ("queued", "running"))
         self._came_from: tuple[Tab, Hashable] | None = None
-        self._tree_version = -1
-        self._stays_until = 0.0
-        self._is_on_old_replay = False
-        self._left_at: Place | None = None
-        """Where the user was in the replay that this one replaced, until they move."""
         self.view.page.folds.clear()
         self.view.is_following = False
 
     def compose(self) -> ComposeResult:
         title, tabs, footer = self._bars
-        yield from (title, tabs, Horizontal(self.tree_list, self.view), self._find, footer)
+        yield from (title, tabs, Horizontal(self._tree.nodes, self.view), self._find, footer)
 
     def on_mount(self) -> None:
         self.tick()
+
+    def on_resize(self) -> None:
+        self._tree.show_or_hide()
+
+    def on_descendant_focus(self) -> None:
+        self._tree.show_or_hide()
+        self._bars[0].redraw()
 
     @property
     def episode_on_screen(self) -> str:
         return self.row.id
 
+    @property
+    def place(self) -> Place | None:
+        return self._selection.place
+
+    @place.setter
+    def place(self, place: Place | None) -> None:
+        self._selection.place = place
+
     def start_over(self) -> None:
         if row := self.watched.counterpart(self.row):
-            self.row, self._follows_work = row, False
-            self._left_at = self._left_at or self.place
-            self._stays_until, self._is_on_old_replay = monotonic() + _STAY_SECONDS, True
+            self.row = row
+            self._selection.expect_new_replay()
 
     def _title(self, width: int) -> list[Line]:
-        watched, row = self.watched, self.row
-        return [episode_title(watched.store, row, watched.notes.of(row), watched.now, width)]
+        place = self.place if self.tab is TRANSCRIPT and not self._tree.nodes.display else None
+        return [episode_title(self.watched, self.row, self._task_words, place, width)]
 
     @property
     def request(self) -> RecordedRequest | None:
@@ -172,7 +160,7 @@ class EpisodeScreen(RunScreen):
 
     def seek(self, pattern: Pattern, message: int) -> None:
         """Once it has loaded, go to the pattern in that message."""
-        self._sought, self._follows_work = (pattern, message), False
+        self._sought, self._selection.follows_work = (pattern, message), False
 
     def _go_to_match(self, pattern: Pattern, message: int) -> None:
         self._transcript_layout.is_brief = False
@@ -184,71 +172,41 @@ class EpisodeScreen(RunScreen):
 
     def hints(self) -> Iterator[Hint]:
         block = self.view.block
-        if is_on_a_wait := bool(block and isinstance(block.opens, RecordedRequest)):
-            yield "activate", "reply"
-        else:
+        if not (block and isinstance(block.opens, RecordedRequest)):
             yield from self._replying.hints()
         yield "back", "back"
-        if self.tab is _TRANSCRIPT:
+        if self.tab is TRANSCRIPT:
             yield from self._reviewing.hints()
+        yield from reading_hints(self._pages.episode, self.tab, block)
+        if not self._tree.nodes.display and len(self._tree.nodes.items) > 2:
+            yield "switch_pane", "tree"
+        yield "episode(1)|episode(-1)", "episode"
         if self.tab.has_tree:
-            yield from (("turn(-1)|turn(1)", "turn"), ("fork", "fork"))
-        else:
-            yield from self._replaying.hints()
-        if self.tab.has_page_per_request:
-            yield from Sharing.REQUEST_HINTS
-        elif self.tab.has_tree:
-            yield "agent", "agent"
-            if self.row.tally.compactions:
-                yield "compaction", "compaction"
-        if not is_on_a_wait:
-            yield "activate", "open" if self.tab.has_links or (block and block.opens) else "fold"
-        calls = self.request.calls if self.request else ()
-        if self.watched.store.has_steps or any(call.end and call.end.logprobs for call in calls):
-            yield "tokens", "tokens"
+            yield from self._forking.hints()
+        yield from self._replaying.hints()
         yield "find", "find"
-        if self.tab is _TRANSCRIPT:
-            yield from self._skimming.hints()
-            yield "markdown", "markdown"
-        if self.tree_list.display:
-            yield "switch_pane", "pane"
-        yield from (("episode(1)", "next"), ("episode(-1)", "previous"))
-        yield from (("copy", "copy"), ("save", "save"))
-        if self.tab.has_tree:
-            yield from self._replaying.hints()
 
     def tick(self) -> None:
-        episode = self.watched.episode(self.row)
+        episode, selection = self.watched.episode(self.row), self._selection
         has_ended = self.row.status not in ("queued", "running") and episode.is_caught_up
-        self._is_on_old_replay &= monotonic() < self._stays_until and not has_ended
-        if self._is_on_old_replay:
+        if selection.waits_for_new_replay(has_ended=has_ended):
             self._bars[0].redraw()
             return
         if episode.detail is not self.detail:
-            self._take(episode.detail)
-        if self._left_at:
-            self.place = same_place(self.detail, self._left_at)
-            self._left_at = None if has_ended else self._left_at
-        if self._follows_work:
-            self.place = latest_place(self.detail)
-        elif self.place is None and episode.is_caught_up:
-            self.place = main_place(self.detail)
-        if self._tree_version != self.detail.version:
-            self._update_tree()
-        self.tree_list.display = self._wants_tree and self.tab.has_tree
+            self.detail = episode.detail
+            self._pages.replace(self.row, self.detail)
+            selection.carry_over(self.detail)
+        selection.update(self.detail, is_loaded=episode.is_caught_up, has_ended=has_ended)
+        self._tree.update(self.place, goes_with_tab=self.tab.has_tree)
         update = self._pages.update(
-            self.tab.name,
-            self.place,
-            styled=self._styled,
-            is_loaded=episode.is_caught_up,
-            now=self.watched.now,
+            self.tab.name, self.place, is_loaded=episode.is_caught_up, now=self.watched.now
         )
         if update:
             blocks, is_new_page = update
             self.view.show(blocks, fresh=is_new_page)
             if is_new_page:
-                self.view.is_following = self._follows_work and self.tab is _TRANSCRIPT
-                if not self._follows_work:
+                self.view.is_following = selection.follows_work and self.tab is TRANSCRIPT
+                if not selection.follows_work:
                     self._reveal_turn()
         for bar in self._bars:
             bar.redraw()
@@ -256,27 +214,8 @@ class EpisodeScreen(RunScreen):
             self.call_after_refresh(self._go_to_match, *self._sought)
             self._sought = None
 
-    def _take(self, detail: EpisodeDetail) -> None:
-        """The same episode, read again."""
-        self.detail, self._tree_version = detail, -1
-        self._pages.replace(self.row, detail)
-        if self.place:
-            self.place = place_at(detail, self.place.address)
-
-    def _update_tree(self) -> None:
-        self._tree_version = self.detail.version
-        nodes, nearest = self._tree.nodes(), None
-        if self.place:
-            subject = self.place.request or self.place.thread
-            shown = {node.subject for node in nodes}
-            # A selection that is folded away is shown on the nearest node above it.
-            nearest = next(
-                (s for s in (subject, *self._tree.ancestors(subject)) if s in shown), None
-            )
-        self.tree_list.show(nodes, Node(nearest) if nearest else None)
-
     def _reveal_turn(self) -> None:
-        if self.tab is _TRANSCRIPT and self.place:
+        if self.tab is TRANSCRIPT and self.place:
             if self.place.request:
                 request = self.place.request
                 stretch = self._pages.episode.summaries.repeats(request.thread).get(request, [])
@@ -287,39 +226,41 @@ class EpisodeScreen(RunScreen):
                 self.view.reveal(self.view.page.blocks[0].key)
 
     def _select(self, place: Place, *, unfold: bool = True) -> None:
-        self.place, self._follows_work = place, False
-        self._left_at = place if self._is_on_old_replay else None
+        self._selection.move_to(place)
         if unfold:
-            self._tree.reveal(place.request or place.thread)
-            self._update_tree()
+            self._tree.reveal(place)
         self.tick()
         self._reveal_turn()
 
-    def _show_in_transcript(self, place: Place) -> None:
-        self.tab = _TRANSCRIPT
-        self._select(place)
+    def _show_in_transcript(self, place: Place | None) -> None:
+        self.tab = TRANSCRIPT
+        if place:
+            self._select(place)
+        else:
+            self.tick()
 
     @on(RowList.Moved)
     def _tree_moved(self) -> None:
-        if (node := self.tree_list.item) and node.place:
+        if (node := self._tree.nodes.item) and node.place:
             self._select(node.place, unfold=False)
 
     @on(RowList.Chosen)
     def _tree_chosen(self) -> None:
-        self._tree_keys.choose()
+        self._tree.choose()
 
     @on(PageView.Moved)
     def _view_moved(self) -> None:
-        if self.tab is not _TRANSCRIPT:
+        if self.tab is not TRANSCRIPT:
             return
-        self._follows_work = self.view.is_following and self.row.status == "running"
+        self._selection.follows_work = self.view.is_following and self.row.status == "running"
         self._select_turn_at_cursor()
+        for bar in self._bars:
+            bar.redraw()
 
     def _select_turn_at_cursor(self) -> None:
         if (block := self.view.block) and isinstance(request := block.about, RecordedRequest):
             self.place = Place(request.thread, request)
-            self._tree.reveal(request)
-            self._update_tree()
+            self._tree.reveal(self.place)
 
     @on(PageView.Opened)
     def _link_followed(self, event: PageView.Opened) -> None:
@@ -332,10 +273,15 @@ class EpisodeScreen(RunScreen):
             return
         assert isinstance(event.target, Place)
         self._transcript_layout.is_brief = False
-        if self.tab is not _TRANSCRIPT and self.view.block:
+        if self.tab is not TRANSCRIPT and self.view.block:
             self._came_from = self.tab, self.view.block.key
-            self.tab = _TRANSCRIPT
+            self.tab = TRANSCRIPT
         self._select(event.target)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if action == "previous_match":
+            return self._find.is_active
+        return super().check_action(action, parameters)
 
     def action_back(self) -> None:
         if self._find.is_active:
@@ -353,7 +299,7 @@ class EpisodeScreen(RunScreen):
 
     def _request_in_view(self) -> RecordedRequest | None:
         in_view = [block.about for block in self.view.in_view]
-        if self.tab is _TRANSCRIPT and self.request not in in_view:
+        if self.tab is TRANSCRIPT and self.request not in in_view:
             self._select_turn_at_cursor()
         return self.request
 
@@ -361,26 +307,11 @@ class EpisodeScreen(RunScreen):
         if tab.has_page_per_request:
             self._request_in_view()
             # A request that kept changing under the reader could not be read.
-            self._follows_work = False
+            self._selection.follows_work = False
         self.tab, self._came_from = tab, None
         if not tab.has_tree:
             self.view.focus()
         self.tick()
-
-    def action_compaction(self) -> None:
-        thread = self.place.thread if self.place else None
-        compactions = (
-            [c for c in thread.compactions if c.position < len(thread.requests)] if thread else []
-        )
-        if not (thread and self.place and compactions):
-            tell(self.app, "This conversation was never compacted.")
-            return
-        after = self.place.request.index if self.place.request else -1
-        compaction = next((c for c in compactions if c.position > after), compactions[0])
-        if not self.tab.has_tree:
-            self.tab = _TRANSCRIPT
-        self._select(Place(thread, thread.requests[compaction.position]))
-        self.view.reveal(compaction_key(compaction))
 
     def action_episode(self, step: int) -> None:
         if self._find.is_active and step > 0:
@@ -393,8 +324,7 @@ class EpisodeScreen(RunScreen):
         self._find.edit()
 
     def action_previous_match(self) -> None:
-        if self._find.is_active:
-            self._find.step(-1)
+        self._find.step(-1)
 
     def action_tokens(self) -> None:
         request = self._request_in_view()
@@ -403,12 +333,3 @@ class EpisodeScreen(RunScreen):
 
     def action_compare(self) -> None:
         SideBySideScreen.of_episode(self.app, self.watched, self.row)
-
-    def action_markdown(self) -> None:
-        self._styled = not self._styled
-        self.tick()
-
-    def action_tree(self) -> None:
-        self._wants_tree = not self._wants_tree
-        self.view.focus()
-        self.tick()

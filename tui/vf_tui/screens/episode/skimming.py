@@ -1,13 +1,12 @@
 """The keys for getting through a long transcript."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from vf_engine.read.store.recorded import RecordedRequest
 from vf_tui.keys import bind
-from vf_tui.screens.common.base import Hint, Part
+from vf_tui.screens.common.base import Part
 from vf_tui.screens.common.sharing import tell
 from vf_tui.screens.episode.places import Place
-from vf_tui.screens.episode.tabs.skimmed import side_by_side_threads
 from vf_tui.screens.episode.tabs.tab import EpisodeView
 from vf_tui.watched import Watched
 
@@ -16,33 +15,33 @@ class Skimming(Part):
     BINDINGS = [
         bind("b", "brief", "One line a turn, or in full"),
         bind("ampersand", "interleave", "All agents in time order"),
+        bind("m", "markdown", "Render Markdown and code"),
         bind("exclamation_mark", "next_error", "Next error or loop"),
     ]
 
     def __init__(
-        self, watched: Watched, episode: Callable[[], EpisodeView], show: Callable[[Place], None]
+        self,
+        watched: Watched,
+        episode: Callable[[], EpisodeView],
+        show: Callable[[Place | None], None],
     ) -> None:
-        """`show` goes to a place in the transcript."""
+        """`show` goes to a place in the transcript, or with None only draws it again."""
         super().__init__(watched)
         self._episode, self._show = episode, show
-
-    def hints(self) -> Iterator[Hint]:
-        episode = self._episode()
-        yield "brief", "in full" if episode.layout.is_brief else "brief"
-        if episode.place and side_by_side_threads(episode.place.thread)[1:]:
-            yield "interleave", "one agent" if episode.layout.is_interleaved else "all agents"
 
     def action_brief(self) -> None:
         episode = self._episode()
         episode.layout.is_brief ^= True
-        if episode.place:
-            self._show(episode.place)
+        self._show(episode.place)
 
     def action_interleave(self) -> None:
         episode = self._episode()
         episode.layout.is_interleaved ^= True
-        if episode.place:
-            self._show(episode.place)
+        self._show(episode.place)
+
+    def action_markdown(self) -> None:
+        self._episode().layout.is_styled ^= True
+        self._show(None)
 
     def action_next_error(self) -> None:
         """In any of the episode's threads, going round at the end."""

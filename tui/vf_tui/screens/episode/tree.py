@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from vf_engine.read.analysis.turn_summaries import TurnSummaries
 from vf_engine.read.store.recorded import RecordedAttempt, RecordedRequest, Thread
 from vf_tui.render.lines import Line, Span, width_of
+from vf_tui.render.marks import CANCELLED, FAILED, RUNNING
 from vf_tui.render.numbers import score
 from vf_tui.render.turn_lines import turn_line
 from vf_tui.screens.episode.places import Place, thread_mark, trace_name
@@ -85,10 +86,11 @@ class EpisodeTree:
         add(roots, 0)
         return nodes
 
-    def line(self, node: Node, width: int) -> Line:
+    def line(self, node: Node, width: int, full: float) -> Line:
+        """`full` is the run's full reward."""
         subject = node.subject
         arrow = ("▸ " if self.is_folded(subject) else "▾ ") if node.has_children else "  "
-        line: Line = [(" " * max(0, 2 * node.depth - 1) + arrow, "dim"), *_label(subject)]
+        line: Line = [(" " * max(0, 2 * node.depth - 1) + arrow, "dim"), *_label(subject, full)]
         if not isinstance(subject, RecordedRequest) or subject.compaction:
             return line
         summaries, is_closed = self._summaries(), node.has_children and self.is_folded(subject)
@@ -107,7 +109,7 @@ def _key(subject: Subject) -> Hashable:
     return place.address
 
 
-def _label(subject: Subject) -> Line:
+def _label(subject: Subject, full: float) -> Line:
     if isinstance(subject, RecordedAttempt):
         return [(f"attempt {subject.ordinal} ", "strong"), _attempt_mark(subject)]
     if isinstance(subject, RecordedRequest):
@@ -117,15 +119,15 @@ def _label(subject: Subject) -> Line:
     trace = subject.trace
     reward = trace.outcome.reward if trace.outcome else None
     name = (f"{trace_name(trace)} ", "dim" if trace.is_abandoned else "strong")
-    return [name, thread_mark(subject), ("" if reward is None else f" {score(reward)}", "")]
+    return [name, thread_mark(subject, full), ("" if reward is None else f" {score(reward)}", "")]
 
 
 def _attempt_mark(attempt: RecordedAttempt) -> Span:
     if attempt.is_cancelled:
-        return "⊘", "dim"
+        return CANCELLED
     if attempt.end is None:
-        return "●", "live"
-    return ("✓", "ok") if attempt.end.ok else ("✗", "bad")
+        return RUNNING
+    return ("", "") if attempt.end.ok else FAILED
 
 
 def _request_label(request: RecordedRequest) -> Line:

@@ -1,11 +1,14 @@
-"""The keys that move between an episode's turns and agents."""
+"""The keys that move between an episode's turns, agents and compactions."""
 
 from collections.abc import Callable
 
 from vf_tui.keys import bind
 from vf_tui.screens.common.base import Part
+from vf_tui.screens.common.sharing import tell
 from vf_tui.screens.episode.places import Place
 from vf_tui.screens.episode.sharing import EpisodeOnScreen
+from vf_tui.screens.episode.tabs.table import TRANSCRIPT
+from vf_tui.screens.episode.tabs.transcript import compaction_key
 from vf_tui.watched import Watched
 
 
@@ -16,6 +19,7 @@ class Turning(Part):
         bind("left_curly_bracket", "edge_turn(0)", "First turn", name="first-turn"),
         bind("right_curly_bracket", "edge_turn(-1)", "Last turn", name="last-turn"),
         bind("a", "agent", "Next agent"),
+        bind("percent_sign", "compaction", "Next compaction"),
     ]
 
     def __init__(
@@ -41,3 +45,19 @@ class Turning(Part):
             traces = list(self._episode.detail.traces.values())
             index = traces.index(place.thread.trace)
             self._select(Place(traces[(index + 1) % len(traces)].root))
+
+    def action_compaction(self) -> None:
+        episode = self._episode
+        if (place := episode.place) is None:
+            return
+        thread = place.thread
+        compactions = [each for each in thread.compactions if each.position < len(thread.requests)]
+        if not compactions:
+            tell(self.app, "This conversation was never compacted.")
+            return
+        after = place.request.index if place.request else -1
+        compaction = next((each for each in compactions if each.position > after), compactions[0])
+        if not episode.tab.has_tree:
+            episode.tab = TRANSCRIPT
+        self._select(Place(thread, thread.requests[compaction.position]))
+        episode.view.reveal(compaction_key(compaction))

@@ -12,7 +12,7 @@ from vf_engine.events.names import log_prefix
 from vf_engine.read.store.rows import Row
 from vf_tui.keys import bind
 from vf_tui.render.activity import row_label
-from vf_tui.render.blocks import Block, note, prose
+from vf_tui.render.blocks import Block, Prose, Run, note
 from vf_tui.render.lines import Line, spread
 from vf_tui.render.safe import without_colours
 from vf_tui.screens.common.base import Hint, RunScreen
@@ -23,6 +23,16 @@ from vf_tui.widgets.page_view import PageView
 
 SHOWN_BYTES = 16 << 20
 """Of a longer log, only the end is shown."""
+_LEVELS = (
+    (re.compile(r"\b(ERROR|CRITICAL|Traceback)\b|^[\w.]*(Error|Exception)\b"), "bad"),
+    (re.compile(r"\bWARN(ING)?\b|\w+Warning:"), "warn"),
+)
+_LEVEL_CHARS = 120
+
+
+def _inked(line: str) -> Line:
+    found = (ink for level, ink in _LEVELS if level.search(line, 0, _LEVEL_CHARS))
+    return [(line, next(found, ""))]
 
 
 class LogScreen(RunScreen):
@@ -90,7 +100,9 @@ class LogScreen(RunScreen):
                     continue
                 shown = self.watched.reader.redactor.lines(data)
                 text = without_colours(shown.decode(errors="replace")).removesuffix("\n")
-                self._blocks.append(Block(reader.offset, body=prose(text), gap=False))
+                self._blocks.append(
+                    Block(reader.offset, body=Prose(Run(text), highlight=_inked), gap=False)
+                )
         return reader.offset != before
 
     def _own_lines(self, block: bytes) -> bytes:

@@ -17,8 +17,6 @@ from vf_tui.screens.launch.replay_dialog import ReplayChoice, ReplayDialog
 from vf_tui.screens.launch.starting import NOT_RECORDED, TAPPED, start_from
 from vf_tui.watched import Watched
 
-GROUP = "Playing again"
-
 
 class Replaying(Part):
     BINDINGS = [bind("u", "replay", "Rescore or replay on new code")]

@@ -25,7 +25,7 @@ def mark_divergence(
             block.folded = False
     elif settled is None:
         head = "= every message is the same", "ok"
-        places = [len(page) - 1 for page in pages]
+        places = [_before(None, page) for page in pages]
     else:
         head = "= every message is the same so far", "ok"
         places = _same_so_far(pages, settled)
@@ -37,7 +37,9 @@ def mark_divergence(
 
 def _before(block: Block | None, page: list[Block]) -> int:
     """With no block, before the one that says how the rollout ended."""
-    return page.index(block) if block else len(page) - 1
+    if block:
+        return page.index(block)
+    return max((place for place, each in enumerate(page) if each.rule), default=len(page) - 1)
 
 
 def _same_so_far(pages: Sequence[list[Block]], settled: int) -> list[int]:

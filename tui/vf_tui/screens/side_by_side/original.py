@@ -11,9 +11,9 @@ from vf_engine.read.analysis.forks import forked_trace
 from vf_engine.read.formats.opening import open_run
 from vf_engine.read.store.recorded import RecordedRequest
 from vf_engine.read.store.rows import Row
-from vf_tui.render.activity import row_mark
 from vf_tui.render.blocks import Block, prose
 from vf_tui.render.lines import Line, fitting, joined, width_of
+from vf_tui.render.marks import episode_mark
 from vf_tui.render.numbers import score
 from vf_tui.render.run_text import calls_text, origin_text
 from vf_tui.screens.common.base import Hint
@@ -66,8 +66,7 @@ class BesideOriginalScreen(SideBySideScreen):
 
     def hints(self) -> Iterator[Hint]:
         yield from self._replying.hints()
-        yield from (("dismiss", "list"), ("episode(1)", "next"), ("episode(-1)", "previous"))
-        yield from (("switch_pane", "side"), ("divergence", "where they part"), ("agent", "agent"))
+        yield from super().hints()
 
     @property
     def episode_on_screen(self) -> str:
@@ -85,7 +84,10 @@ class BesideOriginalScreen(SideBySideScreen):
         first = side.index - side.index % _LISTED
         for row in side.rows[first : first + _LISTED]:
             is_shown = row is side.episode.row
-            mark = [row_mark(row), (f" {score(row.reward)}", "strong" if is_shown else "")]
+            mark = [
+                episode_mark(store, row),
+                (f" {score(row.reward)}", "strong" if is_shown else ""),
+            ]
             results += [("[" if is_shown else " ", "key"), *mark, ("]" if is_shown else " ", "key")]
         if len(side.rows) > 1 and store.started.derivation and at:
             results += [(" · mean ", "dim"), (score(store.totals.reward), "strong")]

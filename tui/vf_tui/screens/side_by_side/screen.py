@@ -6,15 +6,17 @@ from typing import Any
 
 from textual.app import App
 
+from vf_engine.read.analysis.causes import error_line
 from vf_engine.read.analysis.forks import forked_trace
 from vf_engine.read.analysis.groups import groups_holding
 from vf_engine.read.outline.episodes import Outline
 from vf_engine.read.reader import EpisodeReader
 from vf_engine.read.store.rows import Row
 from vf_tui.keys import bind
-from vf_tui.render.activity import row_label, row_mark
+from vf_tui.render.activity import row_label
 from vf_tui.render.blocks import Block, note
 from vf_tui.render.lines import Line, spread
+from vf_tui.render.marks import episode_mark
 from vf_tui.render.numbers import score
 from vf_tui.screens.common.base import Hint
 from vf_tui.screens.common.sharing import tell
@@ -52,7 +54,11 @@ class Rollouts:
 
     def title(self, width: int) -> Line:
         row = self.episode.row
-        name: Line = [(" ", ""), row_mark(row), (f" {row_label(row)} ", "strong")]
+        name: Line = [
+            (" ", ""),
+            episode_mark(self.watched.store, row),
+            (f" {row_label(row)} ", "strong"),
+        ]
         return spread([*name, (self.label, "dim")], [(f" reward {score(row.reward)} ", "")], width)
 
     def blocks(self) -> list[Block]:
@@ -62,7 +68,8 @@ class Rollouts:
         traces.sort(key=lambda node: node.trace is not first)
         if not traces:
             none = "Queued." if self.is_running else "No agent ran."
-            return [note("none", self.episode.row.error or detail.problem or none)]
+            error = self.episode.row.error
+            return [note("none", error_line(error) if error else detail.problem or none)]
         thread = traces[self.agent % len(traces)].trace.root
         return Transcript(
             self.watched.store, self.episode.row, detail, thread, styled=False
@@ -101,8 +108,10 @@ class SideBySideScreen(TwoPages):
             cls.of_siblings(app, watched, [row, *others])
 
     def hints(self) -> Iterator[Hint]:
-        yield from (("dismiss", "back"), ("switch_pane", "side"), ("divergence", "divergence"))
-        yield from (("episode(1)", "next rollout"), ("agent", "agent"), ("activate", "fold"))
+        yield from (("dismiss", "back"), ("episode(1)|episode(-1)", "rollout"))
+        yield from (("switch_pane", "side"), ("divergence", "difference"))
+        if len(self._sides[self.side].episode.detail.traces) > 1:
+            yield "agent", "agent"
 
     @property
     def is_busy(self) -> bool:
@@ -132,6 +141,7 @@ class SideBySideScreen(TwoPages):
             title.redraw()
         if is_new:
             self.action_divergence()
+            self.redraw_footer()
 
     def _marked(
         self, left: list[Block], right: list[Block], running: list[bool]

@@ -13,8 +13,9 @@ from vf_engine.read.reader import EpisodeReader
 from vf_engine.read.store.recorded import RecordedRequest
 from vf_engine.read.store.rows import Row
 from vf_tui.keys import bind
-from vf_tui.render.activity import WAITING, reward_words, row_mark, row_state
+from vf_tui.render.activity import reward_words, row_state
 from vf_tui.render.lines import Line, joined, width_of
+from vf_tui.render.marks import WAITING, episode_mark
 from vf_tui.screens.common.base import LIVE_BEAT_SECONDS, Hint
 from vf_tui.screens.common.dialogs import Picker
 from vf_tui.screens.common.form import Form
@@ -128,7 +129,11 @@ class ReplyDialog(Form):
 
     def _ending(self, row: Row) -> Line:
         state = row_state(self._watched.store, row, self._watched.now)
-        return [row_mark(row), (" ", ""), *joined([reward_words(row), state])]
+        return [
+            episode_mark(self._watched.store, row),
+            (" ", ""),
+            *joined([reward_words(row), state]),
+        ]
 
     def _title(self, _width: int) -> list[Line]:
         row, request = self._asked.row, self._request

@@ -4,17 +4,19 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import zip_longest
 
+from vf_engine.read.analysis.causes import error_line
 from vf_engine.read.store.episode import EpisodeDetail
 from vf_engine.read.store.recorded import Compaction, RecordedRequest, RecordedTrace, Thread
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
-from vf_engine.read.store.stops import explain_return, explain_stop
 from vf_tui.render.blocks import Block, Drawn, Layout, heading, note, prose
 from vf_tui.render.lines import Line, Span, sized
+from vf_tui.render.marks import full_reward
 from vf_tui.render.message_blocks import message_block, text_block
 from vf_tui.render.numbers import compact, counted
 from vf_tui.screens.episode.places import Place, place_name, thread_mark
 from vf_tui.screens.episode.tabs.context_chart import HEIGHT, Point, chart_lines
+from vf_tui.screens.episode.tabs.endings import error_block, stop_words
 from vf_tui.screens.episode.tabs.tab import EpisodeView, Tab, until_selected
 from vf_tui.screens.episode.tabs.transcript import compaction_key, compaction_words
 
@@ -22,7 +24,7 @@ _BESIDE_ROWS = 30
 _TRIGGERS = {
     "threshold": "The context reached its threshold.",
     "overflow": "The endpoint reported that the context overflowed.",
-    "declared": "The harness declared this compaction. What set it off is not recorded.",
+    "declared": "The harness declared this compaction.",
     "inferred": "Inferred from how the conversation branches: the harness declared nothing.",
 }
 
@@ -31,7 +33,8 @@ def _blocks(episode: EpisodeView) -> list[Block]:
     store, detail, thread = episode.store, episode.detail, episode.thread
     trace = thread.trace
     title: Line = [(place_name(Place(thread)), "key"), (" · context by call", "dim")]
-    blocks = [Block("title", title, prose(_policy_words(trace, store), "dim"))]
+    policy = _policy_words(trace, store)
+    blocks = [Block("title", title, prose(policy, "dim") if policy else None)]
     points = [_point(request) for request in thread.requests]
     if points and trace.outcome and not any(point.tokens for point in points):
         blocks.append(note("chart", "No call's usage is recorded, so there is nothing to chart."))
@@ -41,22 +44,23 @@ def _blocks(episode: EpisodeView) -> list[Block]:
         blocks.append(replace(note("legend", _legend(thread)), gap=False))
     for compaction in thread.compactions:
         blocks += _compaction_blocks(detail, thread, compaction)
-    if thread.number and thread.end:
-        head: Line = [thread_mark(thread), (" sub-agent ended", "strong")]
-        blocks.append(Block("stop", head, prose(explain_return(thread.end)), rule=True))
-    elif trace.outcome:
-        head = [thread_mark(thread), (f" {trace.outcome.stop or 'ended'}", "strong")]
-        said = explain_stop(trace, store.spec_of(trace))
-        blocks.append(Block("stop", head, prose(said), rule=True))
+    error = (thread.end and thread.end.error) if thread.number else trace.error
+    said = "" if thread.number else stop_words(trace, store.spec_of(trace))
+    if said or error:
+        stop = trace.outcome.stop if trace.outcome and not thread.number else None
+        mark = thread_mark(thread, full_reward(store))
+        head: Line = [mark, (f" {stop or 'ended'}", "strong")]
+        blocks.append(Block("stop", head, prose(said) if said else None, rule=True))
+    if error and not said:
+        blocks.append(error_block("error", error))
     return blocks
 
 
 def _policy_words(trace: RecordedTrace, store: RunStore) -> str:
     policy = trace.policy
-    if not store.capabilities.records_compactions:
-        return "This format records no compaction."
-    if trace.is_observed and not (policy and policy.threshold):
-        return "The harness's config names no threshold for compaction."
+    is_unknown = trace.is_observed and not (policy and policy.threshold)
+    if is_unknown or not store.capabilities.records_compactions:
+        return ""
     if policy is None:
         return f"Compaction is off; --env.{trace.agent}.harness.compaction true turns it on."
     if policy.threshold is None:
@@ -98,9 +102,10 @@ def _compaction_blocks(
     state: Span = "", ""
     if end is None:
         state = (" · under way", "live") if thread.is_open else (" · not completed", "bad")
+    sizes = compaction_words(compaction)
     head: Line = [
         (f"⇲ compaction {compaction.ordinal}", "accent"),
-        (f" · {compaction_words(compaction)}", "dim"),
+        (f" · {sizes}" if sizes else "", "dim"),
         state,
     ]
     trigger = (
@@ -116,7 +121,9 @@ def _compaction_blocks(
                 (f"✗ attempt {request.ordinal} rejected: {request.verdict.rejection}", "bad")
             ]
             reply, last = detail.last_reply(request), request.calls[-1].end
-            said = reply.full_text if reply else str(last.error if last else None)
+            said = (
+                reply.full_text if reply else error_line(last.error if last and last.error else "")
+            )
             yield replace(text_block((key, request.ordinal), title, said, "bad"), gap=False)
     if end is not None:
         dropped = [detail.messages[number] for number in end.dropped]
@@ -162,6 +169,7 @@ TAB = Tab(
     name="context",
     title="Context",
     key="4",
+    subject="how it grew, and why it stopped",
     build=_blocks,
     has_tree=True,
     notice=until_selected,

@@ -8,9 +8,11 @@ from vf_tui.render.lines import Line, Span
 from vf_tui.render.numbers import compact
 
 HEIGHT = 7
+_WIDE_HEIGHT, _WIDE_CELLS = 12, 100
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
 _AXIS_CELLS = 7
-_WIDEST_BAR = 4
+_FIGURE_CELLS = 4
+_WIDEST_BAR = 8
 
 
 @dataclass(frozen=True)
@@ -28,30 +30,35 @@ def chart_lines(points: list[Point], policy: CompactionPolicy | None, width: int
     points = _merged(points, ceil(len(points) / room))
     step = max(1, min(_WIDEST_BAR, room // len(points)))
     bar = max(1, step - 1)
+    height = _WIDE_HEIGHT if width >= _WIDE_CELLS else HEIGHT
     top = max(1, threshold or 0, *bounds, *(point.tokens or 0 for point in points))
 
     def level_of(tokens: int) -> int:
-        return max(0, ceil(tokens / top * HEIGHT) - 1)
+        return max(0, ceil(tokens / top * height) - 1)
 
-    guides: dict[int, tuple[int, Span]] = {HEIGHT - 1: (top, (" ", ""))}
+    guides: dict[int, tuple[int, Span]] = {height - 1: (top, (" ", ""))}
     guides |= {level_of(bound): (bound, ("·", "faint")) for bound in bounds}
     if threshold:
         guides[level_of(threshold)] = threshold, ("╌", "warn")
     lines: list[Line] = []
-    for level in reversed(range(HEIGHT)):
+    for level in reversed(range(height)):
         value, (dash, dash_ink) = guides.get(level, (0, (" ", "")))
         line: Line = [
             (f"{compact(value) if value else '':>5} ", dash_ink if dash == "╌" else "dim"),
             ("│", "faint"),
         ]
         for point in points:
-            eighths = ceil((point.tokens or 0) / top * HEIGHT * 8) - level * 8
+            eighths = ceil((point.tokens or 0) / top * height * 8) - level * 8
             if eighths > 0:
                 line.append((_EIGHTHS[min(8, eighths)] * bar, "accent" if point.mark else "live"))
             line.append((dash * (step - bar if eighths > 0 else step), dash_ink))
         lines.append([*line, (dash * (room - step * len(points)), dash_ink)])
     lines.append([(f"{0:>5} ", "dim"), ("└" + "─" * room, "faint")])
-    return [*lines, _labels(points, step)]
+    lines.append(_labels(points, step))
+    if step > _FIGURE_CELLS:
+        sizes = (compact(point.tokens) if point.tokens else "" for point in points)
+        lines.append([(" " * _AXIS_CELLS, ""), *((size.ljust(step), "") for size in sizes)])
+    return lines
 
 
 def _merged(points: list[Point], size: int) -> list[Point]:

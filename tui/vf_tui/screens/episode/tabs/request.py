@@ -12,6 +12,7 @@ from vf_engine.events.records import CUT_OFF_FINISHES, AgentSpec
 from vf_engine.events.types import RequestDiverged
 from vf_engine.jsonio import Json
 from vf_engine.read.analysis.body_diffs import body_changes
+from vf_engine.read.analysis.causes import error_line
 from vf_engine.read.analysis.curl import curl_command
 from vf_engine.read.analysis.diffs import (
     MessageChange,
@@ -22,9 +23,9 @@ from vf_engine.read.analysis.diffs import (
 from vf_engine.read.store.episode import is_redacted
 from vf_engine.read.store.recorded import RecordedCall, RecordedRequest
 from vf_tui.render import bodies
-from vf_tui.render.activity import WAITING
 from vf_tui.render.blocks import Block, Prose, Run, fixed, heading, note
 from vf_tui.render.lines import Line, Span, joined
+from vf_tui.render.marks import WAITING
 from vf_tui.render.numbers import compact, counted, duration, usage_text
 from vf_tui.screens.episode.places import Place, place_name
 from vf_tui.screens.episode.tabs.tab import EpisodeView, Tab, episode_state, until_selected
@@ -32,12 +33,9 @@ from vf_tui.screens.episode.tabs.transcript import retry_words
 
 _SIGN_INKS = {"+": "ok", "-": "bad", " ": "dim", "…": "faint"}
 _CHANGE_MARKS = {"added": ("+", "ok"), "edited": ("~", "warn"), "removed": ("-", "bad")}
-_OPEN_LINES = 12
+_OPEN_LINES = 4
 _MOST_CHANGES = 200
-_REBUILT = (
-    "Rebuilt from the saved transcript and config, in the Chat dialect. The body itself was not "
-    "saved, and may have differed."
-)
+_REBUILT = "Rebuilt from the saved transcript, so what was sent may have differed."
 _REDACTED = "The body held a secret, which was sent as it was and is hidden here."
 _UNSAVED = "Its messages are not recorded: verifiers saves a prompt only with its reply."
 _BULKY = ("tools", "stream", "stream_options", "system", "instructions", "input", "messages")
@@ -62,12 +60,10 @@ def _blocks(episode: EpisodeView) -> list[Block]:
         blocks.append(note("rebuilt", _REBUILT, "warn"))
     if is_redacted(body):
         blocks.append(note("redacted", _REDACTED, "warn"))
-    if not thread.trace.is_observed:
-        hook = [] if unprepared is None else message_changes(unprepared, sent, detail.messages)
+    if unprepared is not None and not thread.trace.is_observed:
+        hook = message_changes(unprepared, sent, detail.messages)
         blocks += _changes("hook", "Changed by prepare_prompt", hook, "nothing")
-    if previous is None:
-        blocks.append(heading("previous", "Since the previous call", None, "this is the first"))
-    else:
+    if previous is not None:
         changes = message_changes(before, sent, detail.messages)
         blocks += _changes("previous", f"Since {previous.label}", changes, "the same messages")
         if settings := setting_changes(previous.settings, request.settings):
@@ -101,27 +97,28 @@ def _short(value: object) -> str:
 
 def _overview(request: RecordedRequest, spec: AgentSpec, body: Json) -> Block:
     url = request.event.wire.url if request.event.wire else spec.url
-    keyless = "no key" if request.is_captured else "key not recorded"
-    key = f"key from ${spec.key_var}" if spec.key_var else keyless
-    headers = f" · headers: {', '.join(spec.headers)}" if spec.headers else ""
-    settings = ", ".join(
-        f"{name}={_short(value)}" for name, value in request.settings.items() if name not in _BULKY
-    )
-    where: Line = [(f"POST {url}", ""), (f" · {key}{headers}", "dim")]
+    rows: dict[str, Line] = {}
     if request.awaited:
-        where = [("To a person, in place of a model.", "dim")]
-    lines: list[Line] = [
-        where if url else [("The URL is not recorded.", "dim")],
-        [(settings, "dim")],
+        rows["to"] = [("a person, in place of a model", "")]
+    elif url:
+        key = f"key from ${spec.key_var}" if spec.key_var else ""
+        headers = f"headers: {', '.join(spec.headers)}" if spec.headers else ""
+        rows["POST"] = [(url, ""), *((f" · {words}", "dim") for words in (key, headers) if words)]
+    settings: list[Line] = [
+        [(f"{name}=", "dim"), (_short(value), "")]
+        for name, value in request.settings.items()
+        if name not in _BULKY
     ]
+    if settings:
+        rows["with"] = joined(settings, ("  ", ""))
     if request.waits_for_a_person:
-        lines.append([WAITING, (" waiting for you", "accent")])
+        rows["reply"] = [WAITING, (" waiting for you", "accent")]
     for number, call in enumerate(request.calls, 1):
-        lines.append([(f"call {number} ", "dim"), *_call_words(request, call)])
-        if call.end:
-            lines += [[(f"⚠ {remark}", "warn")] for remark in call.end.remarks]
+        remarks: list[Line] = [[(f"⚠ {r}", "warn")] for r in call.end.remarks] if call.end else []
+        rows[f"call {number}"] = joined([_call_words(request, call), *remarks])
     title: Line = [(place_name(Place(request.thread, request)), "key")]
-    return Block("overview", title, fixed(lines), source=partial(jsonio.pretty, body))
+    table = bodies.labelled(rows) if rows else None
+    return Block("overview", title, table, source=partial(jsonio.pretty, body))
 
 
 def _call_words(request: RecordedRequest, call: RecordedCall) -> Line:
@@ -144,7 +141,7 @@ def _call_state(request: RecordedRequest, call: RecordedCall) -> Span:
     if (end := call.end) is None:
         return ("● in flight", "live") if request.thread.is_open else ("⊘ cut off", "dim")
     if end.error:
-        return f"✗ {end.error}", "bad"
+        return f"✗ {error_line(end.error)}", "bad"
     if end.finish_reason in CUT_OFF_FINISHES:
         return f"✂ {end.finish_reason}", "warn"
     return f"✓ {end.finish_reason or 'answered'}", "ok"
@@ -162,8 +159,9 @@ def _changes(key: str, title: str, changes: list[MessageChange], if_none: str) -
 
 def _change(key: Hashable, change: MessageChange) -> Block:
     sign, ink = _CHANGE_MARKS[change.kind]
-    runs = [Run(text, _SIGN_INKS[mark], f"{mark} ") for mark, text in line_changes(change)]
-    body = Prose(*runs)
+    # A message that is simply new would be a wall of green.
+    inks = {**_SIGN_INKS, "+": ""} if change.kind == "added" else _SIGN_INKS
+    body = Prose(*(Run(text, inks[mark], f"{mark} ") for mark, text in line_changes(change)))
     head: Line = [(f"{sign} message {change.position}", ink), (f" · {change.role}", "dim")]
     if not change.position:
         head = [(f"{sign} {change.role}", ink)]
@@ -208,6 +206,7 @@ TAB = Tab(
     name="request",
     title="Request",
     key="2",
+    subject="exactly what was sent",
     build=_blocks,
     has_tree=True,
     has_page_per_request=True,

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from vf_engine.events.types import RetryDecided
+from vf_engine.read.analysis.causes import error_line
 from vf_engine.read.store.episode import EpisodeDetail
 from vf_engine.read.store.recorded import RecordedAttempt, RecordedCall, RecordedTrace
 from vf_engine.read.store.rows import Row
@@ -18,10 +19,9 @@ _NONE = (
     "Calls are retried after a transient fault (--call-retries). Whole agents and episodes are "
     "retried only with --env.<agent>.retries.max-retries or --env.retries.max-retries."
 )
-_NONE_OBSERVED = "No failed call was sent again, and no error of an earlier attempt is on record."
+_NONE_OBSERVED = "No retry is on record."
 _UNRECORDED = "This format records no retries: only a rollout's last attempt is saved."
 _LOST = "verifiers saves no transcript of an attempt that it retries"
-_LEGEND = "Oldest first. Enter opens the failed attempt, and Esc comes back."
 _CANCELLED: Span = "⊘ cancelled", "dim"
 
 
@@ -33,8 +33,7 @@ def _blocks(episode: EpisodeView) -> list[Block]:
     timeline += [(a.requeued, _rerun(detail, a, a.requeued)) for a in detail.attempts if a.requeued]
     if not timeline:
         return [note("none", _NONE_OBSERVED if store.capabilities.is_observed else _NONE)]
-    blocks = [block for _, block in sorted(timeline, key=lambda entry: entry[0])]
-    return [*blocks, note("legend", _LEGEND)]
+    return [block for _, block in sorted(timeline, key=lambda entry: entry[0])]
 
 
 def _rerun(detail: EpisodeDetail, attempt: RecordedAttempt, time: float) -> Block:
@@ -42,8 +41,8 @@ def _rerun(detail: EpisodeDetail, attempt: RecordedAttempt, time: float) -> Bloc
     if attempt.is_cancelled:
         why: Span = "it was cancelled", "dim"
     else:
-        why = (str(cause), "bad") if cause else ("it had not failed", "dim")
-    then = [_attempt_result(attempt.next) if attempt.next else ("○ not started", "dim")]
+        why = (error_line(cause), "bad") if cause else ("it had not failed", "dim")
+    then = [_attempt_result(attempt.next) if attempt.next else ("not started", "dim")]
     wasted: RecordedAttempt | None = attempt
     if attempt is detail.final_attempt and not attempt.is_cancelled:
         wasted = attempt.next
@@ -56,7 +55,10 @@ def _rerun(detail: EpisodeDetail, attempt: RecordedAttempt, time: float) -> Bloc
 
 def _retry(detail: EpisodeDetail, index: int, retry: RetryDecided) -> Block:
     place: Place | None
-    rows: dict[str, Line] = {"cause": [(str(retry.cause), "bad")], "rule": [(retry.rule, "")]}
+    rows: dict[str, Line] = {
+        "cause": [(error_line(retry.cause), "bad")],
+        "rule": [(retry.rule, "")],
+    }
     if retry.is_lost:
         name = "" if retry.trace is None else detail.traces[retry.trace].agent
         head: Line = [("earlier ", "dim"), (f"↻ {retry.level}", "warn"), (f"  {name}", "strong")]
@@ -130,4 +132,11 @@ def _badge(row: Row) -> str:
     return f"↻{row.tally.retries}" if row.tally.retries else ""
 
 
-TAB = Tab(name="retries", title="Retries", key="5", build=_blocks, has_links=True, badge=_badge)
+TAB = Tab(
+    name="retries",
+    title="Retries",
+    key="5",
+    subject="what failed, and what came next",
+    build=_blocks,
+    badge=_badge,
+)

@@ -18,8 +18,8 @@ _LEGEND = (
 )
 _SEEDS = "Rollout k of a task sends seed + k, so that its rollouts differ."
 _SAVED_LEGEND = (
-    "This is what the run saved, which is not the request itself. verifiers saves the env's "
-    "default and the user's setting for an agent as one, shown here as its own."
+    "These are the run's saved settings, and not the request itself. `own` may be the env's "
+    "default or the user's setting for that agent."
 )
 
 
@@ -28,14 +28,15 @@ def _blocks(episode: EpisodeView) -> list[Block]:
     observed = {trace.agent: store.spec_of(trace) for trace in traces if trace.is_observed}
     agents = observed or store.started.agents
     is_saved = not store.capabilities.records_sent_sampling
-    blocks = [
-        heading("sent", "Sent", agents_table(agents), "each value, and the layer that set it")
-    ]
+    title = "Saved" if is_saved else "Sent"
+    blocks = [heading("sent", title, agents_table(agents), "each value, and the layer that set it")]
     for name, spec in agents.items():
-        if spec.sampling:
+        # Where no layer overrides another, the first table has said it all.
+        if any(len(key.layers) > 1 or key.note or key.value is None for key in spec.sampling):
             rows = _nested([(key.key, _layer_cells(key)) for key in spec.sampling])
             table = bodies.table(["key", *_LAYERS.values(), "sent"], rows)
             blocks.append(heading(("layers", name), name, table, "its layers; ◂ marks the winner"))
+    has_layers = len(blocks) > 1
     said = "recorded" if is_saved else "sent, so the server's own defaults apply"
     if not any(spec.sampling for spec in agents.values()):
         blocks.append(note("none", f"No sampling key is {said}."))
@@ -43,13 +44,17 @@ def _blocks(episode: EpisodeView) -> list[Block]:
         return [*blocks, note("legend", "The tapped program set these, in its first request.")]
     if not is_saved and any(key.key == "seed" for spec in agents.values() for key in spec.sampling):
         blocks.append(note("seed", _SEEDS))
-    return [*blocks, note("legend", _SAVED_LEGEND if is_saved else _LEGEND)]
+    if is_saved and any(spec.sampling for spec in agents.values()):
+        blocks.append(note("legend", _SAVED_LEGEND))
+    elif has_layers:
+        blocks.append(note("legend", _LEGEND))
+    return blocks
 
 
 def agents_table(agents: dict[str, AgentSpec]) -> Body:
     def pinned(spec: AgentSpec, field: str, value: str) -> Line:
         if not value:
-            return [("not recorded", "dim")]
+            return [(UNKNOWN, "faint")]
         return [(value, ""), (" run" if field in spec.inherited else " own", "dim")]
 
     specs = agents.values()
@@ -57,8 +62,9 @@ def agents_table(agents: dict[str, AgentSpec]) -> Body:
     rows: list[list[Line]] = [
         [[("model", "dim")], *(pinned(spec, "model", spec.model) for spec in specs)],
         [[("host", "dim")], *(pinned(spec, "client", spec.host) for spec in specs)],
-        [[("harness", "dim")], *harnesses],
     ]
+    if any(spec.harness for spec in specs):
+        rows.append([[("harness", "dim")], *harnesses])
     by_name = [{_SPELLINGS.get(key.key, key.key): key for key in spec.sampling} for spec in specs]
     sent = []
     for name in sorted({name for keys in by_name for name in keys}):
@@ -66,7 +72,7 @@ def agents_table(agents: dict[str, AgentSpec]) -> Body:
         differs = len({jsonio.inline(key and key.value) for key in keys}) > 1
         cells = [_sent_cell(key, name, "warn" if differs else "") for key in keys]
         sent.append((name, cells))
-    return bodies.table(["key", *agents], rows + _nested(sent))
+    return bodies.table(["", *agents], rows + _nested(sent))
 
 
 def _nested(rows: list[tuple[str, list[Line]]]) -> list[list[Line]]:
@@ -108,6 +114,7 @@ TAB = Tab(
     name="sampling",
     title="Sampling",
     key="3",
+    subject="the settings, and who set them",
     build=_blocks,
     state=lambda episode: len(episode.detail.traces),
     notice=unless_readable,

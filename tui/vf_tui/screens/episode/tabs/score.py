@@ -1,37 +1,41 @@
 """The Score tab: rewards, metrics, stops, errors, time, and the task's data."""
 
 from collections.abc import Hashable, Iterator
+from dataclasses import replace
+from functools import partial
 
 from vf_engine import jsonio
-from vf_engine.events.records import AgentSpec, Error, Outcome, TraceScores, known
+from vf_engine.events.records import Error, Outcome, TraceScores, known
 from vf_engine.jsonio import Json
 from vf_engine.read.store.recorded import RecordedRequest, RecordedTrace
 from vf_engine.read.store.rows import Row
-from vf_engine.read.store.stops import explain_stop
 from vf_engine.read.store.task_data import own_fields
 from vf_tui.render import bodies
-from vf_tui.render.activity import reward_words
-from vf_tui.render.blocks import Block, heading, note, prose
-from vf_tui.render.lines import Line, joined, plain
+from vf_tui.render.blocks import Block, heading, note
+from vf_tui.render.lines import Line, joined
+from vf_tui.render.marks import full_reward
 from vf_tui.render.message_blocks import is_long
 from vf_tui.render.numbers import counted, duration, score, spend_text, stand_ins_text, tally_tokens
-from vf_tui.screens.episode.places import Place, place_name, trace_mark
+from vf_tui.screens.episode.places import Place, place_name, request_at, thread_mark
+from vf_tui.screens.episode.tabs.endings import error_block, stop_words, task_answer
 from vf_tui.screens.episode.tabs.score_parts import earlier_scores, metrics_block, rewards_block
 from vf_tui.screens.episode.tabs.tab import EpisodeView, Tab
 
+_REPLY_CHARS = 130
+_PEEK_LINES = 8
+_LEAST_SECONDS = 0.001
+
 
 def _blocks(episode: EpisodeView) -> list[Block]:
-    store, row, detail = episode.store, episode.row, episode.detail
+    store, detail = episode.store, episode.detail
     if (attempt := detail.final_attempt) is None:
         return [note("queued", "This episode has not started.")]
-    reward = plain(reward_words(row)) if row.origin else _reward_words(row.reward)
-    old_scores = earlier_scores(attempt)
-    blocks = [heading("episode", f"Episode {row.status}", None, reward if row.is_finished else "")]
-    blocks += _errors("env", attempt.end.errors if attempt.end else [])
+    old_scores, full = earlier_scores(attempt), full_reward(store)
+    blocks = [*_errors("env", attempt.end.errors if attempt.end else [])]
     for trace in detail.traces.values():
         if not trace.is_abandoned:
-            blocks += _trace_blocks(row, trace, store.spec_of(trace), old_scores.get(trace))
-    blocks.append(_data("task", "Task data", own_fields(attempt.start.task)))
+            blocks += _trace_blocks(episode, trace, full, old_scores.get(trace))
+    blocks.append(_task("task", "Task data", attempt.start.task))
     for earlier in detail.attempts:
         if earlier is not attempt and earlier.end and earlier.end.errors:
             key = "attempt", earlier.ordinal
@@ -40,46 +44,60 @@ def _blocks(episode: EpisodeView) -> list[Block]:
             blocks += _errors(key, earlier.end.errors)
         for trace in earlier.traces:
             if trace.is_abandoned:
-                blocks += _trace_blocks(row, trace, store.spec_of(trace))
+                blocks += _trace_blocks(episode, trace, full)
     return blocks
 
 
-def _reward_words(reward: float | None) -> str:
-    return "unscored" if reward is None else f"reward {score(reward)}"
-
-
 def _trace_blocks(
-    row: Row, trace: RecordedTrace, spec: AgentSpec, earlier: TraceScores | None = None
+    episode: EpisodeView, trace: RecordedTrace, full: float, earlier: TraceScores | None = None
 ) -> Iterator[Block]:
-    key, outcome = trace.start.trace, trace.outcome
-    head: list[Line] = [[trace_mark(trace), (f" {place_name(Place(trace.root))}", "strong")]]
-    if outcome:
-        head.append([(_reward_words(outcome.reward), "")])
-    if not trace.start.trainable:
-        head.append([("not trainable", "dim")])
-    if trace.is_abandoned:
-        head.append([("abandoned", "warn")])
-    rows: dict[str, Line] = {}
-    if outcome:
-        rows["stop"] = [
-            (f"{outcome.stop}. " if outcome.stop else "", "warn" if outcome.truncated else ""),
-            (explain_stop(trace, spec), "dim"),
-        ]
-        rows["time"] = _time(trace, outcome)
-    rows["tokens"] = _tokens(row, trace)
-    place = Place(trace.root)
-    yield Block(("trace", key), joined(head), bodies.labelled(rows), rule=True, opens=place)
+    key, outcome, place = trace.start.trace, trace.outcome, Place(trace.root)
+    reward = outcome.reward if outcome else None
+    head: list[Line] = [
+        [thread_mark(trace.root, full), (f" {place_name(place)}", "strong")],
+        [] if reward is None else [("reward ", "dim"), (score(reward), "strong")],
+        [] if trace.start.trainable else [("not trainable", "dim")],
+        [("abandoned", "warn")] if trace.is_abandoned else [],
+    ]
+    rows = {label: line for label, line in _facts(episode, trace).items() if line}
+    facts = bodies.labelled(rows) if rows else None
+    yield Block(("trace", key), joined(head), facts, rule=True, opens=place)
     if outcome is None:
         return
+    yield from _errors(key, outcome.errors)
     parts = [rewards_block(key, outcome, earlier), metrics_block(key, outcome, earlier)]
     parts.append(_data(("info", key), "Info", outcome.info) if outcome.info else None)
     if trace.start.task is not None:
-        parts.append(_data(("task", key), "Its own task", own_fields(trace.start.task)))
+        parts.append(replace(_task(("task", key), "Its own task", trace.start.task), folded=True))
     for block in filter(None, parts):
-        block.gap = False
         block.folded |= trace.is_abandoned
         yield block
-    yield from _errors(key, outcome.errors)
+
+
+def _facts(episode: EpisodeView, trace: RecordedTrace) -> dict[str, Line]:
+    """What is unknown has no line."""
+    if (outcome := trace.outcome) is None:
+        return {"tokens": _tokens(episode.row, trace)}
+    last = request_at(Place(trace.root))
+    reply = episode.detail.last_reply(last) if last and last.result else None
+    said = stop_words(trace, episode.store.spec_of(trace))
+    stop: Line = [
+        (f"{outcome.stop}. " if outcome.stop else "", "warn" if outcome.truncated else "")
+    ]
+    answer = task_answer(trace, trace.attempt.start.task)
+    return {
+        "replied": [(_end_of(reply.text), "")] if reply and reply.text.strip() else [],
+        "expected": [(_end_of(answer), "ok")] if answer else [],
+        "stop": [*stop, (said, "dim")] if said else [],
+        "time": _time(trace, outcome),
+        "tokens": _tokens(episode.row, trace),
+    }
+
+
+def _end_of(text: str) -> str:
+    """An answer comes last."""
+    cut = "…" if len(text) > _REPLY_CHARS else ""
+    return cut + " ".join(text[-_REPLY_CHARS:].split())
 
 
 def _tokens(row: Row, trace: RecordedTrace) -> Line:
@@ -93,7 +111,7 @@ def _tokens(row: Row, trace: RecordedTrace) -> Line:
         # Some formats save one total for an episode.
         remark = " for the whole episode, saved as one total"
         return [(tally_tokens(row.tally), ""), (remark, "dim")]
-    return [("not recorded", ""), (f" in {calls}", "dim")]
+    return []
 
 
 def _time(trace: RecordedTrace, outcome: Outcome) -> Line:
@@ -112,7 +130,8 @@ def _time(trace: RecordedTrace, outcome: Outcome) -> Line:
             (f" ({split})" if name == "agent" and split else "", "dim"),
         ]
         for name, seconds in outcome.phases.items()
-    ) or [("not recorded", "dim")]
+        if seconds >= _LEAST_SECONDS
+    )
 
 
 def _spans(request: RecordedRequest) -> set[tuple[float, float]]:
@@ -122,16 +141,23 @@ def _spans(request: RecordedRequest) -> set[tuple[float, float]]:
 
 def _errors(key: Hashable, errors: list[Error]) -> Iterator[Block]:
     for index, error in enumerate(errors):
-        body = prose(error.traceback.rstrip(), "dim") if error.traceback else None
-        head: Line = [(f"✗ {error}"[:1000], "bad")]
-        yield Block(("error", key, index), head, body, "bad", gap=False, foldable=body is not None)
+        yield replace(error_block(("error", key, index), error), folded=not error.traceback)
+
+
+def _task(key: Hashable, title: str, task: Json) -> Block:
+    """The prompts come last, since the transcript has them too."""
+    fields = sorted(own_fields(task).items(), key=lambda field: field[0].endswith("prompt"))
+    return _data(key, title, dict(fields))
 
 
 def _data(key: Hashable, title: str, data: Json) -> Block:
-    text = jsonio.pretty(data)
-    block = heading(key, title, bodies.json_body(text))
-    block.folded, block.peek = (True, 6) if is_long(text) else (False, 0)
+    body = bodies.data_body(data)
+    block = heading(key, title, body)
+    block.source = partial(jsonio.pretty, data)
+    block.folded, block.peek = (True, _PEEK_LINES) if is_long(body.text()) else (False, 0)
     return block
 
 
-TAB = Tab(name="score", title="Score", key="6", build=_blocks)
+TAB = Tab(
+    name="score", title="Score", key="6", subject="the reward's parts, and the task", build=_blocks
+)

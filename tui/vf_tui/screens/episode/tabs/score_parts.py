@@ -9,6 +9,8 @@ from vf_engine.read.store.recorded import RecordedAttempt, RecordedTrace
 from vf_tui.render import bodies
 from vf_tui.render.blocks import Block, heading
 from vf_tui.render.lines import Line
+from vf_tui.render.marks import reward_mark
+from vf_tui.render.meters import meter
 from vf_tui.render.numbers import UNKNOWN, score
 
 _ValueT = TypeVar("_ValueT")
@@ -26,11 +28,15 @@ def earlier_scores(attempt: RecordedAttempt) -> dict[RecordedTrace, TraceScores]
 def rewards_block(key: int, outcome: Outcome, earlier: TraceScores | None) -> Block | None:
     def cells(part: Reward | None) -> list[Line]:
         if part is None:
-            return [[("unscored", "warn")], [], []]
+            return [[("unscored", "warn")], [], [], []]
+        mark = reward_mark(part.score)
+        scored: list[Line] = [
+            [mark, (f" {score(part.score)}", "")],
+            meter(part.score, mark[1]),
+        ]
         if not outcome.has_weights:
-            return [[(score(part.score), "")], [(UNKNOWN, "faint")], [(UNKNOWN, "faint")]]
-        weight: Line = [(f"× {part.weight:zg}", "dim")]
-        return [[(score(part.score), "")], weight, [(score(part.value), "strong")]]
+            return [*scored, [], []]
+        return [*scored, [(f"× {part.weight:zg}", "dim")], [(score(part.value), "strong")]]
 
     def was(old: Reward | None, new: Reward | None) -> str:
         if old is None:
@@ -39,9 +45,10 @@ def rewards_block(key: int, outcome: Outcome, earlier: TraceScores | None) -> Bl
         return score(old.score) + (f" × {old.weight:zg}" if is_reweighted else "")
 
     rows = _rows(outcome, outcome.rewards, earlier.rewards if earlier else None, cells, was)
-    header = ["part", "score", "weight", "value"]
-    if earlier:
-        header = ["part", "was", "now", "weight", "value", ""]
+    weighted = ["weight", "value"] if outcome.has_weights else ["", ""]
+    header = (
+        ["part", "was", "now", "", *weighted, ""] if earlier else ["part", "score", "", *weighted]
+    )
     return heading(("rewards", key), "Rewards", bodies.table(header, rows)) if rows else None
 
 
@@ -59,8 +66,8 @@ def metrics_block(key: int, outcome: Outcome, earlier: TraceScores | None) -> Bl
     if not rows:
         return None
     has_parts = outcome.total is not None and not outcome.rewards
-    remark = "with the reward's parts, whose weights are not recorded" if has_parts else ""
-    table = bodies.table(["metric", "was", "now", ""] if earlier else None, rows)
+    remark = "the reward's parts are among them" if has_parts else ""
+    table = bodies.table(["metric", "was", "now", ""], rows) if earlier else bodies.pairs(rows)
     return heading(("metrics", key), "Metrics", table, remark)
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from math import isnan
 
+from vf_engine.read.analysis.causes import error_line
 from vf_engine.read.analysis.turn_summaries import TurnSummaries
 from vf_engine.read.store.recorded import RecordedRequest, Thread
 from vf_tui.render.blocks import Block, Drawn, Layout
@@ -54,7 +55,7 @@ def _brief_line(
     if error := next(
         (call.end.error for call in request.calls if call.end and call.end.error), None
     ):
-        line.append(("↻ ", "warn") if turn.reply else (f"✗ {error}", "bad"))
+        line.append(("↻ ", "warn") if turn.reply else (f"✗ {error_line(error)}", "bad"))
     line += turn_line(turn, width - width_of(line), [*map(summaries.of, stretch)])
     return [sized(line, width)]
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 
+from vf_engine.read.analysis.causes import error_line
 from vf_engine.read.analysis.labels import Labels
 from vf_engine.read.analysis.turn_summaries import TurnSummaries
 from vf_engine.read.store.episode import EpisodeDetail
@@ -26,6 +27,7 @@ class TranscriptLayout:
 
     is_brief: bool = False
     is_interleaved: bool = False
+    is_styled: bool = False
 
 
 @dataclass
@@ -36,7 +38,6 @@ class EpisodeView:
     row: Row
     detail: EpisodeDetail
     place: Place | None = None
-    styled: bool = False
     is_loaded: bool = False
     now: float = 0.0
     layout: TranscriptLayout = field(default_factory=TranscriptLayout)
@@ -62,9 +63,9 @@ class EpisodeView:
 
     def _transcript(self, thread: Thread) -> Transcript:
         """It is kept, so that only its end is built again."""
-        kept = self._transcripts.get(thread)
-        if kept is None or kept.styled != self.styled:
-            kept = Transcript(self.store, self.row, self.detail, thread, styled=self.styled)
+        kept, styled = self._transcripts.get(thread), self.layout.is_styled
+        if kept is None or kept.styled != styled:
+            kept = Transcript(self.store, self.row, self.detail, thread, styled=styled)
         return kept
 
     def transcript_blocks(self) -> list[Block]:
@@ -85,7 +86,8 @@ class EpisodeView:
 
 def episode_state(episode: EpisodeView) -> Hashable:
     labels = episode.labels and episode.labels.version
-    return episode.detail.version, episode.row.status, episode.styled, episode.is_loaded, labels
+    styled = episode.layout.is_styled
+    return episode.detail.version, episode.row.status, styled, episode.is_loaded, labels
 
 
 def unless_readable(episode: EpisodeView) -> Block | None:
@@ -104,7 +106,8 @@ def until_selected(episode: EpisodeView) -> Block | None:
     if notice := until_loaded(episode):
         return notice
     if error := episode.row.error:
-        return note("none", f"No agent ran: {error}\n\nThe Score tab has the traceback.", "bad")
+        said = f"No agent ran: {error_line(error)}\n\nThe Score tab (6) has the traceback."
+        return note("none", said, "bad")
     if episode.detail.attempts:
         return note("none", "No agent has started.")
     return note("none", "This episode is queued.")
@@ -117,13 +120,11 @@ class Tab:
     title: str
     key: str
     build: Callable[[EpisodeView], list[Block]]
-    short_title: str | None = None
-    """For a narrow terminal."""
+    subject: str
+    """What it answers, for the help and the palette."""
     has_tree: bool = False
     """It shows what is selected in the tree, so each thread is a page of its own."""
     has_page_per_request: bool = False
-    has_links: bool = False
-    """Enter opens a line in the transcript."""
     streams: bool = False
     """While the episode runs, it is built again at every frame."""
     state: Callable[[EpisodeView], Hashable] = episode_state
@@ -132,3 +133,7 @@ class Tab:
     """What stands in its place while it can't be built."""
     badge: Callable[[Row], str] | None = None
     """A count to show beside its title."""
+
+    @property
+    def description(self) -> str:
+        return f"{self.title}: {self.subject}"

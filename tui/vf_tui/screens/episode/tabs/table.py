@@ -10,10 +10,11 @@ from vf_tui.screens.episode.places import Place
 from vf_tui.screens.episode.tabs import context, request, retries, sampling, score, timeline
 from vf_tui.screens.episode.tabs.tab import EpisodeView, Tab, until_selected
 
-_TRANSCRIPT = Tab(
+TRANSCRIPT = Tab(
     name="transcript",
     title="Transcript",
     key="1",
+    subject="what was said",
     build=EpisodeView.transcript_blocks,
     has_tree=True,
     streams=True,
@@ -22,7 +23,7 @@ _TRANSCRIPT = Tab(
 TABS: dict[str, Tab] = {
     tab.name: tab
     for tab in (
-        _TRANSCRIPT,
+        TRANSCRIPT,
         request.TAB,
         sampling.TAB,
         context.TAB,
@@ -46,12 +47,11 @@ class EpisodePages:
         self.episode.row, self.episode.detail, self._state = row, detail, None
 
     def update(
-        self, name: str, place: Place | None, styled: bool, is_loaded: bool, now: float = 0.0
+        self, name: str, place: Place | None, is_loaded: bool, now: float = 0.0
     ) -> tuple[list[Block], bool] | None:
         """The blocks, and whether they are another page than before. None if nothing changed."""
         tab, episode = TABS[name], self.episode
-        episode.place, episode.styled = place, styled
-        episode.is_loaded, episode.now = is_loaded, now
+        episode.place, episode.is_loaded, episode.now = place, is_loaded, now
         page, state = _page_of(tab, episode), tab.state(episode)
         is_new_page = page != self._page
         is_streaming = tab.streams and episode.row.status == "running"
@@ -65,7 +65,7 @@ class EpisodePages:
 def _page_of(tab: Tab, episode: EpisodeView) -> Hashable:
     if not tab.has_tree or episode.place is None:
         return tab.name
-    if tab is _TRANSCRIPT:
+    if tab is TRANSCRIPT:
         thread = episode.thread
         whose = thread.trace.attempt.ordinal if episode.is_interleaved else Place(thread).address
         return tab.name, whose, episode.layout.is_brief

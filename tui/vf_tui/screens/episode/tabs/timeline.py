@@ -9,6 +9,8 @@ from math import ceil
 from vf_engine.read.analysis.timeline import Kind, Lane, lanes_of
 from vf_tui.render.blocks import Block, Drawn, Layout, fixed, heading, note
 from vf_tui.render.lines import Line, Span, sized, width_of
+from vf_tui.render.marks import full_reward
+from vf_tui.render.meters import meter
 from vf_tui.render.numbers import duration
 from vf_tui.screens.episode.places import Place, place_name, thread_mark, trace_name
 from vf_tui.screens.episode.tabs.tab import EpisodeView, Tab, episode_state, until_loaded
@@ -42,7 +44,7 @@ def _blocks(episode: EpisodeView) -> list[Block]:
     length = max(max(span.end for _, span in spans) - began, 1e-3)
     blocks = [Block("axis", body=Drawn(partial(_axis, length)))]
     for place, lane in enumerate(lanes):
-        body = Drawn(partial(_lane, lane, began, length))
+        body = Drawn(partial(_lane, lane, began, length, full_reward(episode.store)))
         opens = Place(lane.thread) if lane.thread else None
         blocks.append(Block(place, body=body, gap=False, opens=opens))
     seconds: dict[Kind, float] = defaultdict(float)
@@ -51,13 +53,14 @@ def _blocks(episode: EpisodeView) -> list[Block]:
     blocks.append(Block("legend", body=Drawn(partial(_legend, seconds))))
     if any(trace.has_inferred_times for trace in detail.traces.values()) and "tool" in seconds:
         blocks.append(Block("inferred", body=fixed([[(_INFERRED, "dim")]]), gap=False))
-    blocks.append(heading("longest", "Longest steps", None, "enter opens one"))
+    blocks.append(heading("longest", "Longest steps"))
     spans.sort(key=lambda each: each[1].start - each[1].end)
+    longest = max(spans[0][1].end - spans[0][1].start, 1e-9)
     for rank, (lane, span) in enumerate(spans[:_LONGEST]):
         name = place_name(Place(lane.thread)) if lane.thread else "episode"
         line: Line = [
             (f"{duration(span.end - span.start):>8} ", "strong"),
-            _LOOKS[span.kind][0],
+            *meter((span.end - span.start) / longest, _LOOKS[span.kind][0][1]),
             (f" {name} › {span.label}"[:160], ""),
             (f" at {duration(span.start - began)}", "dim"),
         ]
@@ -93,7 +96,9 @@ def _axis(length: float, _layout: Layout, width: int) -> list[Line]:
     return [line]
 
 
-def _lane(lane: Lane, began: float, length: float, _layout: Layout, width: int) -> list[Line]:
+def _lane(
+    lane: Lane, began: float, length: float, full: float, _layout: Layout, width: int
+) -> list[Line]:
     count = max(1, width - _name_cells(width))
     cells: list[Span] = [(" ", "")] * count
     shares = [0.0] * count
@@ -110,7 +115,7 @@ def _lane(lane: Lane, began: float, length: float, _layout: Layout, width: int) 
     if thread:
         label = f" ↳ sub {thread.number}" if thread.number else trace_name(thread.trace)
         ink = "dim" if thread.trace.is_abandoned else "" if thread.number else "strong"
-        name = [thread_mark(thread), (f" {label}", ink)]
+        name = [thread_mark(thread, full), (f" {label}", ink)]
     drawn = [(glyph * len(list(run)), ink) for (glyph, ink), run in groupby(cells)]
     return [[*sized(name, _name_cells(width) - 1), (" ", ""), *drawn]]
 
@@ -128,10 +133,9 @@ def _notice(episode: EpisodeView) -> Block | None:
 TAB = Tab(
     name="timeline",
     title="Timeline",
-    short_title="Time",
     key="7",
+    subject="where the time went",
     build=_blocks,
-    has_links=True,
     state=_state,
     notice=_notice,
 )

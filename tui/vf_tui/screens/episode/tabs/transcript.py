@@ -4,23 +4,22 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
 from functools import partial
 
-from vf_engine.coerce import as_text
 from vf_engine.events.messages import Message, WireToolCall
 from vf_engine.events.reasoning import split_reasoning
-from vf_engine.events.records import Outcome
+from vf_engine.events.records import DIVERGED, Error, Outcome
 from vf_engine.events.types import RetryDecided
+from vf_engine.read.analysis.causes import error_line
 from vf_engine.read.analysis.forks import is_fork_turn
-from vf_engine.read.outline.episodes import Outline
+from vf_engine.read.outline.episodes import Outline, TraceNode
 from vf_engine.read.outline.threads import CallNode, InputNode, ThreadNode, ToolNode, TurnNode
 from vf_engine.read.store.episode import EpisodeDetail
 from vf_engine.read.store.recorded import Compaction, RecordedRequest, Thread
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
-from vf_engine.read.store.stops import explain_return
 from vf_engine.read.store.tool_errors import inferred_error
-from vf_tui.render.activity import WAITING
-from vf_tui.render.blocks import Block, note, prose
+from vf_tui.render.blocks import Block, fixed, note, prose
 from vf_tui.render.lines import Line, Span, joined
+from vf_tui.render.marks import WAITING, full_reward, reward_mark
 from vf_tui.render.message_blocks import (
     content_block,
     is_long,
@@ -31,6 +30,7 @@ from vf_tui.render.message_blocks import (
 )
 from vf_tui.render.numbers import compact, counted, duration, retry_count, score, usage_text
 from vf_tui.screens.episode.places import Place, thread_mark
+from vf_tui.screens.episode.tabs.endings import error_block, stop_words, task_answer
 
 _SHORT_ANSWER_CHARS = 120
 _LIVE_CHARS = 200_000
@@ -144,7 +144,7 @@ class Transcript:
         if node.call.end is None:
             yield from self._streaming(number, index)
         elif node.error:
-            yield _failed_call(("failed", (number, index)), node)
+            yield _failed_call(("failed", (number, index)), node, node.error)
         elif reply := node.reply:
             tool_calls = reply.tool_calls
             if reply.reasoning:
@@ -182,10 +182,10 @@ class Transcript:
         if tool:
             yield from map(_subagent_link, tool.subagents)
         if tool is None or tool.result is None:
-            state = "no result"
+            # Once the thread has gone on, whatever came back is the next message.
             if self.thread.is_open and self._is_running:
                 state = "running…" if tool else "waiting to run"
-            yield Block(("result", key), [("← ", "dim"), (f"{call.name} {state}", "dim")])
+                yield Block(("result", key), [("← ", "dim"), (f"{call.name} {state}", "dim")])
             return
         yield self._once(("result", key), partial(self._result, tool=tool, result=tool.result))
         if tool.error and tool.error.traceback:
@@ -210,7 +210,7 @@ class Transcript:
         thread = self.thread
         key = "end", thread.trace.start.trace, thread.number
         if thread.caller and thread.end:
-            said = f" {explain_return(thread.end)}"
+            said = f" {error_line(thread.end.error) if thread.end.error else 'returned'}"
             head: Line = [thread_mark(thread), (said, ""), (" · enter: back to its caller", "dim")]
             yield Block(key, head, opens=Place(thread.caller.thread, thread.caller))
         elif thread.caller is None and thread.trace.outcome:
@@ -219,10 +219,9 @@ class Transcript:
     def _trace_ending(self, key: Hashable, outcome: Outcome) -> Iterator[Block]:
         thread, trace = self.thread, self.thread.trace
         node = self._outline.trace_node(trace)
-        answer = (trace.start.task or self._outline.task or {}).get("answer")
-        if trace.start.trainable and thread.requests and answer not in (None, "", []):
-            yield _answer_block(("answer", trace.start.trace), as_text(answer))
-        remark = ("not answered", "dim") if trace.is_observed else ("never sent", "warn")
+        if thread.requests and (answer := task_answer(trace, self._outline.task)):
+            yield _answer_block(("answer", trace.start.trace), answer)
+        remark = None if trace.is_observed else ("never sent", "warn")
         made = self._outline.store.started.derivation
         sent = [number for request in thread.requests[-1:] for number in request.inputs]
         for unsent in node.unsent:
@@ -232,14 +231,34 @@ class Transcript:
             yield self._input_block(unsent, remark, styled=False)
         if trace.is_observed and not (thread.requests or trace.unsent):
             yield note("unsaved", "No message of it is recorded.")
-        parts: list[Line] = [[thread_mark(thread), (f" {outcome.stop or 'ended'}", "strong")]]
-        if outcome.rewards or outcome.total is not None:
-            parts.append([("reward ", "dim"), (score(outcome.reward), "")])
-        if outcome.truncated:
-            parts.append([("truncated", "warn")])
-        if trace.is_abandoned:
-            parts.append([("abandoned", "warn")])
-        yield Block(key, joined(parts), prose(node.stop_explained), rule=True)
+        yield from _outcome_blocks(key, node, outcome, full_reward(self._outline.store))
+
+
+def _outcome_blocks(key: Hashable, node: TraceNode, outcome: Outcome, full: float) -> list[Block]:
+    """The reward and its parts, and why it stopped where that isn't plain."""
+    trace, said = node.trace, stop_words(node.trace, node.spec)
+    verdict = "finished" if outcome.ok else "failed"
+    if outcome.reward is not None:
+        verdict = f"reward {score(outcome.reward)}"
+    head: list[Line] = [
+        [thread_mark(trace.root, full), (f" {verdict}", "strong")],
+        [(outcome.stop, "")] if outcome.stop and outcome.stop != "agent_completed" else [],
+        [("truncated", "warn")] if outcome.truncated else [],
+        [("abandoned", "warn")] if trace.is_abandoned else [],
+    ]
+    parts: list[Line] = [
+        [reward_mark(part.score), (f" {name} ", "dim"), (score(part.score), "")]
+        for name, part in outcome.rewards.items()
+        if part
+    ]
+    lines: list[Line] = [joined(parts, ("   ", ""))] if parts[1:] else []
+    lines += [[(said, "")]] if said else []
+    blocks = [Block(key, joined(head), fixed(lines) if lines else None, rule=True)]
+    error, calls = trace.error, trace.root.requests[-1].calls if trace.root.requests else []
+    last = calls[-1].end.error if calls and calls[-1].end else None
+    if error and error.type != DIVERGED and not said and str(error) != str(last):
+        blocks.append(error_block(("end", "error", trace.start.trace), error))
+    return blocks
 
 
 def _answer_block(key: Hashable, answer: str) -> Block:
@@ -250,15 +269,15 @@ def _answer_block(key: Hashable, answer: str) -> Block:
     return replace(text_block(key, head, answer, "ok", folded=is_long(answer)), gap=False)
 
 
-def _failed_call(key: Hashable, node: CallNode) -> Block:
+def _failed_call(key: Hashable, node: CallNode, error: Error) -> Block:
     retry = node.call.retry
     source: Line = [(node.stand_in, "accent")] if node.stand_in else []
     then: Line = [(retry_words(retry), "warn")] if retry else []
-    head = joined([source, [(f"✗ {node.error}", "bad")], then])
+    failure = error_block(key, error, before=source, after=then)
     if node.reply is None:
-        return Block(key, head)
+        return failure
     text = Message(node.reply.wire).full_text
-    block = text_block(key, head, text, "bad", body=prose(text, "dim"))
+    block = text_block(key, failure.head or [], text, "bad", body=prose(text, "dim"))
     return replace(block, folded=retry is not None and is_long(text), peek=2)
 
 
@@ -271,7 +290,7 @@ def _subagent_link(node: ThreadNode) -> Block:
         (f" {counted(thread.turns, 'turn')}{inferred}", "dim"),
     ]
     if thread.end and thread.end.error:
-        head.append((f" · {thread.end.error}"[:200], "bad"))
+        head.append((f" · {error_line(thread.end.error)}", "bad"))
     elif thread.end and (reply := node.last_reply):
         head.append((f" · {reply.text[:120]}", "dim"))
     return Block(("subagent", thread.trace.start.trace, thread.number), head, opens=Place(thread))
@@ -300,7 +319,7 @@ def _turn_head(request: RecordedRequest, calls: list[CallNode], is_forked: bool)
 
 def compaction_words(compaction: Compaction) -> str:
     if compaction.start.tokens is None:
-        return "size not recorded"
+        return ""
     before = f"~{compact(compaction.start.tokens)}"
     if compaction.end is None or compaction.end.tokens is None:
         return f"{before} tokens"
@@ -309,5 +328,7 @@ def compaction_words(compaction: Compaction) -> str:
 
 def _compaction_rule(compaction: Compaction) -> Block:
     head: Line = [(f"⇲ compaction {compaction.ordinal}", "accent")]
-    detail = f" · {compaction.start.trigger} · {compaction_words(compaction)}"
-    return Block(compaction_key(compaction), [*head, (detail, "dim")], rule=True)
+    head += [
+        (f" · {w}", "dim") for w in (compaction.start.trigger, compaction_words(compaction)) if w
+    ]
+    return Block(compaction_key(compaction), head, rule=True)
