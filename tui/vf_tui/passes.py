@@ -33,6 +33,10 @@ class WantedReadings:
             self._needs, self._job, self.problem = needs, None, None
             self._rest.end()
 
+    def stop(self) -> None:
+        """Dropping a pass ends any processes that it had started."""
+        self._job = None
+
     def is_awaited(self, contents: Contents) -> bool:
         """Whether some have yet to be made for the first time."""
         return not (self.problem or all(map(contents.has, self._needs.readings)))
@@ -114,6 +118,9 @@ class Vigil:
     @property
     def is_working(self) -> bool:
         return bool(self._tools or self._inquiry)
+
+    def stop(self) -> None:
+        self._tools = self._inquiry = None
 
     def _count_tool_errors(self, scope: Scope) -> Iterator[None]:
         began, store = monotonic(), scope.store

@@ -133,6 +133,8 @@ class Watched:
     def _forget_old_run(self) -> None:
         """The filter and the order are the user's, and stay."""
         self._restarts = self.reader.restarts
+        self.readings.stop()
+        self.vigil.stop()
         self._begin_run()
         self.selection.forget_rows()
         self._episode = None
@@ -140,6 +142,8 @@ class Watched:
 
     def close(self) -> None:
         self.reader.close()
+        self.readings.stop()
+        self.vigil.stop()
         if self.replays:
             self.replays.close()
 

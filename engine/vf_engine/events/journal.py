@@ -58,6 +58,10 @@ class JournalFile:
         if end > self._end:
             self._tail, self._end = block[-_SAMPLE_BYTES:], end
 
+    def note_read_to(self, descriptor: int, end: int) -> None:
+        size = min(end, _SAMPLE_BYTES)
+        self.note_read(os.pread(descriptor, size, end - size), end)
+
 
 class JournalReader:
     """Follows a journal from an offset, a block of whole lines at a time."""

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from time import monotonic
 from typing import NamedTuple
@@ -20,8 +20,32 @@ from vf_engine.redaction.redactor import Redactor
 
 _STEP_SECONDS = 0.005
 
-LineFinder = Callable[[bytes], Iterator[int]]
-"""Gives, in order, a place in each line of a block that is worth parsing."""
+
+class Sieve(NamedTuple):
+    """Tells from its stored JSON that a record can't be wanted, which spares parsing it."""
+
+    needles: tuple[bytes, ...]
+    """A wanted one holds at least one of these."""
+    ignores_case: bool
+    """The needles are then in lower case."""
+
+    def keeps(self, data: bytes) -> bool:
+        return any(map((data.lower() if self.ignores_case else data).__contains__, self.needles))
+
+    def places(self, block: bytes) -> Iterator[int]:
+        """One or more in each of its lines that is kept."""
+        block = block.lower() if self.ignores_case else block
+        for needle in self.needles:
+            found = block.find(needle)
+            while found >= 0:
+                yield found
+                found = block.find(needle, block.find(b"\n", found) + 1 or len(block))
+
+    @classmethod
+    def of_any(cls, sieves: Sequence["Sieve"]) -> "Sieve":
+        ignores_case = any(sieve.ignores_case for sieve in sieves)
+        needles = [needle for sieve in sieves for needle in sieve.needles]
+        return cls(tuple(map(bytes.lower, needles) if ignores_case else needles), ignores_case)
 
 
 class Damage(NamedTuple):
@@ -70,6 +94,8 @@ class RunReader(ABC):
         self.measured = 0.0
         """How far `measure` has got, from 0 to 1."""
         self.reward_choice: RewardChoice | None = None
+        self.read_errors = 0
+        """Rises with each episode that can't be read back."""
         self.restarts = 0
         """Rises when the run is deleted or replaced. Rows from before are then of no run."""
 
@@ -98,13 +124,19 @@ class RunReader(ABC):
         """Many episodes in full. It is quickest in the order of the store's rows."""
 
     @abstractmethod
-    def transcripts(self, rows: Sequence[Row]) -> Iterator[Transcript]:
-        """One for each row. Several times quicker than `details`."""
+    def transcripts(self, rows: Sequence[Row], sieve: Sieve | None = None) -> Iterator[Transcript]:
+        """One for each row, and several times quicker than `details`. One that the sieve leaves
+        out may be empty."""
 
-    @abstractmethod
-    def scan(self, find_lines: LineFinder) -> Iterator[Transcript | int]:
-        """At least the episodes that have a line which `find_lines` picks. A number is a moment
-        to pause at, and says about how many episodes have been passed."""
+    @property
+    def shared_bytes(self) -> int:
+        """About the size of its episodes, if forks of this process can read them; otherwise 0."""
+        return 0
+
+    def version(self) -> str | None:
+        """Stands for the files that its rows were made from. None unless those are at rest, and
+        have been read to their end."""
+        return None
 
     def infos(self, rows: Sequence[Row]) -> Iterator[list[Json]]:
         """For each row, the `info` of each of its final traces."""
@@ -137,11 +169,8 @@ class RunReader(ABC):
 
     def taking_rewards(self) -> Iterator[None]:
         """Give the rows that are new the reward that the user chose, if they chose one."""
-        if choice := self.reward_choice:
-            for rows in choice.waiting(self.store):
-                yield from self.measuring(rows)
-                choice.take(self.store, rows, self.tasks)
-                yield
+        if self.reward_choice:
+            yield from self.reward_choice.steps(self.store, self.measuring, self.tasks)
 
     @property
     @abstractmethod
@@ -172,4 +201,4 @@ class RunReader(ABC):
         return live.Answer(False, "another program wrote this run, so it can only be watched")
 
     def close(self) -> None:  # noqa: B027
-        """Let go of whatever is held open."""
+        """Let go of whatever is held open, and drop any pass, which ends its processes."""

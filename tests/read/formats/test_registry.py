@@ -55,7 +55,7 @@ class QuizArchive(SavedFormat, EpisodeSource):
     def task_data(self, row, record):
         return {"prompt": record["question"]}
 
-    def events(self, row, record, *, with_messages=True):
+    def events(self, row, record):
         episode, spec = row.number, SavedConfig(None).run_spec()
         yield ev.AttemptStarted(episode, UNTIMED, self.task_data(row, record), "")
         yield ev.TraceStarted(episode, UNTIMED, 0, "", "agent", trainable=True, spec=spec)

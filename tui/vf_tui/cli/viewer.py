@@ -50,8 +50,8 @@ def show(first_screen: Callable[[], MainScreen]) -> str | None:
         sys.exit(FAILED)
     if app.left_run is not None:
         reader, store = app.left_run.reader, app.left_run.store
-        app.left_run.close()
         reader.catch_up(0.2)
+        app.left_run.close()
         if reader.is_caught_up:
             write(summary_text(store, reader.shown, time.time()) + "\n")
         words = "The run goes on. Come back" if store.is_live else "Open it again"

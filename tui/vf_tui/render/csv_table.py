@@ -3,8 +3,9 @@
 import csv
 import io
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache, partial
+from itertools import chain
 from math import fsum
 
 from vf_engine.read.analysis.columns import Column, Values, cell_value
@@ -13,8 +14,8 @@ from vf_engine.read.analysis.fields import csv_fields
 from vf_engine.read.analysis.scope import Scope, spellings
 from vf_engine.read.analysis.terms import Term
 from vf_engine.read.reader import RunReader
-from vf_engine.read.store.episode import EpisodeDetail
-from vf_engine.read.store.measurements import Measure
+from vf_engine.read.row_passes import pass_over
+from vf_engine.read.store.measurements import Measure, Shape
 from vf_engine.read.store.rows import Row
 from vf_tui.render.json_text import json_text
 from vf_tui.render.safe import clean_line
@@ -22,12 +23,14 @@ from vf_tui.render.safe import clean_line
 _MOST_COLUMNS = 16_000
 """Of reward parts and metrics. A spreadsheet opens no more than 16,384 columns."""
 _COLUMNS_KEPT = 256
+_CELLS_AT_ONCE = 20_000
+_PLAIN = {int, bool, type(None)}
 
 
 def csv_table(
     reader: RunReader, rows: Sequence[Row], scope: Scope, chosen: Sequence[Column] = ()
 ) -> Iterator[str]:
-    """A line at a time. The run must have been measured."""
+    """Some lines at a time. The run must have been measured."""
     measures = [measure for measure in scope.measures if measure.kind != "phase"]
     has_overflow = len(measures) > _MOST_COLUMNS
     if has_overflow:
@@ -43,24 +46,31 @@ def csv_table(
         columns["inferred_compactions"] = lambda row: row.tally.inferred_compactions
     if has_overflow:
         columns["other_scores"] = lambda row: _other_scores(row, places)
-    if with_info := {
-        row: None for row in rows if row.measurements and row.measurements.shape.has_info
-    }:
-        details = reader.details(list(with_info))
-        columns["info"] = lambda row: _info(next(details)[1]) if row in with_info else None
+    if with_info := [row for row in rows if row.measurements and row.measurements.shape.has_info]:
+        has_info = set(with_info)
+        infos = chain.from_iterable(pass_over(reader, with_info, partial(_infos, reader), str))
+        columns["info"] = lambda row: next(infos) if row in has_info else None
     # The run's own reward parts and metrics follow the last number.
     split = max(place for place, each in enumerate(fields, 1) if isinstance(each, NumberField))
     titles = list(columns)
     titles[split:split] = map(_title, measures)
-    yield _line([_cell(title) for title in titles])
-    for row in rows:
-        scores: list[object] = [""] * len(places)
-        for measure, value in _scores(row).items():
-            if measure in places:
-                scores[places[measure]] = _cell(value)
-        cells = [_cell(read(row)) for read in columns.values()]
-        cells[split:split] = scores
-        yield _line(cells)
+    yield _lines([[_cell(title) for title in titles]])
+    size = 1 + _CELLS_AT_ONCE // len(titles)
+    for start in range(0, len(rows), size):
+        some = rows[start : start + size]
+        table = [list(map(read, some)) for read in columns.values()]
+        table[split:split] = _score_columns(some, places)
+        yield _lines(zip(*map(_cells, table), strict=True))
+
+
+def _score_columns(rows: Sequence[Row], places: dict[Measure, int]) -> list[list[object]]:
+    columns: list[list[object]] = [[None] * len(rows) for _ in places]
+    for line, row in enumerate(rows):
+        if measured := row.measurements:
+            for measure, found in _scores_of(measured.shape).items():
+                if (place := places.get(measure)) is not None:
+                    columns[place][line] = _mean(measured.values, found)
+    return columns
 
 
 def _chosen_cell(read: Callable[[Row], Values], row: Row) -> object:
@@ -77,23 +87,46 @@ def _title(measure: Measure) -> str:
     return spellings(measure)[-1]
 
 
+@lru_cache(maxsize=1024)
+def _scores_of(shape: Shape) -> dict[Measure, list[int]]:
+    """Where each reward part and metric is among the values. Several traces may have one."""
+    found: dict[Measure, list[int]] = defaultdict(list)
+    for place, measure in enumerate(shape.measures):
+        if measure.kind != "phase":
+            found[measure].append(place)
+    return found
+
+
+def _mean(values: tuple[float, ...], places: list[int]) -> float:
+    if len(places) == 1:
+        return values[places[0]]
+    return fsum([values[place] for place in places]) / len(places)
+
+
 def _scores(row: Row) -> dict[Measure, float]:
-    """Its reward parts and metrics. Where several traces have one, their mean."""
-    found: dict[Measure, list[float]] = defaultdict(list)
-    if row.measurements:
-        for measure, value in zip(
-            row.measurements.shape.measures, row.measurements.values, strict=True
-        ):
-            if measure.kind != "phase":
-                found[measure].append(value)
-    return {measure: fsum(values) / len(values) for measure, values in found.items()}
+    if (measured := row.measurements) is None:
+        return {}
+    scores = _scores_of(measured.shape)
+    return {measure: _mean(measured.values, places) for measure, places in scores.items()}
 
 
-def _info(detail: EpisodeDetail) -> str:
+def _infos(reader: RunReader, rows: Sequence[Row]) -> Iterator[str]:
     """A list, where several traces have some."""
-    outcomes = (trace.outcome for trace in detail.traces.values() if not trace.is_abandoned)
-    infos = [outcome.info for outcome in outcomes if outcome and outcome.info]
-    return json_text(infos[0] if len(infos) == 1 else infos)
+    for infos in reader.infos(rows):
+        some = list(filter(None, infos))
+        yield json_text(some[0] if len(some) == 1 else some)
+
+
+def _cells(column: list[object]) -> Sequence[object]:
+    """Most columns hold few values, so each is worded once."""
+    kinds = set(map(type, column))
+    if kinds <= _PLAIN:
+        return column
+    if len(kinds - {type(None)}) > 1:
+        # As keys, 1, 1.0 and True would be the same.
+        return list(map(_cell, column))
+    cells = {value: "" if value is None else str(_cell(value)) for value in set(column)}
+    return list(map(cells.__getitem__, column))
 
 
 def _cell(value: object) -> object:
@@ -107,7 +140,7 @@ def _cell(value: object) -> object:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
-def _line(cells: list[object]) -> str:
+def _lines(rows: Iterable[Sequence[object]]) -> str:
     buffer = io.StringIO()
-    csv.writer(buffer).writerow(cells)
+    csv.writer(buffer).writerows(rows)
     return buffer.getvalue()

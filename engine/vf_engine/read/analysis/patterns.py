@@ -2,11 +2,12 @@
 
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 
 from vf_engine.errors import InputError
+from vf_engine.read.reader import Sieve
 
 _PATIENCE_SECONDS = 0.2
 _SECONDS_A_CHAR = 1e-7
@@ -47,8 +48,9 @@ class Pattern:
         return pattern
 
     @property
-    def can_skip_lines(self) -> bool:
-        return bool(self._needles)
+    def sieve(self) -> Sieve | None:
+        """None where a match need hold no literal text."""
+        return Sieve(tuple(self._needles), self.ignores_case) if self._needles else None
 
     def may_match(self, lowered: str) -> bool:
         """A quick test of a text in lower case."""
@@ -70,19 +72,6 @@ class Pattern:
             return [m.span() for m in self._forward.finditer(text, timeout=0.02) if m[0]]
         except TimeoutError:
             return []
-
-    def candidates(self, block: bytes) -> Iterator[int]:
-        """A place in each line of JSON that could hold a match."""
-        if self.ignores_case and self._needles:
-            block = block.lower()
-        places = {}
-        for needle in self._needles or [b""]:
-            found = block.find(needle)
-            while 0 <= found < len(block):
-                end = block.find(b"\n", found) + 1 or len(block)
-                places[end] = found
-                found = block.find(needle, end)
-        return iter(sorted(places.values()))
 
 
 def escaped(phrase: str) -> str:

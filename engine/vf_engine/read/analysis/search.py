@@ -1,19 +1,21 @@
 """Finding a pattern in every message of a run."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from vf_engine.events.messages import reasoning_of, text_of, tool_calls_of
 from vf_engine.jsonio import Json
 from vf_engine.read.analysis.content.texts import Place, argument_texts, place_of
 from vf_engine.read.analysis.patterns import Pattern
 from vf_engine.read.reader import RunReader
+from vf_engine.read.row_passes import pass_over
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.transcripts import TraceMessages
 
 _BEFORE, _AFTER = 80, 240
-_MESSAGES_A_STEP = 32
+_Found = tuple[tuple[Any, ...], str]
+"""A hit without its row, which can't come from another process, and the text that it is in."""
 
 
 class Hit(NamedTuple):
@@ -53,16 +55,21 @@ def _parts(message: Json) -> Iterator[tuple[str, str]]:
 def search(reader: RunReader, pattern: Pattern) -> Iterator[tuple[Hit, str] | None]:
     """Each hit with the whole text that it is in. None is a moment to pause at.
     Raises InputError."""
-    if pattern.can_skip_lines:
-        transcripts = reader.scan(pattern.candidates)
-    else:
-        transcripts = reader.transcripts(list(reader.store.rows))
-    for transcript in transcripts:
+
+    def found_in(rows: Sequence[Row]) -> Iterator[list[_Found]]:
+        for transcript in reader.transcripts(rows, pattern.sieve):
+            row, traces = transcript.row, transcript.traces
+            turns = _Turns(reader, row)
+            hits = (each for trace in traces for each in _hits(row, trace, pattern, turns))
+            yield [(hit[1:], text) for hit, text in hits] if traces else []
+
+    rows = list(reader.store.rows)
+    places = iter(rows)
+    for values in pass_over(reader, rows, found_in, list[_Found]):
         yield None
-        if not isinstance(transcript, int):
-            turns = _Turns(reader, transcript.row)
-            for trace in transcript.traces:
-                yield from _hits(transcript.row, trace, pattern, turns)
+        for found, row in zip(values, places, strict=False):
+            for fields, text in found:
+                yield Hit(row, *fields), text
 
 
 class _Turns:
@@ -83,12 +90,10 @@ class _Turns:
 
 def _hits(
     row: Row, trace: TraceMessages, pattern: Pattern, turns: _Turns
-) -> Iterator[tuple[Hit, str] | None]:
+) -> Iterator[tuple[Hit, str]]:
     replies = 0
-    for count, (number, message, is_reply) in enumerate(trace.messages, 1):
+    for number, message, is_reply in trace.messages:
         replies += is_reply
-        if not count % _MESSAGES_A_STEP:
-            yield None
         for part, text in _parts(message):
             if span := pattern.search(text):
                 start, end = span

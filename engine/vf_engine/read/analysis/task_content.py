@@ -11,7 +11,9 @@ from vf_engine.jsonio import Json, dotted
 from vf_engine.read.analysis.groups import Group, groups_of
 from vf_engine.read.analysis.results import Steps
 from vf_engine.read.formats.saved.messages import chat_message
+from vf_engine.read.packing import stable_hash
 from vf_engine.read.reader import RunReader
+from vf_engine.read.row_passes import pass_over
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.task_data import SETUP_DEFAULTS, own_fields
 
@@ -23,6 +25,8 @@ _TEMPLATE_SAMPLE = 64
 
 Hashes = dict[str, int]
 """A hash of each value, under its dotted key. A run's prompts need not all be in memory."""
+_Hashed = tuple[Hashes, Hashes, int | None]
+"""A task's core, its frame, and the index that its data states."""
 
 
 @dataclass(eq=False, slots=True)
@@ -57,16 +61,27 @@ class Side:
     def steps(self) -> Steps[None]:
         groups = groups_of([row for row in self.rows if row.is_finished], across_steps=True)
         yield
-        is_mixed = self.reader.store.capabilities.has_mixed_task_data
-        found = self.reader.tasks([group.rows[0] for group in groups])
-        for group, data in zip(groups, found, strict=True):
-            if data:
-                if len(self.tasks) < _TEMPLATE_SAMPLE:
-                    self._word_counts.update(_words(data))
-                index = data["idx"] if type(data.get("idx")) is int else group.rows[0].task
-                self.tasks.append(TaskContent(group, *_content(data, is_mixed), index))
+        firsts, count = [group.rows[0] for group in groups], 0
+        for values in pass_over(self.reader, firsts, self._hashed, _Hashed | None, "task hashes"):
+            for group, hashed in zip(groups[count : count + len(values)], values, strict=True):
+                if hashed:
+                    core, frame, index = hashed
+                    index = group.rows[0].task if index is None else index
+                    self.tasks.append(TaskContent(group, core, frame, index))
+            count += len(values)
+            yield
+        for data in self.reader.tasks(
+            [task.group.rows[0] for task in self.tasks[:_TEMPLATE_SAMPLE]]
+        ):
+            self._word_counts.update(_words(data or {}))
             yield
         self.tasks.sort(key=lambda task: task.group.rows[0].task)
+
+    def _hashed(self, rows: Sequence[Row]) -> Iterator[_Hashed | None]:
+        is_mixed = self.reader.store.capabilities.has_mixed_task_data
+        for data in self.reader.tasks(rows):
+            index = data["idx"] if data and type(data.get("idx")) is int else None
+            yield (*_content(data, is_mixed), index) if data else None
 
     def own_words(self, tasks: Sequence[TaskContent]) -> Iterator[frozenset[int]]:
         """Hashes of the words of each prompt, less those of a template that most prompts share."""
@@ -112,10 +127,12 @@ def _content(data: Json, is_mixed: bool) -> tuple[Hashes, Hashes]:
 
 
 def _hashes(fields: Json) -> Hashes:
-    return {
-        key: hash(value if type(value) is str else (json.dumps(value, sort_keys=True),))
-        for key, value in dotted(fields).items()
-    }
+    return {key: _hash(value) for key, value in dotted(fields).items()}
+
+
+def _hash(value: object) -> int:
+    text = f"'{value}" if type(value) is str else json.dumps(value, sort_keys=True)
+    return stable_hash(text.encode(errors="surrogatepass"))
 
 
 def _words(data: Json) -> set[str]:

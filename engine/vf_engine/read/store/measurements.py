@@ -1,33 +1,55 @@
 """What filters and statistics need to know of an episode, beyond its row."""
 
-from functools import lru_cache
-from typing import Literal, NamedTuple
+from collections.abc import Iterable
+from functools import cached_property, lru_cache
+from typing import Literal, NamedTuple, Self
 
-from msgspec import Struct
+from msgspec import Struct, msgpack
 
 from vf_engine.events import types as ev
 from vf_engine.events.records import Error, Outcome, Tally, Usage
+from vf_engine.jsonio import Json
+
+Kind = Literal["reward", "metric", "phase"]
 
 
 class Measure(NamedTuple):
-    kind: Literal["reward", "metric", "phase"]
+    kind: Kind
     agent: str
     name: str
     """Empty for an agent's whole reward."""
 
 
-class Shape(Struct, eq=False):
+_ShapeKey = tuple[tuple[tuple[Kind, str, str], ...], tuple[str, ...], tuple[str, ...], bool]
+"""Its measures, agents and errors, and whether it has info."""
+
+
+class Shape:
     """What most episodes of a run have in common, held once."""
 
-    measures: tuple[Measure, ...]
-    agents: frozenset[str]
-    errors: frozenset[str]
-    """The types and statuses of its errors at every level, recovered ones too."""
-    has_info: bool
-    """Whether a trace that counts has any `info`, which itself stays on disk."""
+    def __init__(self, key: _ShapeKey) -> None:
+        measures, agents, errors, has_info = self._key = key
+        self.measures = tuple(Measure(*each) for each in measures)
+        self.agents = frozenset(agents)
+        self.errors = frozenset(errors)
+        """The types and statuses of its errors at every level, recovered ones too."""
+        self.has_info = has_info
+        """Whether a trace that counts has any `info`, which itself stays on disk."""
+
+    @cached_property
+    def packed(self) -> bytes:
+        return msgpack.encode(self._key)
+
+    @staticmethod
+    @lru_cache(maxsize=4096)
+    def unpacked(packed: bytes) -> "Shape":
+        return _shape(msgpack.decode(packed, type=_ShapeKey))
 
 
-class Measurements(Struct, gc=False):
+_shape = lru_cache(maxsize=4096)(Shape)
+
+
+class Measurements(Struct, gc=False, array_like=True):
     shape: Shape
     values: tuple[float, ...]
     """One for each of the shape's measures, from the traces that count."""
@@ -38,18 +60,8 @@ class Measurements(Struct, gc=False):
     """By failed calls and abandoned attempts."""
 
 
-@lru_cache(maxsize=4096)
-def _shape(
-    measures: tuple[tuple[Literal["reward", "metric", "phase"], str, str], ...],
-    agents: tuple[str, ...],
-    errors: frozenset[str],
-    has_info: bool,
-) -> Shape:
-    return Shape(tuple(Measure(*each) for each in measures), frozenset(agents), errors, has_info)
-
-
 class MeasurementSheet:
-    """Gathers one episode's measurements from its events. It needs none that carries a message."""
+    """Gathers one episode's measurements, from its events or straight from a saved record."""
 
     def __init__(self) -> None:
         self._agents: dict[int, str] = {}
@@ -61,6 +73,13 @@ class MeasurementSheet:
         self._first_tokens: list[float] = []
         self._wasted: list[Usage] = []
         self._errors: set[str] = set()
+
+    @classmethod
+    def of(cls, events: Iterable[ev.Event]) -> Self:
+        sheet = cls()
+        for event in events:
+            sheet.apply(event)
+        return sheet
 
     def apply(self, event: ev.Event) -> None:
         if type(event) is ev.CallStarted:
@@ -74,16 +93,36 @@ class MeasurementSheet:
             if event.replaces is not None:
                 self._abandon(event.replaces)
         elif type(event) is ev.TraceFinished:
-            self._outcomes[event.trace] = event.outcome
-            self._note(*event.outcome.errors)
+            self.add_trace(event.trace, self._agents[event.trace], event.outcome)
         elif type(event) is ev.AttemptFinished:
-            self._note(*event.errors)
+            self.add_errors(event.errors)
             self._outcomes |= {n: new for n, new in event.revised.items() if n in self._outcomes}
         elif type(event) is ev.AttemptStarted:
             for trace in self._agents:
                 self._abandon(trace)
         elif type(event) is ev.RetryDecided:
-            self._note(event.cause)
+            self.add_errors([event.cause])
+
+    def add_trace(self, trace: int, agent: str, outcome: Outcome | None) -> None:
+        """One that is still running has no outcome."""
+        self._agents[trace] = agent
+        if outcome:
+            self._outcomes[trace] = outcome
+            if outcome.errors:
+                self.add_errors(outcome.errors)
+
+    def add_failed_call(self, error: Error, usage: Usage | None) -> None:
+        self.add_errors([error])
+        if usage:
+            self._wasted.append(usage)
+
+    def add_latency(self, started: float, ended: float) -> None:
+        # False of a time that isn't known.
+        if ended >= started:
+            self._latencies.append(ended - started)
+
+    def add_errors(self, errors: Iterable[Error]) -> None:
+        self._errors.update(str(name) for e in errors for name in (e.type, e.status_code) if name)
 
     def set_aside(self, earlier: Measurements | None, spent: Tally | None) -> None:
         """The episode runs again, so all that it had spent was wasted."""
@@ -99,25 +138,23 @@ class MeasurementSheet:
     def _call_finished(self, event: ev.CallFinished) -> None:
         started, replied = self._started.pop(event.request), self._replied.pop(event.request, None)
         if event.error:
-            self._note(event.error)
-            if event.usage:
-                self._wasted.append(event.usage)
+            self.add_failed_call(event.error, event.usage)
             return
         if event.usage:
             self._usages.setdefault(event.trace, []).append(event.usage)
         if event.source != "live":
             return
-        # False of a time that isn't known.
-        if event.time >= started:
-            self._latencies.append(event.time - started)
+        self.add_latency(started, event.time)
         if replied is not None:
             self._first_tokens.append(replied - started)
 
-    def _note(self, *errors: Error) -> None:
-        self._errors.update(str(name) for e in errors for name in (e.type, e.status_code) if name)
+    @property
+    def infos(self) -> list[Json]:
+        """Of the traces that count."""
+        return [outcome.info for outcome in self._outcomes.values()]
 
     def measurements(self) -> Measurements:
-        measures: list[tuple[Literal["reward", "metric", "phase"], str, str]] = []
+        measures: list[tuple[Kind, str, str]] = []
         values: list[float] = []
         has_info = False
         for trace, outcome in self._outcomes.items():
@@ -136,10 +173,9 @@ class MeasurementSheet:
                     values.append(value)
             measures += [("phase", agent, name) for name in outcome.phases]
             values += outcome.phases.values()
+        agents, errors = tuple(self._agents.values()), tuple(sorted(self._errors))
         return Measurements(
-            _shape(
-                tuple(measures), tuple(self._agents.values()), frozenset(self._errors), has_info
-            ),
+            _shape((tuple(measures), agents, errors, has_info)),
             tuple(values),
             tuple(self._latencies),
             tuple(self._first_tokens),

@@ -28,17 +28,25 @@ class RewardChoice:
         others = ", ".join(list(self._others)[:_NAMES_SHOWN]) or "none"
         return f"--reward {self.name}: no episode has such a part or column (there are: {others})"
 
-    def waiting(self, store: RunStore) -> Iterator[list[Row]]:
+    def steps(
+        self,
+        store: RunStore,
+        measuring: Callable[[Sequence[Row]], Iterator[None]],
+        tasks: Callable[[Sequence[Row]], Iterator[Json | None]],
+    ) -> Iterator[None]:
+        """Give it to the rows that are new."""
         if store.order_version == self._version:
             return
         done = [row for row in store.done.values() if row.is_finished]
         rows = [row for row in done if self._taken.get(row) != row.plays]
+        yield from measuring(rows)
         for start in range(0, len(rows), _AT_ONCE):
-            yield rows[start : start + _AT_ONCE]
+            self._take(store, rows[start : start + _AT_ONCE], tasks)
+            yield
         self._version = store.order_version
         store.reward_note = self.problem or f"the reward is {self.name}"
 
-    def take(
+    def _take(
         self,
         store: RunStore,
         rows: list[Row],

@@ -23,7 +23,7 @@ class Cohort(NamedTuple):
     step: int | None
 
 
-class Row(Struct, eq=False):
+class Row(Struct, eq=False, array_like=True):
     number: int
     task: int
     rollout: int

@@ -2,23 +2,24 @@
 
 from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
-from heapq import merge
-from itertools import groupby, islice
+from functools import cached_property, partial
+from itertools import islice
+from types import GenericAlias
 from typing import Any, TypeVar
 
 from vf_engine.read.analysis.content.paths import paths_in
 from vf_engine.read.analysis.content.readings import MessageReading, Reading, RecordReading
 from vf_engine.read.analysis.content.texts import Content
-from vf_engine.read.analysis.patterns import Pattern
 from vf_engine.read.analysis.results import Steps
-from vf_engine.read.reader import RunReader
+from vf_engine.read.reader import RunReader, Sieve
+from vf_engine.read.row_passes import Read, pass_over
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.task_data import own_fields
 
 T = TypeVar("T")
 _MOST_READINGS = 96
-_ROWS_A_STEP = 20_000
+_Values = tuple[Any, ...]
+"""One episode's, of several readings."""
 _SAMPLED_ROWS, _SAMPLED_BYTES = 8, 1 << 18
 
 
@@ -38,13 +39,13 @@ class _Column:
         plays.extend([0] * (1 + max([row.number for row in rows], default=0) - len(plays)))
         return [row for row in rows if row.status == "running" or plays[row.number] != row.plays]
 
-    def put(self, row: Row, plays: int, value: object) -> None:
-        if row.number < len(self.plays):
-            self.plays[row.number] = plays
-        if value:
-            self.values[row] = value
-        else:
-            self.values.pop(row, None)
+    def put(self, rows: Sequence[Row], plays: Sequence[int], values: Sequence[object]) -> None:
+        for row, play, value in zip(rows, plays, values, strict=True):
+            self.plays[row.number] = play
+            if value:
+                self.values[row] = value
+            else:
+                self.values.pop(row, None)
 
 
 class Contents:
@@ -87,7 +88,9 @@ class Contents:
         """Of those rows, or of all. Only what is new is read. Raises InputError."""
         store = self.reader.store
         version, wanted = store.order_version, list(store.rows if rows is None else rows)
-        columns = {reading: self._column(reading) for reading in readings}
+        # In one order, so that the same readings find the same entry in the cache.
+        ordered = sorted(readings, key=lambda reading: reading.key)
+        columns = {reading: self._column(reading) for reading in ordered}
         by_messages: dict[MessageReading[Any], _Column] = {}
         due: set[Row] = set()
         for reading, column in columns.items():
@@ -97,16 +100,11 @@ class Contents:
                 by_messages[reading] = column
                 due.update(unread)
             elif isinstance(reading, RecordReading):
-                yield from self._read_records(reading, column, unread)
+                yield from self._read({reading: column}, unread, partial(self._of_records, reading))
             yield
         if due:
             unread = [row for row in wanted if row in due]
-            patterns = [each.hint() for each in by_messages if each.hint]
-            hints = [pattern for pattern in patterns if pattern.can_skip_lines]
-            if len(hints) == len(by_messages) and len(unread) > len(store.rows) / 2:
-                yield from self._scan(by_messages, unread, hints)
-            else:
-                yield from self._read_messages(by_messages, unread)
+            yield from self._read(by_messages, unread, partial(self._of_messages, [*by_messages]))
         if rows is None:
             for column in columns.values():
                 column.version = version
@@ -122,45 +120,37 @@ class Contents:
             del self._columns[next(iter(self._columns))]
         return column
 
-    def _read_records(
-        self, reading: RecordReading[Any], column: _Column, rows: list[Row]
-    ) -> Steps[None]:
-        # Taken first, since an episode may end between two steps.
-        plays = [row.plays for row in rows]
-        for place, value in enumerate(reading.read(self.reader, rows)):
-            column.put(rows[place], plays[place], value)
-            self.progress = place / len(rows)
-            yield
+    def _of_records(self, reading: RecordReading[Any], rows: Sequence[Row]) -> Iterator[_Values]:
+        return zip(reading.read(self.reader, rows))
 
-    def _read_messages(
-        self, columns: dict[MessageReading[Any], _Column], rows: list[Row]
-    ) -> Steps[None]:
-        plays = [row.plays for row in rows]
-        for place, transcript in enumerate(self.reader.transcripts(rows)):
-            content = Content(transcript)
-            for reading, column in columns.items():
-                column.put(transcript.row, plays[place], reading.read(content))
-            self.progress = place / len(rows)
-            yield
-
-    def _scan(
-        self, columns: dict[MessageReading[Any], _Column], rows: list[Row], hints: list[Pattern]
-    ) -> Steps[None]:
-        def find_lines(block: bytes) -> Iterator[int]:
-            places = merge(*(hint.candidates(block) for hint in hints))
-            return (next(same) for _, same in groupby(places, lambda at: block.find(b"\n", at)))
-
-        plays, size = [row.plays for row in rows], max(len(rows), len(self.reader.store.rows))
-        found: dict[Row, list[object]] = {}
-        for item in self.reader.scan(find_lines if len(hints) > 1 else hints[0].candidates):
-            if isinstance(item, int):
-                self.progress = item / size
+    def _of_messages(
+        self, readings: list[MessageReading[Any]], rows: Sequence[Row]
+    ) -> Iterator[_Values]:
+        sieves = [reading.sieve for reading in readings if reading.sieve]
+        sieve = Sieve.of_any(sieves) if len(sieves) == len(readings) else None
+        of_nothing: _Values | None = None
+        for transcript in self.reader.transcripts(rows, sieve):
+            if transcript.traces or of_nothing is None:
+                content = Content(transcript)
+                values = tuple([reading.read(content) for reading in readings])
+                of_nothing = of_nothing if transcript.traces else values
+                yield values
             else:
-                content, self.progress = Content(item), item.row.number / size
-                found[item.row] = [reading.read(content) for reading in columns]
+                yield of_nothing
+
+    def _read(
+        self, columns: Mapping[Any, _Column], rows: list[Row], read: Read[_Values]
+    ) -> Steps[None]:
+        """`read` gives a value for each of the readings in `columns`."""
+        kinds = tuple(reading.kind for reading in columns)
+        kind = None if None in kinds else GenericAlias(tuple, kinds)
+        is_kept = not any(reading.holds_text for reading in columns)
+        name = repr([reading.key for reading in columns]) if is_kept else None
+        # Taken first, since an episode may end between two steps.
+        plays, count = [row.plays for row in rows], 0
+        for values in pass_over(self.reader, rows, read, kind, name):
+            some, end = zip(*values, strict=True), count + len(values)
+            for column, own in zip(columns.values(), some, strict=False):
+                column.put(rows[count:end], plays[count:end], own)
+            count, self.progress = end, end / len(rows)
             yield
-        for index, column in enumerate(columns.values()):
-            for place, row in enumerate(rows):
-                column.put(row, plays[place], found[row][index] if row in found else None)
-                if not place % _ROWS_A_STEP:
-                    yield

@@ -12,7 +12,8 @@ from vf_engine.read.formats.base import Formats, format_of_lines, last_modified,
 from vf_engine.read.formats.conversations.shapes import has_conversation, writer_of
 from vf_engine.read.formats.jsonl.parsing import load
 from vf_engine.read.formats.saved.episodes import SavedEpisode
-from vf_engine.read.formats.saved.results import PlacedFile, ResultsSource
+from vf_engine.read.formats.saved.results import ResultsSource
+from vf_engine.read.formats.saved.results_file import PlacedFile
 from vf_engine.read.formats.saved.rows import RowsFormat
 from vf_engine.read.formats.saved.source import EpisodeSource
 from vf_engine.redaction.redactor import Redactor

@@ -12,6 +12,7 @@ from vf_engine.read.formats.conversations.flat_text import GUESSED, split_turns
 from vf_engine.read.formats.saved.episodes import SavedEpisode, Trace, conversation, no_total
 from vf_engine.read.formats.saved.messages import chat_message, chat_tools
 from vf_engine.read.formats.saved.records import error_of, usage_of
+from vf_engine.read.packing import stable_hash
 
 _ROLES = {"human": "user", "observation": "tool", "function": "tool", "function_response": "tool"}
 _TOTALS = ("reward", "score", "total_reward")
@@ -41,7 +42,7 @@ def episode_of(record: Json) -> SavedEpisode:
     task_id = _first(columns, _TASK_IDS)
     if type(task_id) is not int:
         asked = [task["prompt"], columns.get("images")] if task_id is None else task_id
-        task_id = (hash(jsonio.dumps(asked)),)
+        task_id = (stable_hash(jsonio.dumps(asked)),)
     return SavedEpisode(
         task,
         [Trace(turns, outcome, unsent=messages)],

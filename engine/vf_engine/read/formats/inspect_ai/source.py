@@ -4,9 +4,10 @@ Rows come first, from the summaries alone. Each sample is then skimmed for what 
 """
 
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, cast
 
@@ -15,6 +16,7 @@ from vf_engine.errors import InputError
 from vf_engine.events.records import ERROR_CHARS
 from vf_engine.events.types import RunStarted
 from vf_engine.jsonio import Json
+from vf_engine.read.disk_cache import file_version
 from vf_engine.read.formats.inspect_ai.buffer import Buffer, buffer_of
 from vf_engine.read.formats.inspect_ai.headline import headline_note
 from vf_engine.read.formats.inspect_ai.logs import Log, SampleKey, key_of
@@ -25,17 +27,17 @@ from vf_engine.read.formats.saved.documents import DocumentSource, Stamp, docume
 from vf_engine.read.formats.saved.episode_events import show_running, summary_of
 from vf_engine.read.formats.saved.episodes import SavedEpisode
 from vf_engine.read.formats.saved.intake import EpisodeSummary, Intake
-from vf_engine.read.formats.saved.source import SAVED_CAPABILITIES
-from vf_engine.read.reader import Damage, LineFinder
+from vf_engine.read.formats.saved.source import SAVED_CAPABILITIES, SavedRecord
+from vf_engine.read.reader import Damage, Sieve
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStatus
-from vf_engine.read.store.transcripts import Transcript
 from vf_engine.redaction.redactor import Redactor
 from vf_engine.redaction.settings import masked, secrets_in
 
 _CUT_OFF = re.compile(rb'"stop_reason": ?"(?:max_tokens|model_length)"')
 _COMPACTED = re.compile(rb'"event": ?"compaction"')
 _IS_RUNNING = "_is_running"
+_SIZED_SAMPLES = 100
 
 
 class _InFlight(NamedTuple):
@@ -50,6 +52,7 @@ class InspectSource(DocumentSource):
 
     def __init__(self, path: Path, open_log: type[Log], redactor: Redactor) -> None:
         self._path, self._open_log, self._redactor = path, open_log, redactor
+        self._version = file_version(path)
         self._stamp: Stamp | None = None
         self._rows: dict[SampleKey, Row] = {}
         self._hashes: dict[SampleKey, int] = {}
@@ -228,15 +231,20 @@ class InspectSource(DocumentSource):
     def saved_id(self, row: Row, record: Json) -> str | None:
         return f"{_identity(self._log.header)} {record.get('id')} {record.get('epoch')}"
 
-    def scan(self, find_lines: LineFinder) -> Iterator[Transcript | int]:
-        for row in [*self._rows.values(), *(flown.row for flown in self._in_flight.values())]:
+    def sifted(self, rows: Sequence[Row], sieve: Sieve) -> Iterator[SavedRecord | None]:
+        for row in rows:
+            is_wanted = True
             with suppress(OSError, *UNREADABLE):
-                line = (
-                    self._log.sample(_key(row)).replace(b"\n", b" ") + b"\n" if row.plays else None
-                )
-                if line is None or next(find_lines(line), None) is not None:
-                    yield Transcript(row, self.traces(row, self.load(row)))
-            yield row.number
+                is_wanted = not row.plays or sieve.keeps(self._log.sample(_key(row)))
+            yield from self.records([row]) if is_wanted else [None]
+
+    @property
+    def shared_bytes(self) -> int:
+        some = list(islice(self._rows, _SIZED_SAMPLES))
+        return sum(map(self._log.size_of, some)) * len(self._rows) // max(1, len(some))
+
+    def version(self) -> str | None:
+        return self._version if self._version == file_version(self._path) else None
 
     def stored_bytes(self, row: Row) -> int:
         return self._log.size_of(_key(row)) if row.plays else 0

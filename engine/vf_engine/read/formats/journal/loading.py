@@ -1,26 +1,23 @@
 """Loading a journal's lines into a store."""
 
+import os
 import re
 from array import array
 from collections.abc import Iterator
 
 from vf_engine.events import types as ev
 from vf_engine.events.journal import JournalFile, decode_event
+from vf_engine.read.disk_cache import file_version
 from vf_engine.read.formats.journal.format_1 import with_failure
+from vf_engine.read.formats.journal.skimming import Marks, marks_in
 from vf_engine.read.reader import Damage
 from vf_engine.read.store.run import RunStore
 from vf_engine.read.store.thread_inference import DAMAGE
+from vf_engine.redaction.redactor import Redactor
 
 EPISODE_LINE = re.compile(rb'\{"event":"\w+","episode":(\d+),')
 SKIM_BYTES = 1 << 22
 """A journal that is longer than this when it is opened is skimmed."""
-
-_DETAILS = (
-    b"call_|message_|request|reply_|tool_|phase_|trace_|env_|attempt_[fl]|retry_|su|stack_|"
-    b"compaction_|item_"
-)
-_NO_DETAIL = re.compile(rb'\n(?!\{"event":"(?:%s))' % _DETAILS)
-_ATTEMPT = re.compile(rb'\{"event":"attempt_started","episode":(\d+),')
 
 
 class EpisodeSpans:
@@ -38,14 +35,19 @@ class EpisodeSpans:
 
 
 class JournalLoader:
-    def __init__(self, journal: JournalFile, store: RunStore, damage: list[Damage]) -> None:
+    def __init__(
+        self, journal: JournalFile, store: RunStore, damage: list[Damage], redactor: Redactor
+    ) -> None:
         self._store = store
         self._journal = journal
         self._reader = journal.reader()
         self.spans = EpisodeSpans()
         self._line = 0
-        size = journal.path.stat().st_size
-        self._skim = self._skim_to(size) if size > SKIM_BYTES else None
+        self.version = file_version(journal.path)
+        """From before it was read."""
+        self.is_at_end = False
+        is_long = journal.path.stat().st_size > SKIM_BYTES
+        self._skim = self._skim_all(redactor) if is_long else None
         self._damage = damage
 
     @property
@@ -66,6 +68,10 @@ class JournalLoader:
                     self._note_damage(line, self._line)
                 offset += len(line) + 1
             yield
+        self.is_at_end = True
+
+    def close(self) -> None:
+        self._skim = None
 
     def _decode(self, line: bytes) -> ev.Event | None:
         try:
@@ -99,34 +105,39 @@ class JournalLoader:
         if line.strip():
             self._damage.append(Damage(self._journal.path, number, "it is damaged"))
 
-    def _skim_to(self, end: int) -> Iterator[None]:
+    def _skim_all(self, redactor: Redactor) -> Iterator[None]:
         """An episode's last event holds its whole row, so the rest are parsed only for the
         episodes that have none."""
-        starts = self.spans.starts
         unfinished: dict[int, int] = {}
         """Where each one's current play begins."""
-        for block in self._reader.blocks(end):
-            base = self.offset - len(block)
-            for found in _NO_DETAIL.finditer(b"\n" + block, 0, len(block)):
-                start = found.start()
-                attempt = _ATTEMPT.match(block, start)
-                if attempt and (number := int(attempt[1])) < len(starts):
-                    unfinished.setdefault(number, base + start)
-                    starts[number] = starts[number] or base + start
-                    continue
-                line = block[start : block.index(b"\n", start)]
-                event = self._decode(line)
-                if type(event) is ev.EpisodeFinished:
-                    unfinished.pop(event.episode, None)
-                elif type(event) is ev.EpisodeReopened:
-                    unfinished[event.episode] = base + start + len(line) + 1
-                elif type(event) in (ev.RunStarted, ev.RunFinished):
-                    yield from self._replay(unfinished, base + start)
-                if event is None or not self._apply(event, base + start, line):
-                    self._note_damage(line, self._line + block.count(b"\n", 0, start) + 1)
-            self._line += block.count(b"\n")
-            yield
+        with self._journal.open() as file:
+            for marks in marks_in(self._journal.path, self.version, redactor):
+                if marks:
+                    yield from self._take(marks, file.fileno(), unfinished)
+                yield
         yield from self._replay(unfinished, self.offset)
+
+    def _take(self, marks: Marks, descriptor: int, unfinished: dict[int, int]) -> Iterator[None]:
+        starts = self.spans.starts
+        self._reader.offset = marks.end
+        for offset, length, number in marks.found:
+            if number is not None and number < len(starts):
+                unfinished.setdefault(number, offset)
+                starts[number] = starts[number] or offset
+                continue
+            line = os.pread(descriptor, length, offset)
+            event = self._decode(line)
+            if type(event) is ev.EpisodeFinished:
+                unfinished.pop(event.episode, None)
+            elif type(event) is ev.EpisodeReopened:
+                unfinished[event.episode] = offset + length + 1
+            elif type(event) in (ev.RunStarted, ev.RunFinished):
+                yield from self._replay(unfinished, offset)
+            if event is None or not self._apply(event, offset, line):
+                before = os.pread(descriptor, offset - marks.start, marks.start)
+                self._note_damage(line, self._line + before.count(b"\n") + 1)
+        self._line += marks.lines
+        self._journal.note_read_to(descriptor, marks.end)
 
     def _replay(self, unfinished: dict[int, int], end: int) -> Iterator[None]:
         reader = self._journal.reader(min(unfinished.values(), default=end))

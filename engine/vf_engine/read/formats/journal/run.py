@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import groupby
 from pathlib import Path
 
 from vf_engine import jsonio
@@ -13,6 +14,7 @@ from vf_engine.events.journal import JournalFile, decode_event
 from vf_engine.events.logprobs import fetched, with_logprobs
 from vf_engine.events.types import FORMAT_VERSION, AttemptStarted, RunStarted
 from vf_engine.jsonio import Json
+from vf_engine.read.disk_cache import file_version
 from vf_engine.read.formats.journal.episodes import (
     JournalEpisode,
     LostEpisode,
@@ -20,12 +22,19 @@ from vf_engine.read.formats.journal.episodes import (
     lines_of,
 )
 from vf_engine.read.formats.journal.loading import JournalLoader
-from vf_engine.read.formats.journal.scans import Measuring, episodes_with, transcript_events
+from vf_engine.read.formats.journal.scans import (
+    Measuring,
+    episodes_kept,
+    measurements_of,
+    transcript_events,
+)
 from vf_engine.read.formats.journal.socket import RunSocket
 from vf_engine.read.formats.journal.unplayed import is_unplayed
-from vf_engine.read.reader import EpisodeReader, LineFinder, RunReader, run_for
+from vf_engine.read.reader import EpisodeReader, RunReader, Sieve, run_for
+from vf_engine.read.row_passes import is_large, pass_over
 from vf_engine.read.store.capabilities import Capabilities
 from vf_engine.read.store.episode import EpisodeDetail
+from vf_engine.read.store.measurements import Measurements
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
 from vf_engine.read.store.thread_inference import DAMAGE
@@ -34,6 +43,7 @@ from vf_engine.redaction.settings import masked
 
 _DELETED = "the run was deleted; one that takes its place will be shown here"
 _TAP_AGAIN = "run its program under `vf-tui tap` again"
+_SIFTED_AT_ONCE = 1024
 
 
 class JournalRun(RunReader):
@@ -48,8 +58,10 @@ class JournalRun(RunReader):
         self._follow(journal)
 
     def _follow(self, journal: JournalFile) -> None:
-        self._loader = JournalLoader(journal, self.store, self.damage)
+        self._loader = JournalLoader(journal, self.store, self.damage, self.redactor)
         self._measuring = Measuring(journal, self.store)
+        self._measuring_steps: Iterator[None] | None = None
+        self._measured_to = 0
         self._journal = journal
 
     def catch_up(self, seconds: float = math.inf) -> bool:
@@ -100,7 +112,7 @@ class JournalRun(RunReader):
         self.store.start_over(started, Capabilities.of(started))
         self.damage.clear()
         self._socket.close()
-        self.measured = 0.0
+        self.measured, self._measuring_steps = 0.0, None
         self.restarts += 1
 
     def _journal_of(self, rows: Sequence[Row]) -> JournalFile:
@@ -110,11 +122,44 @@ class JournalRun(RunReader):
         return self._journal
 
     def measure(self, seconds: float = math.inf) -> bool:
-        is_done = True
-        with suppress(OSError):
-            is_done = run_for(seconds, self._measuring.steps(self._loader.offset))
-        self.measured = self._measuring.offset / max(1, self._loader.offset)
+        self._measuring_steps = self._measuring_steps or self._measure()
+        if is_done := run_for(seconds, self._measuring_steps):
+            self._measuring_steps = None
         return is_done
+
+    def _measure(self) -> Iterator[None]:
+        store = self.store
+        with suppress(OSError):
+            while (end := self._loader.offset) > self._measured_to:
+                if not (self._measured_to or store.is_live) and is_large(self, store.rows):
+                    yield from self._measure_ended_run()
+                else:
+                    for _ in self._measuring.steps(end):
+                        self.measured = self._measuring.offset / end
+                        yield
+                self._measured_to = end
+
+    def _measure_ended_run(self) -> Iterator[None]:
+        rows, is_tapped, count = list(self.store.rows), self.store.started.is_tapped, 0
+
+        def read(some: Sequence[Row]) -> Iterator[Measurements | None]:
+            return (measurements_of(lines, is_tapped) for _, lines in self._lines(some))
+
+        for values in pass_over(self, rows, read, Measurements | None, "measurements"):
+            for place, measurements in enumerate(values, count):
+                rows[place].measurements = measurements
+            count += len(values)
+            self.measured = count / len(rows)
+            yield
+
+    @property
+    def shared_bytes(self) -> int:
+        return self._loader.offset
+
+    def version(self) -> str | None:
+        is_at_rest = self._loader.is_at_end and not self.store.is_live
+        version = self._loader.version
+        return version if is_at_rest and version == file_version(self._journal.path) else None
 
     def episode(self, row: Row) -> EpisodeReader:
         try:
@@ -139,19 +184,18 @@ class JournalRun(RunReader):
     def _lines(self, rows: Sequence[Row]) -> Iterator[tuple[Row, list[bytes]]]:
         return lines_of(self._journal_of(rows), self._loader.spans, rows, self._loader.offset)
 
-    def transcripts(self, rows: Sequence[Row]) -> Iterator[Transcript]:
-        for row, lines in self._lines(rows):
-            try:
-                yield Transcript(row, traces_from_events(transcript_events(lines)))
-            except (*DAMAGE, TypeError):
-                yield Transcript(row, [])
-
-    def scan(self, find_lines: LineFinder) -> Iterator[Transcript | int]:
-        rows, found = list(self.store.rows), set[int]()
-        for share in episodes_with(self._journal, self._loader.offset, find_lines, found):
-            # This pass is the quick part.
-            yield int(share * len(rows) / 10)
-        yield from self.transcripts([row for row in rows if row.number in found])
+    def transcripts(self, rows: Sequence[Row], sieve: Sieve | None = None) -> Iterator[Transcript]:
+        if sieve is None:
+            yield from (_transcript(row, lines) for row, lines in self._lines(rows))
+            return
+        spans = self._loader.spans
+        for _, neighbours in groupby(rows, key=lambda row: row.number // _SIFTED_AT_ONCE):
+            some = list(neighbours)
+            journal, end = self._journal_of(some), max(spans.ends[row.number] for row in some)
+            start = min(spans.starts[row.number] or end for row in some)
+            kept = episodes_kept(journal, start, end, sieve)
+            found = self.transcripts([row for row in some if row.number in kept])
+            yield from (next(found) if row.number in kept else Transcript(row, []) for row in some)
 
     def tasks(self, rows: Sequence[Row]) -> Iterator[Json | None]:
         with self._journal_of(rows).open() as journal:
@@ -206,6 +250,15 @@ class JournalRun(RunReader):
 
     def close(self) -> None:
         self._socket.close()
+        self._loader.close()
+        self._measuring_steps = None
+
+
+def _transcript(row: Row, lines: list[bytes]) -> Transcript:
+    try:
+        return Transcript(row, traces_from_events(transcript_events(lines)))
+    except (*DAMAGE, TypeError):
+        return Transcript(row, [])
 
 
 def _opened(journal: Path) -> tuple[RunStarted, JournalFile]:

@@ -1,6 +1,7 @@
 """Passes over a whole journal that parse only the kinds of line they need."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -9,8 +10,9 @@ from msgspec.structs import replace
 from vf_engine.events import types as ev
 from vf_engine.events.journal import JournalFile, decode_event
 from vf_engine.events.records import Tally, Usage
-from vf_engine.read.reader import LineFinder
+from vf_engine.read.reader import Sieve
 from vf_engine.read.store.measurements import Measurements, MeasurementSheet
+from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
 from vf_engine.read.store.thread_inference import DAMAGE
 
@@ -32,15 +34,85 @@ class _Play:
     """The next attempt begins another play."""
 
 
+class _History:
+    """Of one episode, whose every play may have spent something."""
+
+    __slots__ = ("_is_tapped", "_play", "_result")
+
+    def __init__(self, is_tapped: bool) -> None:
+        self._is_tapped = is_tapped
+        self._play: _Play | None = None
+        self._result: tuple[Measurements, Tally] | None = None
+        """Its latest, and what it had spent by then."""
+
+    def apply(self, event: ev.EpisodeEvent) -> None:
+        play = self._play
+        if play is None or (play.is_requeued and type(event) is ev.AttemptStarted):
+            play = self._play = self._next_play()
+        if type(event) is ev.EpisodeRequeued:
+            play.is_requeued = True
+        elif type(event) is ev.EpisodeReopened:
+            self._result = None
+        elif type(event) is not ev.EpisodeFinished:
+            ev.count(play.spent, event)
+            play.sheet.apply(event)
+        elif event.status != "cancelled":
+            self._result = play.sheet.measurements(), event.tally
+            # A tap's episode may yet go on.
+            if not self._is_tapped:
+                self._play = None
+
+    def _next_play(self) -> _Play:
+        """If it gives a result, all that came before it was wasted."""
+        if self._play:
+            measurements, spent = self._play.sheet.measurements(), self._play.spent
+        elif self._result:
+            measurements, spent = self._result
+        else:
+            return _Play()
+        play = _Play(spent=replace(spent))
+        play.sheet.set_aside(measurements, spent)
+        return play
+
+    def measurements(self) -> Measurements | None:
+        """An earlier result stands, and then it is the plays since that were wasted."""
+        if self._result is None:
+            return self._play.sheet.measurements() if self._play else None
+        measurements, spent_then = self._result
+        if self._play is None or self._is_tapped:
+            return measurements
+        since = replace(self._play.spent)
+        since.add(spent_then, -1)
+        if not since.tokens:
+            return measurements
+        lost = Usage(since.input_tokens, since.output_tokens, cost=since.cost)
+        return replace(
+            measurements, wasted=Usage.aggregate(filter(None, (measurements.wasted, lost)))
+        )
+
+
+def measurements_of(lines: list[bytes], is_tapped: bool) -> Measurements | None:
+    """From all of one episode's lines."""
+    history = _History(is_tapped)
+    for line in filter(_MEASURED.match, lines):
+        try:
+            if isinstance(event := decode_event(line), ev.EpisodeEvent):
+                history.apply(event)
+        except DAMAGE:
+            continue
+    return history.measurements()
+
+
 class Measuring:
+    """Keeps every row's measurements level with a journal that may be growing."""
+
     def __init__(self, journal: JournalFile, store: RunStore) -> None:
         self._reader = journal.reader()
         self._store = store
-        self._plays: dict[int, _Play] = {}
-        self._results: dict[int, tuple[Measurements, Tally]] = {}
-        """Each episode's latest, and what it had spent by then."""
-        self._changed: set[int] = set()
-        """Of the plays, those that their rows don't show yet."""
+        self._histories: dict[Row, _History] = defaultdict(
+            lambda: _History(store.started.is_tapped)
+        )
+        self._changed: set[Row] = set()
 
     @property
     def offset(self) -> int:
@@ -54,73 +126,31 @@ class Measuring:
                 except DAMAGE:
                     continue
             if self._reader.offset >= end:
-                for number in self._changed:
-                    self._store.rows[number].measurements = self._standing(number)
-                self._changed.clear()
+                while self._changed:
+                    row = self._changed.pop()
+                    row.measurements = self._histories[row].measurements()
             yield
 
     def _apply(self, event: ev.Event) -> None:
-        if not isinstance(event, ev.EpisodeEvent):
-            return
-        row, number = self._store.rows[event.episode], event.episode
-        play = self._plays.get(number)
-        if play is None or (play.is_requeued and type(event) is ev.AttemptStarted):
-            play = self._plays[number] = self._next_play(number)
-        self._changed.add(number)
-        if type(event) is ev.EpisodeRequeued:
-            play.is_requeued = True
-        elif type(event) is ev.EpisodeReopened:
-            self._results.pop(number, None)
-        elif type(event) is not ev.EpisodeFinished:
-            ev.count(play.spent, event)
-            play.sheet.apply(event)
-        elif event.status != "cancelled":
-            row.measurements = play.sheet.measurements()
-            self._results[number] = row.measurements, event.tally
-            # A tap's episode may yet go on.
-            if not self._store.started.is_tapped:
-                del self._plays[number]
-            self._changed.remove(number)
-
-    def _next_play(self, number: int) -> _Play:
-        """If it gives a result, all that came before it was wasted."""
-        if last := self._plays.get(number):
-            measurements, spent = last.sheet.measurements(), last.spent
-        elif number in self._results:
-            measurements, spent = self._results[number]
-        else:
-            return _Play()
-        play = _Play(spent=replace(spent))
-        play.sheet.set_aside(measurements, spent)
-        return play
-
-    def _standing(self, number: int) -> Measurements:
-        """An earlier result stands, and then it is the plays since that were wasted."""
-        play = self._plays[number]
-        if number not in self._results:
-            return play.sheet.measurements()
-        measurements, spent_then = self._results[number]
-        since = replace(play.spent)
-        since.add(spent_then, -1)
-        if not since.tokens:
-            return measurements
-        lost = Usage(since.input_tokens, since.output_tokens, cost=since.cost)
-        return replace(
-            measurements, wasted=Usage.aggregate(filter(None, (measurements.wasted, lost)))
-        )
+        if isinstance(event, ev.EpisodeEvent):
+            row = self._store.rows[event.episode]
+            history = self._histories[row]
+            history.apply(event)
+            if type(event) is ev.EpisodeFinished:
+                row.measurements = history.measurements()
+                self._changed.discard(row)
+            else:
+                self._changed.add(row)
 
 
-def episodes_with(
-    journal: JournalFile, end: int, find_lines: LineFinder, found: set[int]
-) -> Iterator[float]:
-    """Adds to `found` each episode with a message that `find_lines` picks. Yields the share of
-    the journal that has been read."""
-    reader = journal.reader()
-    for block in reader.blocks(end):
-        for place in find_lines(block):
+def episodes_kept(journal: JournalFile, start: int, end: int, sieve: Sieve) -> set[int]:
+    """Those with a message between the two offsets that the sieve keeps."""
+    found = set()
+    for block in journal.reader(start).blocks(end):
+        for place in sieve.places(block):
             if line := _MESSAGE.match(block, block.rfind(b"\n", 0, place) + 1):
                 found.add(int(line[1]))
-        yield reader.offset / end
+    return found
 
 
 def transcript_events(lines: list[bytes]) -> Iterator[ev.Event]:

@@ -29,9 +29,12 @@ def _unpacked(raw: BufferedReader, frames: list[Frame]) -> IO[bytes]:
     return BufferedReader(Unpacked(raw.fileno(), codec, frames), 1 << 16) if codec else raw
 
 
-def blocks(file: IO[bytes], size: int = BLOCK_BYTES) -> Iterator[bytes | int]:
-    """Whole lines, but for the file's last. A line over the limit comes as its length."""
-    while block := file.read(size):
+def blocks(
+    file: IO[bytes], size: int = BLOCK_BYTES, until: int | None = None
+) -> Iterator[bytes | int]:
+    """Whole lines, but for the file's last: all, or those that start before `until`. A line over
+    the limit comes as its length."""
+    while block := file.read(size if until is None else max(0, min(size, until - file.tell()))):
         if block.endswith(b"\n"):
             yield block
             continue
@@ -51,11 +54,48 @@ class Replaced(Exception):
     """The file no longer begins with what was read from it."""
 
 
-class _Stamp(NamedTuple):
+class Stamp(NamedTuple):
     path: Path
     inode: int
     size: int
     modified: int
+
+
+class Stretch(NamedTuple):
+    """The lines that start in one part of a plain file, or all those of a compressed one."""
+
+    stamp: Stamp
+    start: int
+    end: int | None
+
+    @contextmanager
+    def opened(self, frames: list[Frame]) -> Iterator[tuple[int, Iterator[bytes | int]]]:
+        """Where its first line starts, and its `blocks`. Raises OSError or Replaced."""
+        with self.stamp.path.open("rb") as raw:
+            _check_unreplaced(self.stamp, raw)
+            file = _unpacked(raw, frames)
+            if self.end is None:
+                yield 0, blocks(file)
+                return
+            if self.start:
+                file.seek(self.start - 1)
+                file.readline(self.end - self.start + 1)
+            yield file.tell(), blocks(file, until=self.end)
+
+
+def stretches(path: Path, size: int) -> list[Stretch]:
+    """Of about that size, where the file can be entered anywhere. Raises OSError."""
+    with path.open("rb") as raw:
+        stamp = _stamp(path, raw)
+        if _unpacked(raw, []) is not raw:
+            return [Stretch(stamp, 0, None)]
+    return [Stretch(stamp, at, min(at + size, stamp.size)) for at in range(0, stamp.size, size)]
+
+
+def _check_unreplaced(earlier: Stamp, raw: BufferedReader) -> None:
+    now = _stamp(earlier.path, raw)
+    if now != earlier and not (now.inode == earlier.inode and now.size > earlier.size):
+        raise Replaced
 
 
 class FollowedFile:
@@ -65,7 +105,7 @@ class FollowedFile:
         """Where the next line starts, in uncompressed bytes."""
         self.count = 0
         """Of the lines that have been read."""
-        self._seen: _Stamp | None = None
+        self._seen: Stamp | None = None
         """The file as it was when reading last began."""
         self._is_read = False
         self._frames: list[Frame] = []
@@ -120,7 +160,7 @@ class FollowedFile:
             self.count += len(lines)
             yield lines
 
-    def _checked(self, raw: BufferedReader, stamp: _Stamp) -> IO[bytes]:
+    def _checked(self, raw: BufferedReader, stamp: Stamp) -> IO[bytes]:
         """All that a file may do is grow while it is plain, and then be sealed."""
         if not self.offset:
             self._frames = []
@@ -132,6 +172,26 @@ class FollowedFile:
         if not (has_grown or was_sealed) or file.read(len(self._head)) != self._head:
             raise Replaced
         return file
+
+    @contextmanager
+    def read_elsewhere(self, stamp: Stamp) -> Iterator[IO[bytes]]:
+        """While its `stretches` are read by others. Tell `passed_to` how far they have come.
+        Raises OSError or Replaced."""
+        with stamp.path.open("rb") as raw:
+            _check_unreplaced(stamp, raw)
+            self._seen, self._is_read = stamp, False
+            yield _unpacked(raw, self._frames)
+            self._is_read = True
+
+    def passed_to(self, offset: int, frames: list[Frame], file: IO[bytes]) -> None:
+        known = self._frames[-1].unpacked if self._frames else -1
+        self._frames += [frame for frame in frames if frame.unpacked > known]
+        # A compressed file can't grow, so it needs no samples.
+        if not self._frames:
+            size = min(offset, _SAMPLE_BYTES)
+            self._head = self._head or os.pread(file.fileno(), size, 0)
+            self._tail = os.pread(file.fileno(), size, offset - size)
+        self.offset = offset
 
     def passed(self, block: bytes, length: int) -> None:
         """The first `length` bytes of the next block have been read."""
@@ -145,6 +205,6 @@ class FollowedFile:
         self.count += 1
 
 
-def _stamp(path: Path, file: BufferedReader) -> _Stamp:
+def _stamp(path: Path, file: BufferedReader) -> Stamp:
     status = os.fstat(file.fileno())
-    return _Stamp(path, status.st_ino, status.st_size, status.st_mtime_ns)
+    return Stamp(path, status.st_ino, status.st_size, status.st_mtime_ns)

@@ -13,7 +13,8 @@ from vf_engine.read.formats.base import Format, Formats
 from vf_engine.read.formats.nemo_gym.records import episode_of
 from vf_engine.read.formats.saved.episode_events import events_of
 from vf_engine.read.formats.saved.intake import EpisodeSummary, Intake
-from vf_engine.read.formats.saved.results import PlacedFile, ResultsSource
+from vf_engine.read.formats.saved.results import ResultsSource
+from vf_engine.read.formats.saved.results_file import PlacedFile
 from vf_engine.read.store.rows import Row
 from vf_engine.redaction.redactor import Redactor
 
@@ -54,7 +55,7 @@ class NemoGymSource(ResultsSource):
             self._failed[key] = row
         return row
 
-    def events(self, row: Row, record: Json, *, with_messages: bool = True) -> Iterator[Event]:
+    def events(self, row: Row, record: Json) -> Iterator[Event]:
         episode = episode_of(record)
         earlier = (each for each in self.records(self._earlier.get(row, [])) if type(each) is dict)
         episode.failed_attempts = [episode_of(each).traces[0] for each in earlier]

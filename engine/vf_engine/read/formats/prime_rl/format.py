@@ -1,11 +1,12 @@
 """Recognising prime-rl's runs, and reading their saved episodes and those in flight."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import groupby
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 from vf_engine.events.types import Event
 from vf_engine.jsonio import Json
@@ -20,10 +21,13 @@ from vf_engine.read.formats.saved.run import SavedFormat
 from vf_engine.read.formats.saved.source import QUIET_SECONDS, EpisodeSource, SavedRecord
 from vf_engine.read.formats.verifiers_v1 import records as v1
 from vf_engine.read.formats.verifiers_v1.format import VerifiersV1Format
-from vf_engine.read.reader import Damage, LineFinder
+from vf_engine.read.reader import Damage, Sieve
+from vf_engine.read.store.measurements import MeasurementSheet
 from vf_engine.read.store.rows import Row
-from vf_engine.read.store.transcripts import TraceMessages, Transcript
+from vf_engine.read.store.transcripts import TraceMessages
 from vf_engine.redaction.redactor import Redactor
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -104,20 +108,40 @@ class TrainingSource(EpisodeSource):
             intake.damage = [Damage(self._stream / INDEX, read + 1, why)]
         intake.side_damage = self._shipping.damage
 
-    def records(self, rows: Sequence[Row], *, as_saved: bool = False) -> Iterator[SavedRecord]:
+    def _by_flight(
+        self,
+        rows: Sequence[Row],
+        saved: Callable[[list[Row]], Iterator[T]],
+        live: Callable[[Json], T],
+    ) -> Iterator[T]:
         flights = {flight.row: flight for flight in self._live.flights.values()}
         for is_in_flight, some in groupby(rows, key=flights.__contains__):
-            if not is_in_flight:
-                yield from self._saved.records(list(some), as_saved=as_saved)
-                continue
-            for row in some:
-                record = self._redactor.values(flights[row].record)
-                yield without_secrets(record) if as_saved else record
+            if is_in_flight:
+                yield from (live(self._redactor.values(flights[row].record)) for row in some)
+            else:
+                yield from saved(list(some))
 
-    def events(self, row: Row, record: Json, *, with_messages: bool = True) -> Iterator[Event]:
+    def records(self, rows: Sequence[Row], *, as_saved: bool = False) -> Iterator[SavedRecord]:
+        saved = partial(self._saved.records, as_saved=as_saved)
+        return self._by_flight(rows, saved, without_secrets if as_saved else dict)
+
+    def sifted(self, rows: Sequence[Row], sieve: Sieve) -> Iterator[SavedRecord | None]:
+        return self._by_flight(rows, partial(self._saved.sifted, sieve=sieve), dict)
+
+    def sheets(self, rows: Sequence[Row]) -> Iterator[MeasurementSheet | None]:
+        return self._by_flight(rows, self._saved.sheets, v1.measure)
+
+    @property
+    def shared_bytes(self) -> int:
+        return self._saved.shared_bytes
+
+    def version(self) -> str | None:
+        return self._saved.version()
+
+    def events(self, row: Row, record: Json) -> Iterator[Event]:
         if row.plays:
-            return self._saved.events(row, record, with_messages=with_messages)
-        return v1.events(record, row.number, self._saved.config, with_messages=with_messages)
+            return self._saved.events(row, record)
+        return v1.events(record, row.number, self._saved.config)
 
     def task_data(self, row: Row, record: Json) -> Json:
         return self._saved.task_data(row, record) if row.plays else v1.task_data(record)
@@ -127,11 +151,6 @@ class TrainingSource(EpisodeSource):
 
     def traces(self, row: Row, record: Json) -> list[TraceMessages]:
         return self._saved.traces(row, record) if row.plays else v1.trace_messages(record)
-
-    def scan(self, find_lines: LineFinder) -> Iterator[Transcript | int]:
-        yield from self._saved.scan(find_lines)
-        for flight in list(self._live.flights.values()):
-            yield Transcript(flight.row, v1.trace_messages(self._redactor.values(flight.record)))
 
     def stored_bytes(self, row: Row) -> int:
         return self._saved.stored_bytes(row) if row.plays else 0

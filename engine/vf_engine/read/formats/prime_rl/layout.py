@@ -10,7 +10,7 @@ from pathlib import Path
 from vf_engine.coerce import as_int
 from vf_engine.read.formats.base import last_modified, names_in
 from vf_engine.read.formats.jsonl.parsing import load
-from vf_engine.read.formats.saved.results import PlacedFile
+from vf_engine.read.formats.saved.results_file import PlacedFile
 
 _RESULT_FILES = ("traces.jsonl", "results.jsonl")
 _STEP = re.compile(r"step_(\d+)")

@@ -69,5 +69,5 @@ class DocumentSource(EpisodeSource):
             except (OSError, *UNREADABLE) as error:
                 yield f"It can't be opened: {why_unreadable(error)}."
 
-    def events(self, row: Row, record: Json, *, with_messages: bool = True) -> Iterator[Event]:
+    def events(self, row: Row, record: Json) -> Iterator[Event]:
         return events_of(self.episode(record), row.number)

@@ -11,6 +11,7 @@ from vf_engine.jsonio import Json
 from vf_engine.read.formats.saved.episodes import SavedEpisode, Trace, Turn, all_turns, spec_of
 from vf_engine.read.formats.saved.intake import EpisodeSummary, saved_row
 from vf_engine.read.formats.saved.records import brief
+from vf_engine.read.packing import stable_hash
 from vf_engine.read.store.activity import Progress
 from vf_engine.read.store.rows import Row
 
@@ -32,7 +33,7 @@ def summary_of(episode: SavedEpisode) -> EpisodeSummary:
             row.error = brief(outcome.errors[-1]) if outcome.errors else "it failed"
     task = episode.task_id
     if task is None:
-        task = (hash(jsonio.dumps(episode.task.get("prompt", episode.task))),)
+        task = (stable_hash(jsonio.dumps(episode.task.get("prompt", episode.task))),)
     return EpisodeSummary(
         row,
         task,

@@ -26,7 +26,7 @@ class OwnEpisode(NamedTuple):
     rollout: int
 
 
-class EpisodeSummary(Struct, gc=False):
+class EpisodeSummary(Struct, gc=False, array_like=True):
     row: Row
     """Its number, task, rollout and cohort are still to be set."""
     task: Hashable

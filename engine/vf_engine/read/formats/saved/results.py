@@ -1,15 +1,12 @@
 """The episodes of a run that is files of JSON lines, with one episode on each line."""
 
-from array import array
-from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 from pathlib import Path
-from typing import IO, ClassVar, NamedTuple, Protocol
-
-from msgspec import Struct
+from typing import IO, ClassVar, TypeVar
 
 from vf_engine.coerce import as_dict
 from vf_engine.errors import InputError
@@ -24,46 +21,27 @@ from vf_engine.read.formats.base import (
     format_of_lines,
     names_in,
 )
-from vf_engine.read.formats.jsonl.compressed import GAP, LOST
-from vf_engine.read.formats.jsonl.files import TOO_LONG, FollowedFile, Replaced, blocks
-from vf_engine.read.formats.jsonl.parsing import BOM, UNREADABLE, load, why_unreadable
-from vf_engine.read.formats.jsonl.tables import Spool, followed
+from vf_engine.read.formats.jsonl.files import FollowedFile, Replaced
+from vf_engine.read.formats.jsonl.parsing import UNREADABLE, load, why_unreadable
+from vf_engine.read.formats.jsonl.tables import Spool
 from vf_engine.read.formats.saved.config import SavedConfig
+from vf_engine.read.formats.saved.first_pass import FirstPass
 from vf_engine.read.formats.saved.intake import EpisodeSummary, Intake
+from vf_engine.read.formats.saved.record_format import RecordFormat
+from vf_engine.read.formats.saved.results_file import LineLocator, PlacedFile, ResultsFile
 from vf_engine.read.formats.saved.run import SavedFormat
 from vf_engine.read.formats.saved.source import NO_LONGER_THERE, EpisodeSource, SavedRecord
-from vf_engine.read.reader import Damage, LineFinder
-from vf_engine.read.store.capabilities import Capabilities
+from vf_engine.read.reader import Damage, Sieve
+from vf_engine.read.store.measurements import MeasurementSheet
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
-from vf_engine.read.store.transcripts import TraceMessages, Transcript
+from vf_engine.read.store.transcripts import TraceMessages
 from vf_engine.redaction.redactor import Redactor
 from vf_engine.redaction.settings import masked
 
+T = TypeVar("T")
 _LOGS = ("*.log", "logs/*.log", "logs/attempt_*/**/*.log", "logs/*.stdout")
 _REGROUPED = "tasks are inferred from their repeating content, which the saved ids contradict"
-
-
-class RecordEvents(Protocol):
-    def __call__(
-        self, record: Json, episode: int, config: SavedConfig, *, with_messages: bool = True
-    ) -> Iterator[ev.Event]: ...
-
-
-class RecordFormat(NamedTuple):
-    """How to read a format that has one episode on each line. `ResultsSource` does the rest."""
-
-    name: str
-    capabilities: Capabilities
-    summarise: Callable[[bytes | memoryview], EpisodeSummary]
-    parse: Callable[[bytes], Json]
-    task_data: Callable[[Json], Json]
-    traces: Callable[[Json], list[TraceMessages]]
-    events: RecordEvents
-    secrets: Callable[[Json], list[str]]
-    saved_id: Callable[[Json], str | None] | None = None
-    task_period: Callable[[Path], int | None] | None = None
-    """How many tasks a file cycles through, where its ids are wrong."""
 
 
 class ResultsFormat(SavedFormat):
@@ -79,26 +57,6 @@ class ResultsFormat(SavedFormat):
         return ResultsSource(self, formats, redactor)
 
 
-class PlacedFile(NamedTuple):
-    """A file, and what its place in a training run says of its episodes."""
-
-    path: Path
-    step: int | None = None
-    kind: str | None = None
-    env: str | None = None
-    is_guessed: bool = False
-    """From its name alone, so a step that a record holds overrules it."""
-
-
-class LineLocator(Struct, gc=False):
-    """A row's locator. The offsets stay in the file's arrays, where they take less room."""
-
-    file: int
-    """Among the run's files."""
-    index: int
-    """Among the file's records."""
-
-
 def identify(path: Path, formats: Formats) -> tuple[RecordFormat, bytes] | None:
     """How to read a file, and its first record, once it has one. Raises InputError."""
     if (found := format_of_lines(path, formats)) is None:
@@ -106,129 +64,8 @@ def identify(path: Path, formats: Formats) -> tuple[RecordFormat, bytes] | None:
     format, line = found
     if not issubclass(format, ResultsFormat):
         raise InputError(f"{path} holds no finished episodes")
-    return format.records(), line
-
-
-class ResultsFile:
-    format: RecordFormat
-    """Known once it has a record."""
-
-    def __init__(
-        self, number: int, place: PlacedFile, formats: Formats, redactor: Redactor, spool: Spool
-    ) -> None:
-        self._number = number
-        self.lines = FollowedFile(place.path)
-        self.rows: list[Row] = []
-        """One for each record. An episode that was played again is here more than once."""
-        self.damage: list[Damage] = []
-        self.task_period: int | None = None
-        self._place, self._formats, self._redactor, self._spool = place, formats, redactor, spool
-        self._starts, self._ends = array("q"), array("q")
-        self._is_identified = False
-        self._envs_with_errors: set[str | None] = set()
-
-    def new_summaries(self) -> Iterator[list[EpisodeSummary]]:
-        """The caller adds each one's row to `rows`. Raises InputError, OSError or Replaced."""
-        if not (self._is_identified or self._identify()):
-            return
-        lines = self.lines
-        for block in lines.new_blocks():
-            if isinstance(block, int):
-                lines.skipped(block)
-                self.damage.append(Damage(lines.current, lines.count, TOO_LONG))
-            else:
-                yield self._summaries_in(block)
-
-    def _identify(self) -> bool:
-        lines = followed(self._place.path, self._spool)
-        if found := identify(lines.current, self._formats):
-            self.lines, self.format = lines, found[0]
-            if self.format.task_period:
-                self.task_period = self.format.task_period(self.lines.current)
-            self._is_identified = True
-        return self._is_identified
-
-    def _summaries_in(self, block: bytes) -> list[EpisodeSummary]:
-        """A last line with no LF counts if it is whole, and is waited for if it isn't."""
-        lines, summarise, view = self.lines, self.format.summarise, memoryview(block)
-        summaries: list[EpisodeSummary] = []
-        start, offset, place = 0, lines.offset, self._place
-        while start < len(block):
-            newline = block.find(b"\n", start)
-            is_ended = newline >= 0
-            end = newline + 1 if is_ended else len(block)
-            try:
-                summary = summarise(view[start:end])
-                if summary.row.error:
-                    summary = self._redacted(summary, block[start:end])
-            except UNREADABLE as error:
-                if not is_ended:
-                    break
-                if block[start:end].removeprefix(BOM).strip():
-                    why = LOST if block.endswith(GAP, start, end) else why_unreadable(error)
-                    self.damage.append(Damage(lines.current, lines.count + 1, why))
-            else:
-                index = len(self._starts)
-                summary.row.locator = LineLocator(self._number, index)
-                self._starts.append(offset + start)
-                self._ends.append(offset + end)
-                if self.task_period:
-                    summary.task = (index + len(self.damage)) % self.task_period
-                if place.is_guessed:
-                    summary.step = place.step if summary.step is None else summary.step
-                    summary.kind = None if summary.step is None else place.kind
-                elif place.step is not None:
-                    summary.step, summary.kind = place.step, place.kind or summary.kind
-                    summary.env = summary.env or place.env
-                summaries.append(summary)
-            if is_ended:
-                lines.count += 1
-            start = end
-        lines.passed(block, start)
-        return summaries
-
-    def _redacted(self, summary: EpisodeSummary, line: bytes) -> EpisodeSummary:
-        """An error may repeat a key, and each env's agents may have keys of their own."""
-        format, redactor = self.format, self._redactor
-        if summary.env not in self._envs_with_errors:
-            self._envs_with_errors.add(summary.env)
-            redactor.learn(format.secrets(format.parse(line)))
-        return format.summarise(redactor.lines(line)) if redactor.is_in(line) else summary
-
-    def size_of(self, index: int) -> int:
-        return self._ends[index] - self._starts[index]
-
-    def line(self, opened: IO[bytes], index: int) -> bytes:
-        """A record's line, less any secret. Raises OSError."""
-        opened.seek(self._starts[index])
-        return self._redactor.lines(opened.read(self.size_of(index)))
-
-    def scan(self, find_lines: LineFinder) -> Iterator[Transcript | int]:
-        """Raises OSError or Replaced."""
-        offset = 0
-        with self.lines.reopened() as opened:
-            opened.seek(0)
-            for block in blocks(opened):
-                if isinstance(block, int):
-                    offset += block
-                    continue
-                for position in find_lines(block):
-                    if (index := self._record_at(offset + position)) is None:
-                        continue
-                    line = block[self._starts[index] - offset : self._ends[index] - offset]
-                    with suppress(*UNREADABLE):
-                        record = self.format.parse(self._redactor.lines(line))
-                        yield Transcript(self.rows[index], self.format.traces(record))
-                offset += len(block)
-                passed = bisect_right(self._starts, offset)
-                yield self.rows[passed - 1].number if passed else 0
-
-    def _record_at(self, offset: int) -> int | None:
-        """None within a bad line, or a record that a later one has replaced."""
-        index = bisect_right(self._starts, offset) - 1
-        if index < 0 or offset >= self._ends[index]:
-            return None
-        return index if self.rows[index].locator == LineLocator(self._number, index) else None
+    is_built_in = format.__module__.startswith("vf_engine.")
+    return format.records()._replace(is_built_in=is_built_in), line
 
 
 class ResultsSource(EpisodeSource):
@@ -248,6 +85,8 @@ class ResultsSource(EpisodeSource):
         self._writer = writer
         self._files: list[ResultsFile] = []
         self._spool = Spool()
+        self._was_held_up = False
+        """A file could not be read in its turn, so the rows may be in another order next time."""
         self.config = SavedConfig(run.folder if self._owns_its_folder else None)
         self._describe()
 
@@ -312,11 +151,12 @@ class ResultsSource(EpisodeSource):
             self._describe()
         intake.describe(self.started, self.planned)
         known = {file.lines.path: file for file in self._files}
-        in_order = []
+        in_order, seen_before = [], len(self._files)
         for place in self._list_files():
             if place.path not in known:
+                identify_file = partial(identify, formats=self._formats)
                 file = ResultsFile(
-                    len(self._files), place, self._formats, self._redactor, self._spool
+                    len(self._files), place, identify_file, self._redactor, self._spool
                 )
                 known[place.path] = file
                 self._files.append(file)
@@ -325,13 +165,24 @@ class ResultsSource(EpisodeSource):
         if len(in_order) < len(known):
             # A trainer that resumes from a checkpoint removes its later steps.
             raise Replaced
+        with closing(FirstPass(self._redactor)) as first_pass:
+            yield from first_pass.start(self._files[seen_before:])
+            yield from self._read_in_order(in_order, first_pass, intake, add)
+
+    def _read_in_order(
+        self,
+        files: list[ResultsFile],
+        first_pass: FirstPass,
+        intake: Intake,
+        add: Callable[[EpisodeSummary], Row],
+    ) -> Iterator[None]:
         added_before, is_out_of_order = intake.added, False
         unread: list[Damage] = []
-        for file in in_order:
+        for file in files:
             if file.rows and intake.added > added_before:
                 is_out_of_order = True
             try:
-                for summaries in file.new_summaries():
+                for summaries in first_pass.summaries(file):
                     if summaries:
                         _note_what_is_recorded(intake.store, file, summaries)
                         intake.store.clear_running()
@@ -340,16 +191,36 @@ class ResultsSource(EpisodeSource):
             except FileNotFoundError:
                 # Of several files, one that was compressed just now is read at the next poll.
                 intake.is_lost = self._run.file is not None
+                self._was_held_up = True
             except (OSError, InputError) as error:
                 unread.append(_stopped_at(file.lines, error))
+                self._was_held_up = True
         if is_out_of_order:
-            intake.renumber(row for file in in_order for row in file.rows)
+            intake.renumber(row for file in files for row in file.rows)
         intake.damage = [each for file in self._files for each in file.damage] + unread
+
+    @property
+    def shared_bytes(self) -> int:
+        is_ours = all(file.format.is_built_in for file in self._files if file.rows)
+        return sum(file.lines.offset for file in self._files) if is_ours else 0
+
+    def version(self) -> str | None:
+        if self._was_held_up or not all(file.is_unchanged for file in self._files):
+            return None
+        return " ".join(file.version for file in self._files)
 
     def _file_of(self, row: Row) -> ResultsFile:
         return self._files[_locator(row).file]
 
-    def records(self, rows: Sequence[Row], *, as_saved: bool = False) -> Iterator[SavedRecord]:
+    def _read(
+        self,
+        rows: Sequence[Row],
+        read: Callable[[RecordFormat, Row, bytes], T],
+        sieve: Sieve | None = None,
+    ) -> Iterator[T | str | None]:
+        """What `read` makes of each one's line, less any secret; or why it can't be read; or None
+        where the sieve leaves it out."""
+        without_keys = self._redactor.lines
         for file, some in groupby(rows, key=self._file_of):
             with ExitStack() as stack:
                 opened: IO[bytes] | None = None
@@ -357,17 +228,32 @@ class ResultsSource(EpisodeSource):
                     try:
                         opened = opened or stack.enter_context(file.lines.reopened())
                         line = file.line(opened, _locator(row).index)
-                        record = load(line) if as_saved else file.format.parse(line)
+                        is_wanted = sieve is None or sieve.keeps(line)
+                        yield read(file.format, row, without_keys(line)) if is_wanted else None
                     except Replaced:
                         yield NO_LONGER_THERE
                     except (OSError, *UNREADABLE) as error:
                         yield f"It can't be opened: {why_unreadable(error)}."
-                    else:
-                        yield without_secrets(record) if as_saved else record
 
-    def events(self, row: Row, record: Json, *, with_messages: bool = True) -> Iterator[ev.Event]:
-        format = self._file_of(row).format
-        return format.events(record, row.number, self.config, with_messages=with_messages)
+    def records(self, rows: Sequence[Row], *, as_saved: bool = False) -> Iterator[SavedRecord]:
+        def record(format: RecordFormat, _row: Row, line: bytes) -> Json:
+            return without_secrets(load(line)) if as_saved else format.parse(line)
+
+        return (each for each in self._read(rows, record) if each is not None)
+
+    def sifted(self, rows: Sequence[Row], sieve: Sieve) -> Iterator[SavedRecord | None]:
+        return self._read(rows, lambda format, _row, line: format.parse(line), sieve)
+
+    def sheets(self, rows: Sequence[Row]) -> Iterator[MeasurementSheet | None]:
+        def sheet(format: RecordFormat, row: Row, line: bytes) -> MeasurementSheet:
+            if format.measure:
+                return format.measure(line)
+            return MeasurementSheet.of(self.events(row, format.parse(line)))
+
+        return (None if isinstance(each, str) else each for each in self._read(rows, sheet))
+
+    def events(self, row: Row, record: Json) -> Iterator[ev.Event]:
+        return self._file_of(row).format.events(record, row.number, self.config)
 
     def task_data(self, row: Row, record: Json) -> Json:
         return self._file_of(row).format.task_data(record)
@@ -378,11 +264,6 @@ class ResultsSource(EpisodeSource):
 
     def traces(self, row: Row, record: Json) -> list[TraceMessages]:
         return self._file_of(row).format.traces(record)
-
-    def scan(self, find_lines: LineFinder) -> Iterator[Transcript | int]:
-        for file in list(self._files):
-            with suppress(OSError, Replaced):
-                yield from file.scan(find_lines)
 
     def stored_bytes(self, row: Row) -> int:
         return self._file_of(row).size_of(_locator(row).index)

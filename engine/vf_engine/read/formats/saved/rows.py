@@ -13,7 +13,8 @@ from vf_engine.read.formats.jsonl.parsing import load
 from vf_engine.read.formats.saved.config import SavedConfig
 from vf_engine.read.formats.saved.episodes import SavedEpisode
 from vf_engine.read.formats.saved.intake import EpisodeSummary
-from vf_engine.read.formats.saved.results import RecordFormat, ResultsFormat
+from vf_engine.read.formats.saved.record_format import RecordFormat
+from vf_engine.read.formats.saved.results import ResultsFormat
 from vf_engine.read.formats.saved.source import SAVED_CAPABILITIES
 from vf_engine.read.store.transcripts import TraceMessages, traces_from_events
 from vf_engine.redaction.settings import secrets_in
@@ -54,9 +55,7 @@ class RowsFormat(ResultsFormat):
             record = load(bytes(line))
             return cls.summarise(cls.episode(record), record)
 
-        def events(
-            record: Json, episode: int, config: SavedConfig, *, with_messages: bool = True
-        ) -> Iterator[Event]:
+        def events(record: Json, episode: int, config: SavedConfig) -> Iterator[Event]:
             return events_of(cls.episode(record), episode)
 
         def traces(record: Json) -> list[TraceMessages]:

@@ -3,17 +3,17 @@
 import math
 import time
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from hashlib import blake2b
 from itertools import groupby
 from pathlib import Path
+from typing import TypeVar
 
 import platformdirs
 
 from vf_engine import jsonio
 from vf_engine.errors import InputError
-from vf_engine.events.types import TraceFinished
 from vf_engine.jsonio import Json
 from vf_engine.read.formats.base import Format, Formats, by_content, names_in, run_in_folder
 from vf_engine.read.formats.jsonl.files import Replaced
@@ -25,9 +25,10 @@ from vf_engine.read.formats.saved.source import (
     EpisodeSource,
     SavedRecord,
 )
-from vf_engine.read.reader import EpisodeReader, LineFinder, RunReader, run_for
+from vf_engine.read.reader import EpisodeReader, RunReader, Sieve, run_for
+from vf_engine.read.row_passes import pass_over
 from vf_engine.read.store.episode import EpisodeDetail
-from vf_engine.read.store.measurements import MeasurementSheet
+from vf_engine.read.store.measurements import Measurements, MeasurementSheet
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
 from vf_engine.read.store.thread_inference import load_episode
@@ -35,12 +36,12 @@ from vf_engine.read.store.transcripts import Transcript
 from vf_engine.read.training import TrainerFiles
 from vf_engine.redaction.redactor import Redactor
 
+T = TypeVar("T")
 _POLLING_SHARE = 0.005
 """Of a core. A run of thousands of files is looked at less often."""
 _FREE_POLL_SECONDS = 0.002
 _LONGEST_WAIT_SECONDS = 5.0
 _LONGEST_LIVE_WAIT_SECONDS = 0.5
-_MEASURED_AT_ONCE = 64
 
 
 class SavedFormat(Format):
@@ -66,6 +67,9 @@ class SavedRun(RunReader):
         self._run, self._source, self._formats = run, source, formats
         self._intake = Intake(self.store)
         self._poll: Iterator[None] | None = None
+        self._measuring: Iterator[None] | None = None
+        self._has_all_rows = False
+        """They may yet have to be given their rewards."""
         self._next_poll = 0.0
         self._grew_at = -math.inf
 
@@ -111,6 +115,7 @@ class SavedRun(RunReader):
         intake, store = self._intake, self.store
         added_before = intake.added
         yield from self._source.read(intake)
+        self._has_all_rows = True
         if intake.added > added_before and self.is_caught_up:
             self.note_growth()
         self.damage = intake.damage + intake.side_damage
@@ -141,22 +146,29 @@ class SavedRun(RunReader):
         self._intake = Intake(self.store)
         self.damage.clear()
         self.restarts += 1
-        self.is_caught_up = False
+        self.is_caught_up = self._has_all_rows = False
+        self._measuring = None
         actual = by_content(run, self._formats)
         self._run = actual if isinstance(actual, SavedFormat) else run
         self._source = self._run.source(self._formats, self.redactor)
         self.store.capabilities = self._source.capabilities
         self.note_growth()
 
+    def _of_held(
+        self, rows: Sequence[Row], read: Callable[[list[Row]], Iterator[T]], if_lost: T
+    ) -> Iterator[T]:
+        """The source knows nothing of the rows of a run that was here before."""
+        for is_held, group in groupby(rows, key=self.store.holds):
+            some = list(group)
+            yield from read(some) if is_held else (if_lost for _ in some)
+
     def _records(
         self, rows: Sequence[Row], *, as_saved: bool = False
     ) -> Iterator[tuple[Row, SavedRecord]]:
-        for is_held, group in groupby(rows, key=self.store.holds):
-            some = list(group)
-            if is_held:
-                yield from zip(some, self._source.records(some, as_saved=as_saved), strict=True)
-            else:
-                yield from ((row, NO_LONGER_THERE) for row in some)
+        read = partial(self._source.records, as_saved=as_saved)
+        for row, record in zip(rows, self._of_held(rows, read, NO_LONGER_THERE), strict=True):
+            self.read_errors += type(record) is str
+            yield row, record
 
     def details(self, rows: Sequence[Row]) -> Iterator[tuple[Row, EpisodeDetail]]:
         for row, record in self._records(rows):
@@ -177,52 +189,66 @@ class SavedRun(RunReader):
         return _SavedEpisode(self, row)
 
     def measure(self, seconds: float = math.inf) -> bool:
-        return run_for(seconds, self._measure_new_rows())
+        self._measuring = self._measuring or self._measure_new_rows()
+        if is_done := run_for(seconds, self._measuring):
+            self._measuring = None
+        return is_done
 
     def _measure_new_rows(self) -> Iterator[None]:
         store, intake = self.store, self._intake
-        while (start := intake.first_unmeasured) < len(store.done):
-            end = min(len(store.done), start + _MEASURED_AT_ONCE)
-            self._measure_rows(store.rows[start:end])
+        while (start := intake.first_unmeasured) < (end := len(store.done)):
             intake.first_unmeasured = end
-            self.measured = end / len(store.done)
+            for count in self._measure_rows(store.rows[start:end]):
+                self.measured = (start + count) / end
+                yield
+        for _ in self._measure_rows(list(store.running.values())):
             yield
-        self._measure_rows(list(store.running.values()))
-
-    def _measure_rows(self, rows: list[Row]) -> None:
-        for row, record in self._records([row for row in rows if row.measurements is None]):
-            sheet = MeasurementSheet()
-            with suppress(*UNREADABLE):
-                if not isinstance(record, str):
-                    for event in self._source.events(row, record, with_messages=False):
-                        sheet.apply(event)
-            row.measurements = sheet.measurements()
 
     def measuring(self, rows: Sequence[Row]) -> Iterator[None]:
-        for start in range(0, len(rows), _MEASURED_AT_ONCE):
-            self._measure_rows(list(rows[start : start + _MEASURED_AT_ONCE]))
-            yield
+        if len(rows) > len(self.store.rows) / 2:
+            return super().measuring(rows)
+        return (None for _ in self._measure_rows(rows))
 
-    def transcripts(self, rows: Sequence[Row]) -> Iterator[Transcript]:
-        for row, record in self._records(rows):
+    def _measure_rows(self, rows: Sequence[Row]) -> Iterator[int]:
+        """Yields how many it has done."""
+        rows = [row for row in rows if row.measurements is None]
+        # Taken first, since an episode may be played again between two steps.
+        plays, count = [row.plays for row in rows], 0
+        for values in pass_over(self, rows, self._measurements, Measurements, "measurements"):
+            for place, measurements in enumerate(values, count):
+                if rows[place].plays == plays[place]:
+                    rows[place].measurements = measurements
+            count += len(values)
+            yield count
+
+    def _sheets(self, rows: Sequence[Row]) -> Iterator[MeasurementSheet]:
+        for sheet in self._of_held(rows, self._source.sheets, None):
+            self.read_errors += sheet is None
+            yield sheet or MeasurementSheet()
+
+    def _measurements(self, rows: Sequence[Row]) -> Iterator[Measurements]:
+        return (sheet.measurements() for sheet in self._sheets(rows))
+
+    def transcripts(self, rows: Sequence[Row], sieve: Sieve | None = None) -> Iterator[Transcript]:
+        source = self._source
+        read = partial(source.sifted, sieve=sieve) if sieve else source.records
+        for row, record in zip(rows, self._of_held(rows, read, NO_LONGER_THERE), strict=True):
+            self.read_errors += type(record) is str
             try:
-                traces = [] if isinstance(record, str) else self._source.traces(row, record)
+                traces = source.traces(row, record) if isinstance(record, dict) else []
             except UNREADABLE:
                 traces = []
             yield Transcript(row, traces)
 
-    def scan(self, find_lines: LineFinder) -> Iterator[Transcript | int]:
-        rows = self.store.rows
-        return (self._source.scan(find_lines) if rows else None) or self.transcripts(list(rows))
+    @property
+    def shared_bytes(self) -> int:
+        return self._source.shared_bytes
+
+    def version(self) -> str | None:
+        return self._source.version() if self._has_all_rows and not self.store.running else None
 
     def infos(self, rows: Sequence[Row]) -> Iterator[list[Json]]:
-        for row, record in self._records(rows):
-            infos = []
-            with suppress(*UNREADABLE):
-                if not isinstance(record, str):
-                    events = self._source.events(row, record, with_messages=False)
-                    infos = [each.outcome.info for each in events if type(each) is TraceFinished]
-            yield infos
+        return (sheet.infos for sheet in self._sheets(rows))
 
     def tasks(self, rows: Sequence[Row]) -> Iterator[Json | None]:
         for row, record in self._records(rows):
@@ -262,6 +288,9 @@ class SavedRun(RunReader):
 
     def episode_logs(self, row: Row) -> list[Path]:
         return self._source.episode_logs(row) if self.store.holds(row) else []
+
+    def close(self) -> None:
+        self._poll = self._measuring = None
 
 
 class _SavedEpisode(EpisodeReader):

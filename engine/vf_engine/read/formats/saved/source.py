@@ -6,11 +6,13 @@ from pathlib import Path
 
 from vf_engine.events.types import Event, RunStarted
 from vf_engine.jsonio import Json
+from vf_engine.read.formats.jsonl.parsing import UNREADABLE
 from vf_engine.read.formats.saved.intake import Intake
-from vf_engine.read.reader import LineFinder
+from vf_engine.read.reader import Sieve
 from vf_engine.read.store.capabilities import Capabilities
+from vf_engine.read.store.measurements import MeasurementSheet
 from vf_engine.read.store.rows import Row
-from vf_engine.read.store.transcripts import TraceMessages, Transcript, traces_from_events
+from vf_engine.read.store.transcripts import TraceMessages, traces_from_events
 from vf_engine.read.training import TrainerFiles
 
 QUIET_SECONDS = 600
@@ -51,8 +53,8 @@ class EpisodeSource(ABC):
         screen shows."""
 
     @abstractmethod
-    def events(self, row: Row, record: Json, *, with_messages: bool = True) -> Iterator[Event]:
-        """The episode as our journal would have it. Measuring needs no messages."""
+    def events(self, row: Row, record: Json) -> Iterator[Event]:
+        """The episode as our journal would have it."""
 
     @abstractmethod
     def task_data(self, row: Row, record: Json) -> Json: ...
@@ -61,8 +63,26 @@ class EpisodeSource(ABC):
         """A format may have a quicker way to its messages than through its events."""
         return traces_from_events(self.events(row, record))
 
-    def scan(self, find_lines: LineFinder) -> Iterator[Transcript | int] | None:
-        """As `RunReader.scan`, for a format that can pass over episodes without parsing them."""
+    def sifted(self, rows: Sequence[Row], sieve: Sieve) -> Iterator[SavedRecord | None]:
+        """As `records`. A format may give None, unparsed, for one that the sieve leaves out."""
+        return self.records(rows)
+
+    def sheets(self, rows: Sequence[Row]) -> Iterator[MeasurementSheet | None]:
+        """None for one that can't be read."""
+        for row, record in zip(rows, self.records(rows), strict=True):
+            try:
+                events = None if isinstance(record, str) else self.events(row, record)
+                yield None if events is None else MeasurementSheet.of(events)
+            except UNREADABLE:
+                yield None
+
+    @property
+    def shared_bytes(self) -> int:
+        """As `RunReader.shared_bytes`."""
+        return 0
+
+    def version(self) -> str | None:
+        """As `RunReader.version`."""
         return None
 
     @property

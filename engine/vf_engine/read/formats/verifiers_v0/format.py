@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from vf_engine.jsonio import Json
-from vf_engine.read.formats.saved.results import RecordFormat, ResultsFormat
+from vf_engine.read.formats.saved.record_format import RecordFormat
+from vf_engine.read.formats.saved.results import ResultsFormat
 from vf_engine.read.formats.saved.source import SAVED_CAPABILITIES
 from vf_engine.read.formats.verifiers_v0 import records, task_ids
 
@@ -27,6 +28,7 @@ class VerifiersV0Format(ResultsFormat):
         task_data=records.task_data,
         traces=records.trace_messages,
         events=records.events,
+        measure=records.measure,
         secrets=records.agent_secrets,
         task_period=task_ids.task_period,
     )

@@ -16,6 +16,8 @@ from vf_engine.read.formats.saved.config import SavedConfig
 from vf_engine.read.formats.saved.intake import EpisodeSummary, saved_row
 from vf_engine.read.formats.saved.messages import chat_message, chat_tools
 from vf_engine.read.formats.saved.records import brief, moment, raised
+from vf_engine.read.packing import stable_hash
+from vf_engine.read.store.measurements import MeasurementSheet
 from vf_engine.read.store.transcripts import NumberedMessage, TraceMessages
 from vf_engine.redaction.settings import secrets_in
 
@@ -97,7 +99,9 @@ def summarise(data: bytes | memoryview) -> EpisodeSummary:
         row.seconds = line.total_ms / 1000
     task = line.id if line.example_id is None else line.example_id
     if type(task) is not int:
-        task = (hash(bytes(line.prompt)),) if task is None else as_text(task).removesuffix(".0")
+        task = (
+            (stable_hash(bytes(line.prompt)),) if task is None else as_text(task).removesuffix(".0")
+        )
         task = int(task) if type(task) is str and task.isdecimal() else task
     env = as_text(line.env_name) if line.env_name else None
     label = line.task if type(line.task) is str and line.task != "default" else None
@@ -156,21 +160,25 @@ def _messages(record: Json) -> list[NumberedMessage]:
     return messages
 
 
-def events(
-    record: Json, episode: int, config: SavedConfig, *, with_messages: bool = True
-) -> Iterator[ev.Event]:
+def _call_spans(timing: Json) -> list[Json]:
+    return as_dicts(as_dict(timing.get("model")).get("spans"))
+
+
+def measure(line: bytes) -> MeasurementSheet:
+    record, sheet = parse(line), MeasurementSheet()
     timing = as_dict(record.get("timing"))
-    start = moment(timing.get("start_time"))
-    yield ev.AttemptStarted(episode, start, task_data(record) if with_messages else {}, "")
-    spec = config.run_spec() if with_messages else None
+    sheet.add_trace(0, "agent", _outcome(record, timing))
+    for span in _call_spans(timing):
+        sheet.add_latency(moment(span.get("start")), moment(span.get("end")))
+    return sheet
+
+
+def events(record: Json, episode: int, config: SavedConfig) -> Iterator[ev.Event]:
+    timing = as_dict(record.get("timing"))
+    start, spec = moment(timing.get("start_time")), config.run_spec()
+    yield ev.AttemptStarted(episode, start, task_data(record), "")
     yield ev.TraceStarted(episode, start, trace=0, id="", agent="agent", trainable=True, spec=spec)
-    spans = as_dicts(as_dict(timing.get("model")).get("spans"))
-    if with_messages:
-        yield from _turns(record, episode, config, spans)
-    else:
-        for span in spans:
-            yield ev.CallStarted(episode, moment(span.get("start")), 0, 0)
-            yield ev.CallFinished(episode, moment(span.get("end")), 0, 0)
+    yield from _turns(record, episode, config, _call_spans(timing))
     outcome = _outcome(record, timing)
     end = start + (as_float(timing.get("total")) or (as_float(timing.get("total_ms")) or 0) / 1000)
     yield ev.TraceFinished(episode, end, 0, outcome)

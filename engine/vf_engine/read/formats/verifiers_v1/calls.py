@@ -79,27 +79,22 @@ def _requests(trace: Json, nodes: list[Json]) -> list[_SavedRequest]:
     return sorted(requests, key=lambda r: len(nodes) if r.node is None else r.node)
 
 
-def call_events(
-    trace: Json, episode: int, index: int, config: Json, *, with_messages: bool
-) -> Iterator[ev.Event]:
+def call_events(trace: Json, episode: int, index: int, config: Json) -> Iterator[ev.Event]:
     base, nodes = index * NUMBERS_PER_TRACE, as_dicts(trace.get("nodes"))
     requests = _requests(trace, nodes)
     # A call's record keeps only well-known keys; the agent's config has the others.
-    settings = {"model": config.get("model")}
-    if with_messages:
-        settings |= flat_sampling(config.get("sampling"))
-        if tools := chat_tools(trace.get("tools")):
-            settings["tools"] = tools
+    settings = {"model": config.get("model"), **flat_sampling(config.get("sampling"))}
+    if tools := chat_tools(trace.get("tools")):
+        settings["tools"] = tools
     for position, request in enumerate(requests, base):
         first = request.calls[0]
-        if with_messages:
-            parent = None if request.node is None else parent_of(nodes, request.node)
-            own = flat_sampling(first.get("sampling"))
-            if first.get("model"):
-                own["model"] = first["model"]
-            began = moment(as_dict(first.get("time")).get("start"))
-            tip = None if parent is None else base + parent
-            yield ev.RequestObserved(episode, began, index, position, tip, settings | own)
+        parent = None if request.node is None else parent_of(nodes, request.node)
+        own = flat_sampling(first.get("sampling"))
+        if first.get("model"):
+            own["model"] = first["model"]
+        began = moment(as_dict(first.get("time")).get("start"))
+        tip = None if parent is None else base + parent
+        yield ev.RequestObserved(episode, began, index, position, tip, settings | own)
         reply = None if request.node is None else base + request.node
         yield from _tries(request.calls, episode, index, position, reply)
     if pending := trace.get("pending"):

@@ -1,7 +1,8 @@
 """Recognising the traces of verifiers v1, and what they record."""
 
 from vf_engine.jsonio import Json
-from vf_engine.read.formats.saved.results import RecordFormat, ResultsFormat
+from vf_engine.read.formats.saved.record_format import RecordFormat
+from vf_engine.read.formats.saved.results import ResultsFormat
 from vf_engine.read.formats.saved.source import SAVED_CAPABILITIES
 from vf_engine.read.formats.verifiers_v1 import records, rows
 
@@ -17,6 +18,7 @@ class VerifiersV1Format(ResultsFormat):
         task_data=records.task_data,
         traces=records.trace_messages,
         events=records.events,
+        measure=lambda line: records.measure(records.skim(line)),
         secrets=records.agent_secrets,
         saved_id=records.saved_id,
     )

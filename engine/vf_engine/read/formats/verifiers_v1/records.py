@@ -21,9 +21,10 @@ from vf_engine.jsonio import Json
 from vf_engine.read.formats.jsonl.parsing import load
 from vf_engine.read.formats.saved.config import SavedConfig, flat_sampling
 from vf_engine.read.formats.saved.messages import chat_message
-from vf_engine.read.formats.saved.records import error_of, moment
+from vf_engine.read.formats.saved.records import error_of, moment, usage_of
 from vf_engine.read.formats.verifiers_v1.calls import NUMBERS_PER_TRACE, call_events, message_events
 from vf_engine.read.store.echoes import Echoes
+from vf_engine.read.store.measurements import MeasurementSheet
 from vf_engine.read.store.transcripts import TraceMessages
 from vf_engine.redaction.settings import secrets_in
 
@@ -35,24 +36,23 @@ _TRUNCATING_STOPS = TRUNCATING_STOPS | {"max_turn_tokens"}
 _TIMED_OUT = {"scoring_timeout": "scoring", "finalize_timeout": "finalize"}
 
 
-class _Node(TypedDict, total=False):
+class _SkimmedNode(TypedDict, total=False):
+    sampled: Any
+    finish_reason: Any
+
+
+class _Node(_SkimmedNode, total=False):
     """Without the token arrays, which are most of a training run's bytes."""
 
     parent: Any
     message: Any
-    sampled: Any
     timestamp: Any
     semantic_parents: Any
     usage: Any
-    finish_reason: Any
 
 
-class _Trace(TypedDict, total=False):
-    nodes: list[_Node]
-    id: Any
-    task: Any
+class _Result(TypedDict, total=False):
     agent: Any
-    tools: Any
     calls: Any
     rewards: Any
     metrics: Any
@@ -67,15 +67,35 @@ class _Trace(TypedDict, total=False):
     response_rewrites: Any
 
 
+class _SkimmedTrace(_Result, total=False):
+    nodes: list[_SkimmedNode]
+
+
+class _SkimmedRecord(_SkimmedTrace, total=False):
+    traces: list[_SkimmedTrace]
+
+
+class _Trace(_Result, total=False):
+    nodes: list[_Node]
+    id: Any
+    task: Any
+    tools: Any
+
+
 class _Record(_Trace, total=False):
     traces: list[_Trace]
 
 
 _records = msgspec.json.Decoder(_Record)
+_skimmed_records = msgspec.json.Decoder(_SkimmedRecord)
 
 
 def parse(line: bytes) -> Json:
     return load(line, _records)
+
+
+def skim(line: bytes) -> Json:
+    return load(line, _skimmed_records)
 
 
 def is_ok(flag: Any, errors: object) -> bool:
@@ -142,31 +162,51 @@ def _trace_messages(trace: Json, index: int) -> TraceMessages:
     return found
 
 
-def events(
-    record: Json, episode: int, config: SavedConfig, *, with_messages: bool = True
-) -> Iterator[ev.Event]:
-    traces, task = traces_of(record), task_data(record)
+def _in_order(traces: list[Json]) -> list[tuple[float | None, int]]:
+    """Each one's start, and its index. They are saved in the order that they ended."""
     starts = [as_float(as_dict(trace.get("timing")).get("start")) for trace in traces]
-    start = min(filter(None, starts), default=UNTIMED)
+    return sorted(zip(starts, range(len(traces)), strict=True), key=lambda each: each[0] or 0)
+
+
+def _episode_errors(record: Json) -> list[Any]:
+    return as_list(record.get("errors")) if record.get("traces") is not None else []
+
+
+def measure(record: Json) -> MeasurementSheet:
+    """What its events would give, in a third of the time."""
+    sheet, traces = MeasurementSheet(), traces_of(record)
+    if errors := _episode_errors(record):
+        sheet.add_errors(map(error_of, errors))
+    for index in [index for _, index in _in_order(traces)] if traces[1:] else range(len(traces)):
+        trace = traces[index]
+        sheet.add_trace(index, agent_name(trace), None if "pending" in trace else outcome_of(trace))
+        if errors := as_list(trace.get("errors")):
+            sheet.add_errors(map(error_of, errors))
+        for call in as_dicts(trace.get("calls")):
+            if error := call.get("error"):
+                sheet.add_failed_call(error_of(error), usage_of(call.get("usage")))
+            elif times := as_dict(call.get("time")):
+                sheet.add_latency(moment(times.get("start")), moment(times.get("end")))
+    return sheet
+
+
+def events(record: Json, episode: int, config: SavedConfig) -> Iterator[ev.Event]:
+    traces, task = traces_of(record), task_data(record)
+    order = _in_order(traces)
+    start = min((start for start, _ in order if start), default=UNTIMED)
     yield ev.AttemptStarted(episode, start, task, as_text(as_dict(record.get("task")).get("key")))
-    outcomes = [outcome_of(trace) for trace in traces]
-    errors = as_list(record.get("errors")) if record.get("traces") is not None else []
+    outcomes, errors = [outcome_of(trace) for trace in traces], _episode_errors(record)
     # By verifiers' own account, which decides whose errors those are.
     has_error = not all(is_ok(trace.get("ok"), trace.get("errors")) for trace in traces)
     ok = is_ok(record.get("ok"), errors or has_error)
     earlier, own = episode_errors(errors, ok, has_error)
     ok = ok and (has_error or all(outcome.ok for outcome in outcomes))
     yield from _lost_attempts(earlier, episode, start, None)
-    # They are saved in the order that they ended.
-    for index in sorted(range(len(traces)), key=lambda index: starts[index] or 0):
+    for began, index in order:
         trace = traces[index]
-        at = episode, moment(starts[index]), index
-        yield from _opening(trace, at, task, config if with_messages else None)
-        if with_messages:
-            yield from message_events(trace, episode, index)
-        yield from call_events(
-            trace, episode, index, agent_config(trace), with_messages=with_messages
-        )
+        yield from _opening(trace, (episode, moment(began), index), task, config)
+        yield from message_events(trace, episode, index)
+        yield from call_events(trace, episode, index, agent_config(trace))
         if "pending" not in trace:
             yield ev.TraceFinished(episode, ended_at(trace), index, outcomes[index])
     if not any("pending" in trace for trace in traces):
@@ -184,13 +224,11 @@ def agent_config(trace: Json) -> Json:
 
 
 def _opening(
-    trace: Json, at: tuple[int, float, int], task: Json, config: SavedConfig | None
+    trace: Json, at: tuple[int, float, int], task: Json, config: SavedConfig
 ) -> Iterator[ev.Event]:
-    name, own_task, spec = agent_name(trace), _data(trace.get("task")), None
-    if config:
-        own = agent_config(trace)
-        route = as_text(next(iter(as_dicts(trace.get("calls"))), {}).get("endpoint"))
-        spec = config.spec(name, own, route) if own.get("model") else config.run_spec()
+    name, own_task, own = agent_name(trace), _data(trace.get("task")), agent_config(trace)
+    route = as_text(next(iter(as_dicts(trace.get("calls"))), {}).get("endpoint"))
+    spec = config.spec(name, own, route) if own.get("model") else config.run_spec()
     other_task = own_task if own_task and own_task != task else None
     yield ev.TraceStarted(
         *at,
@@ -203,8 +241,8 @@ def _opening(
     errors = as_list(trace.get("errors"))
     earlier, _ = trace_errors(errors, is_ok(trace.get("ok"), errors))
     yield from _lost_attempts(earlier, *at)
-    if spec and spec.compacts:
-        yield ev.CompactionArmed(*at, policy_of(as_dict(agent_config(trace).get("harness"))))
+    if spec.compacts:
+        yield ev.CompactionArmed(*at, policy_of(as_dict(own.get("harness"))))
 
 
 def policy_of(harness: Json) -> CompactionPolicy:
@@ -235,14 +273,12 @@ def _lost_attempts(
 
 def spans_of(trace: Json) -> dict[str, tuple[float, float | None]]:
     """When each phase that was reached began, and when it ended if it has."""
-    timing = as_dict(trace.get("timing"))
-    spans = {name: as_dict(timing.get(name)) for name in PHASES}
-    spans["agent"] = spans["agent"] or as_dict(timing.get("generation"))
-    return {
-        name: (start, as_float(span.get("end")) or None)
-        for name, span in spans.items()
-        if (start := as_float(span.get("start")))
-    }
+    timing, spans = as_dict(trace.get("timing")), {}
+    for name in PHASES:
+        span = timing.get(name) or (timing.get("generation") if name == "agent" else None)
+        if type(span) is dict and (start := as_float(span.get("start"))):
+            spans[name] = start, as_float(span.get("end")) or None
+    return spans
 
 
 def ended_at(trace: Json) -> float:

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from vf_engine import jsonio
 from vf_engine.coerce import as_dict, as_float, as_int, as_text
 from vf_engine.events import types as ev
 from vf_engine.events.records import Error, Tally, episode_reward
@@ -19,6 +20,7 @@ from vf_engine.read.formats.verifiers_v1.records import (
     passed_over_failure,
     saved_total,
 )
+from vf_engine.read.packing import stable_hash
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.thread_inference import load_episode
 
@@ -201,7 +203,7 @@ def _placed(
     task = line.task or (traces[0].task if traces else None) or _Task()
     index = task.data.idx if task.data else task.idx
     if type(index) is not int and (index := as_int(index)) is None:
-        index = as_text(task.key) or (hash(as_text(v1.task_data(v1.parse(bytes(data))))),)
+        index = as_text(task.key) or _content_key(data)
     env = line.env
     if type(env) is dict:
         env = env.get("name") or env.get("id")
@@ -220,6 +222,10 @@ def _placed(
         row.group = as_text(as_dict(line.group).get("id", line.group))
     summary.trace_ids = tuple([trace.id for trace in traces if type(trace.id) is str])
     return summary
+
+
+def _content_key(data: bytes | memoryview) -> tuple[int]:
+    return (stable_hash(jsonio.dumps(v1.task_data(v1.parse(bytes(data))))),)
 
 
 def _take_stamps(summary: EpisodeSummary, info: _Info) -> None:
