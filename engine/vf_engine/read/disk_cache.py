@@ -18,7 +18,6 @@ from zlib import crc32
 import msgspec
 import platformdirs
 
-import vf_engine
 from vf_engine.read.packing import Packer
 from vf_engine.redaction.redactor import Redactor
 
@@ -52,7 +51,7 @@ def file_version(path: Path) -> str | None:
 def _code_version() -> bytes:
     """By its files, since a checkout changes under one version number."""
     parts = [sys.version, msgspec.__version__, str(time.tzname)]
-    for directory, children, names in os.walk(os.path.dirname(vf_engine.__file__)):
+    for directory, children, names in os.walk(Path(__file__).parents[1]):
         children[:] = sorted(set(children) - {"run", "llm", "__pycache__"})
         parts += [_stamp(os.stat(os.path.join(directory, name))) for name in sorted(names)]
     return _digest(repr(parts).encode())

@@ -11,6 +11,7 @@ from vf_engine.events import live
 from vf_engine.events.folder import shown_path
 from vf_engine.jsonio import Json
 from vf_engine.read.store.episode import EpisodeDetail
+from vf_engine.read.store.measurements import Measurements
 from vf_engine.read.store.reward_choice import RewardChoice
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
@@ -115,6 +116,10 @@ class RunReader(ABC):
         """Measure at least these rows, in steps."""
         while not self.measure(_STEP_SECONDS):
             yield
+
+    @abstractmethod
+    def measurements_of(self, row: Row) -> Measurements | None:
+        """Of one episode, at once. None if it can't be read."""
 
     @abstractmethod
     def episode(self, row: Row) -> EpisodeReader: ...

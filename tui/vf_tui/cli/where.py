@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from vf_engine.errors import InputError
 from vf_engine.read.analysis import filters
 from vf_engine.read.analysis.columns import Column
+from vf_engine.read.analysis.fields import namesake
 from vf_engine.read.analysis.results import finish
 from vf_engine.read.analysis.scope import NOTHING, Needs, Scope
 from vf_engine.read.analysis.terms import Term, parse
@@ -69,6 +70,11 @@ def named_columns(flag: str, names: Iterable[str | None]) -> tuple[list[Column],
     with blaming(flag):
         columns = [Column.named(name) for name in names if name is not None]
         return columns, filters.needs(column.term for column in columns)
+
+
+def warn_of_namesakes(names: Iterable[str], scope: Scope) -> None:
+    for said in filter(None, (namesake(name, scope) for name in names)):
+        warn(said)
 
 
 def named_rows(reader: RunReader, typed: str) -> list[Row]:

@@ -7,6 +7,7 @@ from math import inf
 from typing import TypeVar, get_args
 
 from vf_engine.coerce import as_float
+from vf_engine.events.names import typed_episode
 from vf_engine.events.records import Status
 from vf_engine.read.analysis import content_fields as content
 from vf_engine.read.analysis import text_matching as matching
@@ -278,12 +279,30 @@ def measure_values(name: str, scope: Scope) -> Callable[[Row], list[float]]:
     return values
 
 
+def is_reserved(name: str) -> bool:
+    """Whether it means something of ours, even in a run that has a metric of that name."""
+    word = name.lower()
+    is_path = word.partition(".")[0] in content.PATH_KINDS and "." in word
+    return word in _BY_NAME or word in STATUSES or is_path or typed_episode(word) is not None
+
+
+def namesake(name: str, scope: Scope) -> str | None:
+    """What to say if the user may have meant a reward part or a metric of the run's."""
+    # A part that is called so is nearly always the whole reward.
+    if name.lower() == "reward" or not is_reserved(name):
+        return None
+    found = (each for each in scope.contents.first_measures() if each.name.lower() == name.lower())
+    if measure := next((each for each in found if each.kind != "phase"), None):
+        return f"{name} is vf-tui's own field; this run's is {measure.kind}.{measure.name}"
+    return None
+
+
 def measure_names(scope: Scope) -> list[str]:
     """The shortest spelling that names each reward part and metric alone."""
     spelled = [spellings(measure) for measure in scope.measures]
-    taken = Counter([name for names in spelled for name in set(names)] + list(_BY_NAME))
+    taken = Counter([name for names in spelled for name in set(names)])
     return [
-        next((name for name in names if taken[name] == 1), names[-1])
+        next((name for name in names if taken[name] == 1 and not is_reserved(name)), names[-1])
         for measure, names in zip(scope.measures, spelled, strict=True)
         if measure.kind != "phase"
     ]

@@ -24,7 +24,7 @@ from vf_engine.read.analysis.field_types import (
 )
 from vf_engine.read.analysis.fields import FLAGS, NUMBERS, PATTERNS, STATUSES, TEXTS
 from vf_engine.read.analysis.labels import Question
-from vf_engine.read.analysis.scope import NOTHING, Needs, Scope
+from vf_engine.read.analysis.scope import MEASUREMENTS, NOTHING, Needs, Scope
 from vf_engine.read.analysis.terms import Term
 from vf_engine.read.analysis.text_matching import alternatives
 from vf_engine.read.store.rows import Row
@@ -49,11 +49,13 @@ def needs(terms: Iterable[Term]) -> Needs:
 
 
 def _needs(term: Term) -> Needs:
-    if term.name.lower() in STATUSES or typed_episode(term.name.lower()):
+    if not term.sign and (term.name.lower() in STATUSES or typed_episode(term.name.lower())):
         return NOTHING
     field = fields.field_named(term.name)
     if isinstance(field, PatternField) and term.sign:
         return Needs.of(mention(field.place, term.pattern))
+    if isinstance(field, FlagField) and term.sign:
+        return MEASUREMENTS
     if isinstance(field, TextField) and field.needs_to_match and term.sign:
         return field.needs_to_match(term.value)
     return field.needs
@@ -74,8 +76,12 @@ def test_of(terms: Iterable[Term], scope: Scope) -> Callable[[Row], bool]:
 
 
 def blind_spot(terms: Iterable[Term], scope: Scope) -> str | None:
-    """Why an empty result may say nothing about the run."""
+    """Why a result may not say what the user takes it to."""
     for term in terms:
+        # Only a metric can be compared under the name of a flag or a status.
+        is_metric = term.sign and term.name.lower() in (*FLAGS, *STATUSES)
+        if not is_metric and (said := fields.namesake(term.name, scope)):
+            return said
         if (flag := FLAGS.get(term.name.lower())) and not flag.is_recorded(scope):
             return f"this run's format doesn't record {flag.needs_record_of}"
     return None

@@ -16,7 +16,7 @@ from vf_engine.read.analysis.results import as_json, finish
 from vf_engine.read.analysis.task_content import Side
 from vf_tui.cli.arguments import add_json, add_reward, add_run, new_parser, parse
 from vf_tui.cli.output import is_partial, read_run, status_of, write, write_json
-from vf_tui.cli.where import add_where, selected
+from vf_tui.cli.where import add_where, selected, warn_of_namesakes
 from vf_tui.render.comparison import PairTable, RankingTable, paired_lines
 from vf_tui.render.lines import Line, plain, sized
 from vf_tui.render.safe import clean_line
@@ -60,6 +60,7 @@ def main(arguments: list[str]) -> int:
         for own, (rows, _) in zip(slices, chosen, strict=True):
             if not rows:
                 raise InputError(f"{readers[0].shown} has no episode in {own}")
+    warn_of_namesakes([name], chosen[0][1])
     metrics = [metric.reader_if_any(scope) for _, scope in chosen]
     if all(each is unknown for each in metrics):
         # Raises the error that names the nearest field.

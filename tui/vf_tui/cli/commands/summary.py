@@ -9,7 +9,7 @@ from vf_engine.read.analysis.results import as_json, finish
 from vf_engine.read.reader import RunReader
 from vf_tui.cli.arguments import add_json, add_reward, add_run, new_parser, parse
 from vf_tui.cli.output import losses, read_run, status_of, write, write_json
-from vf_tui.cli.where import add_where, blaming, named_columns, selected
+from vf_tui.cli.where import add_where, blaming, named_columns, selected, warn_of_namesakes
 from vf_tui.render.lines import plain
 from vf_tui.render.run_text import summary_text
 from vf_tui.render.safe import clean_line
@@ -69,6 +69,7 @@ def _list_values(reader: RunReader, options: Namespace) -> None:
 
     (column,), needs = named_columns("--by", [options.by])
     rows, scope = selected(reader, options.where, needs)
+    warn_of_namesakes([options.by], scope)
     with blaming("--by"):
         groups = finish(group_by(rows, column, scope))
     if options.json:

@@ -13,11 +13,13 @@ from vf_engine.read.analysis.content.texts import Content
 from vf_engine.read.analysis.results import Steps
 from vf_engine.read.reader import RunReader, Sieve
 from vf_engine.read.row_passes import Read, pass_over
+from vf_engine.read.store.measurements import Measure
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.task_data import own_fields
 
 T = TypeVar("T")
 _MOST_READINGS = 96
+_SEARCHED_ROWS = 1000
 _Values = tuple[Any, ...]
 """One episode's, of several readings."""
 _SAMPLED_ROWS, _SAMPLED_BYTES = 8, 1 << 18
@@ -56,6 +58,7 @@ class Contents:
         self.progress = 0.0
         """Of the pass that is being made, from 0 to 1."""
         self._columns: dict[Reading[Any], _Column] = {}
+        self._first_measures: tuple[Measure, ...] | None = None
 
     def values(self, reading: Reading[T]) -> Mapping[Row, T]:
         """As far as they have been read. A row that is missing has none."""
@@ -69,6 +72,15 @@ class Contents:
     def is_current(self, reading: Reading[Any]) -> bool:
         store, column = self.reader.store, self._columns.get(reading)
         return bool(column and column.version == store.order_version and not store.running)
+
+    def first_measures(self) -> tuple[Measure, ...]:
+        """Those of the first episode that succeeded, which need no pass over the run."""
+        if self._first_measures is None:
+            first = islice(self.reader.store.done.values(), _SEARCHED_ROWS)
+            if row := next((row for row in first if row.status == "ok"), None):
+                measured = row.measurements or self.reader.measurements_of(row)
+                self._first_measures = measured.shape.measures if measured else ()
+        return self._first_measures or ()
 
     @cached_property
     def paths(self) -> list[str]:

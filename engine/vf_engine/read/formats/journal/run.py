@@ -25,7 +25,7 @@ from vf_engine.read.formats.journal.loading import JournalLoader
 from vf_engine.read.formats.journal.scans import (
     Measuring,
     episodes_kept,
-    measurements_of,
+    measurements_in,
     transcript_events,
 )
 from vf_engine.read.formats.journal.socket import RunSocket
@@ -140,17 +140,24 @@ class JournalRun(RunReader):
                 self._measured_to = end
 
     def _measure_ended_run(self) -> Iterator[None]:
-        rows, is_tapped, count = list(self.store.rows), self.store.started.is_tapped, 0
-
-        def read(some: Sequence[Row]) -> Iterator[Measurements | None]:
-            return (measurements_of(lines, is_tapped) for _, lines in self._lines(some))
-
-        for values in pass_over(self, rows, read, Measurements | None, "measurements"):
+        rows, count = list(self.store.rows), 0
+        for values in pass_over(
+            self, rows, self._measurements, Measurements | None, "measurements"
+        ):
             for place, measurements in enumerate(values, count):
                 rows[place].measurements = measurements
             count += len(values)
             self.measured = count / len(rows)
             yield
+
+    def _measurements(self, rows: Sequence[Row]) -> Iterator[Measurements | None]:
+        is_tapped = self.store.started.is_tapped
+        return (measurements_in(lines, is_tapped) for _, lines in self._lines(rows))
+
+    def measurements_of(self, row: Row) -> Measurements | None:
+        with suppress(OSError):
+            return next(self._measurements([row]))
+        return None
 
     @property
     def shared_bytes(self) -> int:

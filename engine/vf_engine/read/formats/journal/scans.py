@@ -45,7 +45,7 @@ class _History:
         self._result: tuple[Measurements, Tally] | None = None
         """Its latest, and what it had spent by then."""
 
-    def apply(self, event: ev.EpisodeEvent) -> None:
+    def apply(self, event: ev.Event) -> None:
         play = self._play
         if play is None or (play.is_requeued and type(event) is ev.AttemptStarted):
             play = self._play = self._next_play()
@@ -91,7 +91,7 @@ class _History:
         )
 
 
-def measurements_of(lines: list[bytes], is_tapped: bool) -> Measurements | None:
+def measurements_in(lines: list[bytes], is_tapped: bool) -> Measurements | None:
     """From all of one episode's lines."""
     history = _History(is_tapped)
     for line in filter(_MEASURED.match, lines):

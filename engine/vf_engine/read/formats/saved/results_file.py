@@ -123,7 +123,7 @@ class ResultsFile:
         summaries, place, first = batch.summaries, self._place, len(self._starts)
         for alike in batch.failures:
             line = read(batch.starts[alike[0]], batch.ends[alike[0]])
-            failed = summaries[alike[0]] = self._redacted(line, summaries[alike[0]].env)
+            failed = self._redacted(line, summaries[alike[0]].env)
             for index in alike:
                 row = summaries[index].row
                 row.error, row.stops = failed.row.error, failed.row.stops

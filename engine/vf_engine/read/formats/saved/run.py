@@ -166,7 +166,8 @@ class SavedRun(RunReader):
         self, rows: Sequence[Row], *, as_saved: bool = False
     ) -> Iterator[tuple[Row, SavedRecord]]:
         read = partial(self._source.records, as_saved=as_saved)
-        for row, record in zip(rows, self._of_held(rows, read, NO_LONGER_THERE), strict=True):
+        records: Iterator[SavedRecord] = self._of_held(rows, read, NO_LONGER_THERE)
+        for row, record in zip(rows, records, strict=True):
             self.read_errors += type(record) is str
             yield row, record
 
@@ -221,6 +222,9 @@ class SavedRun(RunReader):
             count += len(values)
             yield count
 
+    def measurements_of(self, row: Row) -> Measurements | None:
+        return next(self._measurements([row]))
+
     def _sheets(self, rows: Sequence[Row]) -> Iterator[MeasurementSheet]:
         for sheet in self._of_held(rows, self._source.sheets, None):
             self.read_errors += sheet is None
@@ -232,7 +236,8 @@ class SavedRun(RunReader):
     def transcripts(self, rows: Sequence[Row], sieve: Sieve | None = None) -> Iterator[Transcript]:
         source = self._source
         read = partial(source.sifted, sieve=sieve) if sieve else source.records
-        for row, record in zip(rows, self._of_held(rows, read, NO_LONGER_THERE), strict=True):
+        records: Iterator[SavedRecord | None] = self._of_held(rows, read, NO_LONGER_THERE)
+        for row, record in zip(rows, records, strict=True):
             self.read_errors += type(record) is str
             try:
                 traces = source.traces(row, record) if isinstance(record, dict) else []
