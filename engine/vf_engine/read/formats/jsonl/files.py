@@ -167,7 +167,8 @@ class FollowedFile:
         file, seen = _unpacked(raw, self._frames), self._seen
         if seen is None or stamp == seen or not self.offset:
             return file
-        has_grown = file is raw and stamp.inode == seen.inode and stamp.size > seen.size
+        is_plain = file is raw and not self._frames
+        has_grown = is_plain and stamp.inode == seen.inode and stamp.size > seen.size
         was_sealed = seen.path == self.path != stamp.path
         if not (has_grown or was_sealed) or file.read(len(self._head)) != self._head:
             raise Replaced
