@@ -28,7 +28,7 @@ from vf_engine.run.config.validation import flag, validated
 from vf_engine.run.runner.budget import Budget
 from vf_engine.run.runner.run import Run
 
-_TAKEN = {
+TAKEN_SETTINGS = {
     *("model", "client", "sampling", "max_concurrent", "call_retries"),
     *("max_cost", "max_run_tokens", "output_dir"),
 }
@@ -54,7 +54,7 @@ class Asker:
     ) -> None:
         """`settings` are `run`'s. Nothing is taken from the run that is asked about: it may come
         from anyone. Raises InputError."""
-        if odd := sorted(settings.keys() - _TAKEN):
+        if odd := sorted(settings.keys() - TAKEN_SETTINGS):
             raise InputError(f"ask doesn't take {flag(odd[0])}")
         if settings.get("model") in (None, HUMAN):
             raise InputError("name the model that is to answer, with -m")
