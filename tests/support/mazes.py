@@ -39,7 +39,7 @@ def _episode(rng, number):
 def write_maze():
     rng = random.Random(0)
     write("maze/results.jsonl", *(_episode(rng, number) for number in range(120)))
-    write("maze/metadata.json", {"env": "maze", "model": "m"})
+    write("maze/metadata.json", {"env": "maze", "model": "scout-1b"})
     scope = Scope.of(Saved("maze").reader)
     (transcript,) = scope.contents.reader.transcripts(scope.store.rows[1:2])
     last, _, _ = transcript.traces[0].messages[-1]

@@ -1,13 +1,13 @@
 """Each screen and tab in a telling state: the snapshots and `screenshots/` both show these."""
 
 import os
-import random
 from dataclasses import dataclass
 from pathlib import Path
 
+from support.made_up import write_saved_runs
 from support.mazes import write_duel, write_maze
 from support.recordings import START, Replay, monitor_app, settle
-from support.saved import delta_file, said, training_episode, v0_row, v1_episode, v1_trace, write
+from support.saved import write
 from support.training import write_demo
 from vf_engine.events.types import TokensStreamed
 from vf_engine.read.catalog import Catalog, default_roots
@@ -205,55 +205,6 @@ SAVED_SCENES = {
     "ask": ("maze", "Q"),
     "interleaved": ("duel", "enter &"),
 }
-_CAPITALS = (
-    *(("Peru", "Lima"), ("Chad", "N'Djamena"), ("Laos", "Vientiane"), ("Fiji", "Suva")),
-    *(("Oman", "Muscat"), ("Mali", "Bamako"), ("Cuba", "Havana"), ("Togo", "Lomé")),
-)
-
-
-def _quiz_trace(task, is_right):
-    country, capital = _CAPITALS[task]
-    question = f"What is the capital of {country}?"
-    call = [{"id": "c", "name": "atlas", "arguments": f'{{"country": "{country}"}}'}]
-    answer = f"The atlas lists {capital}." if is_right else "The largest city is usually it."
-    messages = [said("system", "Answer in one sentence."), said("user", question)]
-    messages += [said("assistant", tool_calls=call), said("tool", capital, tool_call_id="c")]
-    messages += [said("assistant", answer)]
-    nodes = [(n - 1 if n else None, message) for n, message in enumerate(messages)]
-    data = {"type": "Task", "data": {"idx": task, "prompt": question}}
-    return v1_trace(task, float(is_right), nodes, metrics={"words": len(answer.split())}) | {
-        "task": data
-    }
-
-
-def write_saved_runs():
-    """Made-up results in the formats of verifiers and prime-rl."""
-    rng = random.Random(3)
-    for age, (name, skill, temperature) in enumerate(
-        (("hot", 0.4, 1.4), ("phrased", 0.7, 0.7), ("base", 0.5, 1.0))
-    ):
-        traces = [
-            _quiz_trace(task, rng.random() < skill + (3.5 - task) / 5)
-            for task in range(8)
-            for _ in range(4)
-        ]
-        for trace in traces:
-            trace["agent"]["config"]["sampling"] = {"temperature": temperature}
-        path = write(f"evals/{name}/traces.jsonl", *map(v1_episode, traces))
-        config = {"sampling": {"temperature": temperature}, "num_rollouts": 4}
-        write(f"evals/{name}/configs/resolved/eval.json", {**config, "select": {"limit": 8}})
-        os.utime(path, (START - 3600 * (age + 1),) * 2)
-    episodes = [
-        training_episode(task, float(rng.random() < step / 5), step, kind)
-        for step in range(1, 5)
-        for kind, tasks in (("train", range(step, step + 3)), ("eval", [0] * (step % 2 == 0)))
-        for task in [*tasks] * 4
-    ]
-    write("rl/monitors/file/traces/stream/00000.jsonl", *episodes)
-    os.utime(delta_file("rl/monitors/file/traces", v1_trace(7), step=5), (START + 9,) * 2)
-    failed = v0_row(1, 0.0, error="ModelError(Timeout('no answer in 600 s'))", completion=[])
-    write("old/results.jsonl", v0_row(0, exact=1.0, total_ms=2400.0), failed, v0_row(2, 0.25))
-    write("old/metadata.json", {"env": "quiz", "model": "m", "sampling_args": {"max_tokens": 64}})
 
 
 def saved_app(name):
