@@ -6,11 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import TracebackType
 
+from vf_engine.events.names import DEMO_SOURCE
 from vf_engine.events.records import Error
 
 INTERRUPTED = 130
 """The exit status of a process that was told to stop."""
 _PLUMBING = ("vf_engine", "anyio", "verifiers")
+_DEMO_ENV = f"vf_engine.run.demo.{DEMO_SOURCE}"
+"""It ships with the engine, and stands for an author's code."""
 
 
 class InputError(Exception):
@@ -86,8 +89,10 @@ def boundary(kind: type[RolloutError], what: str) -> Iterator[None]:
 def authored_frames(frames: TracebackType | None) -> TracebackType | None:
     """Without those of the engine that called it. None if no code of the env's was running."""
     while frames is not None:
-        package = str(frames.tb_frame.f_globals.get("__name__")).partition(".")[0]
-        if package not in _PLUMBING and package not in sys.stdlib_module_names:
+        module = str(frames.tb_frame.f_globals.get("__name__"))
+        package = module.partition(".")[0]
+        is_plumbing = package in _PLUMBING or package in sys.stdlib_module_names
+        if module == _DEMO_ENV or not is_plumbing:
             return frames
         frames = frames.tb_next
     return None
