@@ -2,7 +2,7 @@
 
 from math import ceil
 
-from vf_engine.events.records import HUMAN, NATURAL_STOPS
+from vf_engine.events.records import HUMAN, INFERRED_END, NATURAL_STOPS, REWARD_POSTED
 from vf_engine.events.types import StackSampled
 from vf_engine.read.analysis.causes import error_line
 from vf_engine.read.store.activity import Activity
@@ -10,10 +10,8 @@ from vf_engine.read.store.rows import Cohort, Row
 from vf_engine.read.store.run import RunStore
 from vf_tui.render.gists import Gist
 from vf_tui.render.lines import DOT, Line, Span, joined, sized, width_of
-from vf_tui.render.marks import FULL, episode_mark, row_mark_within
-from vf_tui.render.marks import TRUNCATED as TRUNCATED
-from vf_tui.render.marks import WAITING as WAITING
-from vf_tui.render.numbers import UNKNOWN, clock, retry_count, score
+from vf_tui.render.marks import FULL, TRUNCATED, episode_mark
+from vf_tui.render.numbers import clock, retry_count, score
 
 _DOING = {
     "setup": "setting up",
@@ -29,6 +27,8 @@ _DOING = {
     "finalize": "finalizing",
     "scoring": "scoring",
 }
+ORDINARY_STOPS = (*NATURAL_STOPS, INFERRED_END, REWARD_POSTED)
+"""A list doesn't name these, since they only say that the episode came to its end."""
 SLOW_SECONDS = 60
 _TAIL_CHARS = 160
 _LEAST_ANSWER = 12
@@ -47,10 +47,6 @@ def row_label(row: Row) -> str:
     return f"{row.task}·{row.rollout}"
 
 
-def cohort_label(cohort: Cohort) -> str:
-    return f"{UNKNOWN if cohort.step is None else cohort.step} {cohort.kind} {cohort.env[:16]}"
-
-
 def cohort_cells(store: RunStore) -> dict[Cohort | None, str]:
     """A column of the run's cohorts, with its title under None. Each is its step, and only as
     much more as tells it from the others. Empty if all would be alike."""
@@ -66,10 +62,6 @@ def cohort_cells(store: RunStore) -> dict[Cohort | None, str]:
     cells[None] = "step" if store.has_steps else "env"
     width = max(map(len, cells.values()))
     return {cohort: words.ljust(width) for cohort, words in cells.items()}
-
-
-def row_mark(row: Row) -> Span:
-    return row_mark_within(row, 1.0)
 
 
 def reward_words(row: Row) -> Line:
@@ -126,7 +118,7 @@ def _ending(store: RunStore, row: Row, gist: Gist | None, width: int) -> Line:
     if row.status != "ok":
         return [(row.status, "dim")]
     if gist is None:
-        return _mishap(row) or [(", ".join(dict.fromkeys(row.stops)) or "ok", _stop_ink(row))]
+        return _mishap(row) or [(", ".join(dict.fromkeys(row.stops)) or "ok", "dim")]
     # An env may end every episode by a stop of its own, which is then no news.
     rare = [stop for stop in _unusual_stops(row) if not _is_common(store, stop)]
     lead = _mishap(row) or ([(", ".join(rare), "dim")] if rare else [])
@@ -135,11 +127,7 @@ def _ending(store: RunStore, row: Row, gist: Gist | None, width: int) -> Line:
 
 
 def _unusual_stops(row: Row) -> list[str]:
-    return [stop for stop in dict.fromkeys(row.stops) if stop not in NATURAL_STOPS]
-
-
-def _stop_ink(row: Row) -> str:
-    return "" if _unusual_stops(row) else "dim"
+    return [stop for stop in dict.fromkeys(row.stops) if stop not in ORDINARY_STOPS]
 
 
 def _is_common(store: RunStore, stop: str) -> bool:

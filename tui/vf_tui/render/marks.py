@@ -61,10 +61,6 @@ def reward_mark(reward: float | None, full: float = 1.0) -> Span:
 
 
 def episode_mark(store: RunStore, row: Row) -> Span:
-    return row_mark_within(row, full_reward(store))
-
-
-def row_mark_within(row: Row, full: float) -> Span:
     if row.progress and row.progress.awaiting_a_person:
         return WAITING
     if row.stopped_at_a_difference:
@@ -72,5 +68,5 @@ def row_mark_within(row: Row, full: float) -> Span:
     if row.progress and (doing := row.progress.now) and doing.kind == "backoff":
         return RETRYING
     if row.status == "ok":
-        return reward_mark(row.reward, full)
+        return reward_mark(row.reward, full_reward(store))
     return _OF_STATUS[row.status]

@@ -6,8 +6,11 @@ from vf_engine.events.folder import shown_path
 from vf_engine.events.names import DEMO_SOURCE
 from vf_engine.read.analysis.causes import error_line
 from vf_engine.read.analysis.text_matching import cause_of
+from vf_engine.read.reader import RunReader
+from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
 from vf_engine.read.store.totals import Totals
+from vf_tui.render.gists import Gists
 from vf_tui.render.lines import plain
 from vf_tui.render.numbers import UNKNOWN, clock, counted, estimate, money, score
 from vf_tui.render.outcomes import Outcomes
@@ -113,14 +116,17 @@ def _by_turn(store: RunStore) -> str:
     return turn_table(rewards) if rewards else ""
 
 
-def _causes(store: RunStore) -> str:
+def _causes(store: RunStore, reader: RunReader | None) -> str:
     """The commonest causes of failure, each in the words of its first episode."""
-    errors: dict[str, list[str]] = {}
+    errors: dict[str, list[Row]] = {}
     for row in store.rows if store.totals.failed else ():
         if row.standing == "failed" and row.error:
-            errors.setdefault(cause_of(row.error), []).append(row.error)
+            errors.setdefault(cause_of(row.error), []).append(row)
     commonest = sorted(errors.values(), key=len, reverse=True)
-    lines = [f"{len(like):,} × {error_line(like[0])}" for like in commonest[:_CAUSES_SHOWN]]
+    lines = []
+    for like in commonest[:_CAUSES_SHOWN]:
+        whole = Gists(reader).of(like[0]).error if reader else None
+        lines.append(f"{len(like):,} × {error_line(whole or like[0].error or '')}")
     if rest := sum(map(len, commonest[_CAUSES_SHOWN:])):
         lines.append(f"{rest:,} with other causes")
     return "\n".join(map(clean_line, lines))
@@ -158,8 +164,11 @@ def in_flight_words(store: RunStore) -> str:
     return "in flight" if store.is_live else "last seen in flight"
 
 
-def summary_rows(store: RunStore, place: str, now: float | None = None) -> dict[str, str]:
-    """Those that have something to say. A value may have several lines."""
+def summary_rows(
+    store: RunStore, place: str, now: float | None = None, reader: RunReader | None = None
+) -> dict[str, str]:
+    """Those that have something to say. A value may have several lines. With the `reader`,
+    an error is read in full, as its cause may lie beyond the start that its row keeps."""
     totals, spent = store.totals, store.spent
     sent, got = (
         estimate(tokens, spent.estimated) if tokens else UNKNOWN
@@ -175,7 +184,7 @@ def summary_rows(store: RunStore, place: str, now: float | None = None) -> dict[
         "outcomes": plain(Outcomes(totals).legend()) if totals.scored else "",
         "changes": changes_text(store),
         "stops": ", ".join(f"{stop} {times:,}" for stop, times in (+totals.stops).most_common()),
-        "errors": _causes(store),
+        "errors": _causes(store, reader),
         "compactions": _compactions(totals),
         "tokens": f"{sent} in, {got} out" if spent.tokens else "",
         "cost": "" if spent.cost is None else money(spent.cost),
@@ -193,8 +202,10 @@ def summary_rows(store: RunStore, place: str, now: float | None = None) -> dict[
     return {name: value for name, value in rows.items() if value}
 
 
-def summary_text(store: RunStore, place: str, now: float | None = None) -> str:
-    rows, indented = summary_rows(store, place, now), "\n" + " " * _NAME_CELLS
+def summary_text(
+    store: RunStore, place: str, now: float | None = None, reader: RunReader | None = None
+) -> str:
+    rows, indented = summary_rows(store, place, now, reader), "\n" + " " * _NAME_CELLS
     return "\n".join(
         name.ljust(_NAME_CELLS) + value.replace("\n", indented) for name, value in rows.items()
     )

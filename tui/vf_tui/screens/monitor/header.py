@@ -2,13 +2,12 @@
 
 from pathlib import Path
 
-from vf_engine.events.records import NATURAL_STOPS
 from vf_engine.read.analysis.causes import error_line
 from vf_engine.read.reader import RunReader
 from vf_engine.read.store.run import RunStore
 from vf_engine.read.store.totals import Totals
 from vf_tui.passes import Vigil
-from vf_tui.render.activity import row_label, waiting_for_a_person
+from vf_tui.render.activity import ORDINARY_STOPS, row_label, waiting_for_a_person
 from vf_tui.render.lines import Line, fitting, joined, spread, width_of
 from vf_tui.render.marks import TRUNCATED, WAITING
 from vf_tui.render.numbers import clock, counted, estimate, money, tally_tokens
@@ -127,7 +126,9 @@ def _tap_urls(store: RunStore) -> list[Line]:
 def _progress(store: RunStore, outcomes: Outcomes, now: float, width: int) -> Line:
     done, planned = store.totals.episodes, store.planned
     bar = outcomes.bar(max(8, min(40, width // 4)), planned)
-    words = counted(done, "episode") if planned is None else progress_words(store.totals, planned)
+    words = progress_words(store.totals, planned)
+    if planned is None:
+        words = f"{done:,} finished" if store.running else counted(done, "episode")
     parts: Parts = [(0, [*bar, (f" {words}", "strong")])]
     rate, spent = store.output_rate(now), store.spent
     is_scheduled = store.is_live and planned == len(store.rows)
@@ -160,7 +161,7 @@ def _endings(totals: Totals) -> Parts:
     stops = [
         (stop, times)
         for stop, times in totals.stops.most_common()
-        if times != totals.episodes and stop not in NATURAL_STOPS and "error" not in stop
+        if times != totals.episodes and stop not in ORDINARY_STOPS and "error" not in stop
     ]
     return [
         (rank, [TRUNCATED, (" ", ""), *truncated] if truncated else []),

@@ -6,7 +6,6 @@ from itertools import islice
 from textual import on
 from textual.app import ComposeResult
 
-from vf_engine.read.analysis.groups import groups_holding
 from vf_engine.read.analysis.terms import spelled
 from vf_engine.read.store.rows import Row
 from vf_tui.keys import bind
@@ -62,7 +61,7 @@ class MonitorScreen(RunScreen):
         bind("escape,h,left", "back", "Clear the filter, or go back"),
         bind("l,right", "open", "Open the episode"),
         *(
-            bind(tab.key, f"open('{name}')", f"Open its {name} tab", name=name)
+            bind(tab.key, f"open('{name}')", tab.description, name=name)
             for name, tab in TABS.items()
         ),
         bind("c", "siblings", "Beside the task's other rollouts", name="compare"),
@@ -158,11 +157,12 @@ class MonitorScreen(RunScreen):
 
     def advance(self) -> None:
         super().advance()
+        if self.is_mounted and self._in_view.advance():
+            for bar in self._bars:
+                bar.redraw()
         if self.is_mounted and self.is_active:
             self._origins.advance()
-            self._in_view.advance()
-            for bar in self._bars[:3]:
-                bar.redraw()
+            self._bars[0].redraw()
             if not self._has_opened and self.episodes.items:
                 self._has_opened = True
                 self._open_first_view()
@@ -314,16 +314,13 @@ class MonitorScreen(RunScreen):
         self.app.push_screen(OverviewScreen(self.watched))
 
     def action_siblings(self) -> None:
-        if (row := self.selected_row()) and row.status != "queued":
-            of_task = [other for other in self.watched.store.rows if other.task == row.task]
-            (group,) = groups_holding(of_task, [row])
-            others = [other for other in group.extremes() if other is not row]
-            others.sort(key=lambda other: other.score == row.score)
-            SideBySideScreen.of_siblings(self.app, self.watched, [row, *others])
+        if row := self.selected_row():
+            SideBySideScreen.of_episode(self.app, self.watched, row)
 
     def action_copy(self) -> None:
         reader = self.watched.reader
-        copy(self.app, summary_text(reader.store, reader.shown, self.watched.now), "the summary")
+        summary = summary_text(reader.store, reader.shown, self.watched.now, reader)
+        copy(self.app, summary, "the summary")
 
     def action_back(self) -> None:
         if self.watched.selection.text:

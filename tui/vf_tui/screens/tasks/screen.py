@@ -93,7 +93,7 @@ class GroupsScreen(RunScreen):
 
     def advance(self) -> None:
         super().advance()
-        if self.is_mounted and self.is_active and self._in_view.advance():
+        if self.is_mounted and self._in_view.advance():
             self.tick()
 
     def tick(self) -> None:
