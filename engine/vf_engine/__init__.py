@@ -23,3 +23,7 @@ else:
             )
         value = globals()[name] = getattr(api, name)
         return value
+
+    def __dir__() -> list[str]:
+        special = [name for name in globals() if name.startswith("__") and name != "__all__"]
+        return [*special, *import_module("vf_engine.api").__all__]

@@ -1,13 +1,29 @@
 """What the commands' argument parsers have in common."""
 
+import sys
 from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from pathlib import Path
+from typing import NoReturn
 
-_TAKE_A_FILTER = ("--where", "--a", "--b", "--by", "--column", "--curve")
+_TAKE_A_FILTER = ("--where", "--a", "--b", "--by", "--column", "--curve", "--turns")
+
+
+class ParserExit(SystemExit):
+    """The usual exit after help or an error. From it, completion learns a command's parser."""
+
+    def __init__(self, status: int, parser: ArgumentParser) -> None:
+        super().__init__(status)
+        self.parser = parser
+
+
+class _Parser(ArgumentParser):
+    def exit(self, status: int = 0, message: str | None = None) -> NoReturn:
+        sys.stderr.write(message or "")
+        raise ParserExit(status, self)
 
 
 def new_parser(command: str, description: str) -> ArgumentParser:
-    return ArgumentParser(
+    return _Parser(
         f"vf-tui {command}", description=description, formatter_class=RawDescriptionHelpFormatter
     )
 

@@ -14,6 +14,8 @@ from vf_tui.cli.startup import start_quickly
 from vf_tui.cli.status import BAD_INPUT, FINISHED
 from vf_tui.render.safe import clean
 
+_USAGE = "vf-tui COMMAND ...\n       vf-tui [PATH...] [options]"
+_PATHS = "a run, or folders of runs (./outputs and ./environments/*/outputs)"
 _HELP = f"""\
 Run LLM environments, and watch their rollouts live.
 
@@ -44,28 +46,36 @@ def main() -> NoReturn:
     sys.exit(status)
 
 
+def _opening_parser() -> ArgumentParser:
+    """For when no command is named."""
+    from vf_tui.cli.tokenizer import add_tokenizer
+
+    parser = ArgumentParser(
+        "vf-tui", _USAGE, description=_HELP, formatter_class=RawDescriptionHelpFormatter
+    )
+    parser.add_argument("paths", metavar="PATH", type=Path, nargs="*", help=_PATHS)
+    parser.add_argument("--version", action="store_true", help="print the version")
+    add_tokenizer(parser)
+    add_reward(parser)
+    return parser
+
+
 def _dispatch(arguments: list[str]) -> int:
+    if "_ARGCOMPLETE" in os.environ:
+        from vf_tui.cli.completing import complete
+
+        complete(_opening_parser())
     if arguments and arguments[0] in table.NAMES:
         command = table.load(arguments[0])
         return command(arguments[1:])
-    parser = ArgumentParser(
-        "vf-tui", description=_HELP, formatter_class=RawDescriptionHelpFormatter
-    )
-    parser.add_argument(
-        "paths", metavar="PATH", type=Path, nargs="*", help="a run, or folders of runs"
-    )
-    parser.add_argument("--version", action="store_true", help="print the version")
-    from vf_tui.cli.tokenizer import add_tokenizer, choose_tokenizer
-
-    add_tokenizer(parser)
-    add_reward(parser)
-    options = parser.parse_args(arguments)
+    options = _opening_parser().parse_args(arguments)
     if options.version:
         from importlib.metadata import version
 
         print(f"vf-tui {version('vf-tui')}")
         return FINISHED
     from vf_tui.cli.commands.open import open_paths
+    from vf_tui.cli.tokenizer import choose_tokenizer
 
     choose_tokenizer(options)
     return open_paths(options.paths, options.reward)

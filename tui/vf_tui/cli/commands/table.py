@@ -12,35 +12,40 @@ class Subcommand(NamedTuple):
     purpose: str
 
 
-_STARTING = (
-    Subcommand("demo", "", "a live run that needs no key and no network; or with --training"),
-    Subcommand("run", "TASKSET ...", "run an evaluation and open its monitor"),
-    Subcommand("tap", "-- COMMAND", "record any program's model calls, and open the monitor"),
-    Subcommand(None, "RUN", "reopen a run's folder, live or finished"),
-    Subcommand(
-        None, "[FOLDER...]", "browse the runs there, or in ./outputs and ./environments/*/outputs"
+_GROUPS = {
+    "Get started": (
+        Subcommand("demo", "", "watch a live run, with no key and no network"),
+        Subcommand("init", "NAME", "write a small environment that runs at once"),
+        Subcommand("completion", "SHELL", "have Tab complete commands in your shell"),
     ),
-    Subcommand("init", "NAME", "write a small environment and config that run at once"),
-)
-_ON_A_RUN = (
-    Subcommand("summary", "RUN", "the run's totals, and with --stats its statistics"),
-    Subcommand("ls", "RUN", "one row an episode, or with --groups a task"),
-    Subcommand("show", "RUN [EP]", "episodes in full"),
-    Subcommand("grep", "PATTERN RUN", "one row a matching message"),
-    Subcommand("curves", "RUN...", "charts by training step or over time, of one run or several"),
-    Subcommand("findings", "RUN", "what goes with reward, what differs, and trouble with the env"),
-    Subcommand("ask", "RUN QUESTION", "have a model answer it for each episode, as a field"),
-    Subcommand("compare", "A B", "two runs or steps paired by task, or more in a table"),
-    Subcommand("export", "RUN", "Markdown, chat JSONL or CSV"),
-    Subcommand("ctl", "RUN ACTION", "pause, resume, stop, concurrency, cancel, rerun or reply"),
-)
-_AGAIN = (
-    Subcommand("rescore", "RUN", "today's rewards, on the saved transcripts"),
-    Subcommand("replay", "RUN", "today's env, on the recorded replies; --watch at each save"),
-    Subcommand("fork", "RUN EP ...", "go on from one turn of an episode, or from each"),
-)
-_GROUPS = (_STARTING, _ON_A_RUN, _AGAIN)
-NAMES = {command.name for group in _GROUPS for command in group if command.name}
+    "Run something, and watch it": (
+        Subcommand("run", "TASKSET", "run an environment or a file of tasks"),
+        Subcommand("tap", "-- COMMAND", "record the model calls of any program"),
+        Subcommand("ctl", "RUN ACTION", "pause, resume, stop or steer a live run"),
+    ),
+    "Look at a run": (
+        Subcommand(None, "[FOLDER...]", "browse the runs there, or in ./outputs"),
+        Subcommand(None, "RUN", "open one, live or finished"),
+        Subcommand("summary", "RUN", "print its totals and statistics"),
+        Subcommand("ls", "RUN", "list its episodes"),
+        Subcommand("show", "RUN [EPISODE]", "print transcripts"),
+        Subcommand("curves", "RUN...", "chart it by training step, or over time"),
+    ),
+    "Find out what went wrong": (
+        Subcommand("findings", "RUN", "say what goes with low reward, and what changed"),
+        Subcommand("grep", "PATTERN RUN", "search every message"),
+        Subcommand("ask", "RUN QUESTION", "have a model answer it about each episode"),
+    ),
+    "Check a fix": (
+        Subcommand("replay", "RUN", "run your edited env on the recorded replies"),
+        Subcommand("rescore", "RUN", "run your edited rewards on the transcripts"),
+        Subcommand("fork", "RUN EPISODE", "go on from one of its turns, with a model"),
+        Subcommand("compare", "RUN_A RUN_B", "say whether one run did better, task by task"),
+    ),
+    "Share it": (Subcommand("export", "RUN", "write an HTML report, Markdown, JSONL or CSV"),),
+}
+PURPOSES = {each.name: each.purpose for group in _GROUPS.values() for each in group if each.name}
+NAMES = {*PURPOSES}
 
 
 def load(name: str) -> Callable[[list[str]], int]:
@@ -50,9 +55,10 @@ def load(name: str) -> Callable[[list[str]], int]:
 
 
 def listing() -> str:
-    return "\n\n".join("\n".join(map(_line, group)) for group in _GROUPS)
+    groups = ([f"{title}:", *map(_line, group)] for title, group in _GROUPS.items())
+    return "\n\n".join(map("\n".join, groups))
 
 
 def _line(command: Subcommand) -> str:
     usage = f"{command.name} {command.arguments}" if command.name else command.arguments
-    return f"  vf-tui {usage:<17} {command.purpose}"
+    return f"  vf-tui {usage:<20} {command.purpose}"
