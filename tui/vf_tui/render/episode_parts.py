@@ -9,6 +9,7 @@ from vf_engine.events.messages import Message
 from vf_engine.events.records import Error, Outcome
 from vf_engine.events.types import RetryDecided
 from vf_engine.jsonio import Json
+from vf_engine.read.analysis.causes import error_line
 from vf_engine.read.outline.episodes import AttemptNode, Outline, TraceNode
 from vf_engine.read.outline.threads import CallNode, ToolNode, TurnNode
 from vf_engine.read.outline.turn_range import ALL_TURNS, TurnRange
@@ -53,6 +54,7 @@ class Section:
     parts: "list[Part]"
     key: str = ""
     """Of a turn, what names it within its episode."""
+    node: TurnNode | None = None
     is_abandoned: bool = False
 
 
@@ -102,7 +104,7 @@ def _retry(retry: RetryDecided) -> Iterator[Part]:
     else:
         then = "gave up" if retry.wait is None else f"waited {duration(retry.wait)}"
     which = f"{retry.level} retry {retry_count(retry)}"
-    yield Remark(f"{which} ({retry.rule}; {then}): {retry.cause}", "warn")
+    yield Remark(f"{which} ({retry.rule}; {then}): {error_line(retry.cause)}", "warn")
     if retry.is_lost:
         yield from _traceback(retry.cause)
 
@@ -113,8 +115,9 @@ def _trace(outline: Outline, node: TraceNode, turns: TurnRange) -> Section:
         f"{key.key}={jsonio.inline(key.value)} ({key.source or key.note})"
         for key in node.sent_sampling
     )
-    none = "none set" if outline.store.capabilities.records_sent_sampling else "none recorded"
-    parts: list[Part] = [Remark(f"sampling: {sent or none}")]
+    parts: list[Part] = []
+    if sent or outline.store.capabilities.records_sent_sampling:
+        parts.append(Remark(f"sampling: {sent or 'none set'}"))
     if schemas := node.tool_schemas:
         parts.append(Passage("tools", "\n".join(map(jsonio.inline, schemas)), is_aside=True))
     if left_out := _left_out(turns, trace.root.turns):
@@ -142,7 +145,11 @@ def _left_out(turns: TurnRange, total: int) -> str:
         return ""
     if first > last:
         return f"It has {counted(total, 'turn')}, and none of them is in the range."
-    which = f"turn {first} of {total} is" if first == last else f"turns {first} to {last} of {total} are"
+    which = (
+        f"turn {first} of {total} is"
+        if first == last
+        else f"turns {first} to {last} of {total} are"
+    )
     return f"Only {which} shown."
 
 
@@ -192,7 +199,7 @@ def _turn(turn: TurnNode, trace_key: str) -> Section:
     thread = f"sub-{request.thread.number}-" if request.thread.number else ""
     within = f"compaction-{request.compaction.ordinal}-" if request.compaction else ""
     key = f"{trace_key}{thread}{within}{request.label.replace(' ', '-')}"
-    return Section("turn", request.label, parts, key)
+    return Section("turn", request.label, parts, key, turn)
 
 
 def _call(node: CallNode) -> Passage:
@@ -225,7 +232,9 @@ def _tool(node: ToolNode, trace_key: str) -> Iterator[Part]:
 
 def _errors(errors: list[Error]) -> Iterator[Part]:
     for error in errors:
-        yield Remark(f"error: {error}", "bad")
+        yield Remark(f"error: {(line := error_line(error))}", "bad")
+        if error.message.strip() not in line:
+            yield Passage("the error in full", str(error), is_aside=True)
         yield from _traceback(error)
 
 

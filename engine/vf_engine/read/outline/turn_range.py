@@ -30,6 +30,9 @@ class TurnRange(NamedTuple):
             raise InputError(f"turn {turns.last} comes before turn {turns.first}")
         return turns
 
+    def __str__(self) -> str:
+        return str(self.first) if self.first == self.last else f"{self.first}-{self.last or ''}"
+
     def holds(self, ordinal: int) -> bool:
         return self.first <= ordinal and (self.last is None or ordinal <= self.last)
 

@@ -1,26 +1,22 @@
 """The keys that star, annotate and export episodes, the same wherever one is selected."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 from vf_engine import jsonio
 from vf_engine.read.store.rows import Row
 from vf_tui.keys import bind
-from vf_tui.render.export import FORMATS, export
-from vf_tui.render.numbers import counted
 from vf_tui.screens.common.base import Part, RunScreen
 from vf_tui.screens.common.dialogs import TextDialog
-from vf_tui.screens.common.question import Question
-from vf_tui.screens.common.sharing import copy, save_gradually, tell
-
-_GROUP = "Keeping and sharing"
+from vf_tui.screens.common.sharing import copy, tell
+from vf_tui.screens.parts.exporting import Exporting, choice_of
 
 
 class Marking(Part):
     BINDINGS = [
-        bind("asterisk", "star", "Star the episode, or take its star away", _GROUP),
-        bind("A", "annotate", "Add a note to the episode", _GROUP),
-        bind("e", "export", "Export to a file", _GROUP),
-        bind("O", "copy_raw", "Copy the episode's JSON as it is stored", _GROUP),
+        bind("asterisk", "star", "Star the episode, or take its star away"),
+        bind("A", "annotate", "Add a note to the episode"),
+        *Exporting.BINDINGS,
+        bind("O", "copy_raw", "Copy the episode's JSON as it is stored"),
     ]
 
     def __init__(
@@ -32,7 +28,9 @@ class Marking(Part):
         super().__init__(screen.watched)
         self._redraw = screen.tick
         self._selected_row = selected_row
-        self._rows_to_export = rows_to_export
+        self._exporting = Exporting(
+            screen.watched, lambda: choice_of(screen.watched, rows_to_export())
+        )
 
     def _mark(self, row: Row, *, starred: bool | None = None, text: str | None = None) -> None:
         try:
@@ -64,23 +62,4 @@ class Marking(Part):
                 tell(self.app, f"Can't read it: {error}", failed=True)
 
     def action_export(self) -> None:
-        # In the order that they are stored, which is far quicker to read.
-        rows = sorted(self._rows_to_export(), key=lambda row: row.number)
-        formats = {name[0]: name for name in FORMATS}
-
-        def chosen(key: str | None) -> None:
-            if key is not None:
-                which = rows[0].id if len(rows) == 1 else "export"
-                stem = f"{self.watched.reader.path.absolute().name[:100]}-{which}"
-                save_gradually(self.app, stem, f".{formats[key]}", self._pieces(rows, formats[key]))
-
-        if rows:
-            answers = {key: FORMATS[name] for key, name in formats.items()}
-            question = f"Export {counted(len(rows), 'episode')} into the current folder, as:"
-            self.app.push_screen(Question(question, answers), chosen)
-
-    def _pieces(self, rows: list[Row], format: str) -> Iterator[str]:
-        watched = self.watched
-        return export(
-            watched.reader, rows, watched.scope, format, columns=[*watched.selection.readers]
-        )
+        self._exporting.action_export()
