@@ -2,10 +2,11 @@
 
 import sys
 
-from vf_tui.cli.startup import start_quickly
+from vf_tui.cli.startup import importing_aiohttp, start_quickly
 
 if __name__ == "__main__":
     start_quickly()
-    from vf_tui.cli.run_process import run_for_monitor
+    with importing_aiohttp():
+        from vf_tui.cli.run_process import run_for_monitor
 
     sys.exit(run_for_monitor())

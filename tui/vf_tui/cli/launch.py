@@ -9,6 +9,7 @@ from contextlib import contextmanager, nullcontext
 from functools import partial
 
 from vf_engine.jsonio import Json
+from vf_tui.cli.startup import importing_aiohttp
 from vf_tui.cli.status import FAILED, FINISHED, run_status
 from vf_tui.launching.process import DiedLoading, RunProcess
 from vf_tui.launching.setups import SetUp
@@ -45,17 +46,17 @@ def launch(arguments: list[str], set_up: SetUp, *, fails_on_change: bool = False
     process = RunProcess() if has_terminal() and not fails_on_change else None
     is_watched = False
     try:
-        from vf_engine.run.config.flags import parse_arguments
+        with nullcontext() if process else importing_aiohttp():
+            from vf_engine.run.config.flags import parse_arguments
 
-        settings = parse_arguments(arguments)
-        is_watched = wants_screen(settings)
+            settings = parse_arguments(arguments)
+            if not (is_watched := process is not None and wants_screen(settings)):
+                from vf_tui.cli.run_process import run_plainly
     finally:
         if process and not is_watched:
             process.discard()
     if process and is_watched:
         return under_monitor(process, settings, set_up)
-    from vf_tui.cli.run_process import run_plainly
-
     return run_plainly(settings, set_up, fails_on_change=fails_on_change)
 
 

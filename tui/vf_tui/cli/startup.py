@@ -3,6 +3,8 @@
 import gc
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 
 def start_quickly() -> None:
@@ -12,3 +14,27 @@ def start_quickly() -> None:
     os.environ.setdefault("TEXTUAL_FPS", "500")
     # httpx loads its own command line, with click, rich and pygments, unless that import fails.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+
+
+@contextmanager
+def importing_aiohttp() -> Iterator[None]:
+    """On a thread, while the body imports the rest. Most of its time goes to loading certificates,
+    which needs no GIL. The thread has ended once this has, so the process may then fork."""
+    import threading
+    from importlib import import_module
+
+    # What both threads need comes first, so that neither can meet a package half imported.
+    for shared in ("asyncio", "email.parser", "httpx"):
+        import_module(shared)
+
+    def load() -> None:
+        # A failure shows when the main thread imports it.
+        with suppress(Exception):
+            import_module("aiohttp")
+
+    thread = threading.Thread(target=load)
+    thread.start()
+    try:
+        yield
+    finally:
+        thread.join()

@@ -7,23 +7,26 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import httpx
 
 from vf_engine.events.records import Error
 from vf_engine.jsonio import Json
-from vf_engine.llm.transport import Send
 from vf_engine.run.calls.children import Children
 from vf_engine.run.calls.deadline import Deadline
 from vf_engine.run.calls.recorder import EpisodeRecorder
+
+if TYPE_CHECKING:
+    # It brings in aiohttp, which is still loading when this is imported.
+    from vf_engine.llm.transport import Send
 
 
 class EngineCalls(Protocol):
     """For an engine whose own calls are sent through httpx too."""
 
     def relay(
-        self, request: httpx.Request, body: Json, send: Send
+        self, request: httpx.Request, body: Json, send: "Send"
     ) -> Awaitable[httpx.Response] | None:
         """None for a call that is not an agent's."""
 
