@@ -81,7 +81,7 @@ def drift_leads(sample: Sample, history: History) -> Steps[list[Lead]]:
         *(yield from _length(sample, history, sampled)),
         *(yield from _variance(history)),
         *(yield from _parts(sample, history, sampled)),
-        *(yield from _eval_gap(history)),
+        *(yield from eval_gap_leads(history)),
     ]
 
 
@@ -166,7 +166,7 @@ def _part_scores(rows: list[Row]) -> Iterator[tuple[tuple[str, str], float]]:
                 yield (agent, name), value
 
 
-def _eval_gap(history: History) -> Steps[list[Lead]]:
+def eval_gap_leads(history: History) -> Steps[list[Lead]]:
     """Each env's evals against its own training, or if it has none, against all."""
     leads = []
     for env, evals in history.evals.items():
