@@ -27,7 +27,7 @@ def test_a_trend_appears_while_the_run_goes_on_and_lists_its_episodes(drive):
         await user.see("Calling read_file rises from step 24")
         await user.see("step 33, the latest")
         await user.type("n")
-        assert "▌called:read_file" in user.text
+        assert "┏━ called:read_file" in user.text
         await user.type("enter")
         assert "filter step>=24 step<=33 called:read_file" in user.text
 
@@ -42,13 +42,13 @@ def test_the_cursor_curves_overlay_and_comparing(drive):
 
     async def script(user):
         await user.type("g", "l", "space", "ll")
-        assert "step 1 to 3" in user.text and re.search(r"reward +0.33", user.text)
+        assert "step 1 to 3" in user.text and re.search(r"reward ━+ 0.33", user.text)
         await user.type("c")
         assert re.search(r"B +1.00 +a step:3", user.text) and "3 improved" in user.text
         await user.type("escape", "&", "b", "enter")
         assert "● 0.33 ○ 0.17" in user.text and "○ b train" in user.text
         await user.type("|", "task<1", "enter")
-        assert re.search(r"▌task<1 +● 33%", user.text)
+        assert re.search(r"┏━ task<1 ━+ ● 33%", user.text)
         await user.type("|", "nope", "enter", "v")
         assert "nothing here is called 'nope'" in user.text
         await user.type("backspace", "space", "enter")

@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 from math import ceil, floor
+from textwrap import wrap
 
 from rich.style import Style
 
 from vf_engine.read.analysis.curves.axis import Axis, round_size
 from vf_engine.read.analysis.curves.charts import Chart, Point, Series
 from vf_engine.read.analysis.curves.kinds import NO_VARIANCE, Unit
-from vf_tui.render.lines import Line, Span, sized, spread, width_of
+from vf_tui.render.frames import FRAME_CELLS, fits_in_frame, framed
+from vf_tui.render.lines import Line, Span, joined, sized, width_of
 from vf_tui.render.numbers import UNKNOWN, clock, compact, duration, score
 
 _MARKERS = "●○▲△■□◆◇"
@@ -59,17 +61,13 @@ class Legend:
         kinds = {run for run, kind, _ in self._order if kind}
         self._order = [key for key in self._order if key[1] or key[0] not in kinds]
 
-    def place(self, chart: Chart, series: Series) -> int:
-        """Which of the markers and inks is its own."""
+    def marker(self, chart: Chart, series: Series) -> Span:
         key = series.run, series.kind, series.env
         if series.value:
-            return chart.series.index(series)
+            return _marker(chart.series.index(series))
         if key in self._order:
-            return self._order.index(key)
-        return [run for run, _, _ in self._order].index(series.run)
-
-    def marker(self, chart: Chart, series: Series) -> Span:
-        return _marker(self.place(chart, series))
+            return _marker(self._order.index(key))
+        return _marker([run for run, _, _ in self._order].index(series.run))
 
     def name(self, run: str, kind: str, env: str, value: str = "") -> str:
         words = (run if self._has_runs else "", kind, env if self._has_envs else "", value)
@@ -105,9 +103,10 @@ class Plot:
     """A chart at one size. Moving the cursor doesn't draw its lines again."""
 
     def __init__(self, chart: Chart, view: View, width: int, height: int) -> None:
-        """`height` counts its title, its axis and the axis's labels."""
-        self.chart, self._view, self._width = chart, view, width
-        self._columns, self._rows = max(2, width - _LABEL_CELLS - 2), max(1, height - 3)
+        """The size is that of its frame."""
+        self.chart, self._view, self._width, self._height = chart, view, width, height
+        self._rows = max(1, height - FRAME_CELLS)
+        self._columns = max(2, width - FRAME_CELLS - _LABEL_CELLS - 2)
         lines = [(series, self._dots(series)) for series in chart.series]
         values = [value for _, dots in lines for _, value in dots]
         self._low, self._high = limits(values, chart.unit)
@@ -133,7 +132,7 @@ class Plot:
         return max(0, min(self._columns - 1, self._x(place) // 2))
 
     def place_at(self, cell: int) -> float:
-        part = (cell - _LABEL_CELLS - 1) / (self._columns - 1)
+        part = (cell - _LABEL_CELLS - 2) / (self._columns - 1)
         return self._view.first + part * (self._view.last - self._view.first)
 
     def _dots(self, series: Series) -> list[tuple[int, float]]:
@@ -167,53 +166,62 @@ class Plot:
         if self._rows > 4 and self._rows % 2:
             labels[self._rows // 2] = (self._high + self._low) / 2
         edges = {self.column(place) for place in chosen or ()}
-        lines = [self._title(chosen, is_focused)]
+        lines = []
         for row, cells in enumerate(self._cells):
             has_label = row in labels and not self._is_empty
             label = value_text(labels[row], self.chart.unit) if has_label else ""
-            line: Line = [(f"{label:>{_LABEL_CELLS}}", "dim"), ("┤" if has_label else "│", "faint")]
             spans = (
-                ("┊", "faint") if at in edges and cell[0] == " " else cell
+                ("┊", "dim") if at in edges and cell[0] == " " else cell
                 for at, cell in enumerate(cells)
             )
+            line: Line = [(label.rjust(_LABEL_CELLS).ljust(_LABEL_CELLS + 1), "dim")]
             line += [("".join(s[0] for s in some), ink) for ink, some in groupby(spans, _ink)]
             lines.append(line)
         if self._is_empty:
-            words = self.chart.problem or "nothing to draw"
-            lines[1] = [*lines[1][:2], (f" {words}", "bad" if self.chart.problem else "dim")]
-        return [sized(line, self._width) for line in (*lines, *self._axis(edges))]
+            words, ink = (
+                self.chart.problem or "nothing to draw",
+                "bad" if self.chart.problem else "dim",
+            )
+            lines = [[(f" {row}", ink)] for row in wrap(words, max(1, self._width - 4))]
+        title: Line = [(chart_title(self.chart.name), "key" if is_focused else "strong")]
+        drawn = framed(
+            lines,
+            self._width,
+            self._height,
+            title=title,
+            remark=self._readings(title, chosen),
+            foot=None if self._is_empty else self._axis(edges),
+            is_focused=is_focused,
+        )
+        return [sized(line, self._width) for line in drawn]
 
-    def _title(self, chosen: tuple[int, int] | None, is_focused: bool) -> Line:
-        chart, legend = self.chart, self._view.legend
-        name = chart_title(chart.name)
-        title: Line = [("▌", "live"), (name, "key")] if is_focused else [(f" {name}", "strong")]
-        figures: Line = []
-        room = self._width - 2 - min(len(name), self._width // 2)
+    def _readings(self, title: Line, chosen: tuple[int, int] | None) -> Line:
+        """Of as many lines as fit beside the title."""
+        chart, figures = self.chart, list[Line]()
         for series in chart.series:
-            marker = legend.marker(chart, series)
             text = " ".join(filter(None, (series.value, reading(chart, series, chosen))))
-            if (room := room - len(text) - 3) >= 0:
-                figures += [(" ", ""), marker if chart.series[1:] else ("", ""), (f" {text}", "")]
-        return spread(title, [*figures, (" ", "")], self._width)
+            marker: Line = [self._view.legend.marker(chart, series), (" ", "")]
+            figure: Line = [*(marker if chart.series[1:] else ()), (text, "")]
+            if fits_in_frame(title, joined([*figures, figure], (" ", "")), self._width):
+                figures.append(figure)
+        return joined(figures, (" ", ""))
 
-    def _axis(self, edges: set[int]) -> list[Line]:
-        view, rule, labels = self._view, ["─"] * self._columns, [" "] * (self._columns + 1)
-        name = axis_name(view.axis)
+    def _axis(self, edges: set[int]) -> Line:
+        """The cursor and some round places, for the frame's bottom edge."""
+        view, margin = self._view, _LABEL_CELLS + 1
+        cells: Line = [(" ", "")] * (margin + self._columns + 1)
+        for column in range(min(edges), max(edges) + 1) if edges else ():
+            cells[margin + column] = "▲" if column in edges else "═", "key"
+        labels = [(1, axis_name(view.axis))]
         for place in ticks(view, self._columns // 9):
-            column, text = self.column(place), place_text(view.axis, place)
-            start = max(0, min(column - len(text) // 2, len(labels) - len(text) - 1))
-            if not "".join(labels[max(0, start - 1) : start + len(text)]).strip():
-                rule[column], labels[start : start + len(text)] = "┬", text
-        low, high = (min(edges), max(edges) + 1) if edges else (0, 0)
-        chosen = "▲" if high - low == 1 else "━" * (high - low)
-        return [
-            [
-                (" " * _LABEL_CELLS + "└" + "".join(rule[:low]), "faint"),
-                (chosen, "key"),
-                ("".join(rule[high:]), "faint"),
-            ],
-            [(f"{name:>{_LABEL_CELLS - 1}}  ", "faint"), ("".join(labels), "dim")],
-        ]
+            text = place_text(view.axis, place)
+            start = margin + self.column(place) - len(text) // 2
+            labels.append((max(0, min(start, len(cells) - len(text))), text))
+        for start, text in labels:
+            around = cells[max(0, start - 1) : start + len(text) + 1]
+            if all(glyph in " ═" for glyph, _ in around):
+                cells[start : start + len(text)] = [(char, "dim") for char in text]
+        return [("".join(cell[0] for cell in some), ink) for ink, some in groupby(cells, _ink)]
 
 
 def reading(chart: Chart, series: Series, chosen: tuple[int, int] | None) -> str:

@@ -1,6 +1,8 @@
 """Comparisons as lines: two runs task by task, and many in a table."""
 
+from collections import Counter
 from collections.abc import Sequence
+from math import ceil, copysign
 from typing import NamedTuple
 
 from rich.cells import cell_len
@@ -9,12 +11,17 @@ from vf_engine import jsonio
 from vf_engine.read.analysis.comparison import Pair, PairedFigures, Settings
 from vf_engine.read.analysis.ranking import RankedRun, RankedRuns
 from vf_engine.read.reader import RunReader
-from vf_tui.render.lines import Line, Span, joined, sized, width_of
-from vf_tui.render.numbers import TOO_FEW, UNKNOWN, counted, interval_text, score, signed
-from vf_tui.render.prompts import Prompts
+from vf_tui.render.gists import Gists
+from vf_tui.render.lines import Line, joined, sized, width_of
+from vf_tui.render.numbers import TOO_FEW, UNKNOWN, compact, counted, interval_text, score, signed
+from vf_tui.render.panels import Entry, Panel
+from vf_tui.render.tracks import Track, change_bar
 
 _WIDEST_CELL = 32
 _NARROWEST_NAME = 12
+_LEAST_TRACK, _WIDEST_TRACK = 12, 60
+_BINS_A_SIDE = 4
+_FEW_TASKS = 20
 
 
 class _RunColumn(NamedTuple):
@@ -37,8 +44,8 @@ def _value(value: object) -> str:
     return (value if isinstance(value, str) else jsonio.inline(value))[:200]
 
 
-def _change(delta: float | None, text: str) -> Span:
-    return text, "dim" if not delta else "ok" if delta > 0 else "bad"
+def _ink(delta: float | None) -> str:
+    return "dim" if not delta else "ok" if delta > 0 else "bad"
 
 
 def setting_lines(settings: Settings) -> list[Line]:
@@ -74,8 +81,11 @@ def _side_line(
 def _verdict(figures: PairedFigures) -> str:
     if not (interval := figures.interval):
         return TOO_FEW if figures.paired else "no task is scored in both"
-    words = "a clear change" if interval[0] > 0 or interval[1] < 0 else "within noise"
-    if figures.unscored or figures.only_a or figures.only_b:
+    is_clear = interval[0] > 0 or interval[1] < 0
+    words = "a clear change" if is_clear else "within noise"
+    if not is_clear and figures.paired < _FEW_TASKS and figures.delta:
+        words = "too few tasks to rule out noise"
+    elif figures.unscored or figures.only_a or figures.only_b:
         words += " on the paired tasks"
     return f"95% {interval_text(interval, signed)}, {words}"
 
@@ -95,7 +105,7 @@ def paired_lines(
 ) -> list[Line]:
     """`slices` are the filters that make the two sides, where they are of one run."""
     a, b = readers
-    change = _change(figures.delta, f"{signed(figures.delta):>6}")
+    change = f"{signed(figures.delta):>6}", _ink(figures.delta)
     counts = (
         (figures.regressed, "regressed", "bad"),
         (figures.improved, "improved", "ok"),
@@ -135,21 +145,41 @@ def paired_lines(
     return lines + (setting_lines(figures.settings) or [[("No saved setting differs.", "dim")]])
 
 
+def changes_panel(pairs: Sequence[Pair]) -> Panel:
+    """How many tasks changed by how much. The middle bar has only those that didn't."""
+    step = (max((abs(pair.delta) for pair in pairs), default=0) or 1) / _BINS_A_SIDE
+    counts = Counter(copysign(ceil(abs(p.delta) / step - 1e-9), p.delta) for p in pairs)
+    tallest = max(counts.values(), default=1)
+    entries = [
+        Entry(
+            signed(n * step),
+            [f"{counts[n]:,}"],
+            counts[n] / tallest or None,
+            ink=_ink(n),
+        )
+        for n in range(-_BINS_A_SIDE, _BINS_A_SIDE + 1)
+    ]
+    return Panel("Tasks by their change", entries, "B − A", scale=("0", compact(tallest)))
+
+
 class PairTable:
-    def __init__(self, first: RunReader) -> None:
-        self._prompts = Prompts(first)
+    def __init__(self, first: RunReader, pairs: Sequence[Pair] = ()) -> None:
+        self._gists = Gists(first)
+        self._largest = max((abs(pair.delta) for pair in pairs), default=0) or 1
 
     def header(self, _width: int) -> Line:
-        return [(f" {'task':>9} {'A':>7} {'B':>7} {'Δ':>7}  prompt", "dim")]
+        return [(f" {'task':>9} {'A':>7} {'B':>7} {'Δ':>7}", "dim")]
 
-    def line(self, pair: Pair, _width: int) -> Line:
+    def line(self, pair: Pair, width: int) -> Line:
         a, b = pair.a.rows[0], pair.b.rows[0]
         task = str(a.task) if a.task == b.task else f"{a.task}→{b.task}"
         return [
             (f"{task:>9} {score(pair.value_a):>7} {score(pair.value_b):>7} ", ""),
-            _change(pair.delta, f"{signed(pair.delta):>7}"),
-            ("  " if pair.basis == "content" else f"  by {pair.basis}: ", "warn"),
-            (self._prompts.of(a), "dim"),
+            (f"{signed(pair.delta):>7}", _ink(pair.delta)),
+            (" ", ""),
+            *change_bar(pair.delta / self._largest, max(3, width // 16)),
+            (" " if pair.basis == "content" else f" by {pair.basis}: ", "warn"),
+            (self._gists.task(a), ""),
         ]
 
 
@@ -168,6 +198,7 @@ class RankingTable:
             _RunColumn("n", [f"{run.count:,}" for run in ranking.runs]),
             _RunColumn("failed", [f"{run.failed:,}" for run in ranking.runs]),
         ]
+        self._track = Track(v for run in ranking.runs for v in (run.mean, *(run.interval or ())))
         self._varying = [
             _RunColumn(_short(key, self.settings), [_value(value) for value in values])
             for key, values in self.settings.items()
@@ -186,12 +217,22 @@ class RankingTable:
             line += [*sized([(text, "dim" if index is None else "")], cells), ("  ", "")]
         return line[:-1]
 
+    def _on_screen(self, index: int | None, width: int) -> Line:
+        """With its mean and interval on a scale, where the columns leave room."""
+        line = self._cells(index, width, self._varying[self.first_setting :])
+        if (cells := min(_WIDEST_TRACK, width - width_of(line) - 2)) < _LEAST_TRACK:
+            return line
+        if index is None:
+            return [*line, (f"  {self._track.ends(cells)}", "dim")]
+        run, baseline = self._runs[index], self._runs[self.baseline]
+        return [*line, ("  ", ""), *self._track.line(cells, run.mean, run.interval, baseline.mean)]
+
     def header(self, width: int) -> Line:
-        return [("   ", ""), *self._cells(None, width - 4, self._varying[self.first_setting :])]
+        return [("   ", ""), *self._on_screen(None, width - 4)] if self._runs else []
 
     def line(self, index: int, width: int) -> Line:
         mark = ("◆ " if index == self.baseline else "  ", "accent")
-        return [mark, *self._cells(index, width - 2, self._varying[self.first_setting :])]
+        return [mark, *self._on_screen(index, width - 2)]
 
     def remarks(self, index: int) -> list[Line]:
         reader, lines = self._readers[index], list[Line]()

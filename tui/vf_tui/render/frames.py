@@ -20,20 +20,23 @@ def framed(
     *,
     title: Line,
     remark: Line | None = None,
+    foot: Line | None = None,
     is_focused: bool = False,
 ) -> list[Line]:
-    """Exactly that size. The frame of the one in focus is heavy, so it needs no colour."""
+    """Exactly that size. The frame of the one in focus is heavy, so it needs no colour.
+    `foot` is laid over the bottom edge, which shows through wherever it has no ink."""
     ink = "live" if is_focused else "faint"
     flat, side, corners = ("━", "┃", "┏┓┗┛") if is_focused else ("─", "│", "╭╮╰╯")
     inner = max(0, width - FRAME_CELLS)
     right: Line = [(" ", ""), *remark, (" ", ""), (flat, ink)] if remark else []
     left: Line = [(flat, ink), (" ", ""), *title, (" ", "")]
     rule = flat * (inner - width_of(left) - width_of(right))
+    bottom = [(t, own) if own else (flat * len(t), ink) for t, own in sized(foot or [], inner)]
     rows = [*body, *[[]] * height][: max(0, height - FRAME_CELLS)]
     return [
         [(corners[0], ink), *sized([*left, (rule, ink), *right], inner), (corners[1], ink)],
         *([(side, ink), *sized(row, inner), (side, ink)] for row in rows),
-        [(corners[2] + flat * inner + corners[3], ink)],
+        [(corners[2], ink), *bottom, (corners[3], ink)],
     ]
 
 
@@ -54,4 +57,5 @@ def filled(share: float, steps: int) -> int:
 def meter(share: float, cells: int, ink: str = "live") -> list[Span]:
     """A bar that lies flat. Its blocks leave a gap above them, so that rows don't run together."""
     full = filled(share, cells)
-    return [("▆" * full, ink), ("▁" * (cells - full), "faint")]
+    block = "▆" if share * cells >= 0.5 else "▂"
+    return [(block * full, ink), ("▁" * (cells - full), "faint")]

@@ -42,7 +42,7 @@ _FEWEST_BARS = 3
 _TEXT_CELLS = 78
 _OUTCOME_INKS = {"failed": "bad", "truncated": "warn", "retried": "warn"}
 _TOLD_IF_NONE = ("failed", "truncated")
-_VERDICT_INKS: dict[Verdict, str] = {"all-pass": FULL[1], "mixed": PARTIAL[1], "all-fail": ZERO[1]}
+_VERDICT_MARKS: dict[Verdict, Span] = {"all-pass": FULL, "mixed": PARTIAL, "all-fail": ZERO}
 
 Shown = Callable[[float], str]
 
@@ -106,7 +106,7 @@ def _reward(overview: Overview) -> Panel:
             _count_cells(each.count, reward.scored),
             each.count / tallest,
             Choice(each.filter),
-            reward_mark(each.high, full)[1],
+            str(reward_mark(each.high, full)[1]),
             tick=score(each.low),
         )
         for each in bins
@@ -174,8 +174,8 @@ def _failures(causes: list[Count]) -> Panel:
 def _tasks(overview: Overview) -> Panel:
     judged = sum(overview.groups.values())
     entries = [
-        Entry(name, _count_cells(count, judged), count / judged, Choice(f"group:{name}"), ink)
-        for name, ink in _VERDICT_INKS.items()
+        Entry(name, _count_cells(count, judged), count / judged, Choice(f"group:{name}"), str(ink))
+        for name, (_, ink) in _VERDICT_MARKS.items()
         if (count := overview.groups[name])
     ]
     return Panel("Tasks", entries, "by their rollouts")
@@ -273,7 +273,7 @@ def _spread(title: str, cuts: Percentiles | None, shown: Shown) -> Panel:
         Entry(
             _range((each.low, each.high), shown),
             _count_cells(each.count, cuts.count),
-            each.count / tallest,
+            each.count / tallest if each.count else None,
             Choice(each.filter) if each.count else None,
             tick=shown(each.low),
         )

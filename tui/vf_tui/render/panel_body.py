@@ -111,7 +111,8 @@ def table_body(panel: Panel, width: int) -> Body:
             gap = names + spare - cell_len(first)
             name = [(first, ink), (" " + "·" * (gap - 1), "faint")]
         line = [*name, (figures(entry.cells), "")]
-        body.add(entry, [line, *([(row, ink)] for row in rest)])
+        more: list[Line] = [[(row, ink)] for row in rest]
+        body.add(entry, [line, *more])
     return body
 
 
@@ -136,7 +137,7 @@ def chart_body(panel: Panel, width: int, height: int) -> Body:
             else:
                 # A dot tells a bar of no height from a place that has no bar.
                 top_mark = bar.cells[0] if has_figures else "" if level else "·"
-                is_on_top = part > -8 and bar.choice
+                is_on_top = part > -8 and bar.bar is not None
                 line.append((f"{top_mark if is_on_top else '':^{slot}}", ""))
         body.lines.append(line)
     starts = accumulate(slots[:-1], initial=margin)

@@ -7,7 +7,9 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from vf_engine.read.store.tokens import Token
-from vf_tui.render.lines import Line, joined
+from vf_tui.render.lines import Line, fitting, joined
+from vf_tui.render.numbers import UNKNOWN
+from vf_tui.render.panels import Entry, Panel
 from vf_tui.render.safe import clean_line
 
 
@@ -107,11 +109,20 @@ def _named(text: str | None, id: int | None) -> str:
 
 
 def _chance(logprob: float | None) -> str:
-    return "–" if logprob is None else f"{100 * exp(min(0.0, logprob)):.3g}%"
+    if logprob is None:
+        return UNKNOWN
+    percent = 100 * exp(min(0.0, logprob))
+    return (
+        f"{percent:.3g}%"
+        if percent >= 0.1
+        else f"{percent:.1g}%"
+        if percent >= 0.001
+        else "<0.001%"
+    )
 
 
 def token_lines(token: Token, position: int, count: int) -> list[Line]:
-    """Its figures, and the alternatives to it."""
+    """Its figures."""
     head: list[Line] = [
         [(_named(token.text, token.id), "strong")],
         [(f"{position + 1:,} of {count:,}", "dim")],
@@ -131,11 +142,29 @@ def token_lines(token: Token, position: int, count: int) -> list[Line]:
     saved = joined(
         [(f"{n} ", "dim"), (f"{v:z.3f}", "")] for n, v in figures.items() if v is not None
     )
-    others = joined(
+    return [joined(head), *filter(None, [saved])]
+
+
+def alternatives_line(token: Token, width: int) -> Line:
+    """As many of the likeliest as fit."""
+    parts: list[Line] = [
         [
             (_named(each.text, each.id), "key" if each.text == token.text else ""),
             (f" {_chance(each.logprob)}", "dim"),
         ]
         for each in token.alternatives
-    )
-    return [joined(head), *filter(None, (saved, others))]
+    ]
+    return fitting([*enumerate(parts)], width)
+
+
+def alternatives_panel(token: Token, most: int) -> Panel:
+    entries = [
+        Entry(
+            _named(each.text, each.id) + (" ◂" if each.text == token.text else ""),
+            [_chance(each.logprob)],
+            None if each.logprob is None else exp(min(0.0, each.logprob)),
+            ink="live" if each.text == token.text else "dim",
+        )
+        for each in token.alternatives[:most]
+    ]
+    return Panel("What it could have said", entries)

@@ -1,9 +1,10 @@
 """Mean reward by the turn that was forked at, as a chart or as a table."""
 
-from vf_engine.read.analysis.intervals import FEWEST_TASKS, Interval
+from vf_engine.read.analysis.intervals import FEWEST_TASKS
 from vf_engine.read.analysis.turn_rewards import TurnReward, TurnRewards
 from vf_tui.render.lines import Line, plain
 from vf_tui.render.numbers import interval_text, score
+from vf_tui.render.tracks import Track
 
 _COLUMNS = f"{'turn':>4} {'scored':>7} {'failed':>6} {'reward':>7}  {'95% interval':<15}"
 _CERTAINTY = {
@@ -51,32 +52,19 @@ class TurnChart:
     def __init__(self, rewards: TurnRewards) -> None:
         self.rewards = rewards
         values = [v for turn in rewards.turns for v in (turn.mean, *(turn.interval or ()))]
-        known = [value for value in (*values, rewards.original) if value is not None]
-        self._scale: Interval = min(0.0, *known, 0.0), max(1.0, *known, 1.0)
+        self._track = Track([*values, rewards.original])
 
     @staticmethod
     def _cells(width: int) -> int:
-        return max(4, min(80, width - len(_COLUMNS) - len(" ▼ drop") - 1))
+        return max(4, width - len(_COLUMNS) - len(" ▼ drop") - 1)
 
     def header(self, width: int) -> Line:
-        low, high = map(score, self._scale)
-        return [(f" {_COLUMNS} {low}{high.rjust(self._cells(width) - len(low))}", "dim")]
+        return [(f" {_COLUMNS} {self._track.ends(self._cells(width))}", "dim")]
 
     def line(self, turn: TurnReward, width: int) -> Line:
-        (low, high), count = self._scale, self._cells(width)
-
-        def cell(value: float) -> int:
-            return round((value - low) / (high - low) * (count - 1))
-
-        cells: Line = [("·", "faint")] * count
-        for place in (
-            range(cell(turn.interval[0]), cell(turn.interval[1]) + 1) if turn.interval else ()
-        ):
-            cells[place] = "─", "live"
-        if self.rewards.original is not None:
-            cells[cell(self.rewards.original)] = "│", "accent"
-        if turn.mean is not None:
-            cells[cell(turn.mean)] = "●", "live"
+        cells = self._track.line(
+            self._cells(width), turn.mean, turn.interval, self.rewards.original
+        )
         if (step := self.rewards.largest_step) and step.turn == turn.turn:
             cells.append((" ▼ drop", "bad") if step.after < step.before else (" ▲ rise", "ok"))
         return [*_figures(turn), (" ", ""), *cells]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from textual import on
 from textual.app import ComposeResult
+from textual.containers import Horizontal
 
 from vf_engine.read.analysis.comparison import Pair, compare_two
 from vf_engine.read.analysis.fields import number_field
@@ -12,8 +13,17 @@ from vf_engine.read.analysis.ranking import RankedRuns, rank_runs
 from vf_engine.read.store.rows import Row
 from vf_tui.keys import bind
 from vf_tui.render.blocks import Block, fixed
-from vf_tui.render.comparison import PairTable, RankingTable, paired_lines, run_name, setting_lines
+from vf_tui.render.comparison import (
+    PairTable,
+    RankingTable,
+    changes_panel,
+    paired_lines,
+    run_name,
+    setting_lines,
+)
 from vf_tui.render.lines import Line, plain
+from vf_tui.render.panel_grid import Box
+from vf_tui.render.panels import Panel
 from vf_tui.screens.common.base import Hint, MainScreen
 from vf_tui.screens.common.sharing import copy, tell
 from vf_tui.screens.compare.comparing import Comparing
@@ -24,6 +34,10 @@ from vf_tui.watched import Watched
 from vf_tui.widgets.bars import Bar
 from vf_tui.widgets.painter import painter_of
 from vf_tui.widgets.row_list import RowList
+
+_CHART_CELLS, _CHART_ROWS = 60, 11
+_CHART_FROM = 130, 30
+"""The smallest screen that has room for the chart."""
 
 
 def _worst_first(group: Group) -> list[Row]:
@@ -41,8 +55,9 @@ class PairsScreen(MainScreen):
     ]
     AUTO_FOCUS = "RowList"
     DEFAULT_CSS = """
-    PairsScreen PageView { height: 2fr; max-height: 16; }
-    PairsScreen RowList { height: 3fr; min-height: 3; }
+    PairsScreen Horizontal { height: 2; max-height: 40%; }
+    PairsScreen PageView { width: 1fr; height: 1fr; }
+    PairsScreen RowList { height: 1fr; }
     """
 
     def __init__(
@@ -58,18 +73,23 @@ class PairsScreen(MainScreen):
         self._comparing.slices = [*slices]
         self.page, self.parts = self._comparing.page, [self._comparing]
         self._summary: list[Line] = []
+        self._changes: Panel | None = None
+        self._chart = Bar(self._chart_lines)
+        self._chart.styles.width, self._chart.styles.height = _CHART_CELLS, _CHART_ROWS
+        self._top = Horizontal(self.page, self._chart)
         self._table = PairTable(runs[0].reader)
         self.pairs: RowList[Pair] = RowList(lambda pair, width: self._table.line(pair, width))
 
     def compose(self) -> ComposeResult:
         yield self._comparing.title_bar(lambda: f"on {self._comparing.metric.name}, task by task")
-        yield from (self.page, Bar(lambda width: [self._table.header(width)], paper="bar"))
+        yield from (self._top, Bar(lambda width: [self._table.header(width)], paper="bar"))
         yield from (self.pairs, self.footer())
 
     def hints(self) -> Iterator[Hint]:
-        yield from (("choose", "side by side"), ("dismiss", "back"), ("metric", "metric"))
-        yield from (("filter", "filter"), ("findings", "findings"), ("swap", "swap"))
-        yield from (("switch_pane", "pane"), ("copy", "copy"))
+        if self.pairs.item:
+            yield "choose", "side by side"
+        yield from (("dismiss", "back"), ("findings", "findings"), ("metric", "metric"))
+        yield from (("filter", "filter"), ("swap", "swap"))
 
     @property
     def is_busy(self) -> bool:
@@ -79,7 +99,7 @@ class PairsScreen(MainScreen):
         self._comparing.advance()
 
     def _clear(self) -> None:
-        self.pairs.empty = ""
+        self.pairs.empty, self._changes = "", None
         self.pairs.show([], None)
 
     def _compare(self) -> Iterator[None]:
@@ -91,17 +111,27 @@ class PairsScreen(MainScreen):
             figures, comparing.readers, comparing.metric.name, comparing.slices
         )
         self.page.show([Block("summary", body=fixed(self._summary))], fresh=True)
+        yield
+        self._changes = changes_panel(pairs) if figures.changed else None
+        self._table = PairTable(comparing.readers[0], pairs)
         self.on_resize()
-        self._table = PairTable(comparing.readers[0])
         self.pairs.empty = "No task has a value in both runs."
         self.pairs.show(pairs, None)
 
     def on_resize(self) -> None:
         """The summary takes the rows that it needs at this width, and the tasks get the rest."""
+        (width, height), (least_width, least_height) = self.app.size, _CHART_FROM
+        has_chart = bool(self._changes) and width >= least_width and height >= least_height
+        self._chart.display = has_chart
         if self._summary:
-            painter, width = painter_of(self.app), max(8, self.app.size.width - 2)
+            painter, width = painter_of(self.app), max(8, width - 2 - has_chart * _CHART_CELLS)
             rows = sum(len(painter.wrap(line, width)) for line in self._summary)
-            self.page.styles.max_height = rows + 1
+            self._top.styles.height = max(rows + 1, has_chart * _CHART_ROWS)
+
+    def _chart_lines(self, width: int) -> list[Line]:
+        if self._changes is None:
+            return []
+        return Box(self._changes, 0, 0, width, _CHART_ROWS).lines(is_focused=False)
 
     @on(RowList.Chosen)
     def _chosen(self) -> None:
@@ -169,13 +199,14 @@ class RunTableScreen(MainScreen):
         yield self._comparing.title_bar(
             lambda: f"{len(self._comparing.runs)} runs on {self._comparing.metric.name}"
         )
-        yield from (self._columns, self.rows, Bar(lambda width: [[("━" * width, "faint")]]))
+        yield from (self._columns, self.rows, Bar(lambda width: [[("─" * width, "faint")]]))
         yield from (self.page, self.footer())
 
     def hints(self) -> Iterator[Hint]:
-        yield from (("choose", "open"), ("compare", "against baseline"), ("baseline", "baseline"))
+        yield "choose", "open"
+        if self.rows.item != self._table.baseline:
+            yield from (("compare", "against ◆"), ("baseline", "make it ◆"))
         yield from (("dismiss", "back"), ("metric", "metric"), ("filter", "filter"))
-        yield "copy", "copy"
 
     @property
     def is_busy(self) -> bool:
@@ -195,6 +226,7 @@ class RunTableScreen(MainScreen):
         self._table = RankingTable(ranking, order, comparing.readers, comparing.metric.name)
         self._table.baseline = baseline
         self.rows.show(self._table.order, None)
+        self.rows.styles.max_height = len(order) + 1
         self._moved()
 
     @on(RowList.Moved)
@@ -204,6 +236,7 @@ class RunTableScreen(MainScreen):
             lines: list[Line] = [[(self._comparing.runs[index].reader.shown, "dim")]]
             lines += [*self._table.remarks(index), *setting_lines(own)]
             self.page.show([Block("settings", body=fixed(lines))], fresh=True)
+            self.redraw_footer()
 
     @on(RowList.Chosen)
     def _chosen(self) -> None:
@@ -212,6 +245,7 @@ class RunTableScreen(MainScreen):
 
     def action_baseline(self) -> None:
         self._table.baseline = self.rows.item or 0
+        self.redraw_footer()
         self.rows.refresh()
 
     def action_compare(self) -> None:

@@ -13,8 +13,11 @@ from vf_engine.read.analysis.curves.charts import (
     overlaid,
     run_names,
 )
+from vf_engine.read.analysis.curves.kinds import DEFAULT_CURVES
+from vf_engine.read.analysis.fields import measure_names
 from vf_engine.read.analysis.findings.leads import Finding, Subject
-from vf_engine.read.analysis.terms import parse
+from vf_engine.read.analysis.scope import MEASUREMENTS
+from vf_engine.read.analysis.terms import Term, parse
 from vf_engine.read.reader import run_for
 from vf_tui.preferences import remember, remembered
 from vf_tui.rest import Rest
@@ -25,6 +28,7 @@ _SKETCH_SECONDS = 0.05
 _LOADING_SECONDS = 2.0
 """Between drawings of a run that is still being read."""
 _SMALL_RUN = 20_000
+_MOST_PARTS = 6
 
 
 class Board:
@@ -37,6 +41,8 @@ class Board:
         self.trends: list[Finding] | None = None
         self.is_sketch = False
         """The charts are from a trainer's index, and not yet from its episodes."""
+        self.wanted = set(names)
+        """Curves that are drawn even if they show nothing, since the user asked for them."""
         self._show = show
         self._key = f"curves of {runs[0].store.started.env}"
         self._names = names or remembered(self._key)
@@ -96,7 +102,14 @@ class Board:
         if self.is_loading:
             seen = monotonic() // _LOADING_SECONDS
         restarts = tuple(run.reader.restarts for run in self.runs)
-        asked = tuple(self._names), self.where, tuple(self.runs), restarts, self.is_loading
+        asked = (
+            tuple(self._names),
+            len(self.wanted),
+            self.where,
+            tuple(self.runs),
+            restarts,
+            self.is_loading,
+        )
         self._charting.advance(asked, repr(seen), self._chart)
         if not (self.is_loading or self._charting.is_busy) and self.runs[0].store.has_steps:
             self._advance_trends()
@@ -119,8 +132,24 @@ class Board:
             else:
                 charts.append((yield from overlaid(scopes, name, axis, where)))
             yield
+        if not (self.is_loading or self._names or self.runs[0].store.totals.scored):
+            # A format may save several parts and no total.
+            yield from MEASUREMENTS.meet(self.runs[0].scope)
+            parts = []
+            for name in measure_names(self.runs[0].scope)[:_MOST_PARTS]:
+                parts.append((yield from overlaid(scopes, str(Term(name)), axis, where)))
+            charts = parts + charts
         self.is_sketch = is_sketch
-        self._show(charts, Axis("step") if is_sketch else axis)
+        self._show(
+            [*filter(self._is_worth_room, charts)] or charts[:1],
+            Axis("step") if is_sketch else axis,
+        )
+
+    def _is_worth_room(self, chart: Chart) -> bool:
+        if chart.name in self.wanted or chart.name not in DEFAULT_CURVES:
+            return True
+        values = (point.value for series in chart.series for point in series.points)
+        return any(values) if chart.unit == "share" else bool(chart.series)
 
     def _advance_trends(self) -> None:
         run = self.runs[0]

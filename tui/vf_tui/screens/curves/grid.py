@@ -11,12 +11,12 @@ from vf_engine.read.analysis.curves.axis import Axis
 from vf_engine.read.analysis.curves.charts import Chart
 from vf_tui.keys import bind
 from vf_tui.render.charts import Legend, Plot, View, extent
-from vf_tui.render.frames import side_by_side
+from vf_tui.render.frames import shares, side_by_side
 from vf_tui.render.lines import Line
 from vf_tui.widgets.bars import Bar
 
-_LEAST_WIDTH, _LEAST_HEIGHT, _GOOD_HEIGHT = 26, 7, 11
-_MOST_ACROSS = 3
+_LEAST_WIDTH, _LEAST_HEIGHT, _GOOD_HEIGHT = 38, 7, 10
+_MOST_ACROSS = 4
 _SMOOTHINGS = (1, 5, 15, 51)
 
 
@@ -85,8 +85,11 @@ class ChartGrid(Bar, can_focus=True):
     def show(self, charts: list[Chart], axis: Axis) -> None:
         if axis.field != self.axis.field:
             self._cursor = self._anchor = self.zoomed = None
+        names, focused = [chart.name for chart in charts], self.chart and self.chart.name
+        self.index = (
+            names.index(focused) if focused in names else max(0, min(self.index, len(names) - 1))
+        )
         self.charts, self.axis, self.legend = charts, axis, Legend(charts)
-        self.index = max(0, min(self.index, len(charts) - 1))
         self._draw_again()
 
     def choose_from(self, place: int) -> None:
@@ -113,15 +116,18 @@ class ChartGrid(Bar, can_focus=True):
         across = max(1, min(width // _LEAST_WIDTH, ceil(count**0.5), _MOST_ACROSS))
         fit = max(1, min(2, height // _LEAST_HEIGHT), height // _GOOD_HEIGHT)
         down = min(fit, ceil(count / across))
-        size = ceil(count / ceil(count / (across * down)))
+        size = across * down
         start = self.index - self.index % size
         page = list(enumerate(self.charts))[start : start + size]
         # The first row, which has the reward, gets the fewest and so the widest.
         down = ceil(len(page) / across)
         rows = [page[len(page) * n // down : len(page) * (n + 1) // down] for n in range(down)]
         self._shown = [
-            [(at, self._plot(chart, width // len(row), height // len(rows))) for at, chart in row]
-            for row in rows
+            [
+                (at, self._plot(chart, cells, lines))
+                for (at, chart), cells in zip(row, shares(width, len(row)), strict=True)
+            ]
+            for row, lines in zip(rows, shares(height, len(rows)), strict=True)
         ]
         chosen = None if self.is_following else self.chosen
         return [

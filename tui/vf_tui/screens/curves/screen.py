@@ -15,8 +15,8 @@ from vf_engine.read.formats.base import names_in
 from vf_engine.read.formats.opening import open_run
 from vf_tui.keys import bind
 from vf_tui.render.charts import axis_name, place_text
-from vf_tui.render.findings import filter_line
-from vf_tui.render.lines import Line, fitting, plain, spread, width_of
+from vf_tui.render.findings import filter_line, finding_line, findings_text
+from vf_tui.render.lines import Line, fitting, spread, width_of
 from vf_tui.render.numbers import counted
 from vf_tui.screens.common.base import Hint, RunScreen
 from vf_tui.screens.common.dialogs import Picker, TextDialog
@@ -90,14 +90,13 @@ class CurvesScreen(RunScreen):
             run.close()
 
     def hints(self) -> Iterator[Hint]:
-        yield from (("cursor(-1)|cursor(1)", axis_name(self.grid.axis)), ("episodes", "episodes"))
+        yield "episodes", "episodes"
         if self._board.trends:
             yield "trend(1)", "trend"
-        yield from (("dismiss", "list"), ("range", "range"), ("chart(1)", "chart"))
         if self.grid.has_range:
-            yield from (("compare", "compare"), ("zoom", "zoom"))
-        yield from (("add_curve", "add"), ("smooth", "smooth"), ("enlarge", "enlarge"))
-        yield from (("overlay", "overlay"), ("where", "filter"), ("findings", "findings"))
+            yield from (("compare", "compare ends"), ("zoom", "zoom"))
+        yield from (("cursor(-1)|cursor(1)", axis_name(self.grid.axis)), ("dismiss", "list"))
+        yield from (("chart(1)", "chart"), ("range", "range"), ("add_curve", "add a curve"))
 
     @property
     def is_busy(self) -> bool:
@@ -131,20 +130,15 @@ class CurvesScreen(RunScreen):
         reading = f"reading, {len(self.watched.store.rows):,} so far" if board.is_loading else ""
         if board.is_sketch:
             reading = f"rough, from its index; {reading}"
+        damage, hidden = len(self.watched.reader.damage), grid.hidden_charts
         notes = (
             (0, place if chosen or not board.is_busy else "", "strong"),
             (0, reading, "warn"),
             (1, f"where {board.where}" if board.where else "", "warn"),
             (1, f"smoothed over {grid.smoothing}" if grid.smoothing > 1 else "", "dim"),
             (1, "zoomed" if grid.zoomed else "", "dim"),
-            (2, counted(grid.hidden_charts, "more chart") if grid.hidden_charts else "", "dim"),
-            (
-                0,
-                f"{counted(len(self.watched.reader.damage), 'line')} skipped"
-                if self.watched.reader.damage
-                else "",
-                "bad",
-            ),
+            (2, counted(hidden, "more chart") if hidden else "", "dim"),
+            (0, f"{counted(damage, 'line')} skipped" if damage else "", "bad"),
         )
         left = fitting([(rank, [(text, ink)]) for rank, text, ink in notes if text], width - 2)
         legend = grid.legend.lines(width - 1)
@@ -167,7 +161,7 @@ class CurvesScreen(RunScreen):
         lines: list[Line] = []
         for place, trend in list(enumerate(trends))[start : start + room]:
             if place != at:
-                lines.append([(" ! ", "warn"), (trend.text, "")])
+                lines.append([(" ! ", "warn"), *finding_line(trend)])
                 continue
             text = painter_of(self.app).wrap([(trend.text, "strong")], max(8, width - 3))
             lines += [
@@ -199,6 +193,7 @@ class CurvesScreen(RunScreen):
         names = self._board.names
         if name not in names:
             self._board.choose([names[0], name, *names[1:]], for_good=for_good)
+        self._board.wanted.add(name)
         self._wanted = name
         self.wake()
 
@@ -277,5 +272,4 @@ class CurvesScreen(RunScreen):
         self.app.switch_screen(FindingsScreen([self.watched], self._board.where))
 
     def action_copy(self) -> None:
-        texts = [f"{t.text}\n    {plain(filter_line(t))}" for t in self._board.trends or ()]
-        copy(self.app, "\n".join(texts), "the trends")
+        copy(self.app, findings_text(self._board.trends or ()), "the trends")

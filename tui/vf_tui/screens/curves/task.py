@@ -14,10 +14,11 @@ from vf_engine.read.analysis.numbers import mean
 from vf_engine.read.store.rows import Row
 from vf_tui.keys import bind
 from vf_tui.render.charts import Legend, Plot, View, value_text
-from vf_tui.render.frames import side_by_side
+from vf_tui.render.frames import shares, side_by_side
+from vf_tui.render.gists import Gists
 from vf_tui.render.lines import Line
+from vf_tui.render.marks import episode_mark
 from vf_tui.render.numbers import score
-from vf_tui.render.prompts import Prompts
 from vf_tui.screens.common.base import Hint, RunScreen
 from vf_tui.screens.common.run_header import title_line
 from vf_tui.screens.common.sharing import tell
@@ -25,8 +26,6 @@ from vf_tui.screens.side_by_side.screen import Rollouts, SideBySideScreen
 from vf_tui.watched import Watched
 from vf_tui.widgets.bars import Bar
 from vf_tui.widgets.row_list import RowList
-
-_CHART_LINES = 9
 
 
 class _Visit(NamedTuple):
@@ -50,9 +49,9 @@ class TaskStepsScreen(RunScreen):
         bind("space", "baseline", "Make this step the one that others are read beside"),
     ]
     AUTO_FOCUS = "RowList"
-    DEFAULT_CSS = f"""
-    TaskStepsScreen #charts {{ height: {_CHART_LINES}; }}
-    TaskStepsScreen RowList {{ height: 1fr; }}
+    DEFAULT_CSS = """
+    TaskStepsScreen #charts { height: 40%; }
+    TaskStepsScreen RowList { height: 1fr; }
     """
 
     def __init__(self, watched: Watched, row: Row) -> None:
@@ -61,7 +60,7 @@ class TaskStepsScreen(RunScreen):
         self._seen: object = None
         self._baseline: int | None = None
         self._visits: RowList[_Visit] = RowList(self._line, "It has not finished in any step.")
-        prompt = Prompts(watched.reader).of(row)
+        prompt = Gists(watched.reader).task(row)
         heads = f"{'step':>8} {'reward':>7} {'tokens':>7}  each rollout"
         self._bars = [
             Bar(lambda width: [title_line(watched.reader, f"Task {row.task}", width)], paper="bar"),
@@ -106,8 +105,11 @@ class TaskStepsScreen(RunScreen):
         figures = (
             f"{visit.step:>6} {score(visit.reward):>7} {value_text(visit.length, 'amount'):>7}"
         )
-        each = " ".join(score(row.reward) if row.status == "ok" else "failed" for row in visit.rows)
-        return [("A" if visit == self._early else " ", "key"), (figures, ""), (f"  {each}", "dim")]
+        line: Line = [("A" if visit == self._early else " ", "key"), (figures, "")]
+        for row in visit.rows:
+            glyph, ink = episode_mark(self.watched.store, row)
+            line += [(f"  {glyph} ", ink), (score(row.score), "dim")]
+        return line
 
     def _charts(self, width: int) -> list[Line]:
         if (chosen := self._visits.item) is None:
@@ -120,7 +122,9 @@ class TaskStepsScreen(RunScreen):
             Chart("output_tokens", "amount", [series(lengths)] if lengths else []),
         ]
         view = View(Axis("step"), visits[0].step, visits[-1].step, Legend(charts))
-        plots = (Plot(chart, view, width // 2, _CHART_LINES) for chart in charts)
+        height = self.query_one("#charts").size.height
+        sizes = zip(charts, shares(width, len(charts)), strict=True)
+        plots = (Plot(chart, view, cells, height) for chart, cells in sizes)
         return side_by_side([plot.lines((chosen.step, chosen.step)) for plot in plots])
 
     def action_baseline(self) -> None:

@@ -7,11 +7,19 @@ from textual.app import ComposeResult
 
 from vf_engine.read.analysis import filters
 from vf_engine.read.analysis.findings.leads import Finding, Subject
+from vf_engine.read.analysis.numbers import mean
 from vf_engine.read.analysis.terms import parse
 from vf_tui.keys import bind
-from vf_tui.render.blocks import Block, fixed, note
-from vf_tui.render.findings import basis_text, filter_line
-from vf_tui.render.lines import Line, plain
+from vf_tui.render.blocks import Block, Drawn, note
+from vf_tui.render.findings import (
+    Side,
+    basis_text,
+    filter_line,
+    finding_line,
+    findings_text,
+    side_lines,
+)
+from vf_tui.render.lines import Line
 from vf_tui.rest import Rest
 from vf_tui.screens.common.base import Hint, RunScreen
 from vf_tui.screens.common.dialogs import TextDialog
@@ -21,6 +29,12 @@ from vf_tui.screens.common.sharing import copy
 from vf_tui.watched import Watched
 from vf_tui.widgets.bars import Bar
 from vf_tui.widgets.page_view import PageView
+
+_MARKS: dict[str, Line] = {"env": [("! ", "warn")], "trend": [("! ", "warn")]}
+_WHAT_NEXT = (
+    "From the list of episodes you can still read two rollouts of a task side by side, group by a "
+    "field, or ask a model about every transcript."
+)
 
 
 class FindingsScreen(RunScreen):
@@ -48,6 +62,7 @@ class FindingsScreen(RunScreen):
         self._job = Job(runs[0], Rest(times=3, at_least=5.0))
         self._progress: Callable[[], str] = str
         self._findings: list[Finding] = []
+        self._sides: list[list[Side]] = []
         self._basis = ""
         self._view = PageView()
         self._bars = [
@@ -61,8 +76,9 @@ class FindingsScreen(RunScreen):
         yield from (title, subject, self._view, footer)
 
     def hints(self) -> Iterator[Hint]:
-        yield from (("activate", "list these episodes"), ("dismiss", "back"), ("where", "filter"))
-        yield from (("slices", "two slices"), ("copy", "copy"))
+        if (block := self._view.block) and block.opens:
+            yield "activate", "episodes"
+        yield from (("dismiss", "back"), ("where", "filter"), ("slices", "compare two slices"))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         return action != "slices" or len(self._runs) == 1
@@ -103,7 +119,11 @@ class FindingsScreen(RunScreen):
             subjects.append(Subject(scope, filters.select([*run.store.rows], where, scope), where))
         inquiry = Inquiry.into_slices(subjects[0], a, b or None) if a else Inquiry(subjects)
         self._progress = lambda: inquiry.progress
-        self._findings = yield from inquiry.steps()
+        findings, sides = (yield from inquiry.steps()), []
+        for finding in findings:
+            sides.append([] if self._runs[1:] else _sides(finding, subjects[0]))
+            yield
+        self._findings, self._sides = findings, sides
         self._basis = basis_text(inquiry.sample, len(self._findings))
         if not (where or a or self._runs[1:]):
             self.watched.vigil.findings = self._findings
@@ -112,13 +132,24 @@ class FindingsScreen(RunScreen):
         if self._job.problem:
             self._view.show([note("problem", self._job.problem, "bad")])
             return
-        blocks = []
-        for finding in self._findings:
-            mark: Line = [("! ", "warn")] if finding.kind in ("env", "trend") else []
-            body = fixed([filter_line(finding, names_run=len(self._runs) > 1)])
-            key = finding.filter, finding.text.partition(":")[0]
-            blocks.append(Block(key, [*mark, (finding.text, "")], body, opens=finding))
-        self._view.show([*blocks, note("basis", self._basis)])
+        blocks = [*map(self._block, self._findings, self._sides), note("basis", self._basis)]
+        if not self._findings and self.watched.store.totals.episodes:
+            blocks.append(note("next", _WHAT_NEXT))
+        self._view.show(blocks)
+
+    def _block(self, finding: Finding, sides: list[Side]) -> Block:
+        found = filter_line(finding, names_run=len(self._runs) > 1)
+        return Block(
+            (finding.filter, finding.text.partition(":")[0]),
+            [*_MARKS.get(finding.kind, []), *finding_line(finding)],
+            Drawn(lambda _layout, width: [*side_lines(sides, width), found]),
+            bar="warn" if finding.kind in _MARKS else "live",
+            opens=finding,
+        )
+
+    @on(PageView.Moved)
+    def _moved(self) -> None:
+        self.redraw_footer()
 
     @on(PageView.Opened)
     def _chosen(self, event: PageView.Opened) -> None:
@@ -161,5 +192,17 @@ class FindingsScreen(RunScreen):
         self._ask("slice", self._slices[0] or self._where, hint, take_first)
 
     def action_copy(self) -> None:
-        texts = [f"{each.text}\n    {plain(filter_line(each))}" for each in self._findings]
-        copy(self.app, "\n".join([*texts, self._basis]), "the findings")
+        copy(self.app, f"{findings_text(self._findings)}\n{self._basis}".strip(), "the findings")
+
+
+def _sides(finding: Finding, subject: Subject) -> list[Side]:
+    """Only of a finding about reward."""
+    if finding.kind != "reward":
+        return []
+    found = set(filters.select(subject.rows, parse(finding.filter), subject.scope))
+    scores: dict[bool, list[float]] = {True: [], False: []}
+    for row in subject.rows:
+        if (score := row.score) is not None:
+            scores[row in found].append(score)
+    named = (("with it", scores[True]), ("without it", scores[False]))
+    return [Side(name, len(some), mean(some)) for name, some in named]

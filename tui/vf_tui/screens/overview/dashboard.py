@@ -80,7 +80,7 @@ class Dashboard(Bar, can_focus=True):
             return [*same, (stop.spot.x, stop.spot.y) == (old.spot.x, old.spot.y)]
 
         self.stop = max(self._stops, key=likeness, default=None)
-        self._scroll_to(self._top)
+        self._show_from(self._top)
 
     def on_resize(self) -> None:
         self.show(self._panels)
@@ -108,7 +108,7 @@ class Dashboard(Bar, can_focus=True):
             lit = painter.strip([(f"{'▲':^{spot.width}}", "key")], spot.width, paper)
         return Strip.join([strip.crop(0, start), lit, strip.crop(end, width)])
 
-    def _scroll_to(self, top: int) -> None:
+    def _show_from(self, top: int) -> None:
         self._top = max(0, min(top, self._grid.height - self.size.height))
         self.redraw()
         self.refresh()
@@ -120,7 +120,7 @@ class Dashboard(Bar, can_focus=True):
             self.stop, top = stop, self._top
             for area in (stop.box, stop.spot):
                 top = min(max(top, area.y + area.height - self.size.height), area.y)
-            self._scroll_to(0 if stop.box is self._stops[0].box and top <= stop.box.y else top)
+            self._show_from(0 if stop.box is self._stops[0].box and top <= stop.box.y else top)
 
     def action_move(self, rows: int) -> None:
         if self.stop is None:
@@ -140,7 +140,7 @@ class Dashboard(Bar, can_focus=True):
         if stop := min(beyond, key=distance, default=None):
             self._go(stop)
         else:
-            self._scroll_to(self._top + rows * self.size.height)
+            self._show_from(self._top + rows * self.size.height)
 
     def action_across(self, cells: int) -> None:
         if self.stop is None:
@@ -170,21 +170,21 @@ class Dashboard(Bar, can_focus=True):
 
     def _scroll(self, rows: int) -> None:
         """The cursor comes along if it would be left out of view."""
-        self._scroll_to(self._top + rows)
+        self._show_from(self._top + rows)
         view = range(self._top, self._top + self.size.height)
         shown = [
             s for s in self._stops if s.spot.y in view and s.spot.y + s.spot.height - 1 in view
         ]
         if shown and self.stop not in shown:
             self.stop = shown[0]
-            self._scroll_to(self._top)
+            self._show_from(self._top)
 
     def action_first(self) -> None:
-        self._scroll_to(0)
+        self._show_from(0)
         self._go(next(iter(self._stops), None))
 
     def action_last(self) -> None:
-        self._scroll_to(self._grid.height)
+        self._show_from(self._grid.height)
         self._go(next(reversed(self._stops), None))
 
     def action_choose(self) -> None:
@@ -201,7 +201,7 @@ class Dashboard(Bar, can_focus=True):
             _, x, y, width, height, _ = stop.spot
             if x <= event.x < x + width and y <= self._top + event.y < y + height:
                 self.stop = stop
-                self._scroll_to(self._top)
+                self._show_from(self._top)
                 if event.chain == 2:
                     self.action_choose()
 

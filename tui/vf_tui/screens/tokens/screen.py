@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from textual import on
 from textual.app import ComposeResult
+from textual.containers import Horizontal
 
 from vf_engine.errors import InputError
 from vf_engine.read.analysis.tokens.sequences import sequences_of
@@ -12,9 +13,17 @@ from vf_engine.read.store.rows import Row
 from vf_engine.read.store.tokens import TokenSequence
 from vf_tui.keys import bind
 from vf_tui.render.activity import row_label
+from vf_tui.render.frames import FRAME_CELLS
 from vf_tui.render.lines import Line
+from vf_tui.render.panel_grid import Box
 from vf_tui.render.token_flow import TokenFlow
-from vf_tui.render.token_scales import SCALES, Scale, token_lines
+from vf_tui.render.token_scales import (
+    SCALES,
+    Scale,
+    alternatives_line,
+    alternatives_panel,
+    token_lines,
+)
 from vf_tui.rest import Rest
 from vf_tui.screens.common.base import Hint, RunScreen
 from vf_tui.screens.common.dialogs import TextDialog
@@ -28,6 +37,8 @@ from vf_tui.widgets.bars import Bar
 from vf_tui.widgets.painter import painter_of
 
 _DETAIL_LINES = 3
+_PANEL_FROM = 110
+"""On a narrower screen, a token's alternatives take a line and not a panel."""
 _NONE = "This episode has no tokens. A run keeps them with --sampling.logprobs true."
 
 
@@ -38,10 +49,14 @@ class TokensScreen(RunScreen):
         bind("N", "odd_token(-1)", "The one before", name="previous-token"),
         bind("M", "scale", "Mark by another figure"),
         bind("a", "sequence", "Next agent or branch", name="agent"),
-        bind("t", "tokenizer", "Name a tokenizer"),
+        bind("", "tokenizer", "Name a tokenizer"),
     ]
     AUTO_FOCUS = "TokenView"
-    DEFAULT_CSS = f"TokensScreen #detail {{ height: {_DETAIL_LINES}; }}"
+    DEFAULT_CSS = f"""
+    TokensScreen #detail {{ height: {_DETAIL_LINES}; }}
+    TokensScreen TokenView {{ width: 1fr; }}
+    TokensScreen #alternatives {{ width: 40; height: 1fr; display: none; }}
+    """
 
     def __init__(self, watched: Watched, row: Row, message: int | None = None) -> None:
         """It opens at that message, or the first reply after it."""
@@ -54,11 +69,12 @@ class TokensScreen(RunScreen):
         self._ranked: list[int] = []
         """Positions, oddest first."""
         self._rank = -1
-        self._is_placed = False
+        self._is_placed = self._has_alternatives = False
         self._reading, self._laying_out = (Job(watched, Rest(times=9)) for _ in range(2))
         self._readings = 0
         self.view = TokenView()
         self.view.notice = [("Loading…", "dim")]
+        self._panel = Bar(self._alternatives, id="alternatives")
         title = f"Tokens of {row_label(row)}"
         self._bars = [
             Bar(lambda width: [title_line(watched.reader, title, width)], paper="bar"),
@@ -69,16 +85,18 @@ class TokensScreen(RunScreen):
         ]
 
     def compose(self) -> ComposeResult:
-        yield from (*self._bars[:3], self.view, *self._bars[3:])
+        yield from (*self._bars[:3], Horizontal(self.view, self._panel), *self._bars[3:])
 
     def hints(self) -> Iterator[Hint]:
-        yield from (("token(-1)|token(1)", "token"), ("odd_token(1)", self._scale.oddest))
-        if self._scales[1:]:
-            yield "scale", "figure"
-        if self._sequences[1:]:
-            yield "sequence", "agent or branch"
-        yield from (("dismiss", "back"), ("tokenizer", "tokenizer"))
-        yield "passage(-1)|passage(1)", "message"
+        if flow := self.view.flow:
+            yield from (("token(-1)|token(1)", "token"), ("odd_token(1)", self._scale.oddest))
+            if self._scales[1:]:
+                yield "scale", "figure"
+            if self._sequences[1:]:
+                yield "sequence", "agent or branch"
+            if flow.tokens[0].text is None:
+                yield "tokenizer", "tokenizer"
+        yield "dismiss", "back"
 
     @property
     def is_busy(self) -> bool:
@@ -95,6 +113,7 @@ class TokensScreen(RunScreen):
             self._laying_out.advance(asked, None, self._lay_out)
         if self._reading.problem:
             self.view.notice = [(self._reading.problem, "bad")]
+        self._panel.display = self._has_alternatives and self.size.width >= _PANEL_FROM
         self.view.redraw()
         self._redraw()
 
@@ -122,7 +141,7 @@ class TokensScreen(RunScreen):
             if any(scale.read(token) is not None for token in tokens):
                 scales.append(scale)
             yield
-        self._scales = scales
+        self._scales, self._has_alternatives = scales, any(token.alternatives for token in tokens)
         scale = self._scale = self._scale if self._scale in scales else (scales or SCALES)[0]
         flow = TokenFlow(sequence, scale, self.view.size.width - 2)
         yield from flow.lay_out(painter_of(self.app).wrap)
@@ -143,7 +162,7 @@ class TokensScreen(RunScreen):
 
     @on(TokenView.Moved)
     def _redraw(self) -> None:
-        for bar in self._bars:
+        for bar in (*self._bars, self._panel):
             bar.redraw()
 
     def _about(self, _width: int) -> list[Line]:
@@ -154,7 +173,7 @@ class TokensScreen(RunScreen):
         if sequence.is_whole:
             words = "the sequence as the trainer saw it"
         if flow.tokens[0].text is None:
-            words = "figures by position; --tokenizer NAME_OR_PATH shows their text"
+            words = "figures by position; name a tokenizer to see their text"
         if sequence.problem:
             words, ink = sequence.problem, "bad"
         return [[(f" {sequence.title}", ""), (" · ", "dim"), (words, ink)]]
@@ -164,7 +183,16 @@ class TokensScreen(RunScreen):
             return []
         at, wrap = self.view.cursor, painter_of(self.app).wrap
         lines = token_lines(flow.tokens[at], at, len(flow.tokens))
+        if not self._panel.display:
+            lines.append(alternatives_line(flow.tokens[at], width - 2))
         return [[(" ", ""), *row] for line in lines for row in wrap(line, max(8, width - 2))]
+
+    def _alternatives(self, width: int) -> list[Line]:
+        if (flow := self.view.flow) is None:
+            return []
+        height = self._panel.size.height
+        panel = alternatives_panel(flow.tokens[self.view.cursor], height - FRAME_CELLS)
+        return Box(panel, 0, 0, width, height).lines(is_focused=False)
 
     def action_odd_token(self, step: int) -> None:
         if self._ranked:

@@ -47,7 +47,7 @@ class TurnsScreen(RunScreen):
         yield from (title, findings, columns, self._turns, legend, footer)
 
     def hints(self) -> Iterator[Hint]:
-        yield from (("choose", "list this turn's forks"), ("dismiss", "all forks"))
+        yield from (("choose", "this turn's forks"), ("dismiss", "all forks"))
 
     def _findings(self, width: int) -> list[Line]:
         store = self.watched.store
@@ -67,14 +67,14 @@ class TurnsScreen(RunScreen):
     def _legend(self, _width: int) -> list[Line]:
         original = original_text(self._chart.rewards)
         marks: Line = [
-            (" ●", "live"),
+            (" ●", "key"),
             (" mean  ", "dim"),
-            ("──", "live"),
+            ("━━", "live"),
             (" 95% interval  ", "dim"),
         ]
         return [
             [*marks, ("│", "accent"), (f" {original}", "dim")],
-            [(" A turn's own reply makes the step from its line to the next.", "dim")],
+            [(" A drop or a rise after a turn is the work of that turn's reply.", "dim")],
         ]
 
     def tick(self) -> None:

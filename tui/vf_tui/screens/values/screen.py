@@ -8,7 +8,10 @@ from textual.app import ComposeResult
 from vf_engine.read.analysis.columns import Column, ValueGroup, group_by
 from vf_tui.keys import bind
 from vf_tui.render.columns import ValueTable
-from vf_tui.render.lines import Line
+from vf_tui.render.frames import meter
+from vf_tui.render.lines import Line, width_of
+from vf_tui.render.marks import full_reward, reward_mark
+from vf_tui.render.tracks import Track
 from vf_tui.rest import Rest
 from vf_tui.screens.common.base import Hint, RunScreen
 from vf_tui.screens.common.job import Job
@@ -17,6 +20,8 @@ from vf_tui.screens.parts.filtering import Filtering, pick_field
 from vf_tui.watched import Watched
 from vf_tui.widgets.bars import Bar
 from vf_tui.widgets.row_list import RowList
+
+_LEAST_BAR, _WIDEST_BAR = 10, 50
 
 
 class ValuesScreen(RunScreen):
@@ -34,9 +39,10 @@ class ValuesScreen(RunScreen):
         self._column = Column.named(name)
         self._groups: list[ValueGroup] = []
         self._table = ValueTable(self._column, [])
+        self._track, self._episodes = Track(()), 1
         self._is_by_reward = False
         self._job = Job(watched, Rest(times=6, at_least=1.0))
-        self._list: RowList[ValueGroup] = RowList(lambda g, width: self._table.line(g, width))
+        self._list: RowList[ValueGroup] = RowList(self._line)
         filtering = Filtering(self, results=self._list)
         self.filter_bar, self.parts = filtering.bar, [filtering]
         self._bars = [Bar(self._title, paper="bar"), Bar(self._header, paper="bar")]
@@ -49,14 +55,33 @@ class ValuesScreen(RunScreen):
         self.filter_bar.apply()
 
     def hints(self) -> Iterator[Hint]:
-        yield from (("choose", "list these episodes"), ("dismiss", "back"), ("group_by", "field"))
+        yield from (("choose", "episodes"), ("dismiss", "back"), ("group_by", "field"))
         yield from (("sort", "by reward"), ("filter", "filter"))
 
     def _title(self, width: int) -> list[Line]:
         return [title_line(self.watched.reader, f"By {self._column.name}", width)]
 
     def _header(self, width: int) -> list[Line]:
-        return [[(" ", ""), *self._table.header(width - 2)]]
+        line: Line = [(" ", ""), *self._table.header(width - 2)]
+        if cells := self._bar_cells(width - 2):
+            line.append((f"  {self._track.ends(cells)}  share", "dim"))
+        return [line]
+
+    def _bar_cells(self, width: int) -> int:
+        """Of each of the two bars, in the room that the table leaves."""
+        cells = min(_WIDEST_BAR, (width - width_of(self._table.header(width))) // 2 - 2)
+        return cells if cells >= _LEAST_BAR and self._groups else 0
+
+    def _line(self, group: ValueGroup, width: int) -> Line:
+        line = self._table.line(group, width)
+        if cells := self._bar_cells(width):
+            reward: Line = [(" " * cells, "")]
+            if group.reward is not None:
+                ink = reward_mark(group.reward, full_reward(self.watched.store))[1]
+                reward = meter(self._track.share(group.reward), cells, str(ink))
+            share = meter(group.episodes / self._episodes, cells)
+            line += [("  ", ""), *reward, ("  ", ""), *share]
+        return line
 
     @property
     def is_busy(self) -> bool:
@@ -82,7 +107,9 @@ class ValuesScreen(RunScreen):
     def _work(self) -> Iterator[None]:
         scope = self.watched.scope
         yield from self._column.needs.meet(scope)
-        self._groups = yield from group_by(self.watched.selection.rows, self._column, scope)
+        rows = [row for row in self.watched.selection.rows if row.is_finished]
+        self._groups = yield from group_by(rows, self._column, scope)
+        self._track, self._episodes = Track(group.reward for group in self._groups), len(rows)
 
     def _show(self) -> None:
         groups, chosen = [] if self._job.problem else self._groups, self._list.item
