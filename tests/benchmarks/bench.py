@@ -1,6 +1,7 @@
 """What the benchmarks share: their runs, their peers, and their clocks."""
 
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -12,10 +13,16 @@ from platformdirs import user_cache_path
 
 from support.runs import COMMAND
 from support.terminal import Terminal
+from vf_engine.read import disk_cache
 
 HERE = Path(__file__).parent.absolute()
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "stdin": subprocess.DEVNULL}
-PEERS = {"verifiers-0.1.14": ["verifiers==0.1.14"], "inspect": ["inspect-ai==0.3.299", "openai"]}
+PEERS = {
+    "verifiers-0.1.14": ["verifiers==0.1.14"],
+    "inspect": ["inspect-ai==0.3.299", "openai"],
+    "vf-tui-0.1.0": [f"git+{HERE.parents[1].as_uri()}@f32e882"],
+}
+_PEERS_FOLDER = user_cache_path("vf-tui") / "peers"
 SHAPES = {
     "2,000 episodes of 1 turn, 256 at once": (2000, 1, 256),
     "64 episodes of 50 turns of 1 KB, 64 at once": (64, 50, 64),
@@ -43,12 +50,17 @@ class Bench:
 
 
 def peer(name, program):
-    """From PyPI, in a venv of its own that is kept for the next time."""
-    venv = user_cache_path("vf-tui") / "peers" / name
+    """In a venv of its own that is kept for the next time."""
+    venv = _PEERS_FOLDER / name
     if not (venv / "bin" / program).exists():
         subprocess.run([sys.executable, "-m", "venv", venv], check=True)
         subprocess.run([venv / "bin/pip", "install", "-q", *PEERS[name]], check=True)
     return str(venv / "bin" / program)
+
+
+def empty_cache():
+    """Whatever is timed reads its run for the first time, unless it says `again`."""
+    shutil.rmtree(disk_cache.folder(), ignore_errors=True)
 
 
 _MEASURE = """
@@ -61,9 +73,11 @@ print(time.perf_counter() - started, usage.ru_maxrss / 1024, os.waitstatus_to_ex
 """
 
 
-def measure(arguments, program=COMMAND, statuses=(0,), **variables):
+def measure(arguments, program=COMMAND, statuses=(0,), *, again=False, **variables):
     """Seconds of a whole command, and the peak megabytes of its largest process. A small process
     starts it, since a child's peak is never below what its parent had."""
+    if not again:
+        empty_cache()
     words = [sys.executable, "-S", "-c", _MEASURE, *map(str, (program, *arguments))]
     said = subprocess.check_output(words, env=os.environ | variables)
     seconds, memory, status = map(float, said.split())
@@ -82,7 +96,9 @@ def megabytes(folder):
 class Window(Terminal):
     """It looks at the bytes, since emulating a terminal would take a core from what is timed."""
 
-    def __init__(self, *arguments, **options):
+    def __init__(self, *arguments, again=False, **options):
+        if not again:
+            empty_cache()
         self.started = time.perf_counter()
         super().__init__(*arguments, size=(160, 45), **options)
 

@@ -13,6 +13,7 @@ import psutil
 from benchmarks import inputs
 from benchmarks.bench import Window, measure, median, megabytes, peer
 from support.runs import COMMAND
+from vf_engine.read.disk_cache import SETTLED_SECONDS
 
 LARGE = 100_000
 
@@ -49,8 +50,8 @@ def _bare_scan(path):
     return time.perf_counter() - started
 
 
-def _opened(path, count):
-    with Window(path) as window:
+def _opened(path, count, *, again=False):
+    with Window(path, again=again) as window:
         if Path(path, "monitors").exists():
             # A training run opens on its curves.
             window.until("Curves")
@@ -84,6 +85,7 @@ def rollouts(_bench):
 
 
 def _large_runs(bench):
+    yield "verifiers 0.1", inputs.old_results(LARGE), LARGE
     yield "v1 traces", inputs.traces(LARGE), LARGE
     yield "prime-rl chunks", inputs.training(LARGE), LARGE
     yield "prime-rl with token arrays", inputs.training(4000, 1000), 4000
@@ -93,7 +95,9 @@ def _large_runs(bench):
 
 def formats(bench):
     for name, folder, count in _large_runs(bench):
+        time.sleep(SETTLED_SECONDS)
         yield f"{count:,} episodes: {name}", _said(*_opened(folder, count))
+        yield "  opened again", _said(*_opened(folder, count, again=True))
     # Without its last line, and with its lock held, the run counts as live.
     journal = Path(shutil.copy(f"{folder}/events.jsonl", "live.jsonl"))
     os.truncate(journal, journal.stat().st_size - 2)
@@ -104,7 +108,6 @@ def formats(bench):
 
 def commands(bench):
     runs = [("100 rollouts of 0.1", inputs.old_results(100))]
-    runs += [("100,000 rollouts of 0.1", inputs.old_results(LARGE))]
     runs += [(f"{count:,}: {name}", folder) for name, folder, count in _large_runs(bench)]
     for name, run in runs:
         uses = {
@@ -119,3 +122,31 @@ def commands(bench):
         }
         times = (f"{use} {measure(words, statuses=(0, 1))[0]:.1f}" for use, words in uses.items())
         yield name, ", ".join(times)
+
+
+def large_runs(bench):
+    """The first time, again, and on 0.1.0. A run is compared with a copy, which is read apart."""
+    old = peer("vf-tui-0.1.0", "vf-tui")
+    for name, run, count in _large_runs(bench):
+        if count != LARGE:
+            continue
+        copy = shutil.copytree(run, "copy")
+        time.sleep(SETTLED_SECONDS)
+        metric = {"verifiers 0.1": "correct", "our own journal": "replied"}.get(name, "length")
+        uses = {
+            "summary": ["summary", run],
+            "summary --stats": ["summary", run, "--stats"],
+            "a filter on a metric": ["ls", run, "--where", f"{metric}<0"],
+            "export to CSV": ["export", run, "--format", "csv"],
+            "compare": ["compare", run, copy],
+        }
+        for use, words in uses.items():
+            first = median(3, lambda: measure(words)[0])  # noqa: B023
+            again = median(3, lambda: measure(words, again=True)[0])  # noqa: B023
+            said = f"{first:.2f} s, again {again:.2f} s"
+            # It can't open a journal of today's format.
+            if name != "our own journal":
+                before, _ = measure(words, old)
+                said += f"; 0.1.0 {before:.1f} s: {before / first:.1f}× and {before / again:.1f}×"
+            yield f"{name}: {use}", said
+        shutil.rmtree(copy)

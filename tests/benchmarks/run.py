@@ -28,9 +28,16 @@ from benchmarks.bench import HERE, Bench
 from support.runs import compile_source
 
 BENCHMARKS = (
-    *(running.episodes, running.peers, running.monitored, running.large, on_verifiers.bridge),
+    *(
+        running.episodes,
+        running.peers,
+        running.release,
+        running.monitored,
+        running.large,
+        on_verifiers.bridge,
+    ),
     *(rescoring.rescore, workers.workers),
-    *(opening.launch, opening.rollouts, opening.formats, opening.commands),
+    *(opening.launch, opening.rollouts, opening.formats, opening.commands, opening.large_runs),
     *(logs.inspect_log, logs.log_commands),
     *(screens.keys, screens.transcripts, screens.features, stress.rlm, stress.soak),
     *(replaying.replay, replaying.watch),
@@ -52,6 +59,7 @@ def main():
         bench = Bench(f"http://127.0.0.1:{int(endpoint.stdout.readline())}/v1")
         with tempfile.TemporaryDirectory() as folder:
             os.chdir(folder)
+            os.environ["XDG_CACHE_HOME"] = f"{folder}/cache"
             for name in sys.argv[1:] or benchmarks:
                 try:
                     for what, figures in benchmarks[name](bench):

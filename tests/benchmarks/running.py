@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from benchmarks.bench import HERE, SHAPES, Window, measure, median, megabytes, peer
-from support.runs import Saved
+from support.runs import COMMAND, Saved
 
 
 def _flags(count, turns, at_once):
@@ -55,6 +55,18 @@ def peers(bench):
         ours = median(5, lambda: bench.play(*_flags(*shape)))[0]  # noqa: B023
         others = f"verifiers 0.1.14 {old:.1f} s, Inspect {inspect:.1f} s"
         yield name, f"{ours:.2f} s; {others}: {min(old, inspect) / ours:.1f}×"
+
+
+def release(bench):
+    """Against 0.1.0, in turns, so that the machine's drift falls on both alike."""
+    programs = peer("vf-tui-0.1.0", "vf-tui"), COMMAND
+    for name, shape in ({"1 episode": (1, 1, 1)} | SHAPES).items():
+        pairs = [
+            [measure(bench.arguments(*_flags(*shape))[0], program)[0] for program in programs]
+            for _ in range(15)
+        ]
+        old, ours = map(statistics.median, zip(*pairs, strict=True))
+        yield name, f"{ours:.3f} s, 0.1.0 {old:.3f} s: {ours / old - 1:+.0%}"
 
 
 def monitored(bench):

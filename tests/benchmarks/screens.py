@@ -7,7 +7,7 @@ import subprocess
 import time
 
 from benchmarks import inputs
-from benchmarks.bench import QUIET, Window
+from benchmarks.bench import QUIET, Window, empty_cache
 from support.runs import COMMAND
 from vf_engine.read.analysis import fields
 from vf_engine.read.formats.opening import open_run
@@ -61,6 +61,8 @@ class _Session:
 
 
 def timed(path, steps):
+    empty_cache()
+
     async def main():
         app = VfApp(lambda: MonitorScreen(Watched(open_run(path))))
         spare_the_collector()

@@ -143,7 +143,7 @@ class LoopBlocked(_Event, tag="loop_blocked"):
 
 
 class RecordingFailed(_Event, tag="recording_failed"):
-    """A tap let a call pass that it could not record."""
+    """Something to know of the whole run, such as a call that a tap could not record."""
 
     time: float
     warning: str

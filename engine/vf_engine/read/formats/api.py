@@ -1,4 +1,4 @@
-"""What a package that adds a format imports. See docs/adding-a-format.md."""
+"""What a package that adds a format imports. See docs/guide/add-a-format.md."""
 
 from vf_engine.events.records import Error, Outcome, Reward, Usage
 from vf_engine.read.formats.saved.documents import DocumentSource

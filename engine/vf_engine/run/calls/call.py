@@ -107,7 +107,7 @@ class Call:
         if not (tokens := self.reply.logprobs.tokens):
             return None
         spelled = "".join(token.text or "" for token in tokens) + "".join(self.reply.text.content)
-        if self._recorder.redactor.is_in(jsonio.dumps([spelled, lightened(response)])):
+        if self._recorder.redactor.may_be_in(jsonio.dumps([spelled, lightened(response)])):
             # A secret would pass the journal's redaction in pieces, or as ids.
             return pack([SampledToken(None, token.logprob) for token in tokens])
         return pack(tokens, response)

@@ -7,6 +7,7 @@ from typing import Any
 
 from vf_engine import jsonio
 from vf_engine.errors import HarnessError, boundary
+from vf_engine.redaction.excerpts import head
 from vf_engine.run.authoring.calling import call
 from vf_engine.run.authoring.messages import Message, Messages, as_messages, to_wire
 from vf_engine.run.authoring.state import State
@@ -36,7 +37,7 @@ async def prepare(
         if returned is None:
             return entries
         if not isinstance(returned, list | tuple) or not returned:
-            raise TypeError(f"expected a list of messages or None, got {returned!r:.80}")
+            raise TypeError(f"expected a list of messages or None, got {head(repr(returned), 80)}")
         messages = as_messages(returned)
         kept = [originals.get(id(message)) for message in messages]
         kept = [e if e and e.message == m else None for e, m in zip(kept, messages, strict=True)]

@@ -7,6 +7,7 @@ from typing import Any, get_origin, get_type_hints
 
 from vf_engine.errors import TaskError, boundary
 from vf_engine.events.records import Limit
+from vf_engine.redaction.excerpts import head
 from vf_engine.run.authoring.calling import call
 from vf_engine.run.authoring.hooks import unbound
 from vf_engine.run.authoring.messages import Request, Response
@@ -97,7 +98,7 @@ class Stops:
             with boundary(TaskError, f"@stop {name}"):
                 verdict = await call(function, **arguments)
                 if not isinstance(verdict, bool):
-                    raise TypeError(f"expected True or False, got {verdict!r:.80}")
+                    raise TypeError(f"expected True or False, got {head(repr(verdict), 80)}")
             if verdict:
                 trace.stop(name)
                 raise Stopped

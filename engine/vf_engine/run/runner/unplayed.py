@@ -9,6 +9,7 @@ from vf_engine.events.types import EpisodeFinished
 from vf_engine.read.store.episode import EpisodeDetail
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
+from vf_engine.redaction.excerpts import head
 from vf_engine.run.engines.base import CANCELLED, run_fields
 from vf_engine.run.hosting.jobs import Played
 
@@ -22,7 +23,7 @@ def unplayed(store: RunStore, row: Row, detail: EpisodeDetail, cause: Error) -> 
         status="cancelled" if cause is CANCELLED else "failed",
         started=row.started if is_running and row.started else now,
         tally=row.tally,
-        error=None if cause is CANCELLED else str(cause)[:ERROR_CHARS],
+        error=None if cause is CANCELLED else head(str(cause), ERROR_CHARS - 1),
         worker=row.worker if is_running else None,
     )
     start = detail.attempts[-1].start if detail.attempts else None

@@ -29,7 +29,7 @@ a file of tasks (.jsonl, .json, .csv or .tsv, each also as .gz, or .parquet)
   --answer-format FORMAT      how answers name a choice: letter, text, index or index-from-1
 
 model
-  -m NAME                     the model; with `human`, you write the replies
+  -m NAME                     the model; `scripted` needs no endpoint, and with `human` you reply
   --client.base-url URL       an OpenAI-compatible endpoint; else Prime's, or OPENAI_BASE_URL
   --client.api-key-var NAME   the variable that holds its key; without it, no key is sent
   --client.headers.NAME VALUE, --client.headers-from-env.NAME VARIABLE, --client.timeout.read S

@@ -42,7 +42,7 @@ def main(arguments: list[str]) -> int:
     lost = losses(reader)
     report: dict[str, object] = {**summary_report(reader.store)}
     report |= {"skipped_lines": len(reader.damage), "partial": bool(lost)}
-    text = summary_text(reader.store, reader.shown, time.time())
+    text = summary_text(reader.store, reader.shown, time.time(), reader)
     if lost:
         more = f", and {len(lost) - 1:,} more" if len(lost) > 1 else ""
         text += f"\n{'partial':<12}these figures leave out what can't be read"
