@@ -13,6 +13,7 @@ from support.browser import CHROMIUM, Browser
 from support.recordings import Replay
 from support.runs import command
 from support.saved import said, v1_episode, v1_trace, write
+from support.scenes import LIVE
 from support.training import write_demo
 from vf_engine.read.analysis.examples import spread
 from vf_engine.read.analysis.labels import Label, Quote, new_question
@@ -164,6 +165,35 @@ def test_a_quote_links_to_its_turn_and_a_long_message_loses_its_middle():
     assert '<q>no</q> <a href="#t0r0-turn-2">' in found.html
     assert "model-labelled by j" in found.text and "yes 1 · no 0" in found.text
     assert "x8 characters are left out" in found.text and "xend" in found.text
+
+
+@pytest.mark.parametrize(
+    ("where", "turn"),
+    [("thought:hmm", 2), ("result:/no.*key/", 2), ("toolerror:KeyError", 2), ("said:key", 3)],
+)
+def test_the_turn_that_a_filter_speaks_of_is_marked(where, turn):
+    call = {"id": "c", "type": "function", "function": {"name": "look", "arguments": "{}"}}
+    messages = [
+        said("user", "hmm, no key"),
+        said("assistant", "one"),
+        said("user", "go on"),
+        said("assistant", "hmm", reasoning_content="hmm", tool_calls=[call]),
+        said("tool", "KeyError: no such key", tool_call_id="c"),
+        said("assistant", "no key"),
+    ]
+    nodes = [(place - 1 if place else None, each) for place, each in enumerate(messages)]
+    write("run/traces.jsonl", v1_episode(v1_trace(nodes=nodes)))
+    html = page_of(opened("run"), where=where).html
+    assert re.findall(r'<b>turn (\d)</b><span class="flag">', html) == [str(turn)]
+
+
+def test_a_run_in_flight_is_shown_as_it_stands(demo_events):
+    replay = Replay("outputs/demo", demo_events, LIVE)
+    try:
+        found = page_of(opened("outputs/demo"))
+    finally:
+        replay.close()
+    assert "in flight" in found.text and "no reply yet" in found.text
 
 
 def test_named_episodes_and_an_empty_choice(demo):

@@ -13,6 +13,7 @@ from vf_engine.read.analysis.fields import field_named
 from vf_engine.read.analysis.results import Steps
 from vf_engine.read.analysis.terms import Term
 from vf_engine.read.store.rows import Row
+from vf_engine.read.store.tool_errors import inferred_error
 
 T = TypeVar("T")
 _OF_A_FINDING = 3
@@ -46,8 +47,8 @@ def spread(items: Sequence[T], count: int) -> list[T]:
 
 
 def message_test(terms: Iterable[Term]) -> Callable[[Message], bool]:
-    """Whether a message has the words or the call that one of the terms asks for."""
-    wanted = [term for term in terms if term.sign == ":" and not term.negated]
+    """Whether a message has the words, the call or the error that one of the terms asks for."""
+    wanted = [term for term in terms if not term.negated]
 
     def test(message: Message) -> bool:
         try:
@@ -62,7 +63,10 @@ def message_test(terms: Iterable[Term]) -> Callable[[Message], bool]:
 def _shows(term: Term, message: Message) -> bool:
     if term.name == "called":
         return any(call.name in term.value.split(",") for call in message.tool_calls)
-    if not isinstance(field := field_named(term.name), PatternField):
+    if term.name == "toolerror":
+        error = inferred_error(message.text) if message.role == "tool" else None
+        return error is not None and term.value in ("", error.type)
+    if term.sign != ":" or not isinstance(field := field_named(term.name), PatternField):
         return False
     if field.place == "thought":
         return bool(term.pattern.search(message.reasoning))

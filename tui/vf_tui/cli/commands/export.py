@@ -13,7 +13,7 @@ from vf_tui.render.export import FORMATS, HAVE_TURNS, export
 from vf_tui.render.export_choice import MOST_ON_A_PAGE, ExportChoice
 
 _PURPOSE = """\
-Write episodes to stdout. To share a run, or one of its findings, as a single page:
+Write episodes to stdout. To share a run or a finding as one page:
 
   vf-tui export RUN --format html > report.html
   vf-tui export RUN --format html --where FILTER > finding.html"""

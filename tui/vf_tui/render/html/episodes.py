@@ -27,6 +27,7 @@ _MOST_IMAGE_CHARS = 2_000_000
 _MOST_OPEN_EPISODES = 3
 _MOST_OPEN_TURNS = 8
 _GIST_CHARS = 160
+_ENDING_CELLS = 48
 _IMAGE = re.compile(r"data:image/(png|jpeg|gif|webp);base64,[A-Za-z0-9+/]+=*")
 """No other kind is drawn: an SVG may hold a script, and a URL would be fetched."""
 _ROLES = ("system", "user", "assistant", "tool")
@@ -34,7 +35,7 @@ _ROLES = ("system", "user", "assistant", "tool")
 
 class EpisodeFold:
     def __init__(self, outline: Outline, gist: Gist, contents: Contents) -> None:
-        self.row, self.gist = outline.row, gist
+        self._row, self._gist = outline.row, gist
         self._contents, self._scope = contents, contents.scope
         self._turns = outline.detail.main_trace.root.turns if outline.detail.main_trace else None
         self._task = [*task_parts(outline)]
@@ -45,18 +46,18 @@ class EpisodeFold:
         """To the first turn that shows what the terms ask for, or else to the episode."""
         shows = message_test(terms)
         turn = _turn_with(self._parts, lambda each: bool(each.message and shows(each.message)))
-        words = self._mark(), f" {self.row.id}", f" · {turn.title}" if turn else ""
+        words = self._mark(), f" {self._row.id}", f" · {turn.title}" if turn else ""
         return link(self._anchor(turn), words)
 
     def _anchor(self, turn: Section | None) -> str:
-        return f"{self.row.id}-{turn.key}" if turn else self.row.id
+        return f"{self._row.id}-{turn.key}" if turn else self._row.id
 
     def _mark(self) -> Html:
-        glyph, ink = mark = episode_mark(self._scope.store, self.row)
+        glyph, ink = mark = episode_mark(self._scope.store, self._row)
         return tag(f"span.mark.{ink}", glyph, title=MEANINGS[mark])
 
     def steps(self) -> Steps[Html]:
-        row, scope, body = self.row, self._scope, []
+        row, scope, body = self._row, self._scope, []
         if note := scope.notes.text(row):
             hidden = self._contents.hidden(note)
             body.append(tag("div.said.note", tag("div.label", "note"), _text(hidden)))
@@ -67,7 +68,7 @@ class EpisodeFold:
         return tag("details.episode", parts, id=row.id, open=is_open)
 
     def _summary(self) -> Html:
-        row, scope = self.row, self._scope
+        row, scope = self._row, self._scope
         step = row.cohort.step if row.cohort else None
         figures = (
             "★" if scope.notes.is_starred(row) else "",
@@ -75,16 +76,13 @@ class EpisodeFold:
             "" if step is None else f"step {step}",
             counted(self._turns, "turn") if self._turns else "",
         )
-        if row.status == "ok" and not (row.truncated or row.origin):
-            ending: Child = self.gist.answer and f"→ {self.gist.answer[:_GIST_CHARS]}"
-        else:
-            ending = inked(row_state(scope.store, row, scope.now, _GIST_CHARS))
+        ending = row_state(scope.store, row, scope.now, _ENDING_CELLS, self._gist)
         return tag(
             "summary",
             tag("span.id", self._mark(), " ", row.id),
             tag("span.reward", score(row.reward)),
-            tag("span.task", self.gist.task[:_GIST_CHARS]),
-            tag("span.ending", ending),
+            tag("span.task", self._gist.task[:_GIST_CHARS]),
+            tag("span.ending", inked(ending)),
             tag("span.figures", " · ".join(filter(None, figures))),
         )
 

@@ -30,6 +30,7 @@ from vf_tui.render.numbers import counted, score
 from vf_tui.render.outcomes import Outcomes
 from vf_tui.render.overview import overview_panels
 from vf_tui.render.run_text import reward_text, summary_rows
+from vf_tui.render.workers import workers_panel
 
 MOST_BYTES = 15_000_000
 """Of transcripts, unless the user says how many they want. More is too much to mail."""
@@ -190,14 +191,16 @@ class _Page:
         if overview and (panels := overview_panels(overview)):
             if where:
                 yield tag("p.dim", "Of the episodes that pass ", tag("code", where), ".")
-            yield tag("div.columns", map(panel_card, panels))
+            panels.append(workers_panel(self._store))
+            yield tag("div.columns", (panel_card(panel) for panel in panels if panel.entries))
 
     def _labels(self) -> Iterator[Html]:
         for name, answers in self._scope.labels.sets.items():
             if not answers.labels or self._choice.is_named:
                 continue
             models = ", ".join(dict.fromkeys(label.model for label in answers.labels.values()))
-            source = (f"model-labelled by {models}, over the whole run", agreement_text(answers))
+            asked = counted(len(answers.labels), "episode")
+            source = (f"{asked} of the run, model-labelled by {models}", agreement_text(answers))
             by_answer: dict[str, list[Html]] = {}
             for row, fold in self._folds.items():
                 if (key := self._scope.labels.key(row)) in answers.labels:
