@@ -57,7 +57,7 @@ def test_a_mark_goes_by_the_reward_and_the_best_of_the_run(rewards, marks):
 def test_a_task_is_known_by_what_sets_it_apart():
     asked = "Reply in one word, with no full stop. Tell me what is the capital of {}?"
     assert labels(*({"prompt": asked.format(c)} for c in ("Peru", "Chad", "Laos")))[0] == (
-        "…capital of Peru?"
+        "capital of Peru?"
     )
     named = [{"name": name, "prompt": f"Do {name}."} for name in ("fix-build", "count-lines")]
     assert labels(*named) == ["fix-build", "count-lines"]
@@ -92,6 +92,14 @@ def test_a_label_is_one_line_of_the_tasks_own_words():
 )
 def test_the_final_answer_is_picked_out(text, answer):
     assert final_answer(Message(said("assistant", text))) == answer
+
+
+@pytest.mark.parametrize(
+    ("arguments", "answer"), [('{"to": "a\\nb", "steps": 2}', "go(a b, 2)"), ('{"to', 'go({"to)')]
+)
+def test_a_last_tool_call_stands_for_the_answer(arguments, answer):
+    calls = [{"id": "c", "function": {"name": "go", "arguments": arguments}}]
+    assert final_answer(Message(said("assistant", tool_calls=calls))) == answer
 
 
 def test_a_narrow_monitor_shows_tasks_answers_and_causes(sums, drive):

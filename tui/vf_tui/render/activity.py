@@ -137,7 +137,7 @@ def _is_common(store: RunStore, stop: str) -> bool:
 def _mishap(row: Row) -> Line:
     stops, remarks = ", ".join(_unusual_stops(row)), "; ".join(row.tally.remarks)
     if row.truncated:
-        return [TRUNCATED, (f" {stops or remarks or 'reply cut off (length)'}", "warn")]
+        return [TRUNCATED, (f" {stops or remarks or 'cut off'}", "warn")]
     return [(remarks, "warn")] if remarks else []
 
 

@@ -1,8 +1,11 @@
 """What an episode answered, in a few words. It is a guess from the usual ways to mark an answer,
 for a reader to skim, and no reward depends on it."""
 
+import json
 import re
+from contextlib import suppress
 
+from vf_engine.coerce import as_text
 from vf_engine.events.messages import Message
 from vf_engine.read.store.episode import EpisodeDetail
 
@@ -36,8 +39,16 @@ def final_answer(reply: Message) -> str:
     if text := reply.text.strip():
         answer = _answer_in(text[-_READ_CHARS:]) or _as_prose(text[:_READ_CHARS])
         return " ".join(answer.split())[:ANSWER_CHARS]
-    calls = (f"{call.name}({call.arguments[:ANSWER_CHARS]})" for call in reply.tool_calls)
+    calls = (f"{call.name}({_values(call.arguments)[:ANSWER_CHARS]})" for call in reply.tool_calls)
     return " ".join(" ".join(calls).split())[:ANSWER_CHARS]
+
+
+def _values(arguments: str) -> str:
+    """Without JSON's names, quotes and escapes."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(parsed := json.loads(arguments), dict):
+            return ", ".join(map(as_text, parsed.values()))
+    return arguments
 
 
 def _as_prose(markdown: str) -> str:

@@ -15,7 +15,7 @@ _WORD = re.compile(r"\S+\n?")
 _PHRASE = 3
 """So many words in a row, in most tasks, are their template's."""
 _LEAD_IN = 2
-"""Words of the template that are kept before the task's own, as in "…capital of Peru?"."""
+"""Words of the template that are kept before the task's own, as in "capital of Peru?"."""
 _LONGEST_KEPT = 4
 """A longer stretch of the template is left out."""
 _LINKS = {"a", "an", "the", "of", "in", "on", "to", "for", "and", "is"}
@@ -62,8 +62,7 @@ class Template:
                 continue
             if place - end > _LONGEST_KEPT or (not kept and place):
                 end = _lead_in(words, place)
-                if kept or not _starts_sentence(words, end):
-                    kept.append(" … " if kept else "…")
+                kept += ["… "] if kept else []
             kept += [f"{each.rstrip()} " for each in words[end : place + 1]]
             end, size = place + 1, size + len(word)
             if size > LABEL_CHARS:

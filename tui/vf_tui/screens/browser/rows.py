@@ -24,7 +24,6 @@ _MARKS: dict[str, Span] = {
 }
 """A run that simply ended needs neither a mark nor a word."""
 _FIGURES = "{:>10} {:>6} {:>6} {:>4}"
-_BAR_CELLS = 16
 _WIDTH_FOR_BARS = 100
 
 
@@ -88,6 +87,10 @@ def outcomes_of(run: Listing) -> Outcomes | None:
     return _outcomes(run, (run.modified, run.totals and run.totals.episodes))
 
 
+def _bar_cells(width: int) -> int:
+    return max(8, (width - 70) // 3)
+
+
 class RunTable:
     def __init__(self) -> None:
         self.envs: dict[str, list[Listing]] = {}
@@ -109,7 +112,7 @@ class RunTable:
     def _line(self, name: Line, model: Line, bar: Line, figures: Line, width: int) -> Line:
         right = [(" ", ""), *sized(model, min(self._longest_model, width // 5))]
         if width >= _WIDTH_FOR_BARS:
-            right += [("  ", ""), *sized(bar, _BAR_CELLS)]
+            right += [("  ", ""), *sized(bar, _bar_cells(width))]
         return spread(name, [*right, *figures], width)
 
     def header(self, width: int, order: Order) -> Line:
@@ -133,7 +136,7 @@ class RunTable:
         )
         counts, failed, since = cells[:-12], cells[-12:-5], cells[-5:]
         figures: Line = [(counts, ""), (failed, "bad"), (since, "dim")]
-        bar = outcomes.bar(_BAR_CELLS, item.planned) if outcomes else []
+        bar = outcomes.bar(_bar_cells(width), item.planned) if outcomes else []
         # The maker's name comes first, and is the part that a narrow column can spare.
         model = item.model if len(item.model) <= width // 5 else item.model.rpartition("/")[2]
         return self._line(self._name(item, is_marked), [(model, "dim")], bar, figures, width)
