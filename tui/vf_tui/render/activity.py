@@ -10,7 +10,7 @@ from vf_engine.read.store.rows import Cohort, Row
 from vf_engine.read.store.run import RunStore
 from vf_tui.render.gists import Gist
 from vf_tui.render.lines import DOT, Line, Span, joined, sized, width_of
-from vf_tui.render.marks import FULL, TRUNCATED, episode_mark
+from vf_tui.render.marks import FULL, PARTIAL, TRUNCATED, episode_mark
 from vf_tui.render.numbers import clock, retry_count, score
 
 _DOING = {
@@ -123,7 +123,10 @@ def _ending(store: RunStore, row: Row, gist: Gist | None, width: int) -> Line:
     rare = [stop for stop in _unusual_stops(row) if not _is_common(store, stop)]
     lead = _mishap(row) or ([(", ".join(rare), "dim")] if rare else [])
     room = (width or _ANSWER_CELLS) - (width_of([*lead, DOT]) if lead else 0)
-    return joined([lead, _answer(gist, room, is_right=episode_mark(store, row) == FULL)])
+    mark = episode_mark(store, row)
+    # An answer that matches and earns nothing is news: it is how a broken reward shows.
+    is_right = mark == FULL or (mark == PARTIAL and gist.expected in (gist.answer or ""))
+    return joined([lead, _answer(gist, room, is_right=is_right)])
 
 
 def _unusual_stops(row: Row) -> list[str]:
