@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 from math import ceil, copysign
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ _NARROWEST_NAME = 12
 _LEAST_TRACK, _WIDEST_TRACK = 12, 60
 _BINS_A_SIDE = 4
 _FEW_TASKS = 20
+_TASKS_KEPT = 512
 
 
 class _RunColumn(NamedTuple):
@@ -164,7 +166,7 @@ def changes_panel(pairs: Sequence[Pair]) -> Panel:
 
 class PairTable:
     def __init__(self, first: RunReader, pairs: Sequence[Pair] = ()) -> None:
-        self._gists = Gists(first)
+        self._task = lru_cache(_TASKS_KEPT)(Gists(first).task)
         self._largest = max((abs(pair.delta) for pair in pairs), default=0) or 1
 
     def header(self, _width: int) -> Line:
@@ -179,7 +181,7 @@ class PairTable:
             (" ", ""),
             *change_bar(pair.delta / self._largest, max(3, width // 16)),
             (" " if pair.basis == "content" else f" by {pair.basis}: ", "warn"),
-            (self._gists.task(a), ""),
+            (self._task(a), ""),
         ]
 
 

@@ -36,13 +36,15 @@ def overview_of(chosen: Sequence[Row], scope: Scope) -> Steps[figures.Overview]:
     rows = [row for row in chosen if row.is_finished]
     yield
     groups = groups_of(rows)
+    yield
     verdicts = _verdicts(rows, groups, scope)
     yield
     pass_at_k = _pass_at_k(groups)
     yield
-    reward = _reward(
-        rows, groups_of(rows, across_steps=True) if rows and rows[0].cohort else groups
-    )
+    if rows and rows[0].cohort:
+        groups = groups_of(rows, across_steps=True)
+        yield
+    reward = yield from _reward(rows, groups)
     yield
     histogram = _histogram(Counter(score for row in rows if (score := row.score) is not None))
     yield
@@ -99,10 +101,13 @@ def _verdicts(rows: list[Row], groups: list[Group], scope: Scope) -> dict[Verdic
     return {verdict: counts[verdict] for verdict in VERDICTS}
 
 
-def _reward(rows: list[Row], groups: list[Group]) -> figures.RewardFigures:
+def _reward(rows: list[Row], groups: list[Group]) -> Steps[figures.RewardFigures]:
     tasks = [group.rewards for group in groups if group.rewards]
     rewards = list(chain.from_iterable(tasks))
     failed = [row.reward or 0.0 for row in rows if row.standing == "failed"]
+    yield
+    interval = mean_interval(tasks)
+    yield
     return figures.RewardFigures(
         mean=mean(rewards),
         scored=len(rewards),
@@ -110,7 +115,7 @@ def _reward(rows: list[Row], groups: list[Group]) -> figures.RewardFigures:
         all_tasks=len(groups),
         failed=len(failed),
         mean_with_failed=mean(rewards + failed),
-        interval=mean_interval(tasks),
+        interval=interval,
     )
 
 

@@ -1,6 +1,7 @@
 """Curves of one run or several, with the first one's trends under them."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from textual import on
@@ -15,6 +16,7 @@ from vf_engine.read.formats.base import names_in
 from vf_engine.read.formats.opening import open_run
 from vf_tui.keys import bind
 from vf_tui.render.charts import axis_name, place_text
+from vf_tui.render.export_choice import ExportChoice
 from vf_tui.render.findings import filter_line, finding_line, findings_text
 from vf_tui.render.lines import Line, fitting, spread, width_of
 from vf_tui.render.numbers import counted
@@ -25,6 +27,7 @@ from vf_tui.screens.common.sharing import copy, tell
 from vf_tui.screens.curves.board import Board
 from vf_tui.screens.curves.grid import ChartGrid
 from vf_tui.screens.findings.screen import FindingsScreen
+from vf_tui.screens.parts.exporting import Exporting, choice_where
 from vf_tui.screens.parts.filtering import pick_field
 from vf_tui.watched import Watched
 from vf_tui.widgets.bars import Bar, TallBar
@@ -50,6 +53,7 @@ class CurvesScreen(RunScreen):
         bind("c", "compare", "Compare the two ends of the range, task by task"),
         bind("slash", "where", "Only the episodes that pass a filter", name="filter"),
         bind("F", "findings", "Findings: what stands out"),
+        *Exporting.BINDINGS,
         bind("y", "copy", "Copy the trends"),
     ]
     AUTO_FOCUS = "ChartGrid"
@@ -62,6 +66,7 @@ class CurvesScreen(RunScreen):
         self.grid = ChartGrid()
         self._board = Board(runs, self.grid.show, names)
         self._board.where = where
+        self.parts = [Exporting(runs[0], self._to_export)]
         self._trend: str | None = None
         """The filter of the one that was last shown."""
         self._wanted: str | None = None
@@ -93,6 +98,8 @@ class CurvesScreen(RunScreen):
         yield "episodes", "episodes"
         if self._board.trends:
             yield "trend(1)", "trend"
+        if self._trend:
+            yield "export", "share"
         if self.grid.has_range:
             yield from (("compare", "compare ends"), ("zoom", "zoom"))
         yield from (("cursor(-1)|cursor(1)", axis_name(self.grid.axis)), ("dismiss", "list"))
@@ -270,6 +277,11 @@ class CurvesScreen(RunScreen):
     def action_findings(self) -> None:
         """In this screen's place, so that a finding is listed by the monitor."""
         self.app.switch_screen(FindingsScreen([self.watched], self._board.where))
+
+    def _to_export(self) -> ExportChoice:
+        """The charts, with the episodes of the trend that was last shown."""
+        choice = choice_where(self.watched, self._trend or self._board.where)
+        return replace(choice, curves=[chart.name for chart in self.grid.charts])
 
     def action_copy(self) -> None:
         copy(self.app, findings_text(self._board.trends or ()), "the trends")

@@ -1,16 +1,19 @@
 """Findings, each of which opens its episodes."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from textual import on
 from textual.app import ComposeResult
 
+from vf_engine.errors import InputError
 from vf_engine.read.analysis import filters
 from vf_engine.read.analysis.findings.leads import Finding, Subject
 from vf_engine.read.analysis.numbers import mean
 from vf_engine.read.analysis.terms import parse
 from vf_tui.keys import bind
 from vf_tui.render.blocks import Block, Drawn, note
+from vf_tui.render.export_choice import ExportChoice
 from vf_tui.render.findings import (
     Side,
     basis_text,
@@ -26,6 +29,7 @@ from vf_tui.screens.common.dialogs import TextDialog
 from vf_tui.screens.common.job import Job
 from vf_tui.screens.common.run_header import title_line
 from vf_tui.screens.common.sharing import copy
+from vf_tui.screens.parts.exporting import Exporting, choice_where
 from vf_tui.watched import Watched
 from vf_tui.widgets.bars import Bar
 from vf_tui.widgets.page_view import PageView
@@ -42,6 +46,7 @@ class FindingsScreen(RunScreen):
         bind("escape,h,left,F", "dismiss", "Back", name="back"),
         bind("slash", "where", "Look only at the episodes that pass a filter", name="filter"),
         bind("c", "slices", "Hold one slice of the run against another"),
+        *Exporting.BINDINGS,
         bind("y", "copy", "Copy the findings"),
     ]
     AUTO_FOCUS = "PageView"
@@ -65,6 +70,7 @@ class FindingsScreen(RunScreen):
         self._sides: list[list[Side]] = []
         self._basis = ""
         self._view = PageView()
+        self.parts = [Exporting(runs[0], self._to_export)]
         self._bars = [
             Bar(lambda width: [title_line(self.watched.reader, "Findings", width)], paper="bar"),
             Bar(self._subject),
@@ -77,11 +83,11 @@ class FindingsScreen(RunScreen):
 
     def hints(self) -> Iterator[Hint]:
         if (block := self._view.block) and block.opens:
-            yield "activate", "episodes"
-        yield from (("dismiss", "back"), ("where", "filter"), ("slices", "compare two slices"))
+            yield from (("activate", "episodes"), ("export", "share"))
+        yield from (("dismiss", "back"), ("where", "filter"), ("slices", "two slices"))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        return action != "slices" or len(self._runs) == 1
+        return action not in ("slices", "export") or len(self._runs) == 1
 
     def _subject(self, _width: int) -> list[Line]:
         a, b = self._slices
@@ -190,6 +196,14 @@ class FindingsScreen(RunScreen):
 
         hint = "a filter, such as step<20 · empty for no slices"
         self._ask("slice", self._slices[0] or self._where, hint, take_first)
+
+    def _to_export(self) -> ExportChoice:
+        """The finding under the cursor, or else all that was looked at."""
+        if self._job.is_busy and not self._basis:
+            raise InputError("The findings are still being worked out.")
+        finding = self._view.block.opens if self._view.block else None
+        where = finding.filter if isinstance(finding, Finding) else self._where
+        return replace(choice_where(self.watched, where), findings=(self._findings, self._basis))
 
     def action_copy(self) -> None:
         copy(self.app, f"{findings_text(self._findings)}\n{self._basis}".strip(), "the findings")

@@ -22,6 +22,7 @@ from vf_tui.screens.common.run_header import title_line
 from vf_tui.screens.common.sharing import copy
 from vf_tui.screens.overview.dashboard import Dashboard
 from vf_tui.screens.overview.settings import SettingsScreen
+from vf_tui.screens.parts.exporting import Exporting
 from vf_tui.screens.parts.filtering import Filtering
 from vf_tui.watched import Watched
 from vf_tui.widgets.bars import Bar
@@ -35,6 +36,7 @@ _LONGEST_SETTING = 34
 class OverviewScreen(RunScreen):
     BINDINGS = [
         *Filtering.BINDINGS,
+        *Exporting.BINDINGS,
         bind("escape,o", "dismiss", "Back", name="back"),
         bind("dollar_sign", "settings", "Show the run's settings"),
         bind("y", "copy", "Copy the overview"),
@@ -46,7 +48,7 @@ class OverviewScreen(RunScreen):
         watched.wants_measurements = True
         self.dashboard = Dashboard()
         filtering = Filtering(self, results=self.dashboard)
-        self.filter_bar, self.parts = filtering.bar, [filtering]
+        self.filter_bar, self.parts = filtering.bar, [filtering, Exporting(watched)]
         self._bars = [
             Bar(lambda width: [title_line(watched.reader, "Overview", width)], paper="bar"),
             Bar(self._under_cursor),
@@ -70,8 +72,8 @@ class OverviewScreen(RunScreen):
             elif stop.spot.entry.choice:
                 yield "choose", "episodes"
             yield "panel(1)", "panel"
-        yield from (("filter", "filter"), ("dismiss", "back"))
-        yield from (Filtering.STEP_HINT, Filtering.KIND_HINT)
+        yield from (("dismiss", "back"), ("filter", "filter"), ("export", "share"))
+        yield Filtering.STEP_HINT
 
     @property
     def is_busy(self) -> bool:
