@@ -13,6 +13,7 @@ from support.scenes import (
     GAME_SCENES,
     SCENES,
     STUCK_SCENES,
+    Scene,
     browser_app,
     game_app,
     saved_app,
@@ -23,6 +24,13 @@ from support.scenes import (
 
 FOLDER = Path(__file__).absolute().parents[1] / "screenshots"
 SIZE = (116, 32)
+SHORT = {"tasks": 19, "browser": 20}
+"""The heights of those with few rows to show."""
+TELLING = {
+    "monitor-live": Scene("", 36.4, task=7),
+    "search": Scene("f o v e r p a y m e n t vertical_line V E R D I C T colon enter"),
+}
+"""In place of the scenes of the snapshots, which were chosen to cover many states."""
 NAMES = ("monitor-live", "transcript", "request", "sampling", "context", "retries", "score")
 NAMES += ("timeline", "search", "overview")
 GAME_NAMES = ("replay", "replay-score", "fork", "fork-turns", "human-tool")
@@ -30,10 +38,11 @@ SAVED_NAMES = ("tasks", "side-by-side", "compare", "training", "findings", "brie
 
 
 async def draw(name, events, folder):
-    replay = Replay(folder / name, events, SCENES[name].seconds)
+    scene = TELLING.get(name, SCENES[name])
+    replay = Replay(folder / name, events, scene.seconds)
     app = replay.app()
     async with app.run_test(size=SIZE) as pilot:
-        await set_up(pilot, SCENES[name], events)
+        await set_up(pilot, scene, events)
         save(app, name)
     replay.close()
 
@@ -50,7 +59,7 @@ async def draw_game(name, games):
 
 async def draw_browser(events):
     app, replays = browser_app(events)
-    async with app.run_test(size=SIZE) as pilot:
+    async with app.run_test(size=(SIZE[0], SHORT["browser"])) as pilot:
         await settle(pilot)
         save(app, "browser")
     for replay in replays:
@@ -67,7 +76,7 @@ async def draw_stack(events):
 
 async def draw_saved(name):
     app = saved_app(name)
-    async with app.run_test(size=SIZE) as pilot:
+    async with app.run_test(size=(SIZE[0], SHORT.get(name, SIZE[1]))) as pilot:
         await set_up_saved(pilot, name)
         save(app, name)
 

@@ -35,7 +35,7 @@ _QUESTIONS = (
     Question("What is the mean rating of desks, from verified buyers?",
              "SELECT AVG(stars) FROM reviews WHERE kind = 'desk'", "is_verified", "4.2", "3.8"),
     Question("Which day had the latest express delivery to Porto?",
-             "SELECT MAX(day) FROM parcels WHERE city = 'Porto'", "is_express", "11-28", "12-02"),
+             "SELECT MAX(day) FROM parcels WHERE city = 'Porto'", "is_express", "28 Nov", "2 Dec"),
     Question("How many coupons expired without being used?",
              "SELECT COUNT(*) FROM coupons WHERE is_expired", "used_at IS NULL", "230", "1045"),
     Question("What is the largest first order of any customer?",
@@ -56,7 +56,7 @@ def _messages(task, is_right):
         said("system", _SYSTEM),
         said("user", question.text),
         said("assistant", tool_calls=call),
-        said("tool", f"[({value},)]", tool_call_id="c"),
+        said("tool", f"1 row: {value}", tool_call_id="c"),
         said("assistant", f"{remark}\n\nAnswer: {value}"),
     ]
 

@@ -47,9 +47,9 @@ def _env(row: Row) -> str:
     return row.cohort.env if row.cohort else ""
 
 
-def _state(row: Row) -> tuple[str, int, int]:
+def _state(row: Row) -> tuple[str, int, float | None]:
     """A gist is read again once this changes."""
-    return row.status, row.plays, row.task
+    return row.status, row.plays, row.finished
 
 
 class Gists:

@@ -21,8 +21,8 @@ from vf_tui.render.safe import clean_line
 
 _CELLS = 14
 _TASK_CELLS = 36
-_MOST_READ = 500
-"""A longer listing leaves out tasks and answers, since each costs a read of its episode."""
+_MOST_ROWS_READ, _MOST_BYTES_READ = 500, 128 << 20
+"""A larger listing leaves out tasks and answers, since each costs a read of its episode."""
 
 
 def _options(arguments: list[str]) -> Namespace:
@@ -75,8 +75,12 @@ def _list_rows(
         pairs = zip(texts, widths, strict=True)
         return "".join(f"{plain(sized([(text, '')], width))}  " for text, width in pairs)
 
-    store, gists = scope.store, Gists(scope.contents.reader)
-    read = {row: gists.of(row) for row in rows} if len(rows) <= _MOST_READ else {}
+    store, reader = scope.store, scope.contents.reader
+    gists = Gists(reader)
+    is_small = (
+        len(rows) <= _MOST_ROWS_READ and sum(map(reader.stored_bytes, rows)) < _MOST_BYTES_READ
+    )
+    read = {row: gists.of(row) for row in rows} if is_small else {}
     task_cells = min(_TASK_CELLS, max(len("task"), gists.longest_task)) if gists.longest_task else 0
 
     def task(text: str) -> str:
