@@ -27,8 +27,8 @@ SIZE = (116, 32)
 SHORT = {"tasks": 19, "browser": 20}
 """The heights of those with few rows to show."""
 TELLING = {
-    "monitor-live": Scene("", 36.4, task=7),
-    "search": Scene("f o v e r p a y m e n t vertical_line V E R D I C T colon enter"),
+    "monitor-live": Scene("", 36.4, task=8),
+    "search": Scene("f o v e r p a y m e n t enter"),
 }
 """In place of the scenes of the snapshots, which were chosen to cover many states."""
 NAMES = ("monitor-live", "transcript", "request", "sampling", "context", "retries", "score")

@@ -48,8 +48,8 @@ class BrowserScreen(MainScreen):
     ]
     AUTO_FOCUS = "RowList"
     DEFAULT_CSS = """
-    BrowserScreen RowList { height: 2fr; min-height: 3; }
-    BrowserScreen PageView { height: 1fr; max-height: 12; }
+    BrowserScreen RowList { height: 3fr; min-height: 3; }
+    BrowserScreen PageView { height: 1fr; min-height: 6; }
     """
 
     def __init__(self, catalog: Catalog, clock: Callable[[], float] = time.time) -> None:
@@ -145,6 +145,9 @@ class BrowserScreen(MainScreen):
         found = set(catalog.listings.values())
         self._marked = {run: None for run in self._marked if run in found}
         items = self._table.arrange(runs_by_env(catalog.listings.values(), typed, self._order))
+        if not typed:
+            # The preview takes the lines that a few runs leave.
+            self.runs.styles.max_height = max(3, len(items) + 1)
         first_run = next((item for item in items if isinstance(item, Listing)), None)
         if catalog.listings:
             self.runs.empty = "No run matches; esc clears the filter."
