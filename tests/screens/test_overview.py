@@ -122,3 +122,14 @@ def test_what_a_format_does_not_record_takes_no_room(drive):
             assert absent not in ui.text
 
     drive(monitor_app(open_run("results.jsonl")), script)
+
+
+def test_a_failure_is_told_by_a_cause_that_lies_deep_in_its_error(drive):
+    body = {"padding": "x" * 400, "error": {"message": "The prompt is too long."}}
+    write("results.jsonl", v0_row(0, 0, error=f"Error code: 400 - {body}"))
+
+    async def script(ui):
+        await ui.type("o")
+        assert "The prompt is too long" in ui.text
+
+    drive(monitor_app(open_run("results.jsonl")), script)

@@ -23,8 +23,8 @@ class Side(NamedTuple):
     """The episodes that a finding is about, or the others."""
 
     name: str
-    scored: int
     reward: float | None
+    basis: str
 
 
 def finding_line(finding: Finding) -> Line:
@@ -42,7 +42,7 @@ def side_lines(sides: Iterable[Side], width: int) -> list[Line]:
             (f"{side.name:<11}", "dim"),
             *meter(track.share(reward), cells, "dim" if place else "live"),
             (f" {score(reward):>5}", ""),
-            (f" reward, of {side.scored:,} scored", "dim"),
+            (f" reward, {side.basis}", "dim"),
         ]
         for place, (side, reward) in enumerate(known if known[1:] else ())
     ]

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sized
 from heapq import nlargest
+from textwrap import shorten
 
-from vf_engine.read.analysis.causes import error_line
 from vf_engine.read.analysis.figures import (
     Count,
     MeasureFigures,
@@ -39,6 +39,7 @@ _MOST_ROWS = 15
 _MOST_MEASURES = 60
 _FEWEST_BARS = 3
 """With fewer, a chart of a spread or a trend shows no shape."""
+_ERROR_CHARS = 200
 _TEXT_CELLS = 78
 _OUTCOME_INKS = {"failed": "bad", "truncated": "warn", "retried": "warn"}
 _TOLD_IF_NONE = ("failed", "truncated")
@@ -161,7 +162,7 @@ def _outcomes(overview: Overview, total: int) -> Panel:
 def _failures(causes: list[Count]) -> Panel:
     entries = [
         Entry(
-            error_line(cause.example or cause.name),
+            shorten(cause.example or cause.name, _ERROR_CHARS, placeholder=" …"),
             [f"{cause.count:,}"],
             choice=Choice(cause.filter),
             ink="bad",
@@ -275,7 +276,7 @@ def _spread(title: str, cuts: Percentiles | None, shown: Shown) -> Panel:
             _count_cells(each.count, cuts.count),
             each.count / tallest if each.count else None,
             Choice(each.filter) if each.count else None,
-            tick=shown(each.low),
+            tick=shown(each.low) if each.low else "0",
         )
         for each in cuts.bins
     ]

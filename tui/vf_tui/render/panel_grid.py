@@ -66,9 +66,9 @@ class Grid:
         self._width, self._columns = width, columns
         self._span, self._height = cache(self._span_of), cache(self._height_of)
         waiting = [part for panel in panels for part in _parts(panel)]
-        shelves = []
+        shelves: list[list[_Stack]] = []
         while waiting:
-            shelves.append(self._shelf(waiting))
+            shelves.append(self._shelf(waiting, 0 if shelves else height))
         self._shelves: list[list[list[Box]]] = []
         self.height = 0
         for shelf, rows in zip(shelves, self._stretched(shelves, height), strict=True):
@@ -96,8 +96,9 @@ class Grid:
     def _stack_height(self, stack: _Stack) -> int:
         return sum(self._height(panel, stack.columns) for panel in stack.panels)
 
-    def _shelf(self, waiting: list[Panel]) -> list[_Stack]:
-        """Takes the first panel that waits, and whichever later ones fit around it."""
+    def _shelf(self, waiting: list[Panel], room: int) -> list[_Stack]:
+        """Takes the first panel that waits, and whichever later ones fit around it. It may
+        grow to `room` rows, if it can then hold them all."""
         stacks, free = list[_Stack](), self._columns
         for panel in [*waiting]:
             if free and (span := self._span(panel)) <= free:
@@ -109,7 +110,10 @@ class Grid:
             stacks[turn % len(stacks)].columns += 1
         least = max(map(self._stack_height, stacks))
         tries = (self._topped_up(stacks, waiting, least + more) for more in range(_SLACK_ROWS))
-        stacks = min(tries, key=self._blank_rows)
+        whole = self._topped_up(stacks, waiting, room)
+        # Where a run records little, all its tables can stand beside its charts.
+        takes_all = sum(len(stack.panels) - 1 for stack in whole) == len(waiting)
+        stacks = whole if takes_all and len(stacks) == 2 else min(tries, key=self._blank_rows)
         waiting[:] = [p for p in waiting if not any(p in stack.panels for stack in stacks)]
         return stacks
 

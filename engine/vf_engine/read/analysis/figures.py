@@ -77,7 +77,7 @@ class Count(Struct, frozen=True, omit_defaults=True):
     filter: str
     inferred: int | None = None
     example: str | None = None
-    """Of a cause, one of its errors as it was recorded."""
+    """Of one of the commonest causes, its first error in a line."""
 
 
 class StopFigures(Struct, frozen=True):

@@ -8,6 +8,7 @@ from math import ceil, floor, fsum, isfinite
 
 from vf_engine.events.records import Usage
 from vf_engine.read.analysis import figures
+from vf_engine.read.analysis.causes import error_line
 from vf_engine.read.analysis.content.readings import TOOLS
 from vf_engine.read.analysis.curves.axis import round_size
 from vf_engine.read.analysis.fields import FLAGS, NUMBERS
@@ -17,9 +18,11 @@ from vf_engine.read.analysis.intervals import mean_interval
 from vf_engine.read.analysis.numbers import PASS_MARK, mean, pass_rates, percentile
 from vf_engine.read.analysis.results import Steps
 from vf_engine.read.analysis.scope import MEASUREMENTS, Needs, Scope, spellings
+from vf_engine.read.analysis.sorting import sorted_known
 from vf_engine.read.analysis.terms import Term, spelled
 from vf_engine.read.analysis.text_matching import cause_of
 from vf_engine.read.analysis.tool_totals import tool_totals
+from vf_engine.read.analysis.whole_errors import read_error
 from vf_engine.read.store.measurements import Measure, Shape
 from vf_engine.read.store.rows import Row
 
@@ -27,6 +30,7 @@ OVERVIEW_NEEDS = MEASUREMENTS | Needs.of(TOOLS)
 _BINS = 10
 _SPREAD_BINS = 20
 _ERRORS_A_STEP = 500
+_MOST_EXAMPLES = 15
 _MOST_STEPS = 20
 """Bars in one series. More steps than that are merged."""
 
@@ -57,7 +61,7 @@ def overview_of(chosen: Sequence[Row], scope: Scope) -> Steps[figures.Overview]:
     stops = _stops(rows)
     yield
     tools = yield from tool_totals(rows, scope)
-    causes = yield from _causes(rows)
+    causes = yield from _causes(rows, scope)
     errors = _error_types(rows)
     yield
     spend = _spend(rows, scope)
@@ -102,7 +106,8 @@ def _verdicts(rows: list[Row], groups: list[Group], scope: Scope) -> dict[Verdic
 
 
 def _reward(rows: list[Row], groups: list[Group]) -> Steps[figures.RewardFigures]:
-    tasks = [group.rewards for group in groups if group.rewards]
+    tasks = [rewards for group in groups if (rewards := group.rewards)]
+    yield
     rewards = list(chain.from_iterable(tasks))
     failed = [row.reward or 0.0 for row in rows if row.standing == "failed"]
     yield
@@ -175,6 +180,8 @@ def _histogram(rewards: Counter[float]) -> list[Bin]:
     merged: Counter[float] = Counter()
     for reward, times in rewards.items():
         merged[float(f"{reward:z.13g}")] += times
+        if len(merged) > _BINS:
+            break
     if len(merged) <= _BINS:
         return [Bin(v, v, merged[v], f"scored reward={v:.13g}") for v in sorted(merged)]
     low, high = min(rewards), max(rewards)
@@ -282,16 +289,18 @@ def _stops(rows: list[Row]) -> list[figures.StopFigures]:
     ]
 
 
-def _causes(rows: list[Row]) -> Steps[list[Count]]:
-    errors = Counter(row.error or "?" for row in rows if row.standing == "failed")
-    counts, examples = Counter[str](), dict[str, str]()
-    for place, (error, times) in enumerate(errors.most_common()):
-        counts[cause := cause_of(error)] += times
-        examples.setdefault(cause, error)
+def _causes(rows: list[Row], scope: Scope) -> Steps[list[Count]]:
+    counts, firsts = Counter[str](), dict[str, Row]()
+    for place, row in enumerate([row for row in rows if row.standing == "failed"]):
+        counts[cause := cause_of(row.error or "?")] += 1
+        firsts.setdefault(cause, row)
         if not place % _ERRORS_A_STEP:
             yield
+    examples = {}
+    for cause, _ in counts.most_common(_MOST_EXAMPLES):
+        examples[cause] = error_line((yield from read_error(scope.contents.reader, firsts[cause])))
     return [
-        Count(cause, count, str(Term("cause", "=", cause)), example=examples[cause])
+        Count(cause, count, str(Term("cause", "=", cause)), example=examples.get(cause))
         for cause, count in counts.most_common()
     ]
 
@@ -345,8 +354,7 @@ def _spread(known: list[float], name: str, terms: list[Term]) -> list[Bin]:
 def _percentiles(
     values: Iterable[float | None], binned: Callable[[list[float]], list[Bin]] | None = None
 ) -> Steps[figures.Percentiles | None]:
-    known = sorted([value for value in values if value is not None])
-    yield
+    known = yield from sorted_known(values)
     if not known:
         return None
     p50, p90, p99, most = (percentile(known, share) for share in (0.5, 0.9, 0.99, 1.0))

@@ -134,11 +134,14 @@ class Board:
             yield
         if not (self.is_loading or self._names or self.runs[0].store.totals.scored):
             # A format may save several parts and no total.
-            yield from MEASUREMENTS.meet(self.runs[0].scope)
-            parts = []
-            for name in measure_names(self.runs[0].scope)[:_MOST_PARTS]:
-                parts.append((yield from overlaid(scopes, str(Term(name)), axis, where)))
-            charts = parts + charts
+            scope = self.runs[0].scope
+            yield from MEASUREMENTS.meet(scope)
+            kinds = [each.kind for each in scope.measures if each.kind != "phase"]
+            named = sorted(
+                zip(measure_names(scope), kinds, strict=True), key=lambda n: n[1] != "reward"
+            )
+            for place, (name, _) in enumerate(named[:_MOST_PARTS]):
+                charts.insert(place, (yield from overlaid(scopes, str(Term(name)), axis, where)))
         self.is_sketch = is_sketch
         self._show(
             [*filter(self._is_worth_room, charts)] or charts[:1],

@@ -23,6 +23,7 @@ from vf_tui.render.findings import (
     side_lines,
 )
 from vf_tui.render.lines import Line
+from vf_tui.render.numbers import counted
 from vf_tui.rest import Rest
 from vf_tui.screens.common.base import Hint, RunScreen
 from vf_tui.screens.common.dialogs import TextDialog
@@ -91,7 +92,8 @@ class FindingsScreen(RunScreen):
 
     def _subject(self, _width: int) -> list[Line]:
         a, b = self._slices
-        said = "What goes with reward, and trouble with the env"
+        found = len(self._findings)
+        said = counted(found, "finding") + ", strongest first" * (found > 1) if found else ""
         if a or len(self._runs) > 1:
             said = f"How {a} differs from {b or 'the rest'}" if a else "How the two runs differ"
         if self._job.is_busy:
@@ -210,7 +212,12 @@ class FindingsScreen(RunScreen):
 
 
 def _sides(finding: Finding, subject: Subject) -> list[Side]:
-    """Only of a finding about reward."""
+    if finding.kind == "trend":
+        since = f"from step {finding.onset}"
+        return [
+            Side("with it", finding.reward, since),
+            Side("without it", finding.other_reward, since),
+        ]
     if finding.kind != "reward":
         return []
     found = set(filters.select(subject.rows, parse(finding.filter), subject.scope))
@@ -219,4 +226,4 @@ def _sides(finding: Finding, subject: Subject) -> list[Side]:
         if (score := row.score) is not None:
             scores[row in found].append(score)
     named = (("with it", scores[True]), ("without it", scores[False]))
-    return [Side(name, len(some), mean(some)) for name, some in named]
+    return [Side(name, mean(some), f"of {len(some):,} scored") for name, some in named]

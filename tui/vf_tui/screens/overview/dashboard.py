@@ -61,6 +61,8 @@ class Dashboard(Bar, can_focus=True):
         self._grid = grid_of((), 1, 1)
         self._stops: list[Stop] = []
         self._top = 0
+        self._is_placed = False
+        """The user has moved the cursor. Until then it keeps to the first bar."""
 
     @property
     def panels_below(self) -> int:
@@ -69,7 +71,7 @@ class Dashboard(Bar, can_focus=True):
 
     def show(self, panels: Sequence[Panel]) -> None:
         """The cursor stays on its entry, or failing that in its panel."""
-        self._panels, old = panels, self.stop
+        self._panels, old = panels, self.stop if self._is_placed else None
         self._grid = grid_of(panels if self.size.width else (), *self.size)
         self._stops = [Stop(box, spot) for box in self._grid.boxes for spot in box.spots]
 
@@ -80,11 +82,10 @@ class Dashboard(Bar, can_focus=True):
             return [*same, (stop.spot.x, stop.spot.y) == (old.spot.x, old.spot.y)]
 
         self.stop = max(self._stops, key=likeness, default=None)
-        self._show_from(self._top)
+        self._reveal(*[self.stop.spot] if self.stop else [])
 
     def on_resize(self) -> None:
         self.show(self._panels)
-        self._go(self.stop)
 
     def _lay_out(self, _width: int) -> list[Line]:
         if not self._panels:
@@ -114,13 +115,17 @@ class Dashboard(Bar, can_focus=True):
         self.refresh()
         self.post_message(self.Moved())
 
+    def _reveal(self, *areas: Box | Spot) -> None:
+        """By scrolling as little as will do. The last of them matters most."""
+        top = self._top
+        for area in areas:
+            top = min(max(top, area.y + area.height - self.size.height), area.y)
+        self._show_from(top)
+
     def _go(self, stop: Stop | None) -> None:
-        """All of its panel comes into view, or as much as can."""
         if stop:
-            self.stop, top = stop, self._top
-            for area in (stop.box, stop.spot):
-                top = min(max(top, area.y + area.height - self.size.height), area.y)
-            self._show_from(0 if stop.box is self._stops[0].box and top <= stop.box.y else top)
+            self.stop, self._is_placed = stop, True
+            self._reveal(*stop)
 
     def action_move(self, rows: int) -> None:
         if self.stop is None:
@@ -170,6 +175,7 @@ class Dashboard(Bar, can_focus=True):
 
     def _scroll(self, rows: int) -> None:
         """The cursor comes along if it would be left out of view."""
+        self._is_placed = True
         self._show_from(self._top + rows)
         view = range(self._top, self._top + self.size.height)
         shown = [
@@ -200,7 +206,7 @@ class Dashboard(Bar, can_focus=True):
         for stop in self._stops:
             _, x, y, width, height, _ = stop.spot
             if x <= event.x < x + width and y <= self._top + event.y < y + height:
-                self.stop = stop
+                self.stop, self._is_placed = stop, True
                 self._show_from(self._top)
                 if event.chain == 2:
                     self.action_choose()

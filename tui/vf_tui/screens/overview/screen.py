@@ -28,7 +28,7 @@ from vf_tui.watched import Watched
 from vf_tui.widgets.bars import Bar
 
 _SETTINGS = "Settings"
-_TELLING_SETTINGS = ("sampling", "max_turns", "rollouts", "args", "env", "model")
+_TELLING_SETTINGS = ("sampling", "max_turns", "rollouts", "args")
 _MOST_SETTINGS = 6
 _LONGEST_SETTING = 34
 
@@ -161,7 +161,7 @@ def _settings_panel(settings: Json) -> Panel:
         for key, text in texts.items()
         if every[key] != [] and len(key + text) < _LONGEST_SETTING
     ]
-    short.sort(key=lambda key: [word not in key for word in _TELLING_SETTINGS])
+    short.sort(key=lambda key: ([word not in key for word in _TELLING_SETTINGS], key.count(".")))
     entries = [Entry(key, [texts[key]], ink="dim") for key in short[:_MOST_SETTINGS]]
     if more := len(every) - len(entries):
         entries.append(Entry("…", [f"{more:,} more"], ink="dim"))
