@@ -13,9 +13,10 @@ def test_it_tells_live_runs_from_dead_ones_and_lists_them_first(browser, drive):
         assert "shorter-summaries" in ui.cursor_line and "running" in ui.cursor_line
         assert "interrupted" in line_of(ui, "first-try")
         assert line_of(ui, "baseline").split()[-4:] == ["12/12", "0.71", "1", "3d"]
+        assert "open" in ui.lines[-1]
         replays[1].close()
         await ui.beat()
-        assert "interrupted" in line_of(ui, "shorter-summaries")
+        assert "interrupted" in ui.cursor_line
 
     drive(app, script)
 

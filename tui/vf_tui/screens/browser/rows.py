@@ -9,7 +9,7 @@ from vf_engine.events.folder import shown_path
 from vf_engine.read.catalog import Listing
 from vf_tui.render import marks
 from vf_tui.render.blocks import Block, fixed, note
-from vf_tui.render.lines import Line, Span, fitting, ruled, sized, spread
+from vf_tui.render.lines import Line, Span, fitting, ruled, sized, spread, width_of
 from vf_tui.render.numbers import age, counted, score
 from vf_tui.render.outcomes import Outcomes
 from vf_tui.render.run_text import progress_words
@@ -91,6 +91,16 @@ def _bar_cells(width: int) -> int:
     return max(8, (width - 70) // 3)
 
 
+def _status(run: Listing) -> str:
+    return "unreadable" if run.problem else run.status
+
+
+def _status_words(run: Listing) -> Line:
+    status = _status(run)
+    is_news = status in _MARKS and status != run.env
+    return [(f" {status}", STATUS_INKS.get(status, "bad"))] if is_news else []
+
+
 class RunTable:
     def __init__(self) -> None:
         self.envs: dict[str, list[Listing]] = {}
@@ -109,18 +119,19 @@ class RunTable:
                 items += runs
         return items
 
-    def _line(self, name: Line, model: Line, bar: Line, figures: Line, width: int) -> Line:
+    def _columns(self, model: Line, bar: Line, figures: Line, width: int) -> Line:
+        """All that stands right of the name."""
         right = [(" ", ""), *sized(model, min(self._longest_model, width // 5))]
         if width >= _WIDTH_FOR_BARS:
             right += [("  ", ""), *sized(bar, _bar_cells(width))]
-        return spread(name, [*right, *figures], width)
+        return [*right, *figures]
 
     def header(self, width: int, order: Order) -> Line:
         by = f" · by {order.name}{', reversed' if order.is_reversed else ''}"
         name: Line = [("  env and run", "dim"), ("" if order == Order() else by, "")]
         figures: Line = [(_FIGURES.format("episodes", "reward", "failed", "age"), "dim")]
-        titles = self._line(name, [("model", "dim")], [("outcomes", "dim")], figures, width - 2)
-        return [(" ", ""), *titles]
+        titles = self._columns([("model", "dim")], [("outcomes", "dim")], figures, width - 2)
+        return [(" ", ""), *spread(name, titles, width - 2)]
 
     def line(self, item: Item, width: int, now: float, *, is_marked: bool) -> Line:
         if isinstance(item, Heading):
@@ -139,21 +150,21 @@ class RunTable:
         bar = outcomes.bar(_bar_cells(width), item.planned) if outcomes else []
         # The maker's name comes first, and is the part that a narrow column can spare.
         model = item.model if len(item.model) <= width // 5 else item.model.rpartition("/")[2]
-        return self._line(self._name(item, is_marked), [(model, "dim")], bar, figures, width)
+        columns = self._columns([(model, "dim")], bar, figures, width)
+        name, status = self._name(item, is_marked), _status_words(item)
+        # The name is cut before the status is.
+        cells = min(width_of(name), max(0, width - width_of([*status, *columns])))
+        return spread([*sized(name, cells), *status], columns, width)
 
     def _name(self, run: Listing, is_marked: bool) -> Line:
-        status = "unreadable" if run.problem else run.status
-        mark, ink = ("◆", "accent") if is_marked else _MARKS.get(status, (" ", ""))
+        mark, ink = ("◆", "accent") if is_marked else _MARKS.get(_status(run), (" ", ""))
         name = run.path.absolute().name
         # A generated name repeats the env and the model.
         short = name.rpartition("--")[2] if name.startswith(f"{run.env.lower()}--") else name
-        said: Line = []
-        if status in _MARKS and run.env != status:
-            said = [(f" {status}", STATUS_INKS.get(status, "bad"))]
         if len(self.envs.get(run.env, ())) > 1:
-            return [(f"  {mark} ", ink), (short, ""), *said]
+            return [(f"  {mark} ", ink), (short, "")]
         own = "" if short == run.env else f" {short}"
-        return [(f"{mark} ", ink), (run.env, "strong"), *said, (own, "dim" if said else "")]
+        return [(f"{mark} ", ink), (run.env, "strong"), (own, "")]
 
 
 def preview_title(item: Item | None, width: int) -> Line:

@@ -48,8 +48,8 @@ class BrowserScreen(MainScreen):
     ]
     AUTO_FOCUS = "RowList"
     DEFAULT_CSS = """
-    BrowserScreen RowList { height: 3fr; min-height: 3; }
-    BrowserScreen PageView { height: 1fr; min-height: 6; }
+    BrowserScreen RowList { height: 2fr; min-height: 3; }
+    BrowserScreen PageView { height: 1fr; }
     """
 
     def __init__(self, catalog: Catalog, clock: Callable[[], float] = time.time) -> None:

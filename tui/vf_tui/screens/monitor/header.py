@@ -95,7 +95,9 @@ def _identity(reader: RunReader, now: float, width: int) -> Line:
     parts.append((4, [(store.started.engine, "dim")] if store.started.engine else []))
     path, _, why = store.started.engine_path.partition(": ")
     parts += [(rank, [(words, "dim")]) for rank, words in ((3, path), (4, why)) if words]
-    return spread(fitting([*parts, (5, [(store.started.name, "faint")])], room), state, width)
+    if store.started.name != store.started.env:
+        parts.append((5, [(store.started.name, "faint")]))
+    return spread(fitting(parts, room), state, width)
 
 
 def _origin(store: RunStore, width: int) -> list[Line]:
@@ -142,7 +144,7 @@ def _progress(store: RunStore, outcomes: Outcomes, now: float, width: int) -> Li
         parts.append((3, [(f"{len(store.running):,}", ""), (f"{limit} {flying}", "dim")]))
     if spent.refused >= _REFUSALS_TO_SHOW:
         parts.append((0, [(busy_words(store), "warn")]))
-    if rate is not None and not spent.free_tokens:
+    if rate is not None and (store.is_live or rate >= 1) and not spent.free_tokens:
         parts.append((2, [(estimate(rate, spent.estimated), ""), (" tok/s", "dim")]))
     if spent.tokens:
         parts.append((5, [(tally_tokens(spent), ""), (" tokens", "dim")]))

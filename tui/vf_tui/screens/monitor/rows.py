@@ -102,7 +102,7 @@ def _step_column(store: RunStore) -> Column | None:
     if not (cells := cohort_cells(store)):
         return None
     title = cells.pop(None)
-    return Column("step", title, len(title), 1, lambda row, _: (cells.get(row.cohort, ""), "dim"))
+    return Column("step", title, len(title), 0, lambda row, _: (cells.get(row.cohort, ""), "dim"))
 
 
 def _plain_column(
