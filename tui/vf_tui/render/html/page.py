@@ -1,12 +1,9 @@
 """The page: a run's totals, findings, charts, labels and notes, and then some of its episodes."""
 
 import shlex
-from base64 import b64encode
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from hashlib import sha256
 from importlib.metadata import version
-from importlib.resources import files
 from time import gmtime, strftime
 
 from vf_engine import jsonio
@@ -22,6 +19,7 @@ from vf_tui.render.findings import filter_line
 from vf_tui.render.gists import Gists
 from vf_tui.render.html.charts import curve_cards, outcomes_bar, panel_card
 from vf_tui.render.html.contents import Contents, Found, gathered
+from vf_tui.render.html.document import document
 from vf_tui.render.html.episodes import EpisodeFold
 from vf_tui.render.html.markup import Child, Html, inked, joined, link, tag
 from vf_tui.render.labels import agreement_text, answer_text, counts_text
@@ -51,7 +49,7 @@ def html_page(
     """Raises InputError or OSError."""
     page = _Page((yield from gathered(choice, scope)))
     yield from page.read_episodes(on_problem)
-    return (yield from page.document())
+    return (yield from page.steps())
 
 
 class _Page:
@@ -78,7 +76,7 @@ class _Page:
             size += len(self._transcripts[row])
             yield
 
-    def document(self) -> Steps[str]:
+    def steps(self) -> Steps[str]:
         sections: dict[str, Child] = {}
         for title, parts in (
             ("Findings", self._findings),
@@ -94,7 +92,7 @@ class _Page:
         main = tag("main", self._header(), self._subject(), sections.values(), self._footer())
         places = (link(title.lower(), title) for title in sections)
         navigation = tag("nav", tag("div", link("top", tag("b", self._name)), places))
-        return _document(self._title, joined(navigation, main))
+        return document(self._title, joined(navigation, main))
 
     @property
     def _name(self) -> str:
@@ -284,29 +282,3 @@ class _Page:
         began = self._store.began
         when = strftime("The run began on %Y-%m-%d at %H:%M UTC. ", gmtime(began)) if began else ""
         return tag("footer", config, tag("p.dim", f"{when}Written by vf-tui {version('vf-tui')}."))
-
-
-def _document(title: str, body: Html) -> str:
-    """Its policy lets nothing load or run but our own style and script, and images within it."""
-    style, script = (
-        files(__package__).joinpath(name).read_text("utf-8") for name in ("page.css", "page.js")
-    )
-    policy = (
-        f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "
-        "img-src data:; base-uri 'none'; form-action 'none'"
-    )
-    head = tag(
-        "head",
-        tag("meta", charset="utf-8"),
-        tag("meta", http_equiv="Content-Security-Policy", content=policy),
-        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
-        tag("title", title),
-        tag("link", rel="icon", href="data:,"),
-        tag("style", Html(style)),
-    )
-    page = tag("html", head, tag("body", body, tag("script", Html(script)), id="top"), lang="en")
-    return f"<!doctype html>\n{page}\n"
-
-
-def _digest(source: str) -> str:
-    return f"'sha256-{b64encode(sha256(source.encode()).digest()).decode()}'"

@@ -49,6 +49,10 @@ class Exporting(Part):
         except InputError as error:
             tell(self.app, str(error), failed=True)
             return
+        reader = self.watched.reader
+        if not (reader.is_caught_up or reader.store.is_live or choice.is_named):
+            tell(self.app, "The run is still being read. Try again in a moment.", failed=True)
+            return
         if not choice.rows:
             tell(self.app, "There is no episode to export.", failed=True)
             return
