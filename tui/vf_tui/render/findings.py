@@ -1,10 +1,15 @@
 """Findings, as sentences with their filters."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
-from vf_engine.read.analysis.findings.leads import Finding
+from vf_engine.read.analysis import filters
+from vf_engine.read.analysis.findings.leads import Finding, Subject
+from vf_engine.read.analysis.numbers import mean
+from vf_engine.read.analysis.results import Steps
+from vf_engine.read.analysis.terms import parse
+from vf_engine.read.store.rows import Row
 from vf_tui.render.frames import meter
 from vf_tui.render.lines import Line, plain
 from vf_tui.render.numbers import counted, score
@@ -14,6 +19,8 @@ if TYPE_CHECKING:
     from vf_engine.read.analysis.findings.sample import Sample
 
 _FEW = 40
+_ROWS_A_STEP = 5000
+_WITH, _WITHOUT = "with it", "without it"
 _WIDEST_BAR = 60
 _HEADLINE = re.compile(r'(?:[^":`]|"[^"]*"|`[^`]*`)*')
 """Up to the first colon that isn't quoted."""
@@ -31,6 +38,28 @@ def finding_line(finding: Finding) -> Line:
     headline = _HEADLINE.match(finding.text)
     end = headline.end() if headline else 0
     return [(finding.text[:end], "strong"), (finding.text[end:], "")]
+
+
+def sides_of(finding: Finding, subject: Subject) -> Steps[list[Side]]:
+    """Empty for a finding that doesn't set rewards against each other."""
+    if finding.kind == "trend":
+        since = f"from step {finding.onset}"
+        return [Side(_WITH, finding.reward, since), Side(_WITHOUT, finding.other_reward, since)]
+    if finding.kind != "reward":
+        return []
+    is_found, found = filters.test_of(parse(finding.filter), subject.scope), set[Row]()
+    for start in range(0, len(subject.rows), _ROWS_A_STEP):
+        found.update(filter(is_found, subject.rows[start : start + _ROWS_A_STEP]))
+        yield
+    return reward_sides(subject.rows, found)
+
+
+def reward_sides(rows: Iterable[Row], found: Container[Row]) -> list[Side]:
+    scores: dict[str, list[float]] = {_WITH: [], _WITHOUT: []}
+    for row in rows:
+        if row.score is not None:
+            scores[_WITH if row in found else _WITHOUT].append(row.score)
+    return [Side(name, mean(some), f"of {len(some):,} scored") for name, some in scores.items()]
 
 
 def side_lines(sides: Iterable[Side], width: int) -> list[Line]:

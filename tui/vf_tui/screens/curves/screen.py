@@ -170,11 +170,11 @@ class CurvesScreen(RunScreen):
             if place != at:
                 lines.append([(" ! ", "warn"), *finding_line(trend)])
                 continue
-            text = painter_of(self.app).wrap([(trend.text, "strong")], max(8, width - 3))
+            wrap, cells = painter_of(self.app).wrap, max(8, width - 4)
+            rows = [*wrap(finding_line(trend), cells), *wrap(filter_line(trend), cells)[:2]]
             lines += [
-                [("▌", "live"), ("  " if n else "! ", "warn"), *t] for n, t in enumerate(text)
+                [("▌", "live"), ("  " if n else "! ", "warn"), *row] for n, row in enumerate(rows)
             ]
-            lines.append([("▌  ", "live"), *filter_line(trend)])
         if more := len(trends) - room:
             lines[-1] = spread(lines[-1], [(f" +{more} more ", "warn")], width)
         return lines

@@ -9,7 +9,6 @@ from textual.app import ComposeResult
 from vf_engine.errors import InputError
 from vf_engine.read.analysis import filters
 from vf_engine.read.analysis.findings.leads import Finding, Subject
-from vf_engine.read.analysis.numbers import mean
 from vf_engine.read.analysis.terms import parse
 from vf_tui.keys import bind
 from vf_tui.render.blocks import Block, Drawn, note
@@ -21,6 +20,7 @@ from vf_tui.render.findings import (
     finding_line,
     findings_text,
     side_lines,
+    sides_of,
 )
 from vf_tui.render.lines import Line
 from vf_tui.render.numbers import counted
@@ -35,7 +35,7 @@ from vf_tui.watched import Watched
 from vf_tui.widgets.bars import Bar
 from vf_tui.widgets.page_view import PageView
 
-_MARKS: dict[str, Line] = {"env": [("! ", "warn")], "trend": [("! ", "warn")]}
+_WARNINGS = ("env", "trend")
 _WHAT_NEXT = (
     "From the list of episodes you can still read two rollouts of a task side by side, group by a "
     "field, or ask a model about every transcript."
@@ -129,8 +129,7 @@ class FindingsScreen(RunScreen):
         self._progress = lambda: inquiry.progress
         findings, sides = (yield from inquiry.steps()), []
         for finding in findings:
-            sides.append([] if self._runs[1:] else _sides(finding, subjects[0]))
-            yield
+            sides.append([] if self._runs[1:] else (yield from sides_of(finding, subjects[0])))
         self._findings, self._sides = findings, sides
         self._basis = basis_text(inquiry.sample, len(self._findings))
         if not (where or a or self._runs[1:]):
@@ -147,11 +146,12 @@ class FindingsScreen(RunScreen):
 
     def _block(self, finding: Finding, sides: list[Side]) -> Block:
         found = filter_line(finding, names_run=len(self._runs) > 1)
+        is_warning = finding.kind in _WARNINGS
         return Block(
             (finding.filter, finding.text.partition(":")[0]),
-            [*_MARKS.get(finding.kind, []), *finding_line(finding)],
+            [("! " if is_warning else "", "warn"), *finding_line(finding)],
             Drawn(lambda _layout, width: [*side_lines(sides, width), found]),
-            bar="warn" if finding.kind in _MARKS else "live",
+            bar="warn" if is_warning else "live",
             opens=finding,
         )
 
@@ -209,21 +209,3 @@ class FindingsScreen(RunScreen):
 
     def action_copy(self) -> None:
         copy(self.app, f"{findings_text(self._findings)}\n{self._basis}".strip(), "the findings")
-
-
-def _sides(finding: Finding, subject: Subject) -> list[Side]:
-    if finding.kind == "trend":
-        since = f"from step {finding.onset}"
-        return [
-            Side("with it", finding.reward, since),
-            Side("without it", finding.other_reward, since),
-        ]
-    if finding.kind != "reward":
-        return []
-    found = set(filters.select(subject.rows, parse(finding.filter), subject.scope))
-    scores: dict[bool, list[float]] = {True: [], False: []}
-    for row in subject.rows:
-        if (score := row.score) is not None:
-            scores[row in found].append(score)
-    named = (("with it", scores[True]), ("without it", scores[False]))
-    return [Side(name, mean(some), f"of {len(some):,} scored") for name, some in named]
