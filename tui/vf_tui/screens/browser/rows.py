@@ -153,8 +153,8 @@ class RunTable:
         columns = self._columns([(model, "dim")], bar, figures, width)
         name, status = self._name(item, is_marked), _status_words(item)
         # The name is cut before the status is.
-        cells = min(width_of(name), max(0, width - width_of([*status, *columns])))
-        return spread([*sized(name, cells), *status], columns, width)
+        room = min(width_of(name), max(0, width - width_of([*status, *columns])))
+        return spread([*sized(name, room), *status], columns, width)
 
     def _name(self, run: Listing, is_marked: bool) -> Line:
         mark, ink = ("◆", "accent") if is_marked else _MARKS.get(_status(run), (" ", ""))
