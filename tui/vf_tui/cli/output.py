@@ -1,5 +1,6 @@
 """What every command does: read a run, and print text that is safe for a terminal."""
 
+import gc
 import sys
 from pathlib import Path
 
@@ -30,6 +31,7 @@ def warn(text: str) -> None:
 def read_run(path: Path, reward: str | None = None) -> RunReader:
     reader = open_run(path, reward)
     reader.catch_up()
+    _keep(reader)
     if reader.reward_choice and reader.reward_choice.problem:
         raise InputError(f"{path}: {reader.reward_choice.problem}")
     for damage in reader.damage[:_DAMAGE_SHOWN]:
@@ -41,6 +43,14 @@ def read_run(path: Path, reward: str | None = None) -> RunReader:
             raise InputError(problem)
         warn(problem)
     return reader
+
+
+def _keep(reader: RunReader) -> None:
+    """Freeing a large run at the exit would take a tenth of the command's time. A cycle that the
+    collector doesn't look at is never freed."""
+    cycle: list[object] = [reader]
+    cycle.append(cycle)
+    gc.freeze()
 
 
 def losses(reader: RunReader) -> list[str]:

@@ -57,7 +57,7 @@ def groups_of(rows: Iterable[Row], *, across_steps: bool = False) -> list[Group]
             key = row.task, row.cohort.env, row.cohort.kind
         elif row.cohort:
             key = row.group or (row.task, row.cohort)
-        reward = row.reward if row.standing == "ok" else None
+        reward = row.score
         if (group := groups.get(key)) is None:
             groups[key] = Group([row], [] if reward is None else [reward])
             continue

@@ -23,7 +23,7 @@ class Cohort(NamedTuple):
     step: int | None
 
 
-class Row(Struct, eq=False, array_like=True):
+class Row(Struct, eq=False, gc=False, array_like=True):
     number: int
     task: int
     rollout: int
@@ -69,17 +69,17 @@ class Row(Struct, eq=False, array_like=True):
     @property
     def standing(self) -> Status:
         """The status that counts: during a re-run, that of the earlier result."""
-        return self.earlier.status if self.earlier else self.status
+        return (self.earlier or self).status
 
     @property
     def is_finished(self) -> bool:
         """Whether it has a result."""
-        return self.standing in ("ok", "failed")
+        return (self.earlier or self).status in ("ok", "failed")
 
     @property
     def score(self) -> float | None:
         """The reward that counts: that of an episode which succeeded."""
-        return self.reward if self.standing == "ok" else None
+        return self.reward if (self.earlier or self).status == "ok" else None
 
     @property
     def stopped_at_a_difference(self) -> bool:

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import product
 from operator import attrgetter
-from typing import Literal
+from typing import Literal, cast
 
 from msgspec.structs import replace
 
@@ -348,8 +348,12 @@ class RunStore:
             self._order_version += 1
 
     def cohort(self, env: str, kind: str, step: int | None) -> Cohort:
-        cohort = Cohort(env, kind, step)
-        return self.cohorts.setdefault(cohort, cohort)
+        key = env, kind, step
+        # A plain tuple finds it, and is quicker to make.
+        if (cohort := self.cohorts.get(cast(Cohort, key))) is None:
+            cohort = Cohort(*key)
+            self.cohorts[cohort] = cohort
+        return cohort
 
     def add_result(self, row: Row) -> None:
         """A saved episode. Running rows come last, so call `clear_running` first."""
@@ -382,9 +386,11 @@ class RunStore:
         self._order_version += 1
 
     def _note_times(self, row: Row) -> None:
-        if row.started:
-            self._first_row_time = min(row.started, self._first_row_time or row.started)
-            self.last_time = max(self.last_time, row.finished or row.started)
+        if started := row.started:
+            if self._first_row_time is None or started < self._first_row_time:
+                self._first_row_time = started
+            if (last := row.finished or started) > self.last_time:
+                self.last_time = last
 
     def add_running(self, row: Row) -> None:
         """A rollout that another program has in flight. It counts only once it is saved."""

@@ -147,7 +147,7 @@ class Intake:
             self.replace(row, summary.row)
             return row
         row, rollout = summary.row, summary.rollout
-        if (summary.task, rollout) in self._numbered:
+        if rollout is not None and (summary.task, rollout) in self._numbered:
             # The file joins several runs.
             rollout = None
         if summary.caveat:
