@@ -11,7 +11,10 @@ from vf_engine.read.analysis.groups import groups_of
 from vf_engine.read.analysis.scope import Scope
 from vf_engine.read.store.rows import Row
 
-_VARIABLE = re.compile(r"\b(?:[0-9a-f-]{12,}|\d+\.\d+|\d{4,}|\d{1,2})\b|0x[0-9a-f]+|(?<=_)\w{16,}")
+_VARIABLE = re.compile(
+    r"\b(?:[0-9a-f-]{12,}|\d+\.\d+|\d{4,}|\d{1,2})\b|0x[0-9a-f]+|(?<=_)\w{16,}"
+    r"|(?<=line |char )\d+|(?<=column )\d+"
+)
 _CAUSE_CHARS = 100
 
 

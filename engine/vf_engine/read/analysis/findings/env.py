@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from statistics import StatisticsError, correlation
 
+from vf_engine.read.analysis.causes import error_line
 from vf_engine.read.analysis.content.readings import LENGTHS, LOOPED, TOOLS
 from vf_engine.read.analysis.content_fields import error_types
 from vf_engine.read.analysis.fields import measure_values
@@ -17,6 +18,7 @@ from vf_engine.read.analysis.scope import Scope, spellings
 from vf_engine.read.analysis.terms import Term
 from vf_engine.read.analysis.text_matching import cause
 from vf_engine.read.analysis.tool_totals import tool_totals
+from vf_engine.read.analysis.whole_errors import read_error
 from vf_engine.read.store.rows import Row
 
 _FEWEST = 3
@@ -38,8 +40,8 @@ _LIKE_A_REWARD = re.compile(r"reward|score|_func$|correct", re.IGNORECASE)
 def env_leads(sample: Sample) -> Steps[list[Lead]]:
     checks = _Checks(sample)
     leads = yield from checks.failing_tools()
+    leads += yield from checks.failures()
     for check in (
-        checks.failures,
         checks.missing_setup,
         checks.one_answer,
         checks.common_flags,
@@ -129,14 +131,17 @@ class _Checks:
                 )
                 yield _fact([Term("data.answer", ":", str(letter))], 1.0, text)
 
-    def failures(self) -> Iterator[Lead]:
+    def failures(self) -> Steps[list[Lead]]:
         causes = Counter(filter(None, map(cause, self._finished)))
         total, failed = len(self._finished), causes.total()
-        if failed >= max(_FEWEST, _OFTEN * total):
-            ((commonest, count),) = causes.most_common(1)
-            which = "all" if count == failed else f"{count:,} of them"
-            text = f"{self._some(failed)} failed, {which} with {commonest}"
-            yield _fact([Term("failed")], failed / total, text)
+        if failed < max(_FEWEST, _OFTEN * total):
+            return []
+        ((commonest, count),) = causes.most_common(1)
+        example = next(row for row in self._finished if cause(row) == commonest)
+        error = yield from read_error(self._scope.contents.reader, example)
+        which = "all" if count == failed else f"{count:,} of them"
+        text = f"{self._some(failed)} failed, {which} with: {error_line(error)}"
+        return [_fact([Term("failed")], failed / total, text)]
 
     def common_flags(self) -> Iterator[Lead]:
         total = len(self._finished)
