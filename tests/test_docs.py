@@ -68,7 +68,7 @@ def edit_as_shown(diff):
 
 
 def test_the_tutorial_can_be_followed_with_no_key():
-    run, list_changed, list_worse, check, *_ = commands(TUTORIAL)
+    run, list_changed, list_worse, check, export = commands(TUTORIAL)
     decimals, commas = examples("diff", [TUTORIAL])
 
     with closing(Terminal(*run)) as terminal:
@@ -77,7 +77,7 @@ def test_the_tutorial_can_be_followed_with_no_key():
             assert words in read(TUTORIAL)
             terminal.see(words)
 
-        terminal.see("12/12")
+        see("finished")
         see("reward 0.50")
         terminal.type("/reward<1\r")
         terminal.see("6 of 12")
@@ -104,6 +104,7 @@ def test_the_tutorial_can_be_followed_with_no_key():
         return re.findall(r"^t(\d)r\d", command(*arguments).stdout, re.M)
 
     assert (listed(list_changed), listed(list_worse)) == (list("113344"), [])
+    assert "Ben paid $4.50" in command(*export).stdout
     assert command(*check).returncode == 0
     Path("receipts.py").write_text(*examples("python", [TUTORIAL]))
     assert command(*check).returncode == 1
