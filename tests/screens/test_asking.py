@@ -114,7 +114,7 @@ def test_tasks_show_their_variance_and_two_rollouts_diverge(drive):
         assert "with no variance" in ui.text and "all-fail" in ui.cursor_line
         await ui.type("G", "c")
         assert ui.text.count("they differ from here") == 2
-        assert "The atlas lists" in ui.text and "The largest city" in ui.text
+        assert "I kept only the rows" in ui.text and "That query covers it" in ui.text
         await ui.type("escape", "enter")
         assert "reward 1.00" in ui.lines[0]
         await ui.type("n")
@@ -245,7 +245,7 @@ def test_side_by_side_follows_a_live_run_and_waits_to_call_a_difference(drive):
 
     async def script(ui):
         await ui.type("c")
-        assert "the same so far" in ui.text and "differ" not in ui.text
+        assert "the same so far" in ui.text and "they differ" not in ui.text
         for name, reply in (("a", "yes"), ("b", "never")):
             nodes = [(None, said("user", "question 0")), (0, said("assistant", reply))]
             write(stream, training_episode(0, 1.0, 2, nodes=nodes, id=name), append=True)

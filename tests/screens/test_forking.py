@@ -106,7 +106,7 @@ def test_the_turn_that_lost_the_episode_is_named(games, drive):
         assert "▼ drop" in ui.cursor_line
         await ui.type("j", "enter")
         assert "forked_at:4" in ui.text and "8 of 40 (20%) · reward 0.00" in ui.text
-        await ui.type("b")
+        await ui.type("c")
         assert "The original can't be shown" in str([*ui.app._notifications])
 
     drive(monitor_app(run.reader), script)

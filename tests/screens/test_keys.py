@@ -5,10 +5,15 @@ from collections import defaultdict
 
 import pytest
 
+from vf_engine.read.formats.opening import open_run
+from vf_tui.app import VfApp
 from vf_tui.key_table import SECTIONS, TOGETHER
-from vf_tui.keymap import SCREENS, VIEWS, default_keys
+from vf_tui.keymap import SCREENS, VIEWS, default_keys, keymap
 from vf_tui.keys import shown_keys
+from vf_tui.preferences import keys_path
 from vf_tui.screens.common.palette import matching
+from vf_tui.screens.monitor.screen import MonitorScreen
+from vf_tui.watched import Watched
 from vf_tui.widgets.page_view import PageView
 from vf_tui.widgets.row_list import RowList
 
@@ -121,3 +126,17 @@ def test_the_footer_is_short_and_the_help_fits_a_wide_screen(replay, drive):
         assert "next-turn" in ui.text
 
     drive(replay().app(), script, size=(160, 45))
+
+
+def test_keys_toml_brings_an_old_key_back_and_gives_a_key_to_any_action(replay, drive):
+    keys_path().parent.mkdir(parents=True, exist_ok=True)
+    keys_path().write_text('tree = "t"\nmetric = "m"\ndark-or-light = "I"\nfindings = "$"')
+    reader = open_run(replay().folder.path)
+
+    async def script(ui):
+        await ui.type("enter", "t", "I")
+        assert "sub-agent 1" in ui.text and ui.app.theme == "vf-light"
+        await ui.type("$")
+        assert type(ui.app.screen).__name__ == "FindingsScreen"
+
+    drive(VfApp(lambda: MonitorScreen(Watched(reader)), keymap()), script)

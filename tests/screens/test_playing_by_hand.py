@@ -58,7 +58,7 @@ def test_whole_games_are_played_in_one_dialog(by_hand, drive):
         await ui.see("t1r0 ended: ✓ reward 1.00")
         await ui.see("t0r0 agent › turn 1")
         await ui.type("5", "enter")
-        await ui.see("━ ✓ reward 0.00")
+        await ui.see("━ ○ reward 0.00")
         await ui.type("again", "enter")
         assert "not waiting" in ui.text
 
@@ -83,7 +83,7 @@ def test_two_agents_are_answered_in_any_order_with_the_users_keys(by_hand, drive
         await ui.type("R", "enter")
         await ui.see("t0r0 left")
         await ui.type("L", "enter")
-        await ui.see("━ ✓ reward")
+        await ui.see("━ ✓ reward 1.00")
 
     drive(VfApp(lambda: MonitorScreen(Watched(reader)), keymap()), script)
     replies = {t["agent"]: t["calls"][0]["reply"]["content"] for t in Saved("outputs/run").traces}

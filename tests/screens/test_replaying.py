@@ -25,7 +25,7 @@ def test_one_save_checks_a_fix_in_place_and_calls_no_model(game, server, drive):
 
     async def script(ui):
         await ui.type("j", "6", "u", "w")
-        await ui.see("Episode ok · reward 0.00 → 0.00")
+        await ui.see("reward 0.00 → 0.00")
         await ui.see("guess.py · replay 1")
         await ui.type("2", "{", "]")
         write_game("guess.py", (BUG, "(("))
@@ -47,7 +47,7 @@ def test_one_save_checks_a_fix_in_place_and_calls_no_model(game, server, drive):
         await ui.see("0 of 5 changed")
         await ui.see("finished")
         await ui.type("escape")
-        assert "Episode ok · reward 0.00" in ui.text and "watching" not in ui.text
+        assert "agent · reward 0.00" in ui.text and "watching" not in ui.text
 
     others = set(psutil.Process().children())
     drive(monitor_app(game.reader), script)
@@ -150,7 +150,7 @@ def test_the_score_tab_tells_carried_new_and_gone_parts_apart(replay, games, dri
         await ui.type("6")
         lines = {" ".join(line.strip(" ▐").split()) for line in ui.lines}
         assert {"words – 3 new", "questions 4 – gone"} <= lines
-        assert "found 0.00 1.00 × 1 1.00 carried over" in lines
+        assert "found 0.00 ✓ 1.00 ■■■■■■■■■■ × 1 1.00 carried over" in lines
 
     drive(replay(events=events).app(), script)
 

@@ -103,8 +103,8 @@ def test_bad_input_gives_one_message_and_leaves_the_terminal_as_it_was(
 
 def test_with_no_runs_the_browser_offers_the_demo_which_says_it_is_scripted(terminal):
     window = terminal()
-    window.see("Press d for the demo")
-    window.type("d")
+    window.see("Press D for the demo")
+    window.type("D")
     window.see("SCRIPTED ENDPOINT")
     window.see("solver generating")
 

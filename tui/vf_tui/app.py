@@ -18,10 +18,12 @@ from vf_tui.screens.common.dialogs import Dialog, Picker
 from vf_tui.screens.common.palette import Palette
 from vf_tui.screens.common.question import Question
 from vf_tui.screens.common.sharing import tell
+from vf_tui.screens.episode.screen import SiblingsAsked
 from vf_tui.screens.launch.loading import RunLaunched
 from vf_tui.screens.monitor.screen import MonitorScreen
 from vf_tui.screens.monitor.training import SlicesChosen
 from vf_tui.screens.parts.steering import steer
+from vf_tui.screens.side_by_side.screen import SideBySideScreen
 from vf_tui.themes import DARK, LIGHT
 from vf_tui.watched import Watched
 
@@ -35,6 +37,7 @@ class VfApp(OrderedKeysApp):
     CSS = """
     Screen { background: $background; }
     ModalScreen { background: $background 60%; }
+    Toast { width: auto; max-width: 90%; padding: 0 1; background: $panel; }
     * {
         scrollbar-background: $background;
         scrollbar-background-hover: $background;
@@ -114,6 +117,9 @@ class VfApp(OrderedKeysApp):
     def on_run_launched(self, event: RunLaunched) -> None:
         monitor = MonitorScreen(event.watched, can_go_back=True, opening=event.opening)
         self.push_screen(monitor)
+
+    def on_siblings_asked(self, event: SiblingsAsked) -> None:
+        SideBySideScreen.of_episode(self, event.watched, event.row)
 
     def on_slices_chosen(self, event: SlicesChosen) -> None:
         from vf_tui.screens.compare.screen import PairsScreen

@@ -37,9 +37,7 @@ _NO_KEY = "unbound-"
 """Textual has no binding without a key, so such an action gets one that no keyboard has."""
 
 
-def bind(
-    keys: str, action: str, description: str, group: str | None = None, name: str | None = None
-) -> Binding:
+def bind(keys: str, action: str, description: str, *, name: str | None = None) -> Binding:
     """`name` is its name in `keys.toml` and in `key_table`. With no keys, the palette has it."""
     name = name or action.removeprefix("app.").replace("_", "-")
     return Binding(keys or _NO_KEY + name, action, description, show=False, id=name)

@@ -9,7 +9,7 @@ from vf_engine.read.analysis.turn_summaries import TurnSummary
 from vf_tui.render.lines import Line, plain, sized
 
 _CHARS = 300
-_CELLS_FOR_BOTH = 30
+_CELLS_FOR_BOTH = 24
 _MOST_PARSED_CHARS = 20_000
 
 

@@ -37,8 +37,6 @@ _BOXES = {
 
 class AskDialog(Form):
     DEFAULT_CSS = """
-    AskDialog Horizontal { height: auto; }
-    AskDialog Label { width: 10; text-style: bold; }
     AskDialog VerticalScroll { height: auto; max-height: 60vh; margin-bottom: 1; }
     """
     beat_seconds = 0.1

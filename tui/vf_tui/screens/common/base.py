@@ -76,6 +76,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         own = offers(self)
         names, keys = {offer.name for offer in own}, {key for offer in own for key in offer.keys}
         below = (s for s in reversed(self.app.screen_stack) if isinstance(s, RunScreen))
+        # Only a monitor outlasts its run.
         monitor = next((screen for screen in below if screen.OUTLASTS_ITS_RUN), self)
         borrowed = [
             offer
@@ -86,6 +87,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         return in_order(own + borrowed)
 
     def on_key(self, event: events.Key) -> None:
+        """The monitor's keys for the whole run are not among this screen's bindings."""
         if event.is_printable and event.key not in self.active_bindings:
             (key,) = shown_keys(event.key)
             if offer := next((each for each in self.offers() if key in each.keys), None):

@@ -97,6 +97,8 @@ class Picker(Dialog[str]):
     """Asks for one of a list of names."""
 
     PLACEHOLDER = "type to narrow the list"
+    # From the top, so that the input stays where it is as the list shrinks.
+    DEFAULT_CSS = "Picker { align: center top; } Picker > Vertical { margin-top: 2; }"
 
     def __init__(
         self, label: str, choices: Callable[[], dict[str, str]], *, takes_any_text: bool = False
@@ -126,8 +128,7 @@ class Picker(Dialog[str]):
 
     def look_again(self) -> None:
         if (choices := self._choices()) != self._known:
-            self._known, room = choices, self.app.size.height - 8
-            self._list.styles.height = min(len(choices), _MOST_ROWS, max(3, room))
+            self._known = choices
             self._narrow(self._list.item)
 
     def matching(self, typed: str) -> list[str]:
@@ -137,7 +138,9 @@ class Picker(Dialog[str]):
         return sorted(names, key=lambda n: (n.lower() != typed, not n.lower().startswith(typed)))
 
     def _narrow(self, selected: str | None) -> None:
-        self._list.show(self.matching(self._bar.text.strip()), selected)
+        names, room = self.matching(self._bar.text.strip()), self.app.size.height - 8
+        self._list.styles.height = max(1, min(len(names), _MOST_ROWS, max(3, room)))
+        self._list.show(names, selected)
 
     @on(InputBar.Changed)
     def _changed(self) -> None:

@@ -25,7 +25,11 @@ class Form(Dialog[None], inherit_bindings=False):
         bind("f1", "help", "Show every key", name="form-help"),
     ]
     AUTO_FOCUS = "TextBox"
-    DEFAULT_CSS = "Form > Vertical { width: 120; max-height: 100%; padding: 0 1; }"
+    DEFAULT_CSS = """
+    Form > Vertical { width: 120; max-height: 100%; padding: 0 1; }
+    Form Horizontal { height: auto; }
+    Form Label { width: 10; text-style: bold; }
+    """
 
     def hints(self) -> Iterator[Hint]:
         """The most useful first."""

@@ -14,6 +14,7 @@ from typing import Any
 
 from textual.app import App
 
+from vf_engine.errors import InputError
 from vf_engine.read.reader import run_for
 from vf_tui.render.numbers import compact
 from vf_tui.render.safe import clean_line
@@ -99,6 +100,9 @@ def save_gradually(app: App[Any], stem: str, suffix: str, pieces: Iterator[str])
                     run_for(math.inf, steps)
         except OSError as error:
             tell(app, f"Can't save {path}: {error.strerror}", failed=True)
+        except InputError as error:
+            path.unlink(missing_ok=True)
+            tell(app, f"Can't save {path}: {error}", failed=True)
         else:
             tell(app, f"Saved {path}")
 

@@ -39,8 +39,6 @@ _MOST_FORKS = 10_000
 class ForkDialog(Form):
     BINDINGS = [bind("ctrl+t", "every_turn", "Fork at every turn, or at this one")]
     DEFAULT_CSS = """
-    ForkDialog Horizontal { height: auto; }
-    ForkDialog Label { width: 10; text-style: bold; }
     ForkDialog VerticalScroll { height: auto; max-height: 70vh; margin-bottom: 1; }
     ForkDialog Bar.one-turn { margin-top: 1; }
     ForkDialog TextBox.one-turn { min-height: 2; max-height: 20vh; }

@@ -1,10 +1,12 @@
 """One episode: its tree beside a tab."""
 
 from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass
 
 from textual import on
 from textual.app import ComposeResult
 from textual.containers import Horizontal
+from textual.message import Message
 
 from vf_engine.read.analysis.labels import Quote
 from vf_engine.read.analysis.patterns import Pattern, escaped
@@ -31,7 +33,6 @@ from vf_tui.screens.episode.turning import Turning
 from vf_tui.screens.parts.marking import Marking
 from vf_tui.screens.parts.replaying import Replaying
 from vf_tui.screens.parts.steering import Steering
-from vf_tui.screens.side_by_side.screen import SideBySideScreen
 from vf_tui.screens.tokens.screen import TokensScreen
 from vf_tui.watched import Watched
 from vf_tui.widgets.bars import Bar, ButtonBar
@@ -40,6 +41,14 @@ from vf_tui.widgets.page_view import PageView
 from vf_tui.widgets.row_list import RowList
 
 _QUOTED_WORDS = 8
+
+
+@dataclass
+class SiblingsAsked(Message):
+    """The app is to show the episode beside another rollout of its task."""
+
+    watched: Watched
+    row: Row
 
 
 class EpisodeScreen(RunScreen):
@@ -71,7 +80,7 @@ class EpisodeScreen(RunScreen):
     DEFAULT_CSS = """
     EpisodeScreen RowList { width: 32; height: 1fr; border-right: vkey $foreground 15%; }
     EpisodeScreen.-narrow RowList { width: 22; }
-    EpisodeScreen.-wide RowList { width: 42; }
+    EpisodeScreen.-wide RowList { width: 46; }
     EpisodeScreen PageView { width: 1fr; height: 1fr; }
     """
 
@@ -332,4 +341,4 @@ class EpisodeScreen(RunScreen):
         self.app.push_screen(TokensScreen(self.watched, self.row, message))
 
     def action_compare(self) -> None:
-        SideBySideScreen.of_episode(self.app, self.watched, self.row)
+        self.post_message(SiblingsAsked(self.watched, self.row))

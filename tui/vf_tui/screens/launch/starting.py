@@ -21,8 +21,6 @@ NOT_RECORDED = (
     "Another program saved this run, so its requests were not recorded exactly. Run its env with "
     "`vf-tui run`, and that run can be replayed and forked."
 )
-
-
 TAPPED = (
     "A tap recorded this run, and saw only its model calls, so there is no env to replay or fork."
 )
@@ -55,7 +53,7 @@ def rerun_ended(app: App[Any], watched: Watched, episodes: str) -> None:
 
     if isinstance(run := watched.reader, JournalRun):
         launch = partial(Launch, Rerun(run.path.absolute(), episodes), {})
-        _launch(app, run, "run again", launch, loaded, goes_live=True)
+        _launch(app, run, "Run again", launch, loaded, goes_live=True)
 
 
 def _launch(

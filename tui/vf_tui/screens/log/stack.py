@@ -46,7 +46,9 @@ class StackScreen(RunScreen):
         yield from (self._title, self._view, self.footer())
 
     def hints(self) -> Iterator[Hint]:
-        yield from (("dismiss", "back"), ("copy", "copy"))
+        yield "dismiss", "back"
+        if self._sample:
+            yield "copy", "copy"
 
     def on_mount(self) -> None:
         self.tick()

@@ -1,6 +1,6 @@
 """The keys that filter a run's episodes, and the line that the filter is typed in."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from textual import on
 from textual.widget import Widget
@@ -11,7 +11,7 @@ from vf_engine.read.analysis.numbers import share
 from vf_tui.keys import bind
 from vf_tui.render.lines import Line, fitting
 from vf_tui.render.numbers import score
-from vf_tui.screens.common.base import Hint, Part, RunScreen
+from vf_tui.screens.common.base import Part, RunScreen
 from vf_tui.screens.common.dialogs import Picker
 from vf_tui.widgets.input_bar import InputBar
 
@@ -110,10 +110,6 @@ class Filtering(Part):
         """`results` takes the focus when the typing ends."""
         super().__init__(screen.watched)
         self.bar = FilterBar(screen, results)
-
-    def hints(self) -> Iterator[Hint]:
-        yield self.STEP_HINT
-        yield self.KIND_HINT
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         """Only a training run has steps and kinds."""

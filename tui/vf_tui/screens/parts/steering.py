@@ -56,10 +56,6 @@ class Steering(Part):
     def hints(self) -> Iterator[Hint]:
         if self.watched.can_be_steered:
             yield "pause", "resume" if self.watched.store.status == "paused" else "pause"
-        if self.watched.can_be_steered and self.watched.store.capabilities.is_planned:
-            yield "cancel", "cancel"
-            yield "rerun", "re-run"
-            yield "concurrency(1)|concurrency(-1)", "at once"
 
     def urgent_hints(self) -> Iterator[Hint]:
         if any(row.progress and row.progress.stuck for row in self.watched.store.running.values()):

@@ -91,7 +91,7 @@ class ReplyDialog(Form):
             yield "tool", "tool"
         if any(each != self._asked for each in self._waiting):
             yield "next_waiting", "next"
-        yield from (("dismiss", "close"), ("editor", "$EDITOR"), ("scroll(-1)", "back"))
+        yield from (("dismiss", "back"), ("editor", "$EDITOR"), ("scroll(-1)", "scroll"))
 
     def look_again(self) -> None:
         waiting, row = self._waiting, self._asked.row

@@ -4,19 +4,20 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import zip_longest
 
+from vf_engine.events.records import DIVERGED
 from vf_engine.read.analysis.causes import error_line
 from vf_engine.read.store.episode import EpisodeDetail
 from vf_engine.read.store.recorded import Compaction, RecordedRequest, RecordedTrace, Thread
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
 from vf_tui.render.blocks import Block, Drawn, Layout, heading, note, prose
+from vf_tui.render.endings import error_block, stop_words
 from vf_tui.render.lines import Line, Span, sized
 from vf_tui.render.marks import full_reward
 from vf_tui.render.message_blocks import message_block, text_block
 from vf_tui.render.numbers import compact, counted
 from vf_tui.screens.episode.places import Place, place_name, thread_mark
 from vf_tui.screens.episode.tabs.context_chart import HEIGHT, Point, chart_lines
-from vf_tui.screens.episode.tabs.endings import error_block, stop_words
 from vf_tui.screens.episode.tabs.tab import EpisodeView, Tab, until_selected
 from vf_tui.screens.episode.tabs.transcript import compaction_key, compaction_words
 
@@ -51,7 +52,7 @@ def _blocks(episode: EpisodeView) -> list[Block]:
         mark = thread_mark(thread, full_reward(store))
         head: Line = [mark, (f" {stop or 'ended'}", "strong")]
         blocks.append(Block("stop", head, prose(said) if said else None, rule=True))
-    if error and not said:
+    if error and error.type != DIVERGED:
         blocks.append(error_block("error", error))
     return blocks
 

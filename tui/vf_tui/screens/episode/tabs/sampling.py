@@ -28,8 +28,8 @@ def _blocks(episode: EpisodeView) -> list[Block]:
     observed = {trace.agent: store.spec_of(trace) for trace in traces if trace.is_observed}
     agents = observed or store.started.agents
     is_saved = not store.capabilities.records_sent_sampling
-    title = "Saved" if is_saved else "Sent"
-    blocks = [heading("sent", title, agents_table(agents), "each value, and the layer that set it")]
+    title, sent = "Saved" if is_saved else "Sent", agents_table(agents, names_layers=True)
+    blocks = [heading("sent", title, sent, "each value, and the layer that set it")]
     for name, spec in agents.items():
         # Where no layer overrides another, the first table has said it all.
         if any(len(key.layers) > 1 or key.note or key.value is None for key in spec.sampling):
@@ -51,11 +51,12 @@ def _blocks(episode: EpisodeView) -> list[Block]:
     return blocks
 
 
-def agents_table(agents: dict[str, AgentSpec]) -> Body:
+def agents_table(agents: dict[str, AgentSpec], *, names_layers: bool = False) -> Body:
     def pinned(spec: AgentSpec, field: str, value: str) -> Line:
         if not value:
             return [(UNKNOWN, "faint")]
-        return [(value, ""), (" run" if field in spec.inherited else " own", "dim")]
+        layer = " run" if field in spec.inherited else " own"
+        return [(value, ""), (layer if names_layers else "", "dim")]
 
     specs = agents.values()
     harnesses: list[Line] = [[(spec.harness or UNKNOWN, "")] for spec in specs]
@@ -71,7 +72,7 @@ def agents_table(agents: dict[str, AgentSpec]) -> Body:
         keys = [own.get(name) for own in by_name]
         differs = len({jsonio.inline(key and key.value) for key in keys}) > 1
         cells = [_sent_cell(key, name, "warn" if differs else "") for key in keys]
-        sent.append((name, cells))
+        sent.append((name, cells if names_layers else [cell[:1] for cell in cells]))
     return bodies.table(["", *agents], rows + _nested(sent))
 
 

@@ -12,16 +12,16 @@ from vf_engine.read.store.rows import Row
 from vf_engine.read.store.task_data import own_fields
 from vf_tui.render import bodies
 from vf_tui.render.blocks import Block, heading, note
+from vf_tui.render.endings import error_block, stop_name, stop_words, task_answer
 from vf_tui.render.lines import Line, joined
 from vf_tui.render.marks import full_reward
 from vf_tui.render.message_blocks import is_long
 from vf_tui.render.numbers import counted, duration, score, spend_text, stand_ins_text, tally_tokens
 from vf_tui.screens.episode.places import Place, place_name, request_at, thread_mark
-from vf_tui.screens.episode.tabs.endings import error_block, stop_words, task_answer
 from vf_tui.screens.episode.tabs.score_parts import earlier_scores, metrics_block, rewards_block
 from vf_tui.screens.episode.tabs.tab import EpisodeView, Tab
 
-_REPLY_CHARS = 130
+_END_CHARS = 90
 _PEEK_LINES = 8
 _LEAST_SECONDS = 0.001
 
@@ -81,23 +81,23 @@ def _facts(episode: EpisodeView, trace: RecordedTrace) -> dict[str, Line]:
     last = request_at(Place(trace.root))
     reply = episode.detail.last_reply(last) if last and last.result else None
     said = stop_words(trace, episode.store.spec_of(trace))
-    stop: Line = [
-        (f"{outcome.stop}. " if outcome.stop else "", "warn" if outcome.truncated else "")
-    ]
+    name = stop_name(outcome)
+    stop: Line = [(f"{name}. " if name else "", "warn" if outcome.truncated else "")]
     answer = task_answer(trace, trace.attempt.start.task)
     return {
-        "replied": [(_end_of(reply.text), "")] if reply and reply.text.strip() else [],
-        "expected": [(_end_of(answer), "ok")] if answer else [],
+        "replied": [(_both_ends(reply.text), "")] if reply and reply.text.strip() else [],
+        "expected": [(_both_ends(answer), "ok")] if answer else [],
         "stop": [*stop, (said, "dim")] if said else [],
         "time": _time(trace, outcome),
         "tokens": _tokens(episode.row, trace),
     }
 
 
-def _end_of(text: str) -> str:
-    """An answer comes last."""
-    cut = "…" if len(text) > _REPLY_CHARS else ""
-    return cut + " ".join(text[-_REPLY_CHARS:].split())
+def _both_ends(text: str) -> str:
+    """An answer comes first or last."""
+    if len(text) > 2 * _END_CHARS:
+        text = f"{text[:_END_CHARS]} … {text[-_END_CHARS:]}"
+    return " ".join(text.split())
 
 
 def _tokens(row: Row, trace: RecordedTrace) -> Line:

@@ -29,7 +29,7 @@ _LOOKS: dict[Kind, tuple[Span, str]] = {
     "held": (("‖", "warn"), "held"),
     "harness": (("─", "dim"), "harness and env"),
 }
-_LONGEST = 8
+_LONGEST = 12
 _INFERRED = "A tool's time is inferred, as the gap between two calls."
 
 

@@ -18,6 +18,7 @@ from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
 from vf_engine.read.store.tool_errors import inferred_error
 from vf_tui.render.blocks import Block, fixed, note, prose
+from vf_tui.render.endings import error_block, stop_name, stop_words, task_answer
 from vf_tui.render.lines import Line, Span, joined
 from vf_tui.render.marks import WAITING, full_reward, reward_mark
 from vf_tui.render.message_blocks import (
@@ -30,7 +31,6 @@ from vf_tui.render.message_blocks import (
 )
 from vf_tui.render.numbers import compact, counted, duration, retry_count, score, usage_text
 from vf_tui.screens.episode.places import Place, thread_mark
-from vf_tui.screens.episode.tabs.endings import error_block, stop_words, task_answer
 
 _SHORT_ANSWER_CHARS = 120
 _LIVE_CHARS = 200_000
@@ -242,7 +242,7 @@ def _outcome_blocks(key: Hashable, node: TraceNode, outcome: Outcome, full: floa
         verdict = f"reward {score(outcome.reward)}"
     head: list[Line] = [
         [thread_mark(trace.root, full), (f" {verdict}", "strong")],
-        [(outcome.stop, "")] if outcome.stop and outcome.stop != "agent_completed" else [],
+        [(stop, "")] if (stop := stop_name(outcome)) else [],
         [("truncated", "warn")] if outcome.truncated else [],
         [("abandoned", "warn")] if trace.is_abandoned else [],
     ]
@@ -256,7 +256,7 @@ def _outcome_blocks(key: Hashable, node: TraceNode, outcome: Outcome, full: floa
     blocks = [Block(key, joined(head), fixed(lines) if lines else None, rule=True)]
     error, calls = trace.error, trace.root.requests[-1].calls if trace.root.requests else []
     last = calls[-1].end.error if calls and calls[-1].end else None
-    if error and error.type != DIVERGED and not said and str(error) != str(last):
+    if error and error.type != DIVERGED and str(error) != str(last):
         blocks.append(error_block(("end", "error", trace.start.trace), error))
     return blocks
 

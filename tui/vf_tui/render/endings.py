@@ -1,9 +1,10 @@
 """How a trace ended, and its errors, as every tab says them."""
 
+import re
 from collections.abc import Hashable
 
 from vf_engine.coerce import as_text
-from vf_engine.events.records import DIVERGED, AgentSpec, Error
+from vf_engine.events.records import AgentSpec, Error, Outcome
 from vf_engine.jsonio import Json
 from vf_engine.read.analysis.causes import error_line
 from vf_engine.read.store.recorded import RecordedTrace
@@ -11,19 +12,20 @@ from vf_engine.read.store.stops import explain_stop
 from vf_tui.render.blocks import Block, prose
 from vf_tui.render.lines import Line, joined
 
+_SAYS_NOTHING = re.compile(
+    r"^(Why it stopped is not recorded|The agent gave its answer)\.|(^It|Then it) failed with .*",
+    re.DOTALL,
+)
+
 
 def stop_words(trace: RecordedTrace, spec: AgentSpec | None) -> str:
-    """Nothing where it simply finished, or where its error says it all."""
-    outcome, error = trace.outcome, trace.error
-    if outcome is None:
-        return ""
-    stop = outcome.stop or ""
-    is_plain = stop in ("", "agent_completed") or (error is not None and stop.endswith("error"))
-    has_diverged = error is not None and error.type == DIVERGED
-    if is_plain and not (outcome.truncated or outcome.limit or has_diverged):
-        return ""
-    said = explain_stop(trace, spec)
-    return said.replace(str(error), error_line(error)) if error else said
+    """Nothing where it simply finished. An error is left to `error_block`."""
+    return _SAYS_NOTHING.sub("", explain_stop(trace, spec)).strip() if trace.outcome else ""
+
+
+def stop_name(outcome: Outcome) -> str:
+    """Nothing for the usual one."""
+    return "" if outcome.stop == "agent_completed" else outcome.stop or ""
 
 
 def task_answer(trace: RecordedTrace, task: Json | None) -> str:
