@@ -120,6 +120,8 @@ def test_a_finding_leads_its_page_with_its_curve_and_links_to_the_turn():
     assert re.search(r'<p class="lead">Calling read_file rises from step \d+', found.html)
     charts = [each["aria-label"] for name, each in found.tags if "aria-label" in each]
     assert charts[:2] == ["called:read_file", "reward"]
+    with_it = re.search(r"with reward (\S+) against", found.text)[1]
+    assert f"with it{with_it} reward, from step" in found.text
     first = re.search(r"first (t\d+r\d+)", found.text)[1]
     assert f"#{first}-turn-1" in found.links
     assert len(found.episodes) == found.html.count('<span class="flag">') == 8

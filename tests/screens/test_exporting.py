@@ -32,7 +32,9 @@ def test_a_finding_is_shared_from_where_it_was_found(drive):
     write_maze()
 
     async def script(ui):
-        await ui.type("F", "j")
+        await ui.type("F")
+        while ui.app.screen._view.block.opens is ui.app.screen._findings[0]:
+            await ui.type("j")
         findings.extend(ui.app.screen._findings)
         await ui.type("e", "h")
         await ui.see("Saved maze-export-1.html")
@@ -40,5 +42,5 @@ def test_a_finding_is_shared_from_where_it_was_found(drive):
     findings = []
     drive(monitor_app(open_run(Path("maze"))), script)
     page = html.unescape(Path("maze-export-1.html").read_text())
-    assert f'<p class="lead">{findings[1].text}</p>' in page and findings[0].text in page
+    assert f'<p class="lead">{findings[1].text}</p>' in page and findings[0].filter in page
     assert f"This page holds all {findings[1].episodes} episodes" in page

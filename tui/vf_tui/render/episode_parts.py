@@ -13,6 +13,7 @@ from vf_engine.read.analysis.causes import error_line
 from vf_engine.read.outline.episodes import AttemptNode, Outline, TraceNode
 from vf_engine.read.outline.threads import CallNode, ToolNode, TurnNode
 from vf_engine.read.outline.turn_range import ALL_TURNS, TurnRange
+from vf_tui.render.endings import stop_words, task_answer
 from vf_tui.render.numbers import (
     UNKNOWN,
     counted,
@@ -85,7 +86,7 @@ def task_parts(outline: Outline) -> Iterator[Part]:
     env = row.cohort.env if row.cohort and row.cohort.env else outline.store.started.env
     step = "" if not row.cohort or row.cohort.step is None else f" step {row.cohort.step}"
     yield Remark(f"env: {env or UNKNOWN}" + (f", {row.cohort.kind}{step}" if row.cohort else ""))
-    if (answer := outline.answer(outline.detail.main_trace)) is not None:
+    if (main := outline.detail.main_trace) and (answer := task_answer(main, outline.task)):
         yield Passage("the task's answer", answer)
 
 
@@ -155,8 +156,10 @@ def _left_out(turns: TurnRange, total: int) -> str:
 
 def _ending(node: TraceNode, outcome: Outcome) -> Iterator[Part]:
     truncated = " (truncated)" if outcome.truncated else ""
-    stop = f"stop: {outcome.stop or UNKNOWN}{truncated}. {node.stop_explained}"
-    yield Remark(stop, "warn" if outcome.truncated else "")
+    why = stop_words(node.trace, node.spec)
+    if outcome.stop or why:
+        stop = f"stop: {outcome.stop or UNKNOWN}{truncated}. {why}".rstrip()
+        yield Remark(stop, "warn" if outcome.truncated else "")
     reward = f"reward: {score(outcome.reward)}"
     parts = " + ".join(
         f"{name} {score(part.score)} × {part.weight:zg}" if part else f"{name} unscored"

@@ -7,6 +7,7 @@ from vf_engine.read.analysis.columns import Column
 from vf_engine.read.analysis.findings.leads import Finding
 from vf_engine.read.outline.turn_range import ALL_TURNS, TurnRange
 from vf_engine.read.store.rows import Row
+from vf_tui.render.findings import Side
 
 MOST_ON_A_PAGE = 200
 """Transcripts, unless the user asks for another number."""
@@ -27,3 +28,5 @@ class ExportChoice:
     """For a page, in place of the usual ones."""
     findings: tuple[Sequence[Finding], str] | None = None
     """For a page, those that are on screen, with what they rest on."""
+    sides: Sequence[list[Side]] = ()
+    """Of each of those."""

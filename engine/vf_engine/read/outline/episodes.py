@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from vf_engine.coerce import as_text
 from vf_engine.events.messages import Message, text_of
 from vf_engine.events.records import AgentSpec, Error, SamplingKey
 from vf_engine.jsonio import Json
@@ -122,11 +121,6 @@ class Outline(Struct):
 
     def trace_node(self, trace: RecordedTrace) -> TraceNode:
         return TraceNode(self.detail, trace, self.store.spec_of(trace))
-
-    def answer(self, trace: RecordedTrace | None = None) -> str | None:
-        """The task's own, where its data has one. A trace may have been given another task."""
-        answer = ((trace and trace.start.task) or self.task or {}).get("answer")
-        return None if answer in (None, "", []) else as_text(answer)
 
     def without_prompts(self, task: Json) -> Json:
         """A task's own data, less its prompts where the transcript has them as they are."""

@@ -20,9 +20,12 @@ from vf_tui.render.charts import (
     ticks,
     value_text,
 )
+from vf_tui.render.findings import Side
 from vf_tui.render.html.markup import Child, Html, inked, joined, percent, tag
+from vf_tui.render.numbers import score
 from vf_tui.render.outcomes import Outcomes
 from vf_tui.render.panels import Entry, Panel
+from vf_tui.render.tracks import Track
 
 _MOST_TICKS = 6
 _MOST_FIGURES = 8
@@ -46,7 +49,25 @@ def outcomes_bar(outcomes: Outcomes) -> Html:
         box = {"x": percent(start / total), "width": percent(count / total), "height": "100%"}
         shapes.append(tag(f"rect.{ink}", **box))
         start += count
-    return joined(tag("p.spaced", inked(outcomes.legend())), tag("svg.bar", shapes))
+    # A narrow page may break the line between outcomes, and never within one.
+    legend = [(t if t.isspace() else t.replace(" ", "\xa0"), ink) for t, ink in outcomes.legend()]
+    return joined(tag("p.spaced", inked(legend)), tag("svg.bar", shapes))
+
+
+def side_bars(sides: Sequence[Side]) -> Html | None:
+    """The mean reward with something and without it, on one scale."""
+    track, rows = Track(side.reward for side in sides), list[Html]()
+    for side, ink in zip(sides, ("live", "dim"), strict=False):
+        if side.reward is None:
+            return None
+        name, bar = tag("span", side.name), _flat_bar(track.share(side.reward), ink)
+        rows += name, bar, tag("span", tag("b", score(side.reward)), f" reward, {side.basis}")
+    return tag("div.sides", rows) if rows else None
+
+
+def _flat_bar(share: float, ink: str) -> Html:
+    filled = tag(f"rect.{ink}", width=percent(_within(share)), height="100%")
+    return tag("svg.bar", filled, aria_hidden="true")
 
 
 def _card(title: str, figure: str, remark: str, *body: Child) -> Html:
@@ -76,8 +97,7 @@ def _row_head(entry: Entry) -> Html:
     name = [(piece, tag("wbr")) for piece in re.split("(?<=_)", entry.name)]
     if entry.bar is None:
         return tag("th" if entry.ink == "live" else f"th.{entry.ink}", name, scope="row")
-    filled = tag(f"rect.{entry.ink}", width=percent(_within(entry.bar)), height="100%")
-    return tag("th", name, tag("svg.bar", filled, aria_hidden="true"), scope="row")
+    return tag("th", name, _flat_bar(entry.bar, entry.ink), scope="row")
 
 
 def _bars(panel: Panel) -> Html:

@@ -1,8 +1,8 @@
 """What a page holds, from the analyses that the screens show."""
 
 from dataclasses import dataclass, field, replace
+from itertools import chain, repeat
 
-from vf_engine.errors import InputError
 from vf_engine.read.analysis import filters
 from vf_engine.read.analysis.curves.axis import Axis
 from vf_engine.read.analysis.curves.charts import Chart, RunCurves, default_curves, overlaid
@@ -16,7 +16,7 @@ from vf_engine.read.analysis.scope import Scope
 from vf_engine.read.analysis.terms import Term, parse
 from vf_engine.read.store.rows import Row
 from vf_tui.render.export_choice import MOST_ON_A_PAGE, ExportChoice
-from vf_tui.render.findings import basis_text
+from vf_tui.render.findings import Side, basis_text, sides_of
 
 _AXES = {"step", "kind", "env", "task"}
 """A filter on these alone picks a part of the chart, and has no curve worth drawing."""
@@ -26,6 +26,7 @@ _AXES = {"step", "kind", "env", "task"}
 class Found:
     finding: Finding
     terms: list[Term]
+    sides: list[Side]
     rows: list[Row]
     """Those of the chosen episodes that it finds. A trend's are since its onset."""
 
@@ -79,23 +80,22 @@ def gathered(choice: ExportChoice, scope: Scope) -> Steps[Contents]:
 
 
 def _find(contents: Contents) -> Steps[None]:
-    scope = contents.scope
+    scope, sides = contents.scope, [*contents.choice.sides]
     if contents.choice.findings:
         findings, contents.basis = contents.choice.findings
     else:
-        inquiry = Inquiry([Subject(scope, [*scope.store.rows])])
+        subject = Subject(scope, [*scope.store.rows])
+        inquiry = Inquiry([subject])
         findings = yield from inquiry.steps()
         contents.basis = basis_text(inquiry.sample, len(findings))
-    for finding in findings:
+        for finding in findings:
+            sides.append((yield from sides_of(finding, subject)))
+    for finding, its_sides in zip(findings, chain(sides, repeat([])), strict=False):
         terms = parse(finding.filter)
         since = [] if finding.onset is None else [Term("step", ">=", str(finding.onset))]
-        try:
-            yield from filters.needs(terms).meet(scope)
-            rows = [*filters.select(contents.begun, [*since, *terms], scope)]
-        except InputError:
-            # Between two runs, a finding may name a field that only the other has.
-            rows = []
-        contents.found.append(Found(finding, terms, rows))
+        yield from filters.needs(terms).meet(scope)
+        rows = [*filters.select(contents.begun, [*since, *terms], scope)]
+        contents.found.append(Found(finding, terms, its_sides, rows))
         yield
 
 

@@ -9,15 +9,14 @@ from time import gmtime, strftime
 from vf_engine import jsonio
 from vf_engine.read.analysis.curves.axis import Axis
 from vf_engine.read.analysis.examples import spread
-from vf_engine.read.analysis.numbers import mean
 from vf_engine.read.analysis.results import Steps
 from vf_engine.read.analysis.scope import Scope
 from vf_engine.read.outline.episodes import Outline
 from vf_engine.read.store.rows import Row
 from vf_tui.render.export_choice import ExportChoice
-from vf_tui.render.findings import filter_line
+from vf_tui.render.findings import filter_line, finding_line, reward_sides
 from vf_tui.render.gists import Gists
-from vf_tui.render.html.charts import curve_cards, outcomes_bar, panel_card
+from vf_tui.render.html.charts import curve_cards, outcomes_bar, panel_card, side_bars
 from vf_tui.render.html.contents import Contents, Found, gathered
 from vf_tui.render.html.document import document
 from vf_tui.render.html.episodes import EpisodeFold
@@ -125,35 +124,26 @@ class _Page:
         """What the filter finds, against the rest of the run."""
         if not self._choice.where:
             return None
-        where, every = self._choice.where, counted(len(self._store.rows), "episode")
         if found := self._contents.subject:
-            basis = tag("p.filter", inked(filter_line(found.finding)))
-            text = tag("div", tag("p.lead", found.finding.text), basis, self._links(found))
+            text = tag("div", tag("p.lead", found.finding.text), self._evidence(found))
         else:
-            share = f"{len(self._choice.rows):,} of the run's {every}{self._against_the_rest()}."
-            text = tag("div", tag("p.lead", tag("code", where)), tag("p", f"It finds {share}"))
+            rows, every = self._choice.rows, self._store.rows
+            text = tag(
+                "div",
+                tag("p.lead", tag("code", self._choice.where)),
+                tag("p", f"It finds {len(rows):,} of the run's {counted(len(every), 'episode')}."),
+                side_bars(reward_sides(every, {*rows})),
+            )
         return tag("div.card.subject", text, self._cards.get(self._contents.own_curve or ""))
 
-    def _against_the_rest(self) -> str:
-        chosen = {*self._choice.rows}
-        scores: dict[bool, list[float]] = {True: [], False: []}
-        for row in self._store.rows:
-            if (value := row.score) is not None:
-                scores[row in chosen].append(value)
-        if not scores[True]:
-            return ""
-        rest = f" against {score(mean(scores[False]))} for the rest" if scores[False] else ""
-        return f", with reward {score(mean(scores[True]))}{rest}"
+    def _evidence(self, found: Found) -> Child:
+        basis = tag("p.filter", inked(filter_line(found.finding)))
+        return side_bars(found.sides), basis, self._links(found)
 
     def _findings(self) -> Iterator[Html]:
         contents = self._contents
         items = [
-            tag(
-                "li",
-                tag("p", each.finding.text),
-                tag("p.filter", inked(filter_line(each.finding))),
-                self._links(each),
-            )
+            tag("li", tag("p", inked(finding_line(each.finding))), self._evidence(each))
             for each in contents.found
             if each is not contents.subject
         ]
