@@ -20,7 +20,7 @@ class ConsentDialog(Dialog[bool]):
         self._exposure, self._goes_live = exposure, goes_live
 
     def compose(self) -> ComposeResult:
-        exposure, view = self._exposure, PageView()
+        exposure, view = self._exposure, PageView(has_cursor=False)
         calls = "" if self._goes_live else " It is to call no model, but its code can do anything."
         view.show(
             [

@@ -44,7 +44,7 @@ class LoadingDialog(Dialog[Watched]):
     def __init__(self, title: str, launch: Launch | ReplayWatch) -> None:
         super().__init__()
         self._title, self._launch = title, launch
-        self._view = PageView()
+        self._view = PageView(has_cursor=False)
         self._is_handed_over = False
 
     def compose(self) -> ComposeResult:

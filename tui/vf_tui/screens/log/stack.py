@@ -11,7 +11,7 @@ from vf_engine.events.types import StackSampled
 from vf_engine.read.store.rows import Row
 from vf_tui.keys import bind
 from vf_tui.render.activity import row_label
-from vf_tui.render.blocks import Block, note, prose
+from vf_tui.render.blocks import Block, fixed, note
 from vf_tui.render.lines import Line
 from vf_tui.render.numbers import clock
 from vf_tui.screens.common.base import Hint, RunScreen
@@ -21,6 +21,7 @@ from vf_tui.watched import Watched
 from vf_tui.widgets.bars import Bar
 from vf_tui.widgets.page_view import PageView
 
+_LINES_AROUND = 3
 _NOT_STUCK = (
     "It is not stuck in the env's code. A stack is taken after two seconds with no activity."
 )
@@ -82,5 +83,11 @@ def _block(number: int, frame: Frame, is_the_place: bool) -> Block:
         (f"  {frame.file}:{frame.line}", "dim"),
     ]
     is_here = frame.file.endswith(".py") and os.path.isfile(frame.file)
-    code = linecache.getline(frame.file, frame.line).strip() if is_here else ""
-    return Block(number, head, prose(f"    {code}") if code else None, gap=not number)
+    source = linecache.getlines(frame.file) if is_here else []
+    around = _LINES_AROUND if is_the_place else 0
+    lines: list[Line] = [
+        [(f"{at:>5} ", "dim"), (source[at - 1].rstrip(), "" if at == frame.line else "dim")]
+        for at in range(max(1, frame.line - around), min(len(source), frame.line + around) + 1)
+    ]
+    bar = "warn" if is_the_place else "faint"
+    return Block(number, head, fixed(lines) if lines else None, bar, gap=not number)
