@@ -90,3 +90,13 @@ def test_data_keeps_its_types_and_its_lines():
 def test_a_meter_is_empty_or_full_only_at_its_ends():
     shares = (float("nan"), -1, 0, 0.001, 0.5, 0.999, 1, 7)
     assert [plain(meter(share, "")).count("■") for share in shares] == [0, 0, 0, 1, 5, 9, 10, 10]
+
+
+def test_a_scripted_replay_keeps_both_rewards_in_its_title(replay, games, drive):
+    started, *events = games["replay"]
+
+    async def script(ui):
+        await ui.type("enter")
+        assert re.search(r"changed.*reward 0\.00 → 1\.00 .*SCRIPTED", ui.lines[0])
+
+    drive(replay(events=[{**started, "scripted": True}, *events]).app(), script)

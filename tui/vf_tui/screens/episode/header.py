@@ -2,7 +2,7 @@
 
 from vf_engine.read.store.rows import Row
 from vf_tui.render.activity import cohort_cells, reward_words, row_state
-from vf_tui.render.lines import Line, fitting, spread, width_of
+from vf_tui.render.lines import Line, fitting, joined, spread, width_of
 from vf_tui.render.marks import episode_mark
 from vf_tui.render.numbers import clock, tally_tokens
 from vf_tui.screens.episode.places import Place, place_name
@@ -24,22 +24,25 @@ def episode_title(watched: Watched, row: Row, task: str, place: Place | None, wi
         ("★ " if note and note.starred else "", "warn"),
     ]
     state = row_state(store, row, watched.now)
-    if row.status == "ok" and all(ink == "dim" for _, ink in state):
-        state = [(task, "dim")]
+    if row.status == "ok" and state and state[-1][1] == "dim":
+        # The task says more than the usual stop does.
+        state = [*state[:-1], (task, "dim")]
     if note and note.text:
         state = [(f"✎ {note.text} ", "accent"), *state]
     step = cohort_cells(store).get(row.cohort, "").strip() if row.cohort else ""
     is_scored = row.is_finished and (row.reward is not None or row.origin is not None)
     parts: list[tuple[int, Line]] = [
         (2, _place_words(place) if place else []),
-        (1, reward_words(row) if is_scored else []),
+        (0, reward_words(row) if is_scored else []),
         (5, [(tally_tokens(row.tally), ""), (" tokens", "dim")] if row.tally.tokens else []),
         (3, [(clock(age), "")] if age is not None and (age >= 1 or not row.is_finished) else []),
         (4, [(f"step {step}" if store.has_steps else step, "dim")] if step else []),
         (1, [(made.kind, "accent")] if (made := store.started.derivation) else []),
         (0, [(" SCRIPTED ", "badge")] if store.started.scripted else []),
     ]
-    room = width - width_of(name) - 2 - min(_STATE_CELLS, width_of(state))
+    room = width - width_of(name) - 2
+    needed = width_of(joined(part for rank, part in parts if rank == 0))
+    room = max(min(room, needed), room - min(_STATE_CELLS, width_of(state)))
     return spread([*name, *state], [(" ", ""), *fitting(parts, room), (" ", "")], width)
 
 
