@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable
-from itertools import chain, islice, pairwise
+from itertools import chain, islice, zip_longest
 from math import inf
 
 from vf_engine.read.analysis.results import Steps
@@ -18,7 +18,8 @@ def sorted_known(values: Iterable[float | None], size: int = _VALUES_A_STEP) -> 
         yield
     marks = sorted(value for run in runs for value in run[:: max(1, size // len(runs))])
     merged: list[float] = []
-    for low, high in pairwise([-inf, *marks[len(runs) :: len(runs) or 1], None]):
+    lows = [-inf, *marks[len(runs) :: len(runs) or 1]]
+    for low, high in zip_longest(lows, lows[1:]):
         ends = (len(run) if high is None else bisect_left(run, high) for run in runs)
         parts = (run[bisect_left(run, low) : end] for run, end in zip(runs, ends, strict=True))
         merged += sorted(chain.from_iterable(parts))

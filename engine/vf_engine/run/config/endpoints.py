@@ -68,7 +68,7 @@ def _destination(config: ClientConfig, flag: str) -> tuple[str, str | None, str]
     if not (key or openai_url):
         raise InputError(
             f"no endpoint: give {flag}.base-url (such as http://localhost:8000/v1), or set "
-            f"{PRIME_KEY}, or OPENAI_BASE_URL and {OPENAI_KEY}"
+            f"{PRIME_KEY}, or OPENAI_BASE_URL and {OPENAI_KEY}; `-m scripted` needs none"
         )
     try:
         return checked_url(openai_url or OPENAI_URL), (named or OPENAI_KEY) if key else None, key

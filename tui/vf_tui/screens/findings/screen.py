@@ -205,7 +205,11 @@ class FindingsScreen(RunScreen):
             raise InputError("The findings are still being worked out.")
         finding = self._view.block.opens if self._view.block else None
         where = finding.filter if isinstance(finding, Finding) else self._where
-        return replace(choice_where(self.watched, where), findings=(self._findings, self._basis))
+        return replace(
+            choice_where(self.watched, where),
+            findings=(self._findings, self._basis),
+            sides=self._sides,
+        )
 
     def action_copy(self) -> None:
         copy(self.app, f"{findings_text(self._findings)}\n{self._basis}".strip(), "the findings")
