@@ -61,12 +61,16 @@ def paid_exchanges(detail: EpisodeDetail) -> list[RecordedExchange]:
             break
         traces = [trace for attempt in attempts for trace in attempt.traces]
         # A fault that might pass is worth another try.
-        paid[:0] = [
+        answered = [
             exchange
             for number, exchange in _exchanges(detail, traces, is_recovered=True).items()
             if exchange.answer and not _failed_in_passing(exchange)
             if not _was_replayed(detail.requests[number])
         ]
+        # So is a refusal that no reply came after: it would fail the episode with nobody asked.
+        while answered and answered[-1].answer and answered[-1].answer.error:
+            answered.pop()
+        paid[:0] = answered
     return paid
 
 
