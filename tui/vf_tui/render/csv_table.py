@@ -1,12 +1,11 @@
 """Episodes as a CSV table."""
 
 import csv
-import io
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache, partial
-from itertools import chain
 from math import fsum
+from types import SimpleNamespace
 
 from vf_engine.read.analysis.columns import Column, Values, cell_value
 from vf_engine.read.analysis.field_types import NumberField
@@ -46,21 +45,29 @@ def csv_table(
         columns["inferred_compactions"] = lambda row: row.tally.inferred_compactions
     if has_overflow:
         columns["other_scores"] = lambda row: _other_scores(row, places)
-    if with_info := [row for row in rows if row.measurements and row.measurements.shape.has_info]:
-        has_info = set(with_info)
-        infos = chain.from_iterable(pass_over(reader, with_info, partial(_infos, reader), str))
-        columns["info"] = lambda row: next(infos) if row in has_info else None
+    has_info = any(map(_has_info, rows))
     # The run's own reward parts and metrics follow the last number.
     split = max(place for place, each in enumerate(fields, 1) if isinstance(each, NumberField))
-    titles = list(columns)
+    titles = [*columns, *(["info"] if has_info else [])]
     titles[split:split] = map(_title, measures)
-    yield _lines([[_cell(title) for title in titles]])
     size = 1 + _CELLS_AT_ONCE // len(titles)
-    for start in range(0, len(rows), size):
-        some = rows[start : start + size]
-        table = [list(map(read, some)) for read in columns.values()]
-        table[split:split] = _score_columns(some, places)
-        yield _lines(zip(*map(_cells, table), strict=True))
+
+    def lines(own: Sequence[Row]) -> Iterator[str]:
+        infos = _infos(reader, list(filter(_has_info, own)) if has_info else [])
+        for start in range(0, len(own), size):
+            some = own[start : start + size]
+            table = [list(map(read, some)) for read in columns.values()]
+            table[split:split] = _score_columns(some, places)
+            if has_info:
+                table.append([next(infos) if _has_info(row) else None for row in some])
+            yield from _lines(zip(*map(_cells, table), strict=True))
+
+    yield from _lines([[_cell(title) for title in titles]])
+    yield from map("".join, pass_over(reader, rows, lines, str))
+
+
+def _has_info(row: Row) -> bool:
+    return row.measurements is not None and row.measurements.shape.has_info
 
 
 def _score_columns(rows: Sequence[Row], places: dict[Measure, int]) -> list[list[object]]:
@@ -140,7 +147,7 @@ def _cell(value: object) -> object:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
-def _lines(rows: Iterable[Sequence[object]]) -> str:
-    buffer = io.StringIO()
-    csv.writer(buffer).writerows(rows)
-    return buffer.getvalue()
+def _lines(rows: Iterable[Sequence[object]]) -> list[str]:
+    lines: list[str] = []
+    csv.writer(SimpleNamespace(write=lines.append)).writerows(rows)
+    return lines

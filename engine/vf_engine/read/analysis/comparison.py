@@ -40,10 +40,7 @@ class Pair:
     value_a: float
     value_b: float
     basis: Basis
-
-    @property
-    def delta(self) -> float:
-        return difference(self.value_b, self.value_a)
+    delta: float
 
 
 class Change(Struct, frozen=True, gc=False):
@@ -91,7 +88,9 @@ def compare_two(
         in_a, in_b = values_of(a.group.rows, metric_a), values_of(b.group.rows, metric_b)
         value_a, value_b = mean(in_a), mean(in_b)
         if value_a is not None and value_b is not None:
-            pairs.append(Pair(a.group, b.group, value_a, value_b, basis))
+            pairs.append(
+                Pair(a.group, b.group, value_a, value_b, basis, difference(value_b, value_a))
+            )
             values += in_a + in_b
         yield
     pairs.sort(key=lambda pair: (pair.delta >= 0, -abs(pair.delta), pair.a.rows[0].task))
@@ -100,14 +99,19 @@ def compare_two(
     delta, interval = mean(deltas), difference_interval(deltas, values, is_score=is_score)
     yield
     whole_run_a = mean(values_of(side_a.rows, metric_a))
+    yield
     whole_run_b = mean(values_of(side_b.rows, metric_b))
+    yield
     changed = [
         Change(pair.a.rows[0].task, pair.b.rows[0].task, pair.value_a, pair.value_b, pair.basis)
         for pair, moved in zip(pairs, deltas, strict=True)
         if moved
     ]
     yield
-    rows = (row for pair in pairs for row in pair.a.rows + pair.b.rows)
+    has_steps = any(side.reader.store.has_steps for side in sides)
+    rows = (row for pair in pairs for row in pair.a.rows + pair.b.rows) if has_steps else ()
+    steps = {row.cohort.step for row in rows if row.cohort}
+    yield
     figures = PairedFigures(
         paired=len(pairs),
         paired_by=dict(Counter(pair.basis for pair in pairs)),
@@ -119,7 +123,7 @@ def compare_two(
         failed_b=side_b.failed,
         # Adding 0.0 turns -0.0 into 0.0.
         delta=None if delta is None else round(delta, 12) + 0.0,
-        across_steps=len({row.cohort.step for row in rows if row.cohort}) > 1,
+        across_steps=len(steps) > 1,
         interval=interval,
         improved=sum([each > 0 for each in deltas]),
         regressed=sum([each < 0 for each in deltas]),

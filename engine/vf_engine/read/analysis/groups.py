@@ -7,11 +7,13 @@ from typing import Literal
 from msgspec import UNSET, Struct, UnsetType
 
 from vf_engine.read.analysis.numbers import PASS_MARK, difference, mean
+from vf_engine.read.analysis.results import Steps
 from vf_engine.read.store.rows import Row
 
 Verdict = Literal["all-pass", "all-fail", "mixed", "single"]
 VERDICTS: tuple[Verdict, ...] = ("all-fail", "all-pass", "mixed", "single")
 _ROUNDING = 1e-9
+_ROWS_A_STEP = 20_000
 
 
 class Group(Struct, eq=False, gc=False):
@@ -51,6 +53,20 @@ class Group(Struct, eq=False, gc=False):
 def groups_of(rows: Iterable[Row], *, across_steps: bool = False) -> list[Group]:
     """A training run may take up a task many times. Each is a group, unless `across_steps`."""
     groups: dict[Hashable, Group] = {}
+    _add_to_groups(rows, groups, across_steps)
+    return list(groups.values())
+
+
+def grouping(rows: Sequence[Row], *, across_steps: bool = False) -> Steps[list[Group]]:
+    """As `groups_of`, for a screen to pause."""
+    groups: dict[Hashable, Group] = {}
+    for start in range(0, len(rows), _ROWS_A_STEP):
+        _add_to_groups(rows[start : start + _ROWS_A_STEP], groups, across_steps)
+        yield
+    return list(groups.values())
+
+
+def _add_to_groups(rows: Iterable[Row], groups: dict[Hashable, Group], across_steps: bool) -> None:
     for row in rows:
         key: Hashable = row.task
         if row.cohort and across_steps:
@@ -67,7 +83,6 @@ def groups_of(rows: Iterable[Row], *, across_steps: bool = False) -> list[Group]
                 flat: Verdict = "all-pass" if reward >= PASS_MARK else "all-fail"
                 group.verdict = "mixed" if abs(reward - group.rewards[0]) > _ROUNDING else flat
             group.rewards.append(reward)
-    return list(groups.values())
 
 
 def groups_holding(rows: Sequence[Row], chosen: Sequence[Row]) -> list[Group]:

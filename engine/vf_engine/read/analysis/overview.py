@@ -5,6 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain, pairwise
 from math import ceil, floor, fsum, isfinite
+from operator import itemgetter
+
+from msgspec.structs import replace
 
 from vf_engine.events.records import Usage
 from vf_engine.read.analysis import figures
@@ -13,7 +16,7 @@ from vf_engine.read.analysis.content.readings import TOOLS
 from vf_engine.read.analysis.curves.axis import round_size
 from vf_engine.read.analysis.fields import FLAGS, NUMBERS
 from vf_engine.read.analysis.figures import Bin, Count, PassRates, Point, Series
-from vf_engine.read.analysis.groups import VERDICTS, Group, Verdict, groups_holding, groups_of
+from vf_engine.read.analysis.groups import VERDICTS, Group, Verdict, grouping, groups_holding
 from vf_engine.read.analysis.intervals import mean_interval
 from vf_engine.read.analysis.numbers import PASS_MARK, mean, pass_rates, percentile
 from vf_engine.read.analysis.results import Steps
@@ -23,13 +26,15 @@ from vf_engine.read.analysis.terms import Term, spelled
 from vf_engine.read.analysis.text_matching import cause_of
 from vf_engine.read.analysis.tool_totals import tool_totals
 from vf_engine.read.analysis.whole_errors import read_error
-from vf_engine.read.store.measurements import Measure, Shape
-from vf_engine.read.store.rows import Row
+from vf_engine.read.store.measurements import Measure, Measurements, Shape
+from vf_engine.read.store.rows import Cohort, Row
+from vf_engine.read.store.totals import Totals
 
 OVERVIEW_NEEDS = MEASUREMENTS | Needs.of(TOOLS)
 _BINS = 10
 _SPREAD_BINS = 20
 _ERRORS_A_STEP = 500
+_ROWS_A_STEP = 20_000
 _MOST_EXAMPLES = 15
 _MOST_STEPS = 20
 """Bars in one series. More steps than that are merged."""
@@ -38,35 +43,31 @@ _MOST_STEPS = 20
 def overview_of(chosen: Sequence[Row], scope: Scope) -> Steps[figures.Overview]:
     """Of the finished ones among the rows, for which OVERVIEW_NEEDS must have been met."""
     rows = [row for row in chosen if row.is_finished]
+    totals = yield from _totals(rows, scope)
+    scored = rows if totals.scored == len(rows) else [r for r in rows if r.score is not None]
+    failed = [row for row in rows if row.standing == "failed"] if totals.failed else []
     yield
-    groups = groups_of(rows)
-    yield
+    groups = yield from grouping(rows)
     verdicts = _verdicts(rows, groups, scope)
     yield
     pass_at_k = _pass_at_k(groups)
     yield
     if rows and rows[0].cohort:
-        groups = groups_of(rows, across_steps=True)
-        yield
-    reward = yield from _reward(rows, groups)
+        groups = yield from grouping(rows, across_steps=True)
+    reward = yield from _reward(groups, totals)
+    over_time = _by_step(scored) if scope.store.cohorts else _by_time(scored, scope)
     yield
-    histogram = _histogram(Counter(score for row in rows if (score := row.score) is not None))
-    yield
-    over_time = _by_step(rows) if scope.store.cohorts else _by_time(rows, scope)
-    yield
-    measures = _measures(rows)
-    yield
-    outcomes = _outcomes(rows, scope)
-    yield
-    stops = _stops(rows)
+    measures = yield from _measures(rows)
+    outcomes = _outcomes(rows, totals, scope)
+    stops = _stops(scored, totals)
     yield
     tools = yield from tool_totals(rows, scope)
-    causes = yield from _causes(rows, scope)
-    errors = _error_types(rows)
-    yield
-    spend = _spend(rows, scope)
-    yield
+    causes = yield from _causes(failed, scope)
     measured = [row.measurements for row in rows if row.measurements]
+    errors = _error_types(measured)
+    yield
+    spend = _spend(rows, measured, scope)
+    yield
     ttft = yield from _percentiles(chain.from_iterable(each.first_tokens for each in measured))
     latency = yield from _percentiles(chain.from_iterable(each.latencies for each in measured))
 
@@ -80,7 +81,7 @@ def overview_of(chosen: Sequence[Row], scope: Scope) -> Steps[figures.Overview]:
         groups=verdicts,
         pass_at_k=pass_at_k,
         reward=reward,
-        histogram=histogram,
+        histogram=_histogram(totals.rewards),
         over_time=over_time,
         measures=measures,
         outcomes=outcomes,
@@ -97,6 +98,17 @@ def overview_of(chosen: Sequence[Row], scope: Scope) -> Steps[figures.Overview]:
     )
 
 
+def _totals(rows: list[Row], scope: Scope) -> Steps[Totals]:
+    if len(rows) == scope.store.totals.episodes:
+        return scope.store.totals.copy()
+    totals = Totals()
+    for count, row in enumerate(rows, 1):
+        totals.count(row.earlier or row)
+        if not count % _ROWS_A_STEP:
+            yield
+    return totals
+
+
 def _verdicts(rows: list[Row], groups: list[Group], scope: Scope) -> dict[Verdict, int]:
     """A verdict is on all of a task's rollouts, whichever of them a filter kept."""
     if len(rows) < scope.store.totals.episodes:
@@ -105,21 +117,18 @@ def _verdicts(rows: list[Row], groups: list[Group], scope: Scope) -> dict[Verdic
     return {verdict: counts[verdict] for verdict in VERDICTS}
 
 
-def _reward(rows: list[Row], groups: list[Group]) -> Steps[figures.RewardFigures]:
+def _reward(groups: list[Group], totals: Totals) -> Steps[figures.RewardFigures]:
     tasks = [rewards for group in groups if (rewards := group.rewards)]
-    yield
-    rewards = list(chain.from_iterable(tasks))
-    failed = [row.reward or 0.0 for row in rows if row.standing == "failed"]
     yield
     interval = mean_interval(tasks)
     yield
     return figures.RewardFigures(
-        mean=mean(rewards),
-        scored=len(rewards),
+        mean=totals.reward,
+        scored=totals.scored,
         tasks=len(tasks),
         all_tasks=len(groups),
-        failed=len(failed),
-        mean_with_failed=mean(rewards + failed),
+        failed=totals.failed,
+        mean_with_failed=totals.reward_with_failed,
         interval=interval,
     )
 
@@ -198,15 +207,14 @@ def _point(low: float, high: float, scores: list[float], terms: list[Term]) -> P
     return Point(low, high, fsum(scores) / len(scores), len(scores), spelled(terms))
 
 
-def _by_time(rows: list[Row], scope: Scope) -> list[Series]:
-    ended = NUMBERS["ended"].reader(scope)
-    timed = [(t, score) for row in rows if (score := row.score) is not None and (t := ended(row))]
-    if not timed:
+def _by_time(scored: list[Row], scope: Scope) -> list[Series]:
+    times = list(map(NUMBERS["ended"].reader(scope), scored))
+    if (last := max(filter(None, times), default=None)) is None:
         return []
-    last = max(timed)[0]
     edges, bins = _edges(0, last), defaultdict(list)
-    for time, score in timed:
-        bins[bisect_right(edges, time)].append(score)
+    for time, row in zip(times, scored, strict=True):
+        if time and row.reward is not None:
+            bins[bisect_right(edges, time)].append(row.reward)
     points = [
         _point(low, high, bins[index], _within("ended", edges, index))
         for index, (low, high) in enumerate(pairwise([0, *edges, last]))
@@ -215,11 +223,15 @@ def _by_time(rows: list[Row], scope: Scope) -> list[Series]:
     return [Series(axis="seconds", points=points)]
 
 
-def _by_step(rows: list[Row]) -> list[Series]:
-    series: dict[tuple[str, str], dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for row in rows:
-        if row.cohort and row.cohort.step is not None and (score := row.score) is not None:
-            series[row.cohort.env, row.cohort.kind][row.cohort.step].append(score)
+def _by_step(scored: list[Row]) -> list[Series]:
+    by_cohort: dict[Cohort | None, list[float]] = defaultdict(list)
+    for row in scored:
+        if row.reward is not None:
+            by_cohort[row.cohort].append(row.reward)
+    series: dict[tuple[str, str], dict[int, list[float]]] = defaultdict(dict)
+    for cohort, scores in by_cohort.items():
+        if cohort and cohort.step is not None:
+            series[cohort.env, cohort.kind][cohort.step] = scores
     charts = []
     for (env, kind), by_step in series.items():
         steps, points = sorted(by_step), []
@@ -234,64 +246,73 @@ def _by_step(rows: list[Row]) -> list[Series]:
     return charts
 
 
-def _measures(rows: list[Row]) -> list[figures.MeasureFigures]:
+def _measures(rows: list[Row]) -> Steps[list[figures.MeasureFigures]]:
     """Rewards and metrics are of the episodes that succeeded; time is of all."""
     tables: dict[tuple[Shape, str], list[tuple[float, ...]]] = defaultdict(list)
     for row in rows:
-        if row.measurements:
-            tables[row.measurements.shape, row.standing].append(row.measurements.values)
+        if measured := row.measurements:
+            tables[measured.shape, row.standing].append(measured.values)
+    yield
     columns: dict[Measure, list[float]] = defaultdict(list)
     for (shape, status), table in tables.items():
         for place, measure in enumerate(shape.measures):
             if status == "ok" or measure.kind == "phase":
-                columns[measure] += [values[place] for values in table]
-    return [
-        figures.MeasureFigures(
-            **measure._asdict(),
-            mean=fsum(values) / len(values),
-            min=min(values),
-            max=max(values),
-            count=len(values),
-            field=spellings(measure)[-1],
+                columns[measure] += map(itemgetter(place), table)
+                yield
+    found = []
+    for measure, values in columns.items():
+        found.append(
+            figures.MeasureFigures(
+                **measure._asdict(),
+                mean=fsum(values) / len(values),
+                min=min(values),
+                max=max(values),
+                count=len(values),
+                field=spellings(measure)[-1],
+            )
         )
-        for measure, values in columns.items()
-    ]
+        yield
+    return found
 
 
-def _outcomes(rows: list[Row], scope: Scope) -> list[Count]:
-    def flagged(name: str) -> int | None:
-        flag = FLAGS[name]
-        return sum(map(bool, map(flag.read(scope), rows))) if flag.is_recorded(scope) else None
+def _outcomes(rows: list[Row], totals: Totals, scope: Scope) -> list[Count]:
+    def flagged(name: str, count: int) -> Count:
+        return Count(name, count if FLAGS[name].is_recorded(scope) else None, name)
 
-    compacted = flagged("compacted")
-    inferred = sum([row.tally.inferred_compactions > 0 for row in rows])
+    compacted = flagged("compacted", totals.compacted)
+    if compacted.count is not None:
+        some = rows if totals.inferred_compactions else ()
+        inferred = sum([row.tally.inferred_compactions > 0 for row in some])
+        compacted = replace(compacted, inferred=inferred)
     return [
-        Count("finished", len(rows), "status:ok,failed"),
-        Count("failed", sum([row.standing == "failed" for row in rows]), "failed"),
-        Count("truncated", flagged("truncated"), "truncated"),
-        Count("retried", flagged("retried"), "retried"),
-        Count("compacted", compacted, "compacted", None if compacted is None else inferred),
+        Count("finished", totals.episodes, "status:ok,failed"),
+        Count("failed", totals.failed, "failed"),
+        flagged("truncated", totals.truncated),
+        flagged("retried", totals.retried),
+        compacted,
     ]
 
 
-def _stops(rows: list[Row]) -> list[figures.StopFigures]:
-    counts = Counter(chain.from_iterable(row.stops for row in rows))
+def _stops(scored: list[Row], totals: Totals) -> list[figures.StopFigures]:
+    by_stops: dict[tuple[str, ...], list[float]] = defaultdict(list)
+    for row in scored:
+        if row.reward is not None:
+            by_stops[row.stops].append(row.reward)
     scores: dict[str, list[float]] = defaultdict(list)
-    for row in rows:
-        if (score := row.score) is not None:
-            for stop in set(row.stops):
-                scores[stop].append(score)
+    for stops, some in by_stops.items():
+        for stop in set(stops):
+            scores[stop] += some
     return [
         figures.StopFigures(
             stop, count, str(Term("stop", ":", stop)), len(scores[stop]), mean(scores[stop])
         )
-        for stop, count in counts.most_common()
+        for stop, count in totals.stops.most_common()
     ]
 
 
-def _causes(rows: list[Row], scope: Scope) -> Steps[list[Count]]:
+def _causes(failed: list[Row], scope: Scope) -> Steps[list[Count]]:
     counts, firsts = Counter[str](), dict[str, Row]()
-    for place, row in enumerate([row for row in rows if row.standing == "failed"]):
+    for place, row in enumerate(failed):
         counts[cause := cause_of(row.error or "?")] += 1
         firsts.setdefault(cause, row)
         if not place % _ERRORS_A_STEP:
@@ -305,21 +326,19 @@ def _causes(rows: list[Row], scope: Scope) -> Steps[list[Count]]:
     ]
 
 
-def _error_types(rows: list[Row]) -> list[Count]:
+def _error_types(measured: list[Measurements]) -> list[Count]:
     errors: Counter[str] = Counter()
-    for shape, times in Counter(row.measurements.shape for row in rows if row.measurements).items():
+    for shape, times in Counter([each.shape for each in measured]).items():
         errors.update(dict.fromkeys(sorted(shape.errors), times))
     return [
         Count(name, count, str(Term("error", ":", name))) for name, count in errors.most_common()
     ]
 
 
-def _spend(rows: list[Row], scope: Scope) -> figures.Spend:
+def _spend(rows: list[Row], measured: list[Measurements], scope: Scope) -> figures.Spend:
     tallies = [row.tally for row in rows if row.tally.tokens]
     costs = [tally.cost for tally in tallies if tally.cost is not None]
-    wasted = Usage.aggregate(
-        row.measurements.wasted for row in rows if row.measurements and row.measurements.wasted
-    )
+    wasted = Usage.aggregate([each.wasted for each in measured if each.wasted])
     is_known = bool(tallies) and scope.store.capabilities.records_waste
     return figures.Spend(
         input_tokens=sum([tally.input_tokens for tally in tallies]) if tallies else None,

@@ -81,7 +81,7 @@ class Pairing:
         )
 
     def _identity(self, hashes: Hashes) -> int | None:
-        kept = frozenset(item for item in hashes.items() if item[0] not in self._ignored)
+        kept = frozenset([item for item in hashes.items() if item[0] not in self._ignored])
         return hash(kept) if kept else None
 
     def _expected(self, task: TaskContent) -> int | None:

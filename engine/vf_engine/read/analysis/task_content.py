@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from vf_engine.events.messages import images_of, text_of
 from vf_engine.jsonio import Json, dotted
-from vf_engine.read.analysis.groups import Group, groups_of
+from vf_engine.read.analysis.groups import Group, grouping
 from vf_engine.read.analysis.results import Steps
 from vf_engine.read.formats.saved.messages import chat_message
 from vf_engine.read.packing import stable_hash
@@ -56,11 +56,12 @@ class Side:
 
     @property
     def failed(self) -> int:
-        return sum([row.standing == "failed" for row in self.rows])
+        rows = self.rows if self.reader.store.totals.failed else ()
+        return sum([row.standing == "failed" for row in rows])
 
     def steps(self) -> Steps[None]:
-        groups = groups_of([row for row in self.rows if row.is_finished], across_steps=True)
-        yield
+        finished = [row for row in self.rows if row.is_finished]
+        groups = yield from grouping(finished, across_steps=True)
         firsts, count = [group.rows[0] for group in groups], 0
         for values in pass_over(self.reader, firsts, self._hashed, _Hashed | None, "task hashes"):
             for group, hashed in zip(groups[count : count + len(values)], values, strict=True):

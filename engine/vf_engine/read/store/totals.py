@@ -1,7 +1,7 @@
 """A run's figures, kept up as its episodes finish."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import fsum
 
 from vf_engine.events.records import DerivedEpisode
@@ -59,21 +59,26 @@ class Totals:
             self.changes.count(row, row.origin, times)
         if row.truncated:
             self.truncated += times
-        if row.tally.retries:
+        if (tally := row.tally).retries:
             self.retried += times
-        if row.tally.compactions:
+        if tally.compactions:
             self.compacted += times
-            self.compactions += times * row.tally.compactions
-            self.inferred_compactions += times * row.tally.inferred_compactions
+            self.compactions += times * tally.compactions
+            self.inferred_compactions += times * tally.inferred_compactions
         for stop in row.stops:
             self.stops[stop] += times
-        for remark in row.tally.remarks:
+        for remark in tally.remarks:
             self.remarks[remark] += times
         if row.status == "failed":
             self.failed += times
             self.failed_rewards[row.reward or 0.0] += times
         elif row.reward is not None:
             self.rewards[row.reward] += times
+
+    def copy(self) -> "Totals":
+        """As it stands now, less what has been counted down to nothing."""
+        counters = {name: +each for name, each in vars(self).items() if isinstance(each, Counter)}
+        return replace(self, **counters)  # type: ignore[arg-type]
 
     @property
     def scored(self) -> int:

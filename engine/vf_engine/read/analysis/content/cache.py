@@ -3,7 +3,8 @@
 from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
-from itertools import islice
+from itertools import chain, compress, islice
+from operator import attrgetter
 from types import GenericAlias
 from typing import Any, TypeVar
 
@@ -36,18 +37,19 @@ class _Column:
         self.version: int | None = None
         """The store's, when every row had last been read."""
 
-    def due(self, rows: Sequence[Row]) -> list[Row]:
+    def due(self, rows: Sequence[Row], size: int) -> list[Row]:
+        """`size` is past the highest of their numbers."""
         plays = self.plays
-        plays.extend([0] * (1 + max([row.number for row in rows], default=0) - len(plays)))
-        return [row for row in rows if row.status == "running" or plays[row.number] != row.plays]
+        plays.extend([0] * (size - len(plays)))
+        return [row for row in rows if plays[row.number] != row.plays or row.status == "running"]
 
     def put(self, rows: Sequence[Row], plays: Sequence[int], values: Sequence[object]) -> None:
-        for row, play, value in zip(rows, plays, values, strict=True):
+        for row, play in zip(rows, plays, strict=True):
             self.plays[row.number] = play
-            if value:
-                self.values[row] = value
-            else:
+        if self.values:
+            for row in rows:
                 self.values.pop(row, None)
+        self.values.update(compress(zip(rows, values, strict=True), values))
 
 
 class Contents:
@@ -104,18 +106,20 @@ class Contents:
         ordered = sorted(readings, key=lambda reading: reading.key)
         columns = {reading: self._column(reading) for reading in ordered}
         by_messages: dict[MessageReading[Any], _Column] = {}
-        due: set[Row] = set()
+        due: list[list[Row]] = []
+        size = 1 + max(map(attrgetter("number"), wanted), default=0)
         for reading, column in columns.items():
-            if self.is_current(reading) or not (unread := column.due(wanted)):
+            if self.is_current(reading) or not (unread := column.due(wanted, size)):
                 continue
             if isinstance(reading, MessageReading):
                 by_messages[reading] = column
-                due.update(unread)
+                due.append(unread)
             elif isinstance(reading, RecordReading):
                 yield from self._read({reading: column}, unread, partial(self._of_records, reading))
             yield
         if due:
-            unread = [row for row in wanted if row in due]
+            in_any = set(chain(*due)) if due[1:] else None
+            unread = [row for row in wanted if row in in_any] if in_any else due[0]
             yield from self._read(by_messages, unread, partial(self._of_messages, [*by_messages]))
         if rows is None:
             for column in columns.values():

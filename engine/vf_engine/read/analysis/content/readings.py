@@ -52,7 +52,8 @@ def _lengths(content: Content) -> tuple[int, int] | None:
 TOOLS = MessageReading(
     "tools",
     lambda content: tool_figures(content.transcript),
-    Sieve((b"tool_calls", b"function_call", b"tool_use"), ignores_case=False),
+    # Formats save them as `tool_calls` or as a `function_call`.
+    Sieve((b"_call",), ignores_case=False),
     kind=tuple[ToolFigures, ...],
 )
 LOOPED = MessageReading(

@@ -51,8 +51,11 @@ class _Node(_SkimmedNode, total=False):
     usage: Any
 
 
+class _SkimmedAgent(TypedDict, total=False):
+    name: Any
+
+
 class _Result(TypedDict, total=False):
-    agent: Any
     calls: Any
     rewards: Any
     metrics: Any
@@ -68,6 +71,7 @@ class _Result(TypedDict, total=False):
 
 
 class _SkimmedTrace(_Result, total=False):
+    agent: _SkimmedAgent | str | None
     nodes: list[_SkimmedNode]
 
 
@@ -76,6 +80,7 @@ class _SkimmedRecord(_SkimmedTrace, total=False):
 
 
 class _Trace(_Result, total=False):
+    agent: Any
     nodes: list[_Node]
     id: Any
     task: Any
