@@ -168,6 +168,8 @@ def test_forks_and_the_cache_give_the_answers_of_one_process(make, forks, monkey
     at_first = len(made)
     assert answers(path) == expected
     assert 0 < len(made) - at_first < at_first
+    made.clear()
+    assert Saved(path) and (not made or make in (damaged, table))
     assert not psutil.Process().children()
 
 
@@ -295,3 +297,20 @@ def test_a_tool_is_counted_however_its_call_was_saved():
     scope = Scope.of(Saved("chats.jsonl").reader)
     finish(OVERVIEW_NEEDS.meet(scope))
     assert [tool.name for tool in finish(overview_of(scope.store.rows, scope)).tools] == ["look"]
+
+
+def test_a_chunk_that_is_sealed_while_it_waits_for_its_turn_is_read(forks):
+    made = forks()
+    reader = open_run(chunks(random.Random(0)))
+    while not reader.store.rows:
+        reader.catch_up(0)
+    compress(Path("run/monitors/file/traces/stream/00002.jsonl"))
+    reader.catch_up()
+    assert made and (len(reader.store.rows), reader.damage) == (60, [])
+
+
+def test_a_phrase_is_found_in_arguments_that_were_saved_as_an_object():
+    call = {"id": "c", "name": "add", "arguments": {"terms": [101, 202]}}
+    row = v0_row(completion=[said("assistant", tool_calls=[call])])
+    Path("results.jsonl").write_text(json.dumps(row, separators=(",", ":")))
+    assert any(search(Saved("results.jsonl").reader, Pattern("101, 202")))

@@ -27,6 +27,7 @@ _BLOCK_BYTES = 64 << 10
 """An entry counts as at least this much, which bounds their number too."""
 SETTLED_SECONDS = 2.0
 """The coarsest that a file system keeps times. A newer file could change and keep its times."""
+_IMPORTED_AT = time.time()
 
 
 def folder() -> Path:
@@ -53,7 +54,13 @@ def _code_version() -> bytes:
     parts = [sys.version, msgspec.__version__, str(time.tzname)]
     for directory, children, names in os.walk(Path(__file__).parents[1]):
         children[:] = sorted(set(children) - {"run", "llm", "__pycache__"})
-        parts += [_stamp(os.stat(os.path.join(directory, name))) for name in sorted(names)]
+        for name in sorted(names):
+            with suppress(OSError):
+                status = os.stat(os.path.join(directory, name))
+                # This process may be running the code from before that edit.
+                parts.append(
+                    _stamp(status) if status.st_ctime < _IMPORTED_AT else str(_IMPORTED_AT)
+                )
     return _digest(repr(parts).encode())
 
 

@@ -18,7 +18,10 @@ def _packed(value: object) -> bytes:
 
 
 def _unpacked(kind: type, value: Any) -> object:
-    return Shape.unpacked(value) if kind is Shape else value
+    if kind is Shape:
+        return Shape.unpacked(value)
+    # The only other is a task's key, which may be a tuple.
+    return tuple(value) if type(value) is list else value
 
 
 class Packer(Generic[T]):

@@ -6,6 +6,7 @@ A fork has the run's rows, open files and patterns already, so only results have
 import gc
 import os
 import signal
+import sys
 import warnings
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -32,6 +33,10 @@ _END = b""
 """Of a part."""
 
 
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
 class _Fork:
     def __init__(self, pid: int, parts: range) -> None:
         self.pid = pid
@@ -51,13 +56,14 @@ class ParallelJob(Generic[P, T]):
         self._work, self._parts, self._packer = work, parts, packer
         self.is_fork = False
         self._forks: dict[Connection, _Fork] = {}
+        self._left_over: dict[int, Iterator[tuple[int, Iterable[T]]]] = {}
         self._received: dict[int, deque[bytes]] = defaultdict(deque)
 
     def start(self) -> Iterator[None]:
         """Whoever starts it must `close` it."""
         from multiprocessing.connection import Pipe
 
-        count = min(os.cpu_count() or 1, _MOST_PROCESSES, len(self._parts))
+        count = min(_cores(), _MOST_PROCESSES, len(self._parts))
         for first in range(count):
             parts = range(first, len(self._parts), count)
             try:
@@ -113,8 +119,14 @@ class ParallelJob(Generic[P, T]):
         if entry:
             # Whatever stopped the fork may not happen the next time.
             entry.abandon()
-        for results in self._work([self._parts[part]]):
-            yield from islice(results, taken, None)
+        yield from islice(self._done_here(part), taken, None)
+
+    def _done_here(self, part: int) -> Iterable[T]:
+        """The parts that one fork left are done in one go, as it would have done them."""
+        for number, results in self._left_over.pop(part, ()):
+            if number == part:
+                return results
+        return next(self._work([self._parts[part]]))
 
     def _receive(self) -> None:
         from multiprocessing.connection import wait
@@ -126,6 +138,9 @@ class ParallelJob(Generic[P, T]):
                 message = pipe.recv_bytes()
             except (EOFError, OSError):
                 self._end(pipe)
+                if left := list(fork.parts):
+                    work = self._work([self._parts[number] for number in left])
+                    self._left_over |= dict.fromkeys(left, zip(left, work, strict=False))
                 continue
             self._received[fork.parts[0]].append(message)
             if message == _END:

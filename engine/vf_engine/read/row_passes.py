@@ -70,5 +70,7 @@ def _in_parallel(
         for number in range(len(parts)):
             yield from (values or [] for values in job.results(number, entry))
     if entry and reader.version():
+        yield []
         entry.save()
         prune()
+        yield []

@@ -201,6 +201,7 @@ def test_inferred_compactions_are_labelled():
     rows, scope = selected(reader, None, OVERVIEW_NEEDS)
     for tally in (rows[0].tally, reader.store.spent):
         tally.compactions = tally.inferred_compactions = 2
+    reader.store.totals.compacted, reader.store.totals.inferred_compactions = 1, 2
     assert summary_report(reader.store)["inferred_compactions"] == 2
     assert "inferred in 1" in overview_text(finish(overview_of(rows, scope)))
     assert (

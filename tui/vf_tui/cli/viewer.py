@@ -36,9 +36,10 @@ def watch_replays(replays: ReplayWatch, reader: RunReader) -> None:
 
 
 def spare_the_collector() -> None:
-    """A full collection would stall the screen."""
+    """A collection of many objects would stall the screen, so the young are looked at often, and
+    the old hardly ever."""
     gc.freeze()
-    gc.set_threshold(20_000, 20, 1000)
+    gc.set_threshold(20_000, 1, 5000)
 
 
 def show(first_screen: Callable[[], MainScreen]) -> str | None:

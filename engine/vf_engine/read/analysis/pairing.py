@@ -76,9 +76,11 @@ class Pairing:
         left = keyed(self._left)
         yield
         right = keyed(self._right)
-        self._take(
-            [Match(task, right[key], "content") for key, task in left.items() if key in right]
-        )
+        yield
+        matches = [Match(task, right[key], "content") for key, task in left.items() if key in right]
+        yield
+        self._take(matches)
+        yield
 
     def _identity(self, hashes: Hashes) -> int | None:
         kept = frozenset([item for item in hashes.items() if item[0] not in self._ignored])

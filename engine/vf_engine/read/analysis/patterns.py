@@ -89,7 +89,9 @@ def _needles(items: Any) -> list[bytes]:
             options.append(_needles(argument[-1]))
         elif kind is _parser.BRANCH and all(branches := list(map(_needles, argument[1]))):
             options.append([needle for branch in branches for needle in branch])
-    options += [[run.encode()] for run in _UNESCAPED.findall(literal)]
+    # What was saved as compact JSON is shown with a space after each comma and colon.
+    stored = re.sub(r"(?<=[,:]) ", "\0", literal)
+    options += [[run.encode()] for run in _UNESCAPED.findall(stored)]
     for char in literal:
         if "\x80" <= char <= "\uffff" and char.isprintable() and char.lower() == char.upper():
             options.append([char.encode(), *{b"u%04x" % ord(char), b"u%04X" % ord(char)}])

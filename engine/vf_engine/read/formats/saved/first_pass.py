@@ -78,7 +78,9 @@ class FirstPass:
     def summaries(self, file: ResultsFile) -> Iterator[list[EpisodeSummary]]:
         """As `new_summaries`. Ask for the files in order."""
         if (plan := self._plans.pop(file, None)) and file.can_be_read_elsewhere():
-            yield from file.summaries_from(plan.batches, plan.stamp)
+            # If it has been sealed since, the rest is read from its compressed copy.
+            with suppress(FileNotFoundError):
+                yield from file.summaries_from(plan.batches, plan.stamp)
         yield from file.new_summaries()
 
     def close(self) -> None:

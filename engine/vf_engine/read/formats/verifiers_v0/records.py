@@ -23,6 +23,8 @@ from vf_engine.redaction.settings import secrets_in
 
 _STATUS = re.compile(r"Error code: (\d{3})\b")
 """As the openai client words it."""
+_NAME = re.compile(r"[\w./@:+-]{1,64}")
+"""`task` is usually its env's name, but some data sets keep the question there."""
 _NOT_METRICS = {
     *("id", "example_id", "prompt", "completion", "answer", "task", "info", "reward", "error"),
     *("generation_ms", "scoring_ms", "total_ms", "timing", "metrics", "oai_tools", "tool_defs"),
@@ -104,7 +106,8 @@ def summarise(data: bytes | memoryview) -> EpisodeSummary:
         )
         task = int(task) if type(task) is str and task.isdecimal() else task
     env = as_text(line.env_name) if line.env_name else None
-    label = line.task if type(line.task) is str and line.task != "default" else None
+    is_named = type(line.task) is str and line.task != "default" and _NAME.fullmatch(line.task)
+    label = line.task if is_named else None
     return EpisodeSummary(row, task, env, records_stops=line.is_truncated is not None, label=label)
 
 
