@@ -55,7 +55,7 @@ def _opened(path, count, *, again=False):
         if Path(path, "monitors").exists():
             # A training run opens on its curves.
             window.until("Curves")
-            window.type("m")
+            window.type("\x1b")
         rows = window.until(" 0·0 ")
         totals = window.until(f"({count:,} scored")
         memory = window.megabytes

@@ -59,7 +59,8 @@ def main():
         bench = Bench(f"http://127.0.0.1:{int(endpoint.stdout.readline())}/v1")
         with tempfile.TemporaryDirectory() as folder:
             os.chdir(folder)
-            os.environ["XDG_CACHE_HOME"] = f"{folder}/cache"
+            for kind in ("CACHE", "DATA", "CONFIG", "STATE"):
+                os.environ[f"XDG_{kind}_HOME"] = f"{folder}/{kind.lower()}"
             for name in sys.argv[1:] or benchmarks:
                 try:
                     for what, figures in benchmarks[name](bench):
