@@ -78,6 +78,7 @@ def test_two_agents_are_answered_in_any_order_with_the_users_keys(by_hand, drive
         assert "I reply" in ui.text
         await ui.type("I")
         await ui.see("f2 next")
+        await ui.see("› turn 1")
         if "t0r0 left" in ui.text:
             await ui.type("f2")
         await ui.type("R", "enter")

@@ -1,5 +1,6 @@
 """The application: it sets the screens' pace, and decides how to leave."""
 
+import asyncio
 import os
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -7,7 +8,6 @@ from functools import partial
 from textual.actions import ActionParseResult
 from textual.dom import DOMNode
 from textual.screen import Screen
-from textual.timer import Timer
 
 from vf_engine.events.live import Command
 from vf_tui.key_order import OrderedKeysApp
@@ -52,7 +52,7 @@ class VfApp(OrderedKeysApp):
         # Otherwise Textual answers NO_COLOR with shades of grey.
         super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
         self._first_screen = first_screen
-        self._next_beat: Timer | None = None
+        self._next_beat: asyncio.TimerHandle | None = None
         self.left_run: Watched | None = None
         """The run that was on screen when the user chose to leave."""
         self.register_theme(DARK)
@@ -85,7 +85,7 @@ class VfApp(OrderedKeysApp):
     def beat(self) -> None:
         """Events only change the store. This reads them and repaints, at the screen's pace."""
         if self._next_beat is not None:
-            self._next_beat.stop()
+            self._next_beat.cancel()
         if (screen := self.main_screen) is None:
             return
         watch = self._poll_watch(screen)
@@ -99,7 +99,8 @@ class VfApp(OrderedKeysApp):
         if self.left_run and not self.left_run.store.is_live:
             self.exit()
         seconds = min(seconds, POLL_SECONDS) if watch else seconds
-        self._next_beat = self.set_timer(seconds, self.beat)
+        # Textual's own timer never fires if its delay has passed before it first reads the clock.
+        self._next_beat = asyncio.get_running_loop().call_later(seconds, self.call_next, self.beat)
 
     @property
     def _runs(self) -> list[Watched]:
