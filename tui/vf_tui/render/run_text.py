@@ -1,21 +1,22 @@
 """A run's totals as plain text."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from vf_engine.events.folder import shown_path
 from vf_engine.events.names import DEMO_SOURCE
 from vf_engine.read.analysis.causes import error_line
-from vf_engine.read.analysis.text_matching import cause_of
-from vf_engine.read.reader import RunReader
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
 from vf_engine.read.store.totals import Totals
-from vf_tui.render.gists import Gists
 from vf_tui.render.lines import plain
 from vf_tui.render.numbers import UNKNOWN, clock, counted, estimate, money, score
 from vf_tui.render.outcomes import Outcomes
 from vf_tui.render.safe import clean_line
 from vf_tui.render.workers import blockers_text, workers_text
+
+if TYPE_CHECKING:
+    from vf_engine.read.reader import RunReader
 
 _NAME_CELLS = 12
 _CAUSES_SHOWN = 3
@@ -116,10 +117,16 @@ def _by_turn(store: RunStore) -> str:
     return turn_table(rewards) if rewards else ""
 
 
-def _causes(store: RunStore, reader: RunReader | None) -> str:
+def _causes(store: RunStore, reader: "RunReader | None") -> str:
     """The commonest causes of failure, each in the words of its first episode."""
+    if not store.totals.failed:
+        return ""
+    # Imported here, so that a run with no failure starts without the analyses.
+    from vf_engine.read.analysis.text_matching import cause_of
+    from vf_tui.render.gists import Gists
+
     errors: dict[str, list[Row]] = {}
-    for row in store.rows if store.totals.failed else ():
+    for row in store.rows:
         if row.standing == "failed" and row.error:
             errors.setdefault(cause_of(row.error), []).append(row)
     commonest = sorted(errors.values(), key=len, reverse=True)
@@ -165,7 +172,7 @@ def in_flight_words(store: RunStore) -> str:
 
 
 def summary_rows(
-    store: RunStore, place: str, now: float | None = None, reader: RunReader | None = None
+    store: RunStore, place: str, now: float | None = None, reader: "RunReader | None" = None
 ) -> dict[str, str]:
     """Those that have something to say. A value may have several lines. With the `reader`,
     an error is read in full, as its cause may lie beyond the start that its row keeps."""
@@ -203,7 +210,7 @@ def summary_rows(
 
 
 def summary_text(
-    store: RunStore, place: str, now: float | None = None, reader: RunReader | None = None
+    store: RunStore, place: str, now: float | None = None, reader: "RunReader | None" = None
 ) -> str:
     rows, indented = summary_rows(store, place, now, reader), "\n" + " " * _NAME_CELLS
     return "\n".join(

@@ -27,7 +27,7 @@ from vf_tui.render.numbers import counted, score
 from vf_tui.render.outcomes import Outcomes
 from vf_tui.render.overview import overview_panels
 from vf_tui.render.run_text import reward_text, summary_rows
-from vf_tui.render.workers import workers_panel
+from vf_tui.render.workers_panel import workers_panel
 
 MOST_BYTES = 15_000_000
 """Of transcripts, unless the user says how many they want. More is too much to mail."""

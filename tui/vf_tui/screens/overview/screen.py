@@ -14,7 +14,7 @@ from vf_tui.render.lines import Line, fitting, spread
 from vf_tui.render.numbers import counted
 from vf_tui.render.overview import overview_panels, overview_text
 from vf_tui.render.panels import Entry, Panel
-from vf_tui.render.workers import workers_panel
+from vf_tui.render.workers_panel import workers_panel
 from vf_tui.rest import Rest
 from vf_tui.screens.common.base import Hint, RunScreen
 from vf_tui.screens.common.job import Job
