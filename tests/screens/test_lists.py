@@ -46,7 +46,12 @@ def sums():
 
 @pytest.mark.parametrize(
     ("rewards", "marks"),
-    [([1, 0.5, 0, -1, None], "✓◐○○◇"), ([0.75, 0.25], "◐◐"), ([4, 1, 0], "✓◐○")],
+    [
+        ([1, 0.5, 0, -1, None], "✓◐○○◇"),
+        ([0.75, 0.25], "◐◐"),
+        ([1.42, 1.37, 1, 0.97], "✓✓✓◐"),
+        ([4, 1, 0], "✓◐○"),
+    ],
 )
 def test_a_mark_goes_by_the_reward_and_the_best_of_the_run(rewards, marks):
     write("run/results.jsonl", *(v0_row(task, reward) for task, reward in enumerate(rewards)))

@@ -21,7 +21,7 @@ DIVERGED: Span = ("≠", "warn")
 TRUNCATED: Span = ("✂", "warn")
 
 MEANINGS: dict[Span, str] = {
-    FULL: "full reward: 1, or the run's best where rewards go higher",
+    FULL: "full reward: 1 or more, or the run's best if that is 2 or more",
     PARTIAL: "partial reward",
     ZERO: "zero or negative reward",
     UNSCORED: "finished, and not scored",
@@ -36,19 +36,25 @@ MEANINGS: dict[Span, str] = {
 }
 _OF_STATUS = {"queued": QUEUED, "running": RUNNING, "failed": FAILED, "cancelled": CANCELLED}
 _ROUNDING = 1e-9
+_LARGER_SCALE = 2
+"""Under it, what lies above 1 is taken for a bonus, such as for format or speed."""
 _full_rewards: WeakKeyDictionary[RunStore, tuple[int, float]] = WeakKeyDictionary()
 """Each under the store's version. A run may have as many rewards as episodes."""
 
 
-def best_of(totals: Totals) -> float:
-    """No format says what a full reward is, so it is 1 unless an episode has earned more."""
-    return max([r for r, times in totals.rewards.items() if r > 1 and times], default=1.0)
+def full_given(best: float) -> float:
+    """No format says what a full reward is, so it is 1 unless the best shows a larger scale."""
+    return best if best >= _LARGER_SCALE * (1 - _ROUNDING) else 1.0
+
+
+def full_of(totals: Totals) -> float:
+    return full_given(max([r for r, times in totals.rewards.items() if times], default=1.0))
 
 
 def full_reward(store: RunStore) -> float:
     known = _full_rewards.get(store)
     if known is None or known[0] != store.order_version:
-        known = _full_rewards[store] = store.order_version, best_of(store.totals)
+        known = _full_rewards[store] = store.order_version, full_of(store.totals)
     return known[1]
 
 

@@ -22,7 +22,7 @@ class Outcomes:
 
     def __init__(self, totals: Totals) -> None:
         self._rewards = {reward: times for reward, times in totals.rewards.items() if times}
-        self._full = marks.best_of(totals)
+        self._full = marks.full_of(totals)
         self._lowest = min(self._rewards, default=0.0)
         self.counts: dict[Span, int] = dict.fromkeys(_WORDS, 0)
         for reward, times in self._rewards.items():

@@ -1,6 +1,7 @@
 """What the overview says, most important first. An entry leads to the episodes that it counts."""
 
 from collections.abc import Callable, Sized
+from dataclasses import replace
 from heapq import nlargest
 from textwrap import shorten
 
@@ -18,7 +19,7 @@ from vf_engine.read.analysis.groups import Verdict
 from vf_engine.read.analysis.numbers import PASS_MARK, share
 from vf_engine.read.analysis.terms import Term
 from vf_tui.render.lines import Span, plain
-from vf_tui.render.marks import FULL, PARTIAL, ZERO, reward_mark
+from vf_tui.render.marks import FULL, PARTIAL, ZERO, full_given, reward_mark
 from vf_tui.render.numbers import (
     TOO_FEW,
     UNKNOWN,
@@ -100,7 +101,7 @@ def _reward(overview: Overview) -> Panel:
     if reward.failed:
         counting = f"{score(reward.mean_with_failed)} counting the {reward.failed:,} failed"
         entries.append(sentence(counting, "warn", Choice("status:failed")))
-    tallest, full = max(each.count for each in bins), max(1.0, bins[-1].low)
+    tallest, full = max(each.count for each in bins), full_given(bins[-1].high)
     entries += [
         Entry(
             _range((each.low, each.high)),
@@ -280,6 +281,9 @@ def _spread(title: str, cuts: Percentiles | None, shown: Shown) -> Panel:
         )
         for each in cuts.bins
     ]
+    if (last := cuts.bins[-1]).high > last.low:
+        # No later tick says where the last bar ends.
+        entries[-1] = replace(entries[-1], tick=f"{entries[-1].tick}+")
     remark, scale = f"median {shown(cuts.p50)}", ("0", compact(tallest))
     return Panel(f"{title} an episode", entries, remark, heads=("episodes", "share"), scale=scale)
 
