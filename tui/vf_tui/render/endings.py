@@ -1,31 +1,20 @@
 """How a trace ended, and its errors, as every tab says them."""
 
-import re
 from collections.abc import Hashable
 
 from vf_engine.coerce import as_text
-from vf_engine.events.records import AgentSpec, Error, Outcome
+from vf_engine.events.records import INFERRED_END, REWARD_POSTED, Error, Outcome
 from vf_engine.jsonio import Json
 from vf_engine.read.analysis.causes import error_line
 from vf_engine.read.store.recorded import RecordedTrace
-from vf_engine.read.store.stops import explain_stop
 from vf_tui.render.blocks import Block, prose
 from vf_tui.render.lines import Line, joined
 
-_SAYS_NOTHING = re.compile(
-    r"^(Why it stopped is not recorded|The agent gave its answer)\.|(^It|Then it) failed with .*",
-    re.DOTALL,
-)
-
-
-def stop_words(trace: RecordedTrace, spec: AgentSpec | None) -> str:
-    """Nothing where it simply finished. An error is left to `error_block`."""
-    return _SAYS_NOTHING.sub("", explain_stop(trace, spec)).strip() if trace.outcome else ""
-
 
 def stop_name(outcome: Outcome) -> str:
-    """Nothing for the usual one."""
-    return "" if outcome.stop == "agent_completed" else outcome.stop or ""
+    """Nothing for the usual one, or for the tap's, which `explain_stop` says in plain words."""
+    is_usual = outcome.stop in ("agent_completed", INFERRED_END, REWARD_POSTED)
+    return "" if is_usual else outcome.stop or ""
 
 
 def task_answer(trace: RecordedTrace, task: Json | None) -> str:

@@ -13,7 +13,7 @@ from vf_engine.read.analysis.causes import error_line
 from vf_engine.read.outline.episodes import AttemptNode, Outline, TraceNode
 from vf_engine.read.outline.threads import CallNode, ToolNode, TurnNode
 from vf_engine.read.outline.turn_range import ALL_TURNS, TurnRange
-from vf_tui.render.endings import stop_words, task_answer
+from vf_tui.render.endings import task_answer
 from vf_tui.render.numbers import (
     UNKNOWN,
     counted,
@@ -156,7 +156,7 @@ def _left_out(turns: TurnRange, total: int) -> str:
 
 def _ending(node: TraceNode, outcome: Outcome) -> Iterator[Part]:
     truncated = " (truncated)" if outcome.truncated else ""
-    why = stop_words(node.trace, node.spec)
+    why = node.stop_explained
     if outcome.stop or why:
         stop = f"stop: {outcome.stop or UNKNOWN}{truncated}. {why}".rstrip()
         yield Remark(stop, "warn" if outcome.truncated else "")

@@ -25,7 +25,8 @@ _UNITS = {
     "working_limit": "working second",
 }
 _PLAIN = {
-    "agent_completed": "The agent gave its answer.",
+    "": "",
+    "agent_completed": "",
     "user_closed": "The env ended the conversation.",
     INFERRED_END: "No more requests came, so it is inferred to have ended.",
     REWARD_POSTED: "Its program posted its reward.",
@@ -34,30 +35,28 @@ _PLAIN = {
 
 
 def explain_stop(trace: RecordedTrace, spec: AgentSpec | None) -> str:
-    outcome = trace.outcome
-    if outcome is None:
-        return "It has not stopped."
-    stop, limit = outcome.stop or "", outcome.limit
-    error = trace.error
-    if limit is not None:
-        said = _limit_reached(stop, limit)
-    elif error and error.type == DIVERGED:
+    """Empty if it is still going, simply finished, or has only its error to tell."""
+    if (outcome := trace.outcome) is None:
+        return ""
+    stop, error = outcome.stop or "", trace.error
+    if outcome.limit is not None:
+        return _limit_reached(stop, outcome.limit)
+    if error and error.type == DIVERGED:
         return f"It stopped at a request that wasn't recorded: {error.message}"
-    elif trace.is_observed and not (error and stop.endswith("error")):
-        said = _observed_stop(stop)
-        said = _cut_reply(trace, spec, said if stop != "agent_completed" else "") or said
-    elif stop == "context_overflow":
+    if error and stop.endswith("error"):
+        return ""
+    if stop == "context_overflow" and not trace.is_observed:
         said = "The prompt no longer fit the model's context."
         if trace.policy is None and outcome.ok:
             said += f" {_flag(trace, 'harness.compaction')} true would summarise and go on."
-    elif error and stop.endswith("error"):
-        return f"It failed with {error}"
+        return said
+    if stop in _PLAIN:
+        said = _PLAIN[stop]
+    elif trace.is_observed:
+        said = _observed_stop(stop)
     else:
-        said = _PLAIN.get(stop) or f"The task's stop condition `{stop}` was met."
-        said = _cut_reply(trace, spec, said if stop != "agent_completed" else "") or said
-    # A timeout's error only says the same again.
-    is_news = error is not None and not (limit and error.type == "TimeoutError")
-    return f"{said} Then it failed with {error}" if is_news else said
+        said = f"The task's stop condition `{stop}` was met."
+    return f"{said} {_cut_reply(trace, spec)}".strip()
 
 
 def explain_return(end: SubagentFinished) -> str:
@@ -65,13 +64,11 @@ def explain_return(end: SubagentFinished) -> str:
 
 
 def _observed_stop(stop: str) -> str:
-    if not stop:
-        return "Why it stopped is not recorded."
     if stop in _UNITS:
         return f"It reached its limit of {_UNITS[stop]}s."
     if stop == "compaction_failed":
         return "Compaction failed: the harness accepted no summary."
-    return _PLAIN.get(stop) or f"It stopped on the condition `{stop}`."
+    return f"It stopped on the condition `{stop}`."
 
 
 def _flag(trace: RecordedTrace, setting: str) -> str:
@@ -92,13 +89,13 @@ def _limit_reached(stop: str, limit: Limit) -> str:
     return f"It reached its limit of {limit.value:,.0f} {unit}{used}.{change}"
 
 
-def _cut_reply(trace: RecordedTrace, spec: AgentSpec | None, before: str) -> str | None:
+def _cut_reply(trace: RecordedTrace, spec: AgentSpec | None) -> str:
     results = [result for request in trace.requests if (result := request.result)]
     reason = results[-1].finish_reason if results else "stop"
     if reason is None or reason in NORMAL_FINISHES:
-        return None
+        return ""
     if reason not in CUT_OFF_FINISHES:
-        return f"{before} Its last reply ended on the finish reason `{reason}`.".strip()
+        return f"Its last reply ended on the finish reason `{reason}`."
     limits = [
         key
         for key in (spec.sampling if spec else ())
@@ -113,4 +110,4 @@ def _cut_reply(trace: RecordedTrace, spec: AgentSpec | None, before: str) -> str
         setting = f"sampling.{key.key.replace('_', '-')}"
         flag = f"--{setting}" if key.source == "run" else _flag(trace, setting)
         cause = f"the token limit ({key.key} is {key.value:,}). Change it with {flag}."
-    return f"{before} Its last reply was cut off at {cause}".strip()
+    return f"Its last reply was cut off at {cause}"

@@ -10,8 +10,9 @@ from vf_engine.read.store.episode import EpisodeDetail
 from vf_engine.read.store.recorded import Compaction, RecordedRequest, RecordedTrace, Thread
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
+from vf_engine.read.store.stops import explain_stop
 from vf_tui.render.blocks import Block, Drawn, Layout, heading, note, prose
-from vf_tui.render.endings import error_block, stop_words
+from vf_tui.render.endings import error_block
 from vf_tui.render.lines import Line, Span, sized
 from vf_tui.render.marks import full_reward
 from vf_tui.render.message_blocks import message_block, text_block
@@ -46,7 +47,7 @@ def _blocks(episode: EpisodeView) -> list[Block]:
     for compaction in thread.compactions:
         blocks += _compaction_blocks(detail, thread, compaction)
     error = (thread.end and thread.end.error) if thread.number else trace.error
-    said = "" if thread.number else stop_words(trace, store.spec_of(trace))
+    said = "" if thread.number else explain_stop(trace, store.spec_of(trace))
     if said or error:
         stop = trace.outcome.stop if trace.outcome and not thread.number else None
         mark = thread_mark(thread, full_reward(store))

@@ -9,10 +9,11 @@ from vf_engine.events.records import Error, Outcome, TraceScores, known
 from vf_engine.jsonio import Json
 from vf_engine.read.store.recorded import RecordedRequest, RecordedTrace
 from vf_engine.read.store.rows import Row
+from vf_engine.read.store.stops import explain_stop
 from vf_engine.read.store.task_data import own_fields
 from vf_tui.render import bodies
 from vf_tui.render.blocks import Block, heading, note
-from vf_tui.render.endings import error_block, stop_name, stop_words, task_answer
+from vf_tui.render.endings import error_block, stop_name, task_answer
 from vf_tui.render.lines import Line, joined
 from vf_tui.render.marks import full_reward
 from vf_tui.render.message_blocks import is_long
@@ -80,7 +81,7 @@ def _facts(episode: EpisodeView, trace: RecordedTrace) -> dict[str, Line]:
         return {"tokens": _tokens(episode.row, trace)}
     last = request_at(Place(trace.root))
     reply = episode.detail.last_reply(last) if last and last.result else None
-    said = stop_words(trace, episode.store.spec_of(trace))
+    said = explain_stop(trace, episode.store.spec_of(trace))
     name = stop_name(outcome)
     stop: Line = [(f"{name}. " if name else "", "warn" if outcome.truncated else "")]
     answer = task_answer(trace, trace.attempt.start.task)
@@ -96,7 +97,8 @@ def _facts(episode: EpisodeView, trace: RecordedTrace) -> dict[str, Line]:
 def _both_ends(text: str) -> str:
     """An answer comes first or last."""
     if len(text) > 2 * _END_CHARS:
-        text = f"{text[:_END_CHARS]} … {text[-_END_CHARS:]}"
+        start, end = text[:_END_CHARS].rsplit(" ", 1)[0], text[-_END_CHARS:].split(" ", 1)[-1]
+        text = f"{start} … {end}"
     return " ".join(text.split())
 
 

@@ -18,7 +18,7 @@ from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
 from vf_engine.read.store.tool_errors import inferred_error
 from vf_tui.render.blocks import Block, fixed, note, prose
-from vf_tui.render.endings import error_block, stop_name, stop_words, task_answer
+from vf_tui.render.endings import error_block, stop_name, task_answer
 from vf_tui.render.lines import Line, Span, joined
 from vf_tui.render.marks import WAITING, full_reward, reward_mark
 from vf_tui.render.message_blocks import (
@@ -236,7 +236,7 @@ class Transcript:
 
 def _outcome_blocks(key: Hashable, node: TraceNode, outcome: Outcome, full: float) -> list[Block]:
     """The reward and its parts, and why it stopped where that isn't plain."""
-    trace, said = node.trace, stop_words(node.trace, node.spec)
+    trace, said = node.trace, node.stop_explained
     verdict = "finished" if outcome.ok else "failed"
     if outcome.reward is not None:
         verdict = f"reward {score(outcome.reward)}"
