@@ -1,16 +1,23 @@
-"""The Retries tab: one timeline over calls, agents and the episode."""
+"""The Retries tab: one timeline over calls, agents and the episode, and how each call went."""
 
 from collections.abc import Iterable
+from functools import partial
+from itertools import islice
 
 from vf_engine.events.types import RetryDecided
 from vf_engine.read.analysis.causes import error_line
 from vf_engine.read.store.episode import EpisodeDetail
-from vf_engine.read.store.recorded import RecordedAttempt, RecordedCall, RecordedTrace
+from vf_engine.read.store.recorded import (
+    RecordedAttempt,
+    RecordedCall,
+    RecordedRequest,
+    RecordedTrace,
+)
 from vf_engine.read.store.rows import Row
 from vf_tui.render import bodies
-from vf_tui.render.blocks import Block, Body, note
-from vf_tui.render.lines import Line, Span
-from vf_tui.render.numbers import clock, counted, duration, spend_text
+from vf_tui.render.blocks import Block, Body, Drawn, Layout, heading, note
+from vf_tui.render.lines import Line, Span, sized
+from vf_tui.render.numbers import clock, counted, duration, spend_text, usage_text
 from vf_tui.screens.episode.places import Place, place_name
 from vf_tui.screens.episode.tabs.tab import EpisodeView, Tab
 
@@ -23,6 +30,7 @@ _NONE_OBSERVED = "No retry is on record."
 _UNRECORDED = "This format records no retries: only a rollout's last attempt is saved."
 _LOST = "verifiers saves no transcript of an attempt that it retries"
 _CANCELLED: Span = "⊘ cancelled", "dim"
+_MOST_CALLS = 100
 
 
 def _blocks(episode: EpisodeView) -> list[Block]:
@@ -31,9 +39,34 @@ def _blocks(episode: EpisodeView) -> list[Block]:
         return [note("none", _UNRECORDED)]
     timeline = [(retry.time, _retry(detail, i, retry)) for i, retry in enumerate(detail.retries)]
     timeline += [(a.requeued, _rerun(detail, a, a.requeued)) for a in detail.attempts if a.requeued]
-    if not timeline:
-        return [note("none", _NONE_OBSERVED if store.capabilities.is_observed else _NONE)]
-    return [block for _, block in sorted(timeline, key=lambda entry: entry[0])]
+    blocks = [block for _, block in sorted(timeline, key=lambda entry: entry[0])]
+    none = note("none", _NONE_OBSERVED if store.capabilities.is_observed else _NONE)
+    return [*(blocks or [none]), *_call_blocks(detail)]
+
+
+def _call_blocks(detail: EpisodeDetail) -> Iterable[Block]:
+    requests = (request for trace in detail.traces.values() for request in trace.requests)
+    calls = [(request, call) for request in requests for call in request.calls]
+    if calls:
+        shown = f"the first {_MOST_CALLS} of {len(calls):,}" if len(calls) > _MOST_CALLS else ""
+        yield heading("calls", "Calls", None, shown)
+    for number, (request, call) in enumerate(islice(calls, _MOST_CALLS)):
+        body = Drawn(partial(_call_line, request, call))
+        yield Block(("call", number), body=body, gap=False, opens=Place(request.thread, request))
+
+
+def _call_line(
+    request: RecordedRequest, call: RecordedCall, _layout: Layout, width: int
+) -> list[Line]:
+    end = call.end
+    mark, ink = _result(end.error is None if end else None)
+    said: Span = (end and usage_text(end)) or "", "dim"
+    if end and end.error:
+        said = error_line(end.error), "bad"
+    whose = f"  {place_name(Place(request.thread))}"
+    name = sized([(request.label, ""), (whose, "dim")], min(50, width * 2 // 5))
+    line: Line = [(f"{mark[0]} ", ink), *name, (f"{duration(call.seconds):>6}  ", ""), said]
+    return [sized(line, width)]
 
 
 def _rerun(detail: EpisodeDetail, attempt: RecordedAttempt, time: float) -> Block:

@@ -1,16 +1,17 @@
-"""The Timeline tab: a lane for each agent and sub-agent."""
+"""The Timeline tab: a lane for each agent and sub-agent, and under them a line for each step."""
 
 from collections import defaultdict
 from collections.abc import Hashable
 from functools import partial
+from heapq import nlargest
 from itertools import groupby
 from math import ceil
 
 from vf_engine.read.analysis.timeline import Kind, Lane, lanes_of
+from vf_engine.read.analysis.timeline import Span as Step
 from vf_tui.render.blocks import Block, Drawn, Layout, fixed, heading, note
 from vf_tui.render.lines import Line, Span, sized, width_of
 from vf_tui.render.marks import full_reward
-from vf_tui.render.meters import meter
 from vf_tui.render.numbers import duration
 from vf_tui.screens.episode.places import Place, place_name, thread_mark, trace_name
 from vf_tui.screens.episode.tabs.tab import EpisodeView, Tab, episode_state, until_loaded
@@ -29,7 +30,7 @@ _LOOKS: dict[Kind, tuple[Span, str]] = {
     "held": (("‖", "warn"), "held"),
     "harness": (("─", "dim"), "harness and env"),
 }
-_LONGEST = 12
+_MOST_STEPS = 30
 _INFERRED = "A tool's time is inferred, as the gap between two calls."
 
 
@@ -43,8 +44,9 @@ def _blocks(episode: EpisodeView) -> list[Block]:
     began = min(span.start for _, span in spans)
     length = max(max(span.end for _, span in spans) - began, 1e-3)
     blocks = [Block("axis", body=Drawn(partial(_axis, length)))]
+    full = full_reward(episode.store)
     for place, lane in enumerate(lanes):
-        body = Drawn(partial(_lane, lane, began, length, full_reward(episode.store)))
+        body = Drawn(partial(_line, _lane_name(lane, full), lane.spans, began, length))
         opens = Place(lane.thread) if lane.thread else None
         blocks.append(Block(place, body=body, gap=False, opens=opens))
     seconds: dict[Kind, float] = defaultdict(float)
@@ -53,20 +55,28 @@ def _blocks(episode: EpisodeView) -> list[Block]:
     blocks.append(Block("legend", body=Drawn(partial(_legend, seconds))))
     if any(trace.has_inferred_times for trace in detail.traces.values()) and "tool" in seconds:
         blocks.append(Block("inferred", body=fixed([[(_INFERRED, "dim")]]), gap=False))
-    blocks.append(heading("longest", "Longest steps"))
-    spans.sort(key=lambda each: each[1].start - each[1].end)
-    longest = max(spans[0][1].end - spans[0][1].start, 1e-9)
-    for rank, (lane, span) in enumerate(spans[:_LONGEST]):
-        name = place_name(Place(lane.thread)) if lane.thread else "episode"
-        line: Line = [
-            (f"{duration(span.end - span.start):>8} ", "strong"),
-            *meter((span.end - span.start) / longest, _LOOKS[span.kind][0][1]),
-            (f" {name} › {span.label}"[:160], ""),
-            (f" at {duration(span.start - began)}", "dim"),
-        ]
+    longest = nlargest(_MOST_STEPS, spans, key=lambda each: each[1].end - each[1].start)
+    title = "Steps" if len(longest) == len(spans) else f"The {len(longest)} longest steps"
+    blocks.append(heading("steps", title))
+    for place, (lane, span) in enumerate(sorted(longest, key=lambda each: each[1].start)):
+        name = _step_name(lane, span, names_lane=len(lanes) > 1)
+        body = Drawn(partial(_line, name, [span], began, length))
         opens = Place(lane.thread, span.request) if lane.thread else None
-        blocks.append(Block(("step", rank), body=fixed([line]), gap=False, opens=opens))
+        blocks.append(Block(("step", place), body=body, gap=False, opens=opens))
     return blocks
+
+
+def _lane_name(lane: Lane, full: float) -> Line:
+    if (thread := lane.thread) is None:
+        return [("  episode", "dim")]
+    label = f" ↳ sub {thread.number}" if thread.number else trace_name(thread.trace)
+    ink = "dim" if thread.trace.is_abandoned else "" if thread.number else "strong"
+    return [thread_mark(thread, full), (f" {label}", ink)]
+
+
+def _step_name(lane: Lane, step: Step, *, names_lane: bool) -> Line:
+    whose = f"  {place_name(Place(lane.thread))}" if lane.thread and names_lane else ""
+    return [(f"{duration(step.end - step.start):>5} ", "strong"), (step.label, ""), (whose, "dim")]
 
 
 def _legend(seconds: dict[Kind, float], _layout: Layout, width: int) -> list[Line]:
@@ -81,7 +91,7 @@ def _legend(seconds: dict[Kind, float], _layout: Layout, width: int) -> list[Lin
 
 
 def _name_cells(width: int) -> int:
-    return max(12, min(22, width // 5))
+    return max(12, min(56, width * 2 // 5))
 
 
 def _axis(length: float, _layout: Layout, width: int) -> list[Line]:
@@ -96,13 +106,13 @@ def _axis(length: float, _layout: Layout, width: int) -> list[Line]:
     return [line]
 
 
-def _lane(
-    lane: Lane, began: float, length: float, full: float, _layout: Layout, width: int
+def _line(
+    name: Line, steps: list[Step], began: float, length: float, _layout: Layout, width: int
 ) -> list[Line]:
     count = max(1, width - _name_cells(width))
     cells: list[Span] = [(" ", "")] * count
     shares = [0.0] * count
-    for span in lane.spans:
+    for span in steps:
         start, end = ((time - began) / length * count for time in (span.start, span.end))
         first = min(count - 1, int(start))
         for cell in range(first, max(first + 1, min(count, ceil(end)))):
@@ -110,12 +120,6 @@ def _lane(
             share = 2.0 if span.kind == "failed" else min(end, cell + 1) - max(start, cell)
             if share >= shares[cell]:
                 shares[cell], cells[cell] = share, _LOOKS[span.kind][0]
-    thread = lane.thread
-    name: Line = [("  episode", "dim")]
-    if thread:
-        label = f" ↳ sub {thread.number}" if thread.number else trace_name(thread.trace)
-        ink = "dim" if thread.trace.is_abandoned else "" if thread.number else "strong"
-        name = [thread_mark(thread, full), (f" {label}", ink)]
     drawn = [(glyph * len(list(run)), ink) for (glyph, ink), run in groupby(cells)]
     return [[*sized(name, _name_cells(width) - 1), (" ", ""), *drawn]]
 
