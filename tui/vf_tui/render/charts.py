@@ -1,7 +1,7 @@
 """Line charts in braille dots, with axes. Each line has a marker, so none needs its colour."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 from math import ceil, floor
@@ -11,7 +11,7 @@ from rich.style import Style
 
 from vf_engine.read.analysis.curves.axis import Axis, round_size
 from vf_engine.read.analysis.curves.charts import Chart, Point, Series
-from vf_engine.read.analysis.curves.kinds import NO_VARIANCE, Unit
+from vf_engine.read.analysis.curves.kinds import DEFAULT_CURVES, NO_VARIANCE, Unit
 from vf_tui.render.frames import FRAME_CELLS, fits_in_frame, framed
 from vf_tui.render.lines import Line, Span, joined, sized, width_of
 from vf_tui.render.numbers import UNKNOWN, clock, compact, duration, score
@@ -253,6 +253,18 @@ def ticks(view: View, most: int) -> range:
     bins = max(1.0, (view.last - view.first) / view.axis.width / max(1, most))
     size = int(round_size(bins)) * view.axis.width
     return range(ceil(view.first / size) * size, view.last + 1, size)
+
+
+def worth_room(charts: Sequence[Chart], wanted: Container[str]) -> list[Chart]:
+    """Without the default ones that show nothing, unless they are `wanted`. One always stays."""
+
+    def is_worth_room(chart: Chart) -> bool:
+        if chart.name in wanted or chart.name not in DEFAULT_CURVES:
+            return True
+        values = (point.value for series in chart.series for point in series.points)
+        return any(values) if chart.unit == "share" else bool(chart.series)
+
+    return [*filter(is_worth_room, charts)] or [*charts[:1]]
 
 
 def extent(charts: Sequence[Chart]) -> list[int]:

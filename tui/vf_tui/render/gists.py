@@ -14,8 +14,8 @@ from rich.cells import cell_len
 from vf_engine.jsonio import Json
 from vf_engine.read.analysis.final_answers import final_answer, last_reply
 from vf_engine.read.analysis.task_labels import Template
+from vf_engine.read.analysis.whole_errors import whole_error
 from vf_engine.read.reader import RunReader, run_for
-from vf_engine.read.store.episode import EpisodeDetail
 from vf_engine.read.store.rows import Row
 
 _SAMPLE_TASKS = 12
@@ -28,6 +28,7 @@ _MOST_BYTES = 2 << 20
 _MOST_JOURNAL_BYTES = 64 << 20
 _STEP_SECONDS = 0.004
 _EXPECTED_CHARS = 60
+_NAME_CELLS = 30
 
 
 @dataclass
@@ -63,8 +64,17 @@ class Gists:
         self._read: dict[Row, tuple[object, Gist]] = {}
         self._steps: Iterator[None] | None = None
         self.longest_task = 0
-        """Of those read so far, for the width of a column."""
+        """Of those read so far."""
         self._answer_sizes: list[int] = []
+
+    @property
+    def task_cells(self) -> int:
+        """The width of a list's column of tasks. A lone task has no others to be told
+        from, so unless it has a short name, its words are boilerplate and get no column."""
+        has_others = sum(map(len, self._samples.values())) > 1
+        if self.longest_task > _NAME_CELLS and not has_others:
+            return 0
+        return self.longest_task and max(len("task"), self.longest_task)
 
     @property
     def usual_answer(self) -> int:
@@ -157,7 +167,7 @@ class Gists:
                     episode.catch_up(_STEP_SECONDS)
                 reply = last_reply(episode.detail)
                 gist.answer = final_answer(reply) if reply else None
-                gist.error = _whole_error(row, episode.detail)
+                gist.error = whole_error(row, episode.detail)
                 gist.is_whole = episode.detail.problem is None
         self.longest_task = max(self.longest_task, cell_len(gist.task))
         if gist.answer and len(self._answer_sizes) < _ANSWERS_MEASURED:
@@ -172,8 +182,3 @@ def _expected(data: Json) -> str:
     answer = data.get("answer")
     text = str(answer) if isinstance(answer, str | int | float) else ""
     return " ".join(text.split()) if len(text) <= _EXPECTED_CHARS else ""
-
-
-def _whole_error(row: Row, detail: EpisodeDetail) -> str | None:
-    errors = (str(trace.error) for trace in reversed(detail.traces.values()) if trace.error)
-    return next((error for error in errors if row.error and error.startswith(row.error)), None)

@@ -30,10 +30,12 @@ def text_block(
     body: Body | None = None,
     folded: bool = False,
 ) -> Block:
+    # Folded, it shows only its first lines, which shouldn't be blank.
+    shown = text.strip("\n") if folded else text.rstrip("\n")
     return Block(
         key,
         head,
-        body or prose(text.rstrip("\n") or "(empty)", "" if text else "faint"),
+        body or prose(shown or "(empty)", "" if text else "faint"),
         bar,
         foldable=True,
         folded=folded,

@@ -79,7 +79,10 @@ class PageView(Widget, can_focus=True):
             key = old[position.block].key
             unmoved = position.block < len(blocks) and blocks[position.block].key == key
             index = position.block if unmoved else self.page.index_of(key)
-            return position if index is None else position._replace(block=index)
+            if index is None:
+                # What takes the place of a notice, such as "Loading…", is read from its heading.
+                return _TOP if len(old) == 1 and not old[0].head else position
+            return position._replace(block=index)
 
         self._top, self._cursor = carried(self._top), carried(self._cursor)
         self._invalidate()

@@ -25,7 +25,7 @@ from vf_tui.cli.output import read_run, status_of, write, write_json
 from vf_tui.cli.status import FINISHED
 from vf_tui.cli.tokenizer import add_tokenizer, choose_tokenizer
 from vf_tui.cli.where import add_where, blaming
-from vf_tui.render.charts import Legend, Plot, View, extent
+from vf_tui.render.charts import Legend, Plot, View, extent, worth_room
 from vf_tui.render.lines import plain
 from vf_tui.render.safe import clean_line
 
@@ -69,7 +69,10 @@ def main(arguments: list[str]) -> int:
     ]
     if problem := next((chart.problem for chart in charts if chart.problem), None):
         raise InputError(problem)
-    (_write_points if options.json else _draw)(charts, axis)
+    if options.json:
+        _write_points(charts, axis)
+    else:
+        _draw(worth_room(charts, options.curve), axis)
     return status_of(*readers)
 
 

@@ -8,7 +8,14 @@ from vf_tui.cli.arguments import add_reward, add_run, new_parser, parse
 from vf_tui.cli.output import read_run, status_of, warn
 from vf_tui.cli.status import PARTIAL
 from vf_tui.cli.turns import add_turns, chosen_turns
-from vf_tui.cli.where import add_columns, add_where, named_columns, named_rows, selected
+from vf_tui.cli.where import (
+    add_columns,
+    add_where,
+    named_columns,
+    named_rows,
+    selected,
+    warn_of_namesakes,
+)
 from vf_tui.render.export import FORMATS, HAVE_TURNS, export
 from vf_tui.render.export_choice import MOST_ON_A_PAGE, ExportChoice
 
@@ -55,6 +62,7 @@ def main(arguments: list[str]) -> int:
     reader = read_run(options.path, options.reward)
     columns, needs = named_columns("--column", options.column)
     rows, scope = selected(reader, options.where, needs)
+    warn_of_namesakes(options.column, scope)
     if named := {row for typed in options.episodes for row in named_rows(reader, typed)}:
         rows = [row for row in rows if row in named]
     choice = ExportChoice(

@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Sequence
+from itertools import accumulate
 
 from vf_engine.read.analysis import results
 from vf_engine.read.analysis.columns import Column, Values, cell_value, sorted_rows
@@ -11,7 +12,14 @@ from vf_engine.read.analysis.scope import Scope, label_needs
 from vf_engine.read.store.rows import Row
 from vf_tui.cli.arguments import add_json, add_reward, add_run, new_parser, parse
 from vf_tui.cli.output import read_run, status_of, warn, write, write_json
-from vf_tui.cli.where import add_columns, add_where, blaming, named_columns, selected
+from vf_tui.cli.where import (
+    add_columns,
+    add_where,
+    blaming,
+    named_columns,
+    selected,
+    warn_of_namesakes,
+)
 from vf_tui.render.activity import row_state
 from vf_tui.render.columns import cell_text
 from vf_tui.render.gists import Gists
@@ -21,8 +29,9 @@ from vf_tui.render.safe import clean_line
 
 _CELLS = 14
 _TASK_CELLS = 36
+_UNREAD = "…"
 _MOST_ROWS_READ, _MOST_BYTES_READ = 500, 128 << 20
-"""A larger listing leaves out tasks and answers, since each costs a read of its episode."""
+"""Past these, rows go without their task and answer, since each costs a read of its episode."""
 
 
 def _options(arguments: list[str]) -> Namespace:
@@ -44,6 +53,7 @@ def main(arguments: list[str]) -> int:
     sorts, sort_needs = named_columns("--sort", [options.sort])
     columns, needs = named_columns("--column", options.column)
     rows, scope = selected(reader, options.where, needs | sort_needs)
+    warn_of_namesakes(dict.fromkeys(filter(None, [options.sort, *options.column])), scope)
     if sorts:
         rows = sorted_rows(rows, sorts[0], scope, descending=options.reverse)
     elif options.reverse:
@@ -77,26 +87,30 @@ def _list_rows(
 
     store, reader = scope.store, scope.contents.reader
     gists = Gists(reader)
-    is_small = (
-        len(rows) <= _MOST_ROWS_READ and sum(map(reader.stored_bytes, rows)) < _MOST_BYTES_READ
-    )
-    read = {row: gists.of(row) for row in rows} if is_small else {}
-    task_cells = min(_TASK_CELLS, max(len("task"), gists.longest_task)) if gists.longest_task else 0
+    first = rows[:_MOST_ROWS_READ]
+    sizes = zip(first, accumulate(map(reader.stored_bytes, first)), strict=True)
+    read = {row: gists.of(row) for row, size in sizes if size < _MOST_BYTES_READ}
+    task_cells = min(_TASK_CELLS, gists.task_cells)
 
     def task(text: str) -> str:
         return f"{plain(sized([(text, '')], task_cells))}  " if task_cells else ""
 
     titles = f"{cells(column.name for column in readers)}{task('task')}"
-    write(f"{'id':<12} {'status':<9} {'reward':>7}  {titles}{'answer' if read else 'state'}")
+    write(f"{'id':<12} {'status':<9} {'reward':>7}  {titles}answer")
+    unread = task(_UNREAD)
     for row in rows:
         gist = read.get(row)
-        state = plain(row_state(store, row, scope.now, gist=gist)) + _cohort_words(row)
+        is_unread = gist is None and row.status == "ok" and not row.truncated
+        state = _UNREAD if is_unread else plain(row_state(store, row, scope.now, gist=gist))
+        state += _cohort_words(row)
         if scope.notes.is_starred(row):
             state += " ★"
         state += f" {scope.notes.text(row)}".rstrip()
         own = cells(cell_text(c, value(row)) for c, value in readers.items()) if readers else ""
-        own += task(gist.task) if gist else ""
+        own += task(gist.task) if gist else unread
         write(f"{row.id:<12} {row.status:<9} {score(row.reward):>7}  {own}{clean_line(state)}")
+    if len(read) < len(rows):
+        warn(f"tasks and answers were read for the first {len(read):,} rows; --where picks others")
 
 
 def _cohort_words(row: Row) -> str:

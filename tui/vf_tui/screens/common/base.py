@@ -39,6 +39,11 @@ class Part(DOMNode):
         self.watched = watched
         self.actions = {_action_name(b.action) for b in Binding.make_bindings(self.BINDINGS)}
 
+    def is_worth_listing(self, action: str) -> bool:
+        """In the help. One that isn't keeps its key and its place in the palette, to say why it
+        can't be done."""
+        return True
+
 
 def _action_name(action: str) -> str:
     return action.partition("(")[0]
@@ -85,6 +90,10 @@ class MainScreen(Screen[None], inherit_bindings=False):
             if keys.isdisjoint(offer.keys)
         ]
         return in_order(own + borrowed)
+
+    def _is_worth_listing(self, offer: Offer) -> bool:
+        part = self.part_for(offer.binding.action)
+        return part is None or part.is_worth_listing(_action_name(offer.binding.action))
 
     def on_key(self, event: events.Key) -> None:
         """The monitor's keys for the whole run are not among this screen's bindings."""
@@ -171,7 +180,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         return [*buttons, Button([(" " * room, "")], "none"), *always]
 
     def action_help(self) -> None:
-        self.app.push_screen(HelpScreen(self.offers()))
+        self.app.push_screen(HelpScreen(self.offers(), self._is_worth_listing))
 
 
 class RunScreen(MainScreen):

@@ -1,5 +1,6 @@
-"""Every key of the screen underneath, by what it is for, and what the marks mean."""
+"""The keys of the screen underneath, by what it is for, and what the marks mean."""
 
+from collections.abc import Callable
 from functools import partial
 from itertools import groupby, zip_longest
 from math import ceil
@@ -40,9 +41,11 @@ class HelpScreen(ModalScreen[None]):
     }
     """
 
-    def __init__(self, offers: list[Offer]) -> None:
+    def __init__(
+        self, offers: list[Offer], is_worth_listing: Callable[[Offer], bool] = bool
+    ) -> None:
         super().__init__()
-        self._offers = offers
+        self._offers, self._listed = offers, [*filter(is_worth_listing, offers)]
         self._shows_names = False
         self._view = PageView(has_cursor=False)
 
@@ -58,9 +61,10 @@ class HelpScreen(ModalScreen[None]):
 
     def _show(self) -> None:
         entries = _named_entries if self._shows_names else _entries
+        shown = self._offers if self._shows_names else self._listed
         sections = {
             title: entries(list(offers))
-            for title, offers in groupby(self._offers, lambda offer: offer.section)
+            for title, offers in groupby(shown, lambda offer: offer.section)
         }
         cells = _NAMED_COLUMN_CELLS if self._shows_names else _COLUMN_CELLS
         draw = partial(_page, sections, cells)

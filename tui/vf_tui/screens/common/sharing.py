@@ -23,6 +23,7 @@ from vf_tui.watched import SLICE_SECONDS
 _SURE_TO_COPY_BYTES = 70_000
 """Some terminals drop a longer OSC 52 sequence without a word."""
 _TMUX_SECONDS = 2
+_SLOW_SAVE_SECONDS = 0.5
 
 
 def tell(app: App[Any], message: str, *, failed: bool = False) -> None:
@@ -91,12 +92,12 @@ def save_gradually(app: App[Any], stem: str, suffix: str, pieces: Iterator[str])
             encoding = "utf-8-sig" if suffix == ".csv" else "utf-8"
             with path.open("x", encoding=encoding, newline="") as file:
                 steps = map(file.write, pieces)
+                notice = app.set_timer(_SLOW_SAVE_SECONDS, lambda: tell(app, f"Writing {path}…"))
                 try:
-                    if not run_for(SLICE_SECONDS, steps):
-                        tell(app, f"Writing {path}…")
                     while not run_for(SLICE_SECONDS, steps):
                         await asyncio.sleep(0.002)
                 finally:
+                    notice.stop()
                     run_for(math.inf, steps)
         except OSError as error:
             tell(app, f"Can't save {path}: {error.strerror}", failed=True)

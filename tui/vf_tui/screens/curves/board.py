@@ -13,13 +13,13 @@ from vf_engine.read.analysis.curves.charts import (
     overlaid,
     run_names,
 )
-from vf_engine.read.analysis.curves.kinds import DEFAULT_CURVES
 from vf_engine.read.analysis.fields import measure_names
 from vf_engine.read.analysis.findings.leads import Finding, Subject
 from vf_engine.read.analysis.scope import MEASUREMENTS
 from vf_engine.read.analysis.terms import Term, parse
 from vf_engine.read.reader import run_for
 from vf_tui.preferences import remember, remembered
+from vf_tui.render.charts import worth_room
 from vf_tui.rest import Rest
 from vf_tui.screens.common.job import Job
 from vf_tui.watched import Watched
@@ -143,16 +143,7 @@ class Board:
             for place, (name, _) in enumerate(named[:_MOST_PARTS]):
                 charts.insert(place, (yield from overlaid(scopes, str(Term(name)), axis, where)))
         self.is_sketch = is_sketch
-        self._show(
-            [*filter(self._is_worth_room, charts)] or charts[:1],
-            Axis("step") if is_sketch else axis,
-        )
-
-    def _is_worth_room(self, chart: Chart) -> bool:
-        if chart.name in self.wanted or chart.name not in DEFAULT_CURVES:
-            return True
-        values = (point.value for series in chart.series for point in series.points)
-        return any(values) if chart.unit == "share" else bool(chart.series)
+        self._show(worth_room(charts, self.wanted), Axis("step") if is_sketch else axis)
 
     def _advance_trends(self) -> None:
         run = self.runs[0]

@@ -9,7 +9,7 @@ from vf_tui.keys import bind
 from vf_tui.screens.common.base import Hint, Part
 from vf_tui.screens.common.question import Question
 from vf_tui.screens.episode.sharing import EpisodeOnScreen
-from vf_tui.screens.launch.starting import NOT_RECORDED, TAPPED
+from vf_tui.screens.launch.starting import NOT_RECORDED, TAPPED, can_be_replayed
 from vf_tui.watched import Watched
 
 
@@ -26,10 +26,11 @@ class Forking(Part):
         super().__init__(watched)
         self._episode, self._turn_on_screen, self._copy_curl = episode, turn_on_screen, copy_curl
 
+    def is_worth_listing(self, action: str) -> bool:
+        return can_be_replayed(self.watched.reader)
+
     def hints(self) -> list[Hint]:
-        run = self.watched.reader
-        is_possible = isinstance(run, JournalRun) and not run.store.started.is_tapped
-        return [("fork", "fork")] if is_possible else []
+        return [("fork", "fork")] if can_be_replayed(self.watched.reader) else []
 
     def action_fork(self) -> None:
         if request := self._turn_on_screen():

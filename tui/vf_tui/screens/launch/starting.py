@@ -8,6 +8,7 @@ from textual.app import App
 
 from vf_engine.errors import InputError
 from vf_engine.read.formats.journal.run import JournalRun
+from vf_engine.read.reader import RunReader
 from vf_tui.launching.process import Launch
 from vf_tui.launching.setups import Rerun
 from vf_tui.launching.trust import exposure_of, is_trusted
@@ -24,6 +25,10 @@ NOT_RECORDED = (
 TAPPED = (
     "A tap recorded this run, and saw only its model calls, so there is no env to replay or fork."
 )
+
+
+def can_be_replayed(run: RunReader) -> bool:
+    return isinstance(run, JournalRun) and not run.store.started.is_tapped
 
 
 def start_from(

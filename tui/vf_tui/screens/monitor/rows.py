@@ -191,11 +191,11 @@ class EpisodeTable:
     def _task_cells(self, room: int) -> int:
         """With its gap. It gets more than its share where the answers are short."""
         store, gists = self._watched.store, self._gists
-        if not gists.longest_task or room < 2 * _WIDEST:
+        if not (longest := gists.task_cells) or room < 2 * _WIDEST:
             return 0
         is_wordy = store.is_live or store.totals.failed or store.totals.truncated
         spare = 0 if is_wordy else room - gists.usual_answer - _AROUND_AN_ANSWER
-        return min(max(len("task"), gists.longest_task) + 2, max(int(room * _TASK_SHARE), spare))
+        return min(longest + 2, max(int(room * _TASK_SHARE), spare))
 
     def header(self, width: int) -> Line:
         name, room, columns = self._layout(width)

@@ -46,6 +46,7 @@ from vf_tui.widgets.page_view import PageView
 from vf_tui.widgets.row_list import RowList
 
 _SHORT_LINES = 16
+_LINES_FOR_A_PREVIEW = 14
 _SMALL_RUN = 100
 _NO_CALL = "No model call has reached the tap. A command's output is in the log."
 
@@ -77,7 +78,7 @@ class MonitorScreen(RunScreen):
     ]
     AUTO_FOCUS = "RowList"
     DEFAULT_CSS = """
-    MonitorScreen RowList { height: 3fr; min-height: 3; }
+    MonitorScreen RowList { height: 3fr; }
     MonitorScreen PageView { height: 2fr; }
     MonitorScreen.-no-preview .preview { display: none; }
     """
@@ -122,6 +123,7 @@ class MonitorScreen(RunScreen):
         self._preview = PageView().add_class("preview")
         self._preview.can_focus = False
         self._transcript: Transcript | None = None
+        self._wants_preview = True
         self._version = -1
         self._asked: Hashable = None
         self._has_chosen = False
@@ -134,6 +136,10 @@ class MonitorScreen(RunScreen):
 
     def on_mount(self) -> None:
         self.tick()
+
+    def on_resize(self) -> None:
+        self._fit_list()
+        self._update_preview()
 
     def on_screen_resume(self) -> None:
         self.call_after_refresh(self.filter_bar.apply)
@@ -228,9 +234,11 @@ class MonitorScreen(RunScreen):
             bar.redraw()
 
     def _fit_list(self) -> None:
-        """The preview takes the lines that a small run leaves."""
+        """The preview takes the lines that a small run leaves, and none of a very short screen."""
+        has_preview = self._wants_preview and self.app.size.height >= _LINES_FOR_A_PREVIEW
+        self.set_class(not has_preview, "-no-preview")
         rows = len(self.watched.store.rows)
-        is_small = rows < _SMALL_RUN and not self.has_class("-no-preview")
+        is_small = rows < _SMALL_RUN and has_preview
         self.episodes.styles.max_height = max(3, rows) if is_small else None
 
     def _chosen_row(self, rows: Sequence[Row]) -> Row | None:
@@ -347,6 +355,6 @@ class MonitorScreen(RunScreen):
         return None
 
     def action_toggle_preview(self) -> None:
-        self.toggle_class("-no-preview")
+        self._wants_preview = not self._wants_preview
         self._fit_list()
         self.tick()

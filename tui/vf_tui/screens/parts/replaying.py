@@ -14,7 +14,7 @@ from vf_tui.screens.common.base import Hint, Part
 from vf_tui.screens.common.sharing import tell
 from vf_tui.screens.launch.loading import Opening
 from vf_tui.screens.launch.replay_dialog import ReplayChoice, ReplayDialog
-from vf_tui.screens.launch.starting import NOT_RECORDED, TAPPED, start_from
+from vf_tui.screens.launch.starting import NOT_RECORDED, TAPPED, can_be_replayed, start_from
 from vf_tui.watched import Watched
 
 
@@ -31,11 +31,13 @@ class Replaying(Part):
         super().__init__(watched)
         self._selected_row, self._open_tab = selected_row, open_tab
 
+    def is_worth_listing(self, action: str) -> bool:
+        return can_be_replayed(self.watched.reader)
+
     def hints(self) -> list[Hint]:
         watched = self.watched
-        is_of_use = isinstance(watched.reader, JournalRun) and watched.store.totals.episodes
-        is_possible = not (watched.replays or watched.store.started.is_tapped)
-        return [("replay", "replay")] if is_of_use and is_possible else []
+        is_of_use = watched.store.totals.episodes and not watched.replays
+        return [("replay", "replay")] if is_of_use and can_be_replayed(watched.reader) else []
 
     def action_replay(self) -> None:
         parent, store = self.watched.reader, self.watched.store

@@ -53,6 +53,14 @@ class Steering(Part):
         self._is_in_episode = is_in_episode
         self._selected_row = selected_row
 
+    def is_worth_listing(self, action: str) -> bool:
+        capabilities = self.watched.store.capabilities
+        if action in ("pause", "stop", "stack"):
+            return self.watched.can_be_steered
+        if action in ("concurrency", "cancel"):
+            return self.watched.can_be_steered and capabilities.is_planned
+        return action == "log" or (capabilities.is_steerable and capabilities.is_planned)
+
     def hints(self) -> Iterator[Hint]:
         if self.watched.can_be_steered:
             yield "pause", "resume" if self.watched.store.status == "paused" else "pause"

@@ -17,10 +17,10 @@ class HitTable:
 
     def _cells(self, width: int, **texts: Line) -> Line:
         """What stands before the match, less the columns that this run has nothing for."""
-        store, longest = self._store, self._gists.longest_task
+        store, longest = self._store, self._gists.task_cells
         widths = {
             "id": len(str(len(store.rows))) + 2,
-            "task": min(max(4, longest), width // 4) if width >= _WIDTH_FOR_TASKS else 0,
+            "task": min(longest, width // 4) if width >= _WIDTH_FOR_TASKS else 0,
             "step": 4 if store.has_steps else 0,
             "reward": 6 if store.totals.scored else 0,
             "turn": 4,
