@@ -8,6 +8,7 @@ from vf_engine.coerce import as_dict, as_float, as_int, as_text
 from vf_engine.events.records import ERROR_CHARS, UNTIMED, Error, Usage
 
 _REPR = re.compile(r"(\w+)\((.*)\)", re.DOTALL)
+_CHAIN = re.compile(r"""(\w+)\((|'[^']*'|"[^"]*")\) -> (\w+\(.*)""", re.DOTALL)
 _RAISED = re.compile(r"^[\w.]+(Error|Exception|Exit)\b.*", re.MULTILINE)
 
 
@@ -36,7 +37,9 @@ def error_of(saved: Any) -> Error:
 
 
 def raised(text: str) -> Error:
-    """From an exception's `repr`."""
+    """From an exception's `repr`. verifiers may follow that with an arrow, and its cause's."""
+    if chain := _CHAIN.fullmatch(text.strip()):
+        return Error(chain[1], " -> ".join(filter(None, (chain[2], chain[3]))))
     match = _REPR.fullmatch(text.strip())
     return Error(match[1], match[2]) if match else Error("Error", text)
 
