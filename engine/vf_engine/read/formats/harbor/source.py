@@ -2,55 +2,33 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
 from itertools import islice
-from math import isclose
 from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import structs
 
-from vf_engine.coerce import as_dict, as_dicts, as_float, as_int, as_text
+from vf_engine.coerce import as_int
 from vf_engine.events.types import RunStarted
 from vf_engine.jsonio import Json
+from vf_engine.read import parallel
 from vf_engine.read.formats.base import last_modified, names_in
 from vf_engine.read.formats.harbor import trials
-from vf_engine.read.formats.harbor.layout import (
-    CONFIG,
-    RESULT,
-    TRAJECTORY,
-    is_trial,
-)
-from vf_engine.read.formats.harbor.linking import PROBLEMS, Linker
+from vf_engine.read.formats.harbor.files import JobFiles, agent_files
+from vf_engine.read.formats.harbor.headline import headline_note
+from vf_engine.read.formats.harbor.large import ended_trials, job_bytes, trajectory_bytes
+from vf_engine.read.formats.harbor.layout import CONFIG, RESULT, is_trial
 from vf_engine.read.formats.jsonl.files import Replaced
-from vf_engine.read.formats.jsonl.parsing import UNREADABLE, load, why_unreadable
-from vf_engine.read.formats.saved.documents import (
-    DocumentSource,
-    Stamp,
-    is_inside,
-    read_inside,
-    stamp_of,
-)
+from vf_engine.read.formats.jsonl.parsing import UNREADABLE, why_unreadable
+from vf_engine.read.formats.saved.documents import DocumentSource, Stamp, stamp_of
 from vf_engine.read.formats.saved.episode_events import show_running, summary_of
 from vf_engine.read.formats.saved.episodes import SavedEpisode
 from vf_engine.read.formats.saved.intake import EpisodeSummary, Intake
 from vf_engine.read.formats.saved.source import QUIET_SECONDS, SAVED_CAPABILITIES
 from vf_engine.read.reader import Damage
 from vf_engine.read.store.rows import Row
-from vf_engine.read.store.totals import Totals
 from vf_engine.redaction.redactor import Redactor
-from vf_engine.redaction.settings import masked, secrets_in
-
-_LOGS = (
-    "trial.log",
-    "exception.txt",
-    "agent/*.txt",
-    "verifier/test-stderr.txt",
-    "verifier/test-stdout.txt",
-)
-"""The last is shown first."""
 
 
 @dataclass(eq=False)
@@ -75,19 +53,19 @@ class HarborSource(DocumentSource):
 
     def __init__(self, folder: Path, redactor: Redactor) -> None:
         self._folder, self._redactor = folder, redactor
+        self._files = JobFiles(folder, redactor)
         self._is_job = not is_trial(folder)
         self._trials: dict[Path, _Trial] = {}
         self._touched = 0.0
         """When a trial in flight last wrote anything."""
         self._was_live = False
         self._caveat: str | None = None
-        self._config = self._optional(folder / CONFIG)
+        self._config = self._files.optional(folder / CONFIG)
         name = folder.absolute().name
         self.started = RunStarted(0, 0.0, "", name, name, {}, None, engine="Harbor")
         for trial in islice(self._folders(), 1):
-            self._describe(
-                self._optional(trial / RESULT) or {"config": self._optional(trial / CONFIG)}
-            )
+            result = self._files.optional(trial / RESULT)
+            self._describe(result or {"config": self._files.optional(trial / CONFIG)})
 
     def _describe(self, result: Json) -> None:
         spec, started = trials.agent_spec(result), self.started
@@ -95,21 +73,6 @@ class HarborSource(DocumentSource):
             name = f"agent {len(started.agents) + 1}" if started.agents else "agent"
             env = started.env if started.agents else trials.dataset_of(result) or started.env
             self.started = structs.replace(started, env=env, agents=started.agents | {name: spec})
-
-    def _json(self, path: Path) -> Json:
-        """Less any secret. Raises OSError, or what a damaged record does."""
-        saved = load(read_inside(path, self._folder))
-        config = saved if path.name == CONFIG else saved.get("config")
-        self._redactor.learn(secrets_in(config))
-        shown: Json = self._redactor.values(
-            masked(saved) if config is saved else saved | {"config": masked(config)}
-        )
-        return shown
-
-    def _optional(self, path: Path) -> Json:
-        with suppress(OSError, *UNREADABLE):
-            return self._json(path)
-        return {}
 
     def _folders(self) -> Iterator[Path]:
         if not self._is_job:
@@ -119,54 +82,46 @@ class HarborSource(DocumentSource):
             if (folder := self._folder / name) in self._trials or is_trial(folder):
                 yield folder
 
-    def _record(self, folder: Path) -> Json:
-        has_ended = (folder / RESULT).exists()
-        if has_ended:
-            result = self._json(folder / RESULT)
-        else:
-            began = datetime.fromtimestamp(last_modified([folder / CONFIG]), UTC).isoformat()
-            result = {
-                "config": self._json(folder / CONFIG),
-                "trial_name": folder.name,
-                "started_at": began,
-            }
-        linker, trajectories = Linker(self._folder, self._redactor), list[Json]()
-        for agent in _agent_folders(folder, result):
-            if (agent / TRAJECTORY).is_symlink() or (agent / TRAJECTORY).exists():
-                trajectories += filter(None, [linker.follow(agent, TRAJECTORY)])
-        return {
-            "result": result,
-            "has_ended": has_ended,
-            "trajectories": trajectories,
-            PROBLEMS: linker.problems,
-        }
-
     def read(self, intake: Intake) -> Iterator[None]:
         folders, has_changed = [], False
         for folder in self._folders():
             folders.append(folder)
+            yield
+        if not self._trials and job_bytes(folders) >= parallel.WORTH_BYTES:
+            yield from self._read_large(folders)
+            has_changed = True
+        for folder in folders:
             has_changed |= self._look_at(folder)
             yield
         for folder in self._trials.keys() - set(folders):
             has_changed = True
             if self._trials.pop(folder).is_in_store:
                 raise Replaced
-        job = self._optional(self._folder / RESULT) if self._is_job else {}
+        job = self._files.optional(self._folder / RESULT) if self._is_job else {}
         self.planned = as_int(job.get("n_total_trials")) if self._is_job else 1
         if has_changed:
             self._place(intake)
         intake.describe(self.started, self.planned)
-        note = None if intake.store.cohorts else _headline_note(job, intake.store.totals)
+        note = None if intake.store.cohorts else headline_note(job, intake.store.totals)
         intake.store.caveat = "; ".join(filter(None, (self._caveat, note))) or None
+
+    def _read_large(self, folders: list[Path]) -> Iterator[None]:
+        unread = iter(folders)
+        for some in ended_trials(self._folder, folders, self._redactor):
+            for ended, folder in zip(some, unread, strict=False):
+                if ended:
+                    trial = self._trials[folder] = _Trial(folder, [ended.stamp])
+                    self._take(trial, ended.summary)
+                else:
+                    self._look_at(folder)
+                    yield
+            yield
 
     def _look_at(self, folder: Path) -> bool:
         """Returns whether it has changed."""
         trial, stamps = self._trials.get(folder), [stamp_of(folder / RESULT)]
         if stamps == [None]:
-            files = [folder / "trial.log", folder / CONFIG]
-            files += [
-                agent / name for agent in _agent_folders(folder, {}) for name in names_in(agent)
-            ]
+            files = [folder / "trial.log", folder / CONFIG, *agent_files(folder)]
             stamps += map(stamp_of, files)
             self._touched = max(self._touched, last_modified(files))
         if trial and trial.stamps == stamps:
@@ -177,7 +132,7 @@ class HarborSource(DocumentSource):
         trial = self._trials.setdefault(folder, _Trial(folder, stamps))
         trial.stamps = stamps
         try:
-            record = self._record(folder)
+            record = self._files.record(folder)
             episode = trials.episode_of(record)
         except (OSError, *UNREADABLE) as error:
             # One that is in flight may be caught writing its result.
@@ -187,14 +142,17 @@ class HarborSource(DocumentSource):
         summary = summary_of(episode)
         if not record["has_ended"]:
             show_running(summary.row, episode)
-        summary.row.locator = _Locator(folder, stamps)
+        self._take(trial, summary)
+        return True
+
+    def _take(self, trial: _Trial, summary: EpisodeSummary) -> None:
+        summary.row.locator = _Locator(trial.folder, trial.stamps)
         if trial.summary:
             trial.summary.row.overwrite(
                 structs.replace(summary.row, number=trial.summary.row.number)
             )
             summary.row = trial.summary.row
         trial.summary, self._caveat = summary, summary.caveat or self._caveat
-        return True
 
     def _place(self, intake: Intake) -> None:
         """Harbor doesn't number a task's trials, so they are numbered as they began."""
@@ -218,7 +176,7 @@ class HarborSource(DocumentSource):
         return time.time() - self._touched < QUIET_SECONDS
 
     def load(self, row: Row) -> Json:
-        return self._record(_folder_of(row))
+        return self._files.record(_folder_of(row))
 
     def episode(self, record: Json) -> SavedEpisode:
         return trials.episode_of(record)
@@ -230,66 +188,22 @@ class HarborSource(DocumentSource):
         return _folder_of(row).absolute().name
 
     def stored_bytes(self, row: Row) -> int:
-        stamp = stamp_of(_folder_of(row) / "agent" / TRAJECTORY)
-        return stamp[1] if stamp else 0
+        return trajectory_bytes(_folder_of(row))
+
+    @property
+    def shared_bytes(self) -> int:
+        return job_bytes(list(self._trials))
 
     def settings(self) -> Json:
         return self._config
 
     def logs(self) -> list[Path]:
-        return (
-            self._readable([self._folder / "job.log"])
-            if self._is_job
-            else self._logs_in(self._folder)
-        )
+        return self._files.job_logs() if self._is_job else self._files.logs_in(self._folder)
 
     def episode_logs(self, row: Row) -> list[Path]:
-        return self._logs_in(_folder_of(row))
-
-    def _logs_in(self, trial: Path) -> list[Path]:
-        patterns = [each for name in _LOGS for each in (name, f"steps/*/{name}")]
-        return self._readable(
-            [path for pattern in patterns for path in sorted(trial.glob(pattern))]
-        )
-
-    def _readable(self, paths: list[Path]) -> list[Path]:
-        return [
-            path
-            for path in paths
-            if is_inside(path, self._folder) and path.is_file() and path.stat().st_size
-        ]
+        return self._files.logs_in(_folder_of(row))
 
 
 def _folder_of(row: Row) -> Path:
     assert isinstance(row.locator, _Locator)
     return row.locator.folder
-
-
-def _agent_folders(trial: Path, result: Json) -> list[Path]:
-    """A trial of several steps has one for each, in the order that its result lists them."""
-    order = [as_text(step.get("step_name")) for step in as_dicts(result.get("step_results"))]
-    names = sorted(names_in(trial / "steps"), key=lambda name: ([*order, name].index(name), name))
-    return [*(trial / "steps" / name / "agent" for name in names), trial / "agent"]
-
-
-def _headline_note(job: Json, totals: Totals) -> str | None:
-    for stats in as_dict(as_dict(job.get("stats")).get("evals")).values():
-        means = (as_float(metric.get("mean")) for metric in as_dicts(as_dict(stats).get("metrics")))
-        mean, ours = next(means, None), totals.reward
-        if (
-            job.get("finished_at")
-            and mean is not None
-            and ours is not None
-            and not isclose(mean, ours)
-        ):
-            total = sum(
-                value * times for value, times in (totals.rewards + totals.failed_rewards).items()
-            )
-            counts_all = isclose(mean, total / totals.episodes)
-            why = (
-                "it counts every trial, at 0 if it has no reward"
-                if counts_all
-                else "it wasn't computed from just these trials"
-            )
-            return f"Harbor's mean is {mean:.3f}: {why}"
-    return None

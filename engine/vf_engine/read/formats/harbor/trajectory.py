@@ -9,16 +9,10 @@ from vf_engine.errors import InputError
 from vf_engine.events.types import RunStarted
 from vf_engine.jsonio import Json
 from vf_engine.read.formats.harbor.atif import lone_episode
-from vf_engine.read.formats.harbor.layout import (
-    ATIF_CAPABILITIES,
-)
+from vf_engine.read.formats.harbor.layout import ATIF_CAPABILITIES
 from vf_engine.read.formats.harbor.linking import PROBLEMS, Linker
 from vf_engine.read.formats.jsonl.parsing import UNREADABLE, why_unreadable
-from vf_engine.read.formats.saved.documents import (
-    DocumentSource,
-    Stamp,
-    stamp_of,
-)
+from vf_engine.read.formats.saved.documents import DocumentSource, Stamp, stamp_of
 from vf_engine.read.formats.saved.episode_events import summary_of
 from vf_engine.read.formats.saved.episodes import SavedEpisode
 from vf_engine.read.formats.saved.intake import Intake

@@ -5,9 +5,10 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 from io import BytesIO
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 import msgspec
 
@@ -43,6 +44,7 @@ class Log(ABC):
 
     def __init__(self, path: Path) -> None:
         self._file = path.open("rb")
+        self.size = os.fstat(self._file.fileno()).st_size
 
     def __del__(self) -> None:
         if hasattr(self, "_file"):
@@ -125,6 +127,11 @@ class ArchiveLog(Log):
         }
 
 
+class Place(NamedTuple):
+    offset: int
+    size: int
+
+
 class JsonLog(Log):
     has_summaries = False
 
@@ -132,7 +139,7 @@ class JsonLog(Log):
         super().__init__(path)
         self._stream = JsonStream(self._file, MAX_RECORD_BYTES)
         self._keys = self._stream.keys()
-        self._places: dict[SampleKey, tuple[int, int]] = {}
+        self.places: dict[SampleKey, Place] = {}
         self.header = {}
         self._has_samples = self._read_header()
 
@@ -148,26 +155,38 @@ class JsonLog(Log):
                 self.header[key] = load(b'{"value":' + self._stream.value() + b"}")["value"]
         return False
 
+    @cached_property
+    def unread(self) -> Iterator[Place]:
+        """Each sample's place, once. The rest of the header is read after the last."""
+        if self._has_samples:
+            for data in self._stream.items():
+                yield Place(self._stream.offset - len(data), len(data))
+            self._read_header()
+
     def summaries(self, already: set[object]) -> Iterator[bytes]:
-        if not self._has_samples:
-            return
-        for data in self._stream.items():
-            with suppress(*UNREADABLE):
-                self._places[key_of(load(data, _only_key))] = (
-                    self._stream.offset - len(data),
-                    len(data),
-                )
-            yield data
-        self._read_header()
+        return map(self.found, self.unread)
+
+    def found(self, place: Place) -> bytes:
+        """The sample that is there, which its key then finds too."""
+        data = self.at(place)
+        with suppress(*UNREADABLE):
+            self.places[key_of(load(data, _only_key))] = place
+        return data
+
+    def at(self, place: Place) -> bytes:
+        return os.pread(self._file.fileno(), place.size, place.offset)
+
+    def skip_past(self, place: Place) -> None:
+        """The samples as far as this one are known already. One must have been read."""
+        self._stream.skip_to(place.offset + place.size)
 
     def sample(self, key: SampleKey) -> bytes:
-        if key not in self._places:
+        if key not in self.places:
             raise ValueError("it is not in the log")
-        offset, size = self._places[key]
-        return os.pread(self._file.fileno(), size, offset)
+        return self.at(self.places[key])
 
     def size_of(self, key: SampleKey) -> int:
-        return self._places.get(key, (0, 0))[1]
+        return self.places[key].size if key in self.places else 0
 
 
 class _Key(TypedDict, total=False):

@@ -8,6 +8,7 @@ from vf_engine.events.records import CUT_OFF_FINISHES, Error, Limit, Outcome, Re
 from vf_engine.jsonio import Json
 from vf_engine.read.formats.inspect_ai.messages import converted, resolved
 from vf_engine.read.formats.inspect_ai.turns import Timeline, sampling_of, usage_of
+from vf_engine.read.formats.saved.episode_events import summary_of
 from vf_engine.read.formats.saved.episodes import (
     SavedEpisode,
     Trace,
@@ -16,6 +17,7 @@ from vf_engine.read.formats.saved.episodes import (
     no_total,
     spec_of,
 )
+from vf_engine.read.formats.saved.intake import EpisodeSummary
 from vf_engine.read.formats.saved.records import dated, raised
 
 _GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
@@ -77,7 +79,17 @@ class Samples:
             return self._positions.get(as_text(name), as_text(name))
         return name
 
-    def brief(self, sample: Json) -> SavedEpisode:
+    def summary(self, sample: Json, *, is_whole: bool) -> EpisodeSummary:
+        """From a whole sample, or from what an archive lists of it."""
+        summary = summary_of(self.episode(sample) if is_whole else self._brief(sample))
+        row = summary.row
+        row.seconds = as_float(sample.get("total_time")) or row.seconds
+        if not is_whole:
+            row.tally.turns = as_int(sample.get("turn_count")) or 0
+            row.tally.retries = as_int(sample.get("retries")) or 0
+        return summary
+
+    def _brief(self, sample: Json) -> SavedEpisode:
         """With no turns, and no task: all that a summary can tell."""
         started, ended = dated(sample.get("started_at")), dated(sample.get("completed_at"))
         usages = [usage_of(as_dict(each)) for each in as_dict(sample.get("model_usage")).values()]
@@ -96,7 +108,7 @@ class Samples:
         )
 
     def episode(self, sample: Json, *, is_running: bool = False) -> SavedEpisode:
-        episode, attachments = self.brief(sample), as_dict(sample.get("attachments"))
+        episode, attachments = self._brief(sample), as_dict(sample.get("attachments"))
         episode.task = task_of(sample)
         events = as_dicts(sample.get("events") or as_dict(sample.get("transcript")).get("events"))
         timeline = Timeline(sample, events, is_running=is_running)

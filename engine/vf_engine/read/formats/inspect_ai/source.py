@@ -10,16 +10,19 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, cast
+from zlib import crc32
 
-from vf_engine.coerce import as_dict, as_float, as_int, as_text
+from vf_engine.coerce import as_dict, as_int, as_text
 from vf_engine.errors import InputError
 from vf_engine.events.records import ERROR_CHARS
 from vf_engine.events.types import RunStarted
 from vf_engine.jsonio import Json
+from vf_engine.read import parallel
 from vf_engine.read.disk_cache import file_version
 from vf_engine.read.formats.inspect_ai.buffer import Buffer, buffer_of
 from vf_engine.read.formats.inspect_ai.headline import headline_note
-from vf_engine.read.formats.inspect_ai.logs import Log, SampleKey, key_of
+from vf_engine.read.formats.inspect_ai.large import Summarised, other_samples
+from vf_engine.read.formats.inspect_ai.logs import JsonLog, Log, SampleKey, key_of
 from vf_engine.read.formats.inspect_ai.samples import Samples, task_of
 from vf_engine.read.formats.jsonl.files import Replaced
 from vf_engine.read.formats.jsonl.parsing import UNREADABLE, why_unreadable
@@ -38,6 +41,7 @@ _CUT_OFF = re.compile(rb'"stop_reason": ?"(?:max_tokens|model_length)"')
 _COMPACTED = re.compile(rb'"event": ?"compaction"')
 _IS_RUNNING = "_is_running"
 _SIZED_SAMPLES = 100
+_FIRST_SAMPLES = 50
 
 
 class _InFlight(NamedTuple):
@@ -55,7 +59,7 @@ class InspectSource(DocumentSource):
         self._version = file_version(path)
         self._stamp: Stamp | None = None
         self._rows: dict[SampleKey, Row] = {}
-        self._hashes: dict[SampleKey, int] = {}
+        self._checksums: dict[SampleKey, int] = {}
         """Of the summaries that those rows were made from."""
         self._already: set[object] = set()
         self._unskimmed: dict[SampleKey, bool] = {}
@@ -110,11 +114,10 @@ class InspectSource(DocumentSource):
         log, damage = self._log, intake.damage
         damage[:] = [Damage(self._path, 0, log.damage)] if log.damage else []
         try:
+            if isinstance(log, JsonLog) and not self._rows:
+                yield from self._read_large(intake, log)
             for data in log.summaries(self._already):
-                try:
-                    self._add(intake, data, is_whole=not log.has_summaries)
-                except UNREADABLE as error:
-                    damage.append(Damage(self._path, 0, f"a sample: {why_unreadable(error)}"))
+                self._add_listed(intake, data)
                 yield
         except (OSError, *UNREADABLE) as error:
             damage.append(Damage(self._path, 0, why_unreadable(error)))
@@ -123,20 +126,49 @@ class InspectSource(DocumentSource):
                 self._add_whole(intake, key)
                 yield
 
+    def _read_large(self, intake: Intake, log: JsonLog) -> Iterator[None]:
+        """Its first samples are read here, since they decide which score is the reward."""
+        if log.size < parallel.WORTH_BYTES:
+            return
+        for place in log.unread:
+            self._add_listed(intake, log.found(place))
+            yield
+            if self._samples.scorer and len(self._rows) >= _FIRST_SAMPLES:
+                break
+        else:
+            return
+        for some in other_samples(self._path, log, self._samples, self._redactor, self.version):
+            for place, known in some:
+                if known:
+                    log.places[known.key] = place
+                    self._take(intake, known)
+                else:
+                    self._add_listed(intake, log.found(place))
+                    yield
+            yield
+
+    def _add_listed(self, intake: Intake, data: bytes) -> None:
+        try:
+            self._add(intake, data, is_whole=not self._log.has_summaries)
+        except UNREADABLE as error:
+            intake.damage.append(Damage(self._path, 0, f"a sample: {why_unreadable(error)}"))
+
     def _add(self, intake: Intake, data: bytes, *, is_whole: bool) -> None:
         sample = document(data, self._redactor)
-        key = key_of(sample)
-        if self._hashes.get(key) == hash(data):
+        key, checksum = key_of(sample), crc32(data)
+        if self._checksums.get(key) == checksum:
             return
-        samples = self._samples
-        summary = summary_of(samples.episode(sample) if is_whole else samples.brief(sample))
-        row, self._caveat = summary.row, summary.caveat or self._caveat
-        row.locator, row.seconds = key, as_float(sample.get("total_time")) or row.seconds
+        summary = self._samples.summary(sample, is_whole=is_whole)
         if not is_whole:
-            turns = as_int(sample.get("turn_count"))
-            row.tally.turns, row.tally.retries = turns or 0, as_int(sample.get("retries")) or 0
-            self._unskimmed[key] = turns is not None and row.seconds is not None
-        self._hashes[key] = hash(data)
+            has_turns = as_int(sample.get("turn_count")) is not None
+            self._unskimmed[key] = has_turns and summary.row.seconds is not None
+        self._take(intake, Summarised(key, checksum, summary))
+
+    def _take(self, intake: Intake, sample: Summarised) -> None:
+        key, summary = sample.key, sample.summary
+        self._checksums[key] = sample.checksum
+        row, self._caveat = summary.row, summary.caveat or self._caveat
+        row.locator = key
         if known := self._rows.get(key):
             intake.replace(known, row)
             return
@@ -148,9 +180,9 @@ class InspectSource(DocumentSource):
 
     def _add_whole(self, intake: Intake, key: SampleKey) -> None:
         try:
-            summary_hash = self._hashes.pop(key, None)
+            checksum = self._checksums.pop(key, None)
             self._add(intake, self._log.sample(key), is_whole=True)
-            self._hashes[key] = summary_hash or 0
+            self._checksums[key] = checksum or 0
         except (OSError, *UNREADABLE) as error:
             self._note_damage(intake, key, error)
 

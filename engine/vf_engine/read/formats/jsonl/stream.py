@@ -30,6 +30,11 @@ class JsonStream:
     def offset(self) -> int:
         return self._passed + self._place
 
+    def skip_to(self, offset: int) -> None:
+        """As if all before it had been read."""
+        self._file.seek(offset)
+        self._text, self._place, self._passed = "", 0, offset
+
     def _read_more(self) -> bool:
         rest = self._text[self._place :]
         if len(rest) > self._limit:
