@@ -14,7 +14,6 @@ from vf_engine.llm.sse import event_bytes
 from vf_engine.llm.usage import read_cost
 from vf_engine.llm.wire import ChatMessage, assistant_message, image_part, text_part, tool_call
 
-API_VERSION = "2023-06-01"
 _HEAD_KEYS = ("id", "role", "model", "stop_reason", "stop_sequence")
 _STREAMED_KEYS = ("text", "thinking", "signature")
 
@@ -216,10 +215,6 @@ class AnthropicDialect(Dialect):
             return {**item, "content": [*earlier, {**last, "content": text}]}
         results = [block for block in earlier if block.get("type") == "tool_result"]
         return {**item, "content": [*results, text_part(text)]}
-
-    def key_headers(self, key: str | None) -> dict[str, str]:
-        headers = {"anthropic-version": API_VERSION}
-        return {**headers, "x-api-key": key} if key else headers
 
 
 def _block_events(block: Json) -> Iterator[Json]:

@@ -129,7 +129,3 @@ class Dialect(ABC):
 
     def _with_text(self, item: Json, text: str) -> Json:
         return {**item, "content": text}
-
-    def key_headers(self, key: str | None) -> dict[str, str]:
-        """What a request needs besides `Authorization: Bearer`."""
-        return {}

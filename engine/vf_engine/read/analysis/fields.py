@@ -27,6 +27,7 @@ from vf_engine.read.analysis.groups import VERDICTS
 from vf_engine.read.analysis.numbers import mean
 from vf_engine.read.analysis.scope import MEASUREMENTS, Needs, Scope, spellings
 from vf_engine.read.analysis.training_fields import lag, staleness, was_trained
+from vf_engine.read.store.measurements import Shape
 from vf_engine.read.store.rows import Row
 
 T = TypeVar("T")
@@ -53,11 +54,13 @@ def _seconds_into_run(scope: Scope) -> ReadNumber:
 
 
 def _slowest_call(row: Row) -> float | None:
-    return max(row.measurements.latencies, default=None) if row.measurements else None
+    measured = row.measurements
+    return max(measured.latencies) if measured and measured.latencies else None
 
 
 def _slowest_first_token(row: Row) -> float | None:
-    return max(row.measurements.first_tokens, default=None) if row.measurements else None
+    measured = row.measurements
+    return max(measured.first_tokens) if measured and measured.first_tokens else None
 
 
 def _wasted_tokens(row: Row) -> float | None:
@@ -252,21 +255,35 @@ def _measure_field(name: str) -> NumberField:
 
 
 def _measure_mean(name: str, scope: Scope) -> ReadNumber:
-    values = measure_values(name, scope)
-    return lambda row: found[0] if len(found := values(row)) == 1 else mean(found)
+    places = _measure_places(name, scope)
+
+    def value(row: Row) -> float | None:
+        measured = row.measurements
+        if measured is None or not (found := places.get(measured.shape)):
+            return None
+        if len(found) == 1:
+            return measured.values[found[0]]
+        return mean([measured.values[place] for place in found])
+
+    return value
 
 
-def measure_values(name: str, scope: Scope) -> Callable[[Row], list[float]]:
-    """A reward part, metric or phase, in each trace that has it. Raises InputError."""
+def _measure_places(name: str, scope: Scope) -> dict[Shape, list[int]]:
+    """Where it stands among the values of each shape. Raises InputError."""
     wanted = {measure for measure in scope.measures if name in spellings(measure)} or {
         measure for measure in scope.measures if name.lower() in map(str.lower, spellings(measure))
     }
     if not wanted:
         raise unknown_name(name, [*NUMBERS, *measure_names(scope)])
-    places = {
+    return {
         shape: [place for place, measure in enumerate(shape.measures) if measure in wanted]
         for shape in scope.shapes
     }
+
+
+def measure_values(name: str, scope: Scope) -> Callable[[Row], list[float]]:
+    """A reward part, metric or phase, in each trace that has it. Raises InputError."""
+    places = _measure_places(name, scope)
 
     def values(row: Row) -> list[float]:
         measured = row.measurements

@@ -1,7 +1,7 @@
 """How each text field tests a row against what the user typed after its name."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 
 from vf_engine.errors import InputError
@@ -9,6 +9,7 @@ from vf_engine.events.names import typed_episode
 from vf_engine.read.analysis.field_types import Test
 from vf_engine.read.analysis.groups import groups_of
 from vf_engine.read.analysis.scope import Scope
+from vf_engine.read.store.measurements import Shape
 from vf_engine.read.store.rows import Row
 
 _VARIABLE = re.compile(
@@ -41,14 +42,16 @@ def stop(_scope: Scope, typed: str) -> Test:
 
 
 def agent(scope: Scope, typed: str) -> Test:
-    wanted = alternatives(typed)
-    shapes = {shape for shape in scope.shapes if wanted & set(map(str.lower, shape.agents))}
-    return lambda row: row.measurements is not None and row.measurements.shape in shapes
+    return _named_in_shape(scope, typed, lambda shape: shape.agents)
 
 
 def error(scope: Scope, typed: str) -> Test:
+    return _named_in_shape(scope, typed, lambda shape: shape.errors)
+
+
+def _named_in_shape(scope: Scope, typed: str, names: Callable[[Shape], Iterable[str]]) -> Test:
     wanted = alternatives(typed)
-    shapes = {shape for shape in scope.shapes if wanted & set(map(str.lower, shape.errors))}
+    shapes = {shape for shape in scope.shapes if wanted & set(map(str.lower, names(shape)))}
     return lambda row: row.measurements is not None and row.measurements.shape in shapes
 
 
