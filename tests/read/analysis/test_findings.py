@@ -177,3 +177,13 @@ def test_slices_and_runs_are_held_against_each_other():
     refused = command("findings", "both", "--a", "task>99")
     assert refused.returncode == 2 and "no finished episode is in `task>99`" in refused.stderr
     assert "Nothing stands out from chance in 120" in command("findings", "before").stdout
+
+
+def test_a_flaw_of_every_task_comes_before_what_follows_from_it():
+    def row(task):
+        choice = "wrong" if task % 3 == 0 else "right"
+        prompt = [said("user", f"Question {task}\nA. one\nB. two")]
+        return replying(task, float(choice == "right"), choice, prompt=prompt, answer="A")
+
+    found = findings([*map(row, range(90))])
+    assert found[0].filter == "data.answer:A" and found[1].kind == "reward"

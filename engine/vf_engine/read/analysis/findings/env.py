@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from math import inf
 from statistics import StatisticsError, correlation
 
 from vf_engine.read.analysis.causes import error_line
@@ -58,12 +59,13 @@ def env_leads(sample: Sample) -> Steps[list[Lead]]:
 
 
 def _fact(terms: list[Term], weight: float, text: str | Callable[[int], str]) -> Lead:
-    """`text` may take the number of episodes that the terms find."""
+    """`text` may take the number of episodes that the terms find. A fact of weight 1 comes first,
+    since what goes with reward may only follow from it."""
 
     def describe(rows: set[Row]) -> str | None:
         return (text if isinstance(text, str) else text(len(rows))) if rows else None
 
-    return Lead("env", terms, FACT_STRENGTH + weight, describe)
+    return Lead("env", terms, FACT_STRENGTH + weight if weight < 1 else inf, describe)
 
 
 class _Checks:

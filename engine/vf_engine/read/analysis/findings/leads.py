@@ -52,7 +52,8 @@ class Lead:
     kind: Kind
     terms: list[Term]
     strength: float
-    """In standard deviations. A plain fact has `FACT_STRENGTH`, and up to 1 more."""
+    """In standard deviations. A plain fact has `FACT_STRENGTH`, and up to 1 more, unless it
+    must come first."""
     describe: Callable[[set[Row]], str | Trend | None]
     """From the rows that the terms find. None if, given those, it doesn't hold."""
     also: list[str] = field(default_factory=list)
