@@ -12,6 +12,7 @@ from vf_engine.read.analysis.field_types import PatternField
 from vf_engine.read.analysis.fields import field_named
 from vf_engine.read.analysis.results import Steps
 from vf_engine.read.analysis.terms import Term
+from vf_engine.read.analysis.text_matching import alternatives
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.tool_errors import inferred_error
 
@@ -61,11 +62,14 @@ def message_test(terms: Iterable[Term]) -> Callable[[Message], bool]:
 
 
 def _shows(term: Term, message: Message) -> bool:
-    if term.name == "called":
-        return any(call.name in term.value.split(",") for call in message.tool_calls)
-    if term.name == "toolerror":
+    def is_named(name: str) -> bool:
+        return not term.value or name.lower() in alternatives(term.value)
+
+    if term.name.lower() == "called":
+        return any(is_named(call.name) for call in message.tool_calls)
+    if term.name.lower() == "toolerror":
         error = inferred_error(message.text) if message.role == "tool" else None
-        return error is not None and term.value in ("", error.type)
+        return error is not None and is_named(error.type)
     if term.sign != ":" or not isinstance(field := field_named(term.name), PatternField):
         return False
     if field.place == "thought":

@@ -75,14 +75,20 @@ def test_of(terms: Iterable[Term], scope: Scope) -> Callable[[Row], bool]:
     return lambda row: all(bool(test(row)) != negated for test, negated in tests)
 
 
-def blind_spot(terms: Iterable[Term], scope: Scope) -> str | None:
+def blind_spot(terms: Sequence[Term], scope: Scope) -> str | None:
     """Why a result may not say what the user takes it to."""
     for term in terms:
         # Only a metric can be compared under the name of a flag or a status.
         is_metric = term.sign and term.name.lower() in (*FLAGS, *STATUSES)
         if not is_metric and (said := fields.namesake(term.name, scope)):
             return said
-        if (flag := FLAGS.get(term.name.lower())) and not flag.is_recorded(scope):
+    return unrecorded(terms, scope)
+
+
+def unrecorded(terms: Iterable[Term], scope: Scope) -> str | None:
+    """Why no episode of this run can be known to pass."""
+    for term in terms:
+        if (flag := FLAGS.get(term.name.lower())) and not (term.sign or flag.is_recorded(scope)):
             return f"this run's format doesn't record {flag.needs_record_of}"
     return None
 

@@ -73,7 +73,7 @@ class Curve:
             # As everywhere, it is of the episodes that succeeded.
             return lambda rows: _mean([row.score for row in rows])
         if column is None:
-            if filters.blind_spot(self.terms, scope):
+            if filters.unrecorded(self.terms, scope):
                 return lambda _rows: Sums(0, {})
             passes = filters.test_of(self.terms, scope)
             return lambda rows: Sums(len(rows), {"": sum(map(passes, rows))}, is_share=True)

@@ -39,6 +39,8 @@ from vf_engine.redaction.settings import masked, secrets_in
 
 _CUT_OFF = re.compile(rb'"stop_reason": ?"(?:max_tokens|model_length)"')
 _COMPACTED = re.compile(rb'"event": ?"compaction"')
+_REWORDED = re.compile(rb'"error": ?\{|"tool_use"')
+"""A tool's error, and a call that the provider ran, are shown in words that the log lacks."""
 _IS_RUNNING = "_is_running"
 _SIZED_SAMPLES = 100
 _FIRST_SAMPLES = 50
@@ -267,7 +269,9 @@ class InspectSource(DocumentSource):
         for row in rows:
             is_wanted = True
             with suppress(OSError, *UNREADABLE):
-                is_wanted = not row.plays or sieve.keeps(self._log.sample(_key(row)))
+                if row.plays:
+                    data = self._log.sample(_key(row))
+                    is_wanted = sieve.keeps(data) or _REWORDED.search(data) is not None
             yield from self.records([row]) if is_wanted else [None]
 
     @property
