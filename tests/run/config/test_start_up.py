@@ -8,9 +8,12 @@ from support import runs
 
 UNNEEDED = {
     *("difflib", "tomllib", "importlib.metadata"),
+    "vf_engine.read.formats.journal.run",
     "vf_engine.run.engines.native.scorer",
     "vf_engine.run.harnesses.compaction",
     "vf_engine.run.harnesses.rlm.tree",
+    "vf_engine.run.replay",
+    "vf_engine.run.runner.resuming",
 }
 PLUGIN = """
 class Plugin:

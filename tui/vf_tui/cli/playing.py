@@ -9,15 +9,11 @@ from collections.abc import Callable
 
 from vf_engine.errors import InputError
 from vf_engine.jsonio import texts
-from vf_engine.read.formats.journal.run import JournalRun
 from vf_engine.read.store.run import RunStore
 from vf_engine.run.engines.choosing import load_config
 from vf_engine.run.hosting.crew import Crew, ThisProcess
 from vf_engine.run.runner.log import OutputCapture
-from vf_engine.run.runner.process import (
-    execute_as_process,
-    exit_after,
-)
+from vf_engine.run.runner.process import execute_as_process, exit_after
 from vf_engine.run.runner.run import Run
 from vf_engine.run.workers.first import FirstWorker
 from vf_engine.run.workers.pool import WorkerPool
@@ -71,6 +67,8 @@ def play_plainly(run: Run, capture: OutputCapture, *, fails_on_change: bool) -> 
 
 
 def _as_saved(run: Run) -> RunStore:
+    from vf_engine.read.formats.journal.run import JournalRun
+
     reader = JournalRun(run.folder)
     reader.catch_up()
     return reader.store

@@ -9,15 +9,18 @@ from pathlib import Path
 
 from vf_engine.coerce import as_dict
 from vf_engine.errors import InputError
+from vf_engine.events.folder import RunFolder
 from vf_engine.events.records import Derivation, DerivationKind, DerivedEpisode
 from vf_engine.jsonio import Json
 from vf_engine.read.analysis.forks import FORK_ROLLOUTS, expected_calls, turns_of
 from vf_engine.read.formats.journal.run import JournalRun
+from vf_engine.read.formats.opening import open_run
 from vf_engine.read.store.rows import Row
 from vf_engine.run.config.flags import read_config_file
 from vf_engine.run.config.layers import overlay
 from vf_engine.run.loading.sources import drop_stale_bytecode
 from vf_engine.run.replay.endpoints import without_endpoints
+from vf_engine.run.replay.replacing import discard_replay
 
 
 @dataclass(frozen=True)
@@ -54,12 +57,26 @@ class DerivedRun:
         """The parent's, by which its tasks are found again."""
         return {each.task: self.parent.store.task_keys[each.task] for each in self.episodes}
 
+    def keep_found_tasks(self, found: Container[int], env_id: str) -> None:
+        """Raises InputError."""
+        if self.only_selected:
+            self.episodes = [episode for episode in self.episodes if episode.task in found]
+            if not self.episodes:
+                raise InputError("the flags select none of the tasks that were recorded")
+        elif missing := [idx for idx in self.task_keys if idx not in found]:
+            raise InputError(
+                f"{env_id} no longer has {len(missing):,} of the run's tasks, such as task "
+                f"{missing[0]}; restore them, or leave them out with --where"
+            )
+
+    def make_room(self, folder: RunFolder, patience: float) -> None:
+        """Raises InputError."""
+        if self.replaces:
+            discard_replay(folder, self.replaces, patience)
+
 
 def open_parent(path: Path) -> JournalRun:
     """Raises InputError."""
-    # Imported here, so that a new run starts without every format.
-    from vf_engine.read.formats.opening import open_run
-
     reader = open_run(path)
     if not isinstance(reader, JournalRun):
         raise InputError(
@@ -163,16 +180,3 @@ def _derived(
 
 def _free_name(home: Path, stem: str) -> str:
     return next(name for number in count(1) if not (home / (name := f"{stem}-{number}")).exists())
-
-
-def keep_found_tasks(derived: DerivedRun, found: Container[int], env_id: str) -> None:
-    """Raises InputError."""
-    if derived.only_selected:
-        derived.episodes = [episode for episode in derived.episodes if episode.task in found]
-        if not derived.episodes:
-            raise InputError("the flags select none of the tasks that were recorded")
-    elif missing := [idx for idx in derived.task_keys if idx not in found]:
-        raise InputError(
-            f"{env_id} no longer has {len(missing):,} of the run's tasks, such as task "
-            f"{missing[0]}; restore them, or leave them out with --where"
-        )

@@ -6,8 +6,9 @@ from vf_engine.errors import InputError
 from vf_engine.read.formats.journal.unplayed import has_no_start
 from vf_engine.run.hosting.crew import Crew
 from vf_engine.run.runner.output import still_running
-from vf_engine.run.runner.resuming import resumable_store, rows_to_run_again
+from vf_engine.run.runner.resuming import resumable_store
 from vf_engine.run.runner.run import run_folder
+from vf_engine.run.runner.saved_rows import rows_to_run_again
 
 _IDS_SHOWN = 10
 _WHY = {"queued": "never started", "ok": "missing from traces.jsonl"}
@@ -25,7 +26,7 @@ def resume_preview(crew: Crew, *, scripted: bool) -> str:
         if has_no_start(folder):
             return everything
         store = resumable_store(folder, crew, scripted=scripted)
-        rows = [*store.queued.values(), *rows_to_run_again(folder, store)]
+        rows = [*store.queued.values(), *rows_to_run_again(folder.traces, store)]
     except OSError as error:
         raise InputError(f"can't read {folder.path}: {error.strerror}") from None
     if not store.rows:

@@ -1,4 +1,4 @@
-"""Taking up a saved run again: its settings, its tasks, and what is left to do."""
+"""Taking up a saved run again: its settings and its tasks."""
 
 import os
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from vf_engine.events.sources import changed_files
 from vf_engine.jsonio import Json
 from vf_engine.read.formats.journal.run import JournalRun
 from vf_engine.read.formats.journal.unplayed import has_no_start
-from vf_engine.read.store.rows import Row
+from vf_engine.read.formats.opening import open_run
 from vf_engine.read.store.run import RunStore
 from vf_engine.run.config.base import typed
 from vf_engine.run.config.flags import read_config_file
@@ -23,7 +23,6 @@ from vf_engine.run.hosting.env import EnvSummary, TaskChoice
 from vf_engine.run.loading.sources import drop_stale_bytecode
 from vf_engine.run.replay.endpoints import without_endpoints
 from vf_engine.run.runner.budget import Budget
-from vf_engine.run.runner.saved_rows import SavedRows
 
 _FREE_KEYS = {
     "client",
@@ -53,9 +52,6 @@ def resumed_settings(given: Json) -> tuple[Json, bool]:
     names_taskset = bool(given.get("env", {}).get("taskset", {}).get("id"))
     if has_no_start(RunFolder(named)):
         return _unstarted_settings(RunFolder(named.resolve()), given, names_taskset)
-    # Imported here, so that a new run starts without every format.
-    from vf_engine.read.formats.opening import open_run
-
     reader = open_run(named)
     if not isinstance(reader, JournalRun):
         raise InputError(
@@ -134,13 +130,6 @@ def resumable_store(folder: RunFolder, crew: Crew, *, scripted: bool) -> RunStor
     return store
 
 
-def rows_to_run_again(folder: RunFolder, store: RunStore) -> list[Row]:
-    """Those that failed or were cancelled, and those whose row of `traces.jsonl` is lost."""
-    saved = SavedRows(folder.traces)
-    saved.catch_up()
-    return [row for row in store.done.values() if row.status != "ok" or not saved.holds(row)]
-
-
 def _check_same_results(folder: RunFolder, env: EnvSummary, store: RunStore) -> None:
     """Raises InputError, naming each setting that would make old and new results differ."""
     agents, workdir = store.started.agents, Path(store.started.workdir)
@@ -193,7 +182,7 @@ def _choose_planned_tasks(crew: Crew, store: RunStore) -> None:
             f"task {missing[0]}; restore their data and system prompt, or start a new run"
         )
     # A run that is made from another plays only some of the taskset.
-    if not store.started.derivation and (extra := max(0, len(crew.env.task_keys) - len(wanted))):
+    if not store.started.derivation and (extra := len(crew.env.task_keys) - len(wanted)) > 0:
         raise InputError(
             f"can't resume: {name} now has {extra:,} more tasks than the run planned; "
             "remove them, or start a new run"

@@ -1,12 +1,11 @@
 """A run: its folder, its plan, and the parts that play and steer it."""
 
 import asyncio
-import logging
 import os
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import ExitStack, aclosing, asynccontextmanager
 from time import time
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from msgspec.structs import replace
 
@@ -18,22 +17,18 @@ from vf_engine.read.formats.journal.unplayed import has_no_start
 from vf_engine.read.store.run import RunStore
 from vf_engine.run.authoring.trace import new_id
 from vf_engine.run.calls.services import EpisodeServices
-from vf_engine.run.config.flags import read_config_file
 from vf_engine.run.config.run import RunConfig
 from vf_engine.run.engines.base import OtherEngineConfig
 from vf_engine.run.hosting.crew import Crew, RunSide, ThisProcess
 from vf_engine.run.hosting.env import EnvSummary, TaskChoice, TaskKeys
-from vf_engine.run.replay.deriving import DerivedRun, keep_found_tasks
-from vf_engine.run.replay.endpoints import with_recorded_hosts, with_saved_endpoints
-from vf_engine.run.replay.replacing import discard_replay
 from vf_engine.run.runner.admission import RunAdmission
 from vf_engine.run.runner.base import BaseRun
 from vf_engine.run.runner.briefing import Briefing
 from vf_engine.run.runner.budget import Budget
 from vf_engine.run.runner.output import RunWriter
 from vf_engine.run.runner.pause import Pause
-from vf_engine.run.runner.resuming import resumable_store, rows_to_run_again
 from vf_engine.run.runner.run_steering import RunSteering, rows_named
+from vf_engine.run.runner.saved_rows import rows_to_run_again
 from vf_engine.run.runner.scheduler import Scheduler
 from vf_engine.run.runner.sink import RunSink
 from vf_engine.run.runner.socket import ViewerSocket
@@ -41,7 +36,10 @@ from vf_engine.run.workers.first import FirstWorker
 from vf_engine.run.workers.pool import WorkerPool
 from vf_engine.run.workers.process import WorkerProcess
 
-logger = logging.getLogger(__name__)
+if TYPE_CHECKING:
+    # A new run starts without what a resumed or derived one needs, which includes the readers.
+    from vf_engine.run.replay.deriving import DerivedRun
+    from vf_engine.run.runner.parent import ParentRun
 
 
 def run_folder(env: EnvSummary) -> RunFolder:
@@ -62,7 +60,7 @@ class Run(BaseRun):
         *,
         scripted: bool = False,
         watched: bool = False,
-        derived: DerivedRun | None = None,
+        derived: "DerivedRun | None" = None,
         reruns: Sequence[str] = (),
     ) -> None:
         """Loads the env and its tasks, and claims the run's folder. A resume with `reruns` plays
@@ -92,43 +90,49 @@ class Run(BaseRun):
         with ExitStack() as on_failure:
             on_failure.callback(self.crew.close)
             self._task_keys = self._derived_tasks(derived) if derived else env.task_keys
-            if derived and derived.replaces:
-                discard_replay(self.folder, derived.replaces, env.cleanup_seconds)
+            if derived:
+                derived.make_room(self.folder, env.cleanup_seconds)
             self._writer = RunWriter(self.folder, env.redactor, resume=self.options.resume)
             on_failure.callback(self._writer.close)
             try:
                 self.store = self._take_up() if self.options.resume else RunStore(self._started)
                 self._reruns = [row for typed in reruns for row in rows_named(self.store, typed)]
-                parent = derived.parent if derived else None
-                self._briefing = Briefing(self.store, self.folder, parent)
-                self._save_settings()
+                parent = self._open_parent()
+                self._briefing = Briefing(self.folder, parent)
+                self._save_settings(parent)
             except OSError as error:
                 raise InputError(f"can't write to {self.folder.path}: {error.strerror}") from None
             on_failure.pop_all()
         super().__init__(self.folder, self._writer, self.store, env.redactor)
         self._scheduler: Scheduler | None = None
 
-    def _derived_tasks(self, derived: DerivedRun) -> TaskKeys:
+    def _derived_tasks(self, derived: "DerivedRun") -> TaskKeys:
         unedited = frozenset(derived.parent.store.task_keys.values())
         keys = self.crew.choose_tasks(
             TaskChoice(derived.task_keys, unedited, derived.only_selected)
         )
-        keep_found_tasks(derived, keys, self.env.env_id)
+        derived.keep_found_tasks(keys, self.env.env_id)
         return keys
 
-    def _save_settings(self) -> None:
-        settings, started, parent = self.env.settings, self._started, self._briefing.parent
-        if parent and started.derivation and not started.derivation.goes_live:
-            settings = with_saved_endpoints(settings, read_config_file(parent.folder.config))
-            started.agents = with_recorded_hosts(started.agents, parent.store.started.agents)
-        if parent and started.derivation and started.derivation.kind == "rescore":
-            started.agents = parent.store.started.agents
+    def _open_parent(self) -> "ParentRun | None":
+        if (derivation := self._started.derivation) is None:
+            return None
+        from vf_engine.run.runner.parent import ParentRun
+
+        return ParentRun(self.store, derivation, self._derived.parent if self._derived else None)
+
+    def _save_settings(self, parent: "ParentRun | None") -> None:
+        settings, started = self.env.settings, self._started
+        if parent:
+            settings = parent.pass_on_endpoints(settings, started)
         if self.env.verifiers_settings is not None:
             self._writer.save_settings(self.env.verifiers_settings, self.folder.verifiers_config)
         self._writer.save_settings({**settings, "run": {**settings["run"], "name": started.name}})
         started.signature = sign(self.folder, started)
 
     def _take_up(self) -> RunStore:
+        from vf_engine.run.runner.resuming import resumable_store
+
         if has_no_start(self.folder):
             self._writer.clear_journal()
             return RunStore(self._started)
@@ -223,7 +227,7 @@ class Run(BaseRun):
             for row in reversed(self._reruns):
                 scheduler.rerun(row.number)
             return
-        for row in rows_to_run_again(self.folder, store) if self.options.resume else ():
+        for row in rows_to_run_again(self.folder.traces, store) if self.options.resume else ():
             scheduler.cut_off.add(row.number)
             self.bus.publish(ev.EpisodeRequeued(row.number, time()))
         awaited = self._derived.play_first if self._derived else []

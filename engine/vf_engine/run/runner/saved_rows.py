@@ -12,6 +12,7 @@ from vf_engine import jsonio
 from vf_engine.events.rows import OWN_KEY, with_tally
 from vf_engine.jsonio import Json
 from vf_engine.read.store.rows import Row
+from vf_engine.read.store.run import RunStore
 
 _ROW_ID = re.compile(rb'\{"id": ?"([^"]+)"')
 
@@ -75,6 +76,13 @@ class SavedRows:
                 except ValueError:
                     continue
         return records
+
+
+def rows_to_run_again(traces: Path, store: RunStore) -> list[Row]:
+    """Those that failed or were cancelled, and those whose row of `traces.jsonl` is lost."""
+    saved = SavedRows(traces)
+    saved.catch_up()
+    return [row for row in store.done.values() if row.status != "ok" or not saved.holds(row)]
 
 
 def _is_cancellation(error: Json) -> bool:

@@ -11,7 +11,6 @@ from time import time
 from vf_engine.events import types as ev
 from vf_engine.events.bus import Bus
 from vf_engine.events.records import Error
-from vf_engine.read.formats.journal.episodes import ended_detail
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
 from vf_engine.run.engines.base import CANCELLED
@@ -197,7 +196,7 @@ class Scheduler:
             self._bus.flush()
             with suppress(OSError):
                 lines = self._briefing.own_lines(row)
-        return unplayed(self._store, row, ended_detail(row.number, lines), cause)
+        return unplayed(self._store, row, lines, cause)
 
     def _record(self, played: Played) -> None:
         finished = played.finished

@@ -6,7 +6,6 @@ from vf_engine import jsonio
 from vf_engine.events.records import ERROR_CHARS, Error
 from vf_engine.events.rows import stamped
 from vf_engine.events.types import EpisodeFinished
-from vf_engine.read.store.episode import EpisodeDetail
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.run import RunStore
 from vf_engine.redaction.excerpts import head
@@ -14,8 +13,12 @@ from vf_engine.run.engines.base import CANCELLED, run_fields
 from vf_engine.run.hosting.jobs import Played
 
 
-def unplayed(store: RunStore, row: Row, detail: EpisodeDetail, cause: Error) -> Played:
-    """`detail` is what the journal has of it, and the only place where its transcript is."""
+def unplayed(store: RunStore, row: Row, lines: list[bytes], cause: Error) -> Played:
+    """`lines` are what the journal has of it, and the only place where its transcript is."""
+    # Imported here, so that a run in which nothing is cut off needs no reader.
+    from vf_engine.read.formats.journal.episodes import ended_detail
+
+    detail = ended_detail(row.number, lines)
     now, is_running = time(), row.status == "running"
     finished = EpisodeFinished(
         row.number,
