@@ -5,6 +5,7 @@ that has since changed, as the `best` of `best-of-n` does.
 """
 
 import sys
+from functools import cache
 from types import FrameType
 from typing import Any
 from weakref import WeakValueDictionary
@@ -36,19 +37,21 @@ class EnvReads:
         object.__setattr__(trace, "__class__", watched_class)
 
     def note(self, read: EnvRead, frame: FrameType) -> None:
-        while frame.f_back and frame.f_code.co_name in _ACCESSORS and _is_engines(frame):
-            frame = frame.f_back
-        if _is_engines(frame) or (read == "failure" and not self.has_failed):
+        if read == "failure" and not self.has_failed:
             return
-        is_reweighing = read == "rewards" and frame.f_globals.get("__name__") in _ONLY_REWEIGH
+        while _is_engines(module := frame.f_globals.get("__name__", "")):
+            if not (frame.f_back and frame.f_code.co_name in _ACCESSORS):
+                return
+            frame = frame.f_back
+        is_reweighing = read == "rewards" and module in _ONLY_REWEIGH
         self.seen.add("weights" if is_reweighing else read)
 
 
 _by_trace: WeakValueDictionary[str, EnvReads] = WeakValueDictionary()
 
 
-def _is_engines(frame: FrameType) -> bool:
-    module: str = frame.f_globals.get("__name__", "")
+@cache
+def _is_engines(module: str) -> bool:
     return module.startswith(_ENGINES) and not module.startswith(_BUILT_IN_ENVS)
 
 

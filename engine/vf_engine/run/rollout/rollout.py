@@ -32,8 +32,6 @@ from vf_engine.run.rollout.tools import BoundTool, bind_tools
 from vf_engine.run.rollout.turns import TurnTaker
 
 _PHASES = ("setup", "agent", "finalize", "scoring")
-
-
 _ScoredTrace = type("Trace", (Trace,), watched_fields())
 
 
@@ -127,6 +125,10 @@ class Rollout:
         if self.reported is None:
             self.trace.stop("cancelled")
             await self._end()
+
+    def stop_noting_reads(self) -> None:
+        """Once the env's hooks have ended, only the engine reads the trace, which it does often."""
+        self.trace.__class__ = Trace
 
     async def _end(self) -> None:
         self.trace.is_completed = True

@@ -121,6 +121,8 @@ class NativePlayer:
             await self._end_stragglers(attempt)
             if not episode.errors and unbound(env.finalize) is not Env.finalize:
                 await self._within("finalize", lambda: self._hook("finalize", self._task, episode))
+            for rollout in attempt.rollouts:
+                rollout.stop_noting_reads()
             episode.ok = not episode.errors and all(trace.ok for trace in episode.traces)
             if error := recorder.divergence or (recorder.missed_fork if episode.ok else None):
                 episode.ok = False
