@@ -20,6 +20,7 @@ from vf_engine.run.workers.pool import WorkerPool
 from vf_tui.cli.printing import printer
 from vf_tui.cli.progress import report_progress
 from vf_tui.cli.status import FAILED, FINISHED, run_status
+from vf_tui.launching.process import StartedRun
 from vf_tui.launching.setups import Prepared
 from vf_tui.render.run_text import summary_text
 
@@ -76,9 +77,7 @@ def _as_saved(run: Run) -> RunStore:
 
 def play_for_monitor(run: Run, capture: OutputCapture) -> int:
     report = printer(capture.stdout)
-    started = json.dumps(
-        {"folder": str(run.folder.path), "id": run.store.started.id, "files": _files_of(run)}
-    )
+    started = StartedRun(run.folder.path, run.store.started.id, _files_of(run)).report()
     return _play(run, capture, say=lambda _line: None, started=lambda: report(started))
 
 

@@ -3,7 +3,6 @@
 It imports only what a worker needs too. The rest is imported while that worker loads the env.
 """
 
-import json
 import os
 import pickle
 import sys
@@ -19,6 +18,7 @@ from vf_engine.run.workers.first import FirstWorker
 from vf_engine.run.workers.process import WorkerProcess, raise_open_file_limit
 from vf_tui.cli.printing import printer
 from vf_tui.cli.status import BAD_INPUT, FINISHED
+from vf_tui.launching.process import refusal_report
 from vf_tui.launching.setups import SetUp, resumed
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ def run_for_monitor() -> int:
     try:
         run = _prepare(settings, set_up, capture, worker, watched=True)
     except InputError as error:
-        printer(capture.stdout)(json.dumps({"error": Redactor().error(str(error))}))
+        printer(capture.stdout)(refusal_report(Redactor().error(str(error))))
         return BAD_INPUT
     from vf_tui.cli.playing import play_for_monitor
 

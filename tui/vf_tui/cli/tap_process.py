@@ -1,8 +1,6 @@
 """Serving a tap in this process, with plain output or for a monitor."""
 
 import asyncio
-import gc
-import json
 import pickle
 import signal
 import sys
@@ -17,9 +15,11 @@ from vf_engine.redaction.redactor import Redactor
 from vf_engine.run.runner.log import OutputCapture
 from vf_engine.run.tap.config import load_tap_config
 from vf_engine.run.tap.tap import Tap
+from vf_engine.run.workers.housekeeping import settle_garbage_collector
 from vf_tui.cli.printing import printer
 from vf_tui.cli.progress import report_progress
 from vf_tui.cli.status import BAD_INPUT, FAILED, run_status
+from vf_tui.launching.process import StartedRun, refusal_report
 from vf_tui.render.run_text import summary_text
 
 
@@ -51,12 +51,10 @@ def tap_for_monitor() -> int:
     try:
         tap = Tap(load_tap_config(settings), command, echo=None, watched=True)
     except InputError as error:
-        report(json.dumps({"error": Redactor().error(str(error))}))
+        report(refusal_report(Redactor().error(str(error))))
         return BAD_INPUT
     urls = {} if command else tap.urls
-    started = json.dumps(
-        {"folder": str(tap.folder.path), "id": tap.store.started.id, "files": [], "urls": urls}
-    )
+    started = StartedRun(tap.folder.path, tap.store.started.id, [], urls).report()
     return _serve(
         tap, capture, say=lambda _: None, started=lambda: report(started), regularly=False
     )
@@ -79,9 +77,7 @@ def _serve(
         await asyncio.gather(report_progress(tap, say, started, regularly=regularly), tap.execute())
 
     capture.save_to(tap.folder.log, tap.redactor, verbose=False)
-    # A full collection would hold up every stream.
-    gc.freeze()
-    gc.set_threshold(20_000, 20, 20)
+    settle_garbage_collector()
     try:
         uvloop.run(main())
     except Exception:

@@ -29,6 +29,15 @@ class StartedRun(NamedTuple):
     urls: dict[str, str] = {}
     """Of a tap with no command, by variable."""
 
+    def report(self) -> str:
+        """The line with which a run's process tells `RunProcess.result` of it."""
+        return json.dumps({**self._asdict(), "folder": str(self.folder)})
+
+
+def refusal_report(why: str) -> str:
+    """In place of `StartedRun.report`."""
+    return json.dumps({"error": why})
+
 
 class RunProcess:
     """It begins by importing the engine, so one that is made early is quick when it is wanted.
@@ -89,9 +98,7 @@ class RunProcess:
         report = json.loads(line)
         if "error" in report:
             raise InputError(report["error"])
-        return StartedRun(
-            Path(report["folder"]), report["id"], report["files"], report.get("urls", {})
-        )
+        return StartedRun(Path(report.pop("folder")), **report)
 
     def interrupt(self, number: int = signal.SIGTERM) -> None:
         """A run that has started saves what is in flight."""

@@ -19,10 +19,7 @@ from vf_engine.events.records import DIVERGED, AgentSpec, Error, Outcome
 from vf_engine.events.sampling import set_by_caller
 from vf_engine.jsonio import Json
 from vf_engine.llm.faults import status_failure
-from vf_engine.redaction.settings import (
-    public_url,
-    sent_secrets,
-)
+from vf_engine.redaction.settings import public_url, sent_secrets
 from vf_engine.run.calls.answers import HttpAnswer, refusal
 from vf_engine.run.calls.call import Call
 from vf_engine.run.calls.current import Playing

@@ -26,8 +26,8 @@ class Job(Struct):
     task: int
     rollout: int
     spent: Tally
+    """What the episode has used in its earlier plays."""
     plays: int
-    """What the episode used in the times that it has run before."""
     parent: ParentEpisode | None = None
     own_lines: list[bytes] | None = None
     """Its own so far, where it was cut off and is to go on from its recorded calls."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from operator import itemgetter
 from time import time
 
 from vf_engine.events.records import Error
@@ -53,30 +54,21 @@ class RetryBudgets:
         never falls through to another when that rule's budget is spent."""
         if not errors or not (self._rules or self._budgets[-1]):
             return None
-        unmatched = len(self._rules)
-        claims = sorted(
-            (
-                (
-                    next(
-                        (i for i, rule in enumerate(self._rules) if rule.matches(error)), unmatched
-                    ),
-                    error,
-                )
-                for error in errors
-            ),
-            key=lambda claim: claim[0],
-        )
-        allowed = next(
-            ((i, error) for i, error in claims if self._used[i] < self._budgets[i]), None
-        )
-        index, cause = allowed or claims[0]
+        claims = sorted(((self._budget_of(error), error) for error in errors), key=itemgetter(0))
+        allowed = [(i, error) for i, error in claims if self._used[i] < self._budgets[i]]
+        index, cause = (allowed or claims)[0]
         wait = None
         if allowed:
             wait = backoff(sum(self._used))
             self._used[index] += 1
-        rule = (
-            f"{self._flag}.max-retries"
-            if index == unmatched
-            else f"{self._flag} rule {index + 1} ({self._rules[index]})"
-        )
-        return Decision(cause, rule, self._used[index], self._budgets[index], wait)
+        return Decision(cause, self._name(index), self._used[index], self._budgets[index], wait)
+
+    def _budget_of(self, error: Error) -> int:
+        """The last budget is for errors that match no rule."""
+        matching = (index for index, rule in enumerate(self._rules) if rule.matches(error))
+        return next(matching, len(self._rules))
+
+    def _name(self, index: int) -> str:
+        if index == len(self._rules):
+            return f"{self._flag}.max-retries"
+        return f"{self._flag} rule {index + 1} ({self._rules[index]})"

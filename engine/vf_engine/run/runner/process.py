@@ -1,11 +1,8 @@
 """Giving a run a whole process: its signals, its limits and its exit."""
 
 import asyncio
-import contextlib
-import gc
 import os
 import signal
-import threading
 from collections.abc import Callable, Coroutine
 from types import FrameType
 from typing import Any
@@ -15,6 +12,11 @@ import uvloop
 from vf_engine.errors import INTERRUPTED
 from vf_engine.run.hosting.crew import ThisProcess
 from vf_engine.run.runner.run import Run
+from vf_engine.run.workers.housekeeping import (
+    kill_descendants,
+    settle_garbage_collector,
+    unless_exited,
+)
 
 HURRIED_CLEANUP_SECONDS = 1.0
 """After a second signal."""
@@ -24,14 +26,9 @@ UNATTENDED_CLEANUP_SECONDS = 60.0
 
 def kill_children(run: Run) -> None:
     """What an interrupted tool had started would otherwise outlive the run."""
-    if not isinstance(run.crew, ThisProcess):
-        # Each worker's guardian sees to that, and must live to do so.
-        return
-    import psutil
-
-    for child in psutil.Process().children(recursive=True):
-        with contextlib.suppress(psutil.Error):
-            child.kill()
+    # A worker's guardian sees to that itself, and must live to do so.
+    if isinstance(run.crew, ThisProcess):
+        kill_descendants()
 
 
 def exit_after(run: Run, seconds: float, status: int) -> None:
@@ -41,9 +38,7 @@ def exit_after(run: Run, seconds: float, status: int) -> None:
         kill_children(run)
         os._exit(status)
 
-    timer = threading.Timer(seconds, leave)
-    timer.daemon = True
-    timer.start()
+    unless_exited(seconds, leave)
 
 
 def execute_as_process(
@@ -85,9 +80,7 @@ def execute_as_process(
         max(UNATTENDED_CLEANUP_SECONDS, run.env.cleanup_seconds),
         1 if is_fault else INTERRUPTED,
     )
-    # Imports and tasks live as long as the run, so the collector need never look at them again.
-    gc.freeze()
-    gc.set_threshold(20_000, 20, 20)
+    settle_garbage_collector()
     if run.crew.runs_on_uvloop:
         uvloop.run(main())
     else:

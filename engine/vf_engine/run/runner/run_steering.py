@@ -21,7 +21,8 @@ def rows_named(store: RunStore, typed: str) -> list[Row]:
         return [row for row in store.rows if row.status == "failed"]
     if rows := store.find(typed):
         return rows
-    raise InputError(f"there is no episode {typed!r}; ids look like {store.rows[0].id}")
+    example = f"; ids look like {store.rows[0].id}" if store.rows else ""
+    raise InputError(f"there is no episode {typed!r}{example}")
 
 
 def _which(rows: list[Row]) -> str:
@@ -61,8 +62,12 @@ class RunSteering(Steering):
         )
         return held and not self._admission.has_calls_in_flight
 
-    def _announce(self, concurrency: int | None = None) -> None:
-        super()._announce(self._scheduler.limit)
+    @property
+    def _concurrency(self) -> int | None:
+        return self._scheduler.limit
+
+    def _announce(self) -> None:
+        super()._announce()
         self._scheduler.fill()
 
     async def _obey_about_episodes(self, command: live.Command) -> live.Answer:

@@ -81,8 +81,13 @@ class Steering(ABC):
         self._announce()
         return live.Answer(True, f"resumed, for {allowed}" if allowed else "resumed")
 
-    def _announce(self, concurrency: int | None = None) -> None:
-        self._bus.publish(RunSteered(time(), self._pause.is_on, concurrency, self._pause_reason))
+    @property
+    def _concurrency(self) -> int | None:
+        return None
+
+    def _announce(self) -> None:
+        steered = RunSteered(time(), self._pause.is_on, self._concurrency, self._pause_reason)
+        self._bus.publish(steered)
 
     def call_finished(self, event: CallFinished) -> None:
         count(self._budget.spent, event)

@@ -15,6 +15,7 @@ import time
 from contextlib import suppress
 
 from vf_engine.run.workers.board import MOVED_AT, PID, Board
+from vf_engine.run.workers.housekeeping import kill_descendants
 
 _PR_SET_CHILD_SUBREAPER = 36
 _SOCKET_LINK = "socket"
@@ -76,9 +77,5 @@ def end_orphans() -> None:
     with suppress(ChildProcessError):
         while True:
             if os.waitpid(-1, os.WNOHANG)[0] == 0:
-                import psutil
-
-                for child in psutil.Process().children(recursive=True):
-                    with suppress(psutil.Error):
-                        child.kill()
+                kill_descendants()
                 os.wait()

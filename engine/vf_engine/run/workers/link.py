@@ -16,7 +16,6 @@ from vf_engine.run.hosting.jobs import Job, Played
 from vf_engine.run.workers import messages
 from vf_engine.run.workers.process import Connection
 
-_CUT_OFF = asyncio.CancelledError()
 _BUSY_JOBS = 16
 _GATHER_SECONDS = 0.002
 _LARGE_BATCH_BYTES = 1 << 16
@@ -177,7 +176,7 @@ class WorkerLink:
         for wait in self._waits.values():
             wait.cancel()
         for permit in self._permits.values():
-            permit.release(_CUT_OFF, {}, is_last_try=False)
+            permit.release(messages.CUT_OFF, {}, is_last_try=False)
         for request in list(self._streams):
             self._stop_streaming(request)
         if self._answer and not self._answer.done():

@@ -3,6 +3,7 @@
 Messages go in batches, each a pickled list after its length. Both ends are the same user's.
 """
 
+import asyncio
 import pickle
 import struct
 from collections.abc import Sequence
@@ -18,6 +19,8 @@ from vf_engine.run.hosting.env import EnvSummary, TaskChoice, TaskKeys
 from vf_engine.run.hosting.jobs import Job, Played
 
 _LENGTH = struct.Struct("!Q")
+CUT_OFF = asyncio.CancelledError()
+"""Stands for any failure of a call that was not the server's doing."""
 
 # From the run, while the worker loads. Each has one answer, or `Refused`.
 

@@ -1,7 +1,7 @@
 """Deciding which worker gets each job."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 
 from vf_engine.run.hosting.jobs import Job
 from vf_engine.run.workers.link import WorkerLink
@@ -18,15 +18,19 @@ class Placement:
         self._suspects: set[int] = set()
         self.losses: Counter[int] = Counter()
 
-    def note_loss(self, episodes: Iterable[int], suspects: Iterable[int]) -> None:
+    def note_loss(self, episodes: Set[int], suspects: Iterable[int]) -> None:
         self.losses.update(episodes)
-        self._suspects |= {*suspects} & {*episodes}
+        self._suspects |= {*suspects} & episodes
         self._suspects |= {n for n in episodes if self.losses[n] >= _LOSSES_TO_SUSPECT}
+
+    def forget(self, episode: int) -> None:
+        """Its losses are held against it no longer."""
+        self.losses.pop(episode, None)
+        self._suspects.discard(episode)
 
     def note_progress(self, episode: int, links: Iterable[WorkerLink]) -> bool:
         """Returns whether that freed a worker."""
-        if self.losses.pop(episode, None) is not None:
-            self._suspects.discard(episode)
+        self.forget(episode)
         for link in links:
             # The next suspect needs the worker empty, which it never would be again.
             if link.alone == episode and not (episode in link.jobs and self._suspects):

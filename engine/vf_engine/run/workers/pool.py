@@ -243,7 +243,7 @@ class WorkerPool(Crew):
         cause = Error(WORKER_LOST, f"its worker {loss.how}")
         for number in sorted(link.jobs):
             if is_to_blame := number in loss.blamed:
-                self._placement.note_progress(number, [])
+                self._placement.forget(number)
             self._run.outcomes.lost(number, loss.blamed.get(number, cause), is_to_blame=is_to_blame)
 
     def _stop(self, link: WorkerLink) -> None:
@@ -266,7 +266,8 @@ class WorkerPool(Crew):
         with scope:
             while True:
                 await anyio.sleep(_WATCH_SECONDS)
-                if was_watched != (was_watched := self._run.is_watched()):
+                if self._run.is_watched() != was_watched:
+                    was_watched = not was_watched
                     for link in self._links:
                         if link.is_ready:
                             link.send(messages.Watched(was_watched))
@@ -277,6 +278,9 @@ class WorkerPool(Crew):
     def _note_progress(self, episode: int) -> None:
         if self._placement.note_progress(episode, self._links):
             self._dispatch()
+        self._stop_idle_retired()
+
+    def _stop_idle_retired(self) -> None:
         for link in self._links:
             if link.is_retired and link.is_ready and not link.jobs:
                 self._stop(link)
@@ -297,7 +301,7 @@ class WorkerPool(Crew):
 
     def cancel(self, number: int) -> None:
         if self._placement.waiting.pop(number, None):
-            self._placement.note_progress(number, [])
+            self._placement.forget(number)
             self._run.outcomes.lost(number, CANCELLED)
             self._dispatch()
         for link in self._links:
@@ -320,5 +324,5 @@ class WorkerPool(Crew):
         ]
         for link in old:
             link.is_retired = True
-        self._note_progress(-1)
+        self._stop_idle_retired()
         return edited

@@ -22,8 +22,6 @@ from vf_engine.run.hosting.jobs import Played
 from vf_engine.run.workers import messages
 from vf_engine.run.workers.messages import FromWorker
 
-_CUT_OFF = asyncio.CancelledError()
-
 
 @dataclass(slots=True)
 class _Wait:
@@ -108,7 +106,7 @@ class RemoteRun:
         try:
             return await wait.answer
         except asyncio.CancelledError:
-            self.send(messages.Released(question.ticket, _CUT_OFF, {}, False))
+            self.send(messages.Released(question.ticket, messages.CUT_OFF, {}, False))
             raise
         finally:
             del self._waits[question.ticket]
@@ -150,5 +148,5 @@ class _RemotePermit:
     def release(self, failure: BaseException | None, settings: Json, *, is_last_try: bool) -> None:
         # The run needs the settings only to say which of them a server refused.
         if not isinstance(failure, CallFailure):
-            failure, settings = failure and _CUT_OFF, {}
+            failure, settings = failure and messages.CUT_OFF, {}
         self.run.send(messages.Released(self.ticket, failure, settings, is_last_try))

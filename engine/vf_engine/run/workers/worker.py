@@ -3,7 +3,6 @@
 import asyncio
 import atexit
 import faulthandler
-import gc
 import io
 import os
 import pickle
@@ -31,6 +30,7 @@ from vf_engine.run.hosting.jobs import Job
 from vf_engine.run.workers import guardian, messages
 from vf_engine.run.workers.blocking import BEAT_SECONDS, BlockingLedger
 from vf_engine.run.workers.board import MOVED_AT, Board
+from vf_engine.run.workers.housekeeping import settle_garbage_collector, unless_exited
 from vf_engine.run.workers.printing import EpisodeOutput, debug_on, start_logging
 from vf_engine.run.workers.remote import RemoteRun
 from vf_engine.run.workers.sampling import StackSampler, name_blockers
@@ -107,18 +107,14 @@ class Worker:
         if serve.run.socket and Runtime.home:
             guardian.remove_if_run_is_killed(serve.run.socket, Runtime.home)
         start_logging(verbose=self._env.summary.options.verbose)
-        # Imports and tasks live as long as the worker, so the collector need never see them again.
-        gc.freeze()
-        gc.set_threshold(20_000, 20, 20)
+        settle_garbage_collector()
         (uvloop.run if self._env.plan.runs_on_uvloop else asyncio.run)(self._serve(serve))
         self._prepare_to_exit()
 
     def _prepare_to_exit(self) -> None:
         """Python's own exit is slow, and waits for ever on a plain function that was given up. It
         is needed only to finish the env's threads and close its files."""
-        timer = threading.Timer(self._env.summary.cleanup_seconds / 2, os._exit, [0])
-        timer.daemon = True
-        timer.start()
+        unless_exited(self._env.summary.cleanup_seconds / 2, lambda: os._exit(0))
         self._board.numbers[MOVED_AT] = 0
         is_held_up = any(call.thread for call in list(self._ledger.calls))
         has_threads = any(not each.daemon for each in threading.enumerate()[1:])

@@ -69,8 +69,9 @@ def _inquiry(readers: list[RunReader], options: Namespace) -> Inquiry:
         subjects.append(Subject(scope, rows, parse_filter(" ".join(options.where or ()))))
     if not options.a:
         return Inquiry(subjects)
-    a = prepared("--a", options.a, scope)
-    return Inquiry.into_slices(subjects[0], a, options.b and prepared("--b", options.b, scope))
+    (whole,) = subjects
+    a = prepared("--a", options.a, whole.scope)
+    return Inquiry.into_slices(whole, a, options.b and prepared("--b", options.b, whole.scope))
 
 
 def _with_progress(inquiry: Inquiry) -> list[Finding]:

@@ -1,12 +1,12 @@
 """`vf-tui [PATH...]`: the monitor on one run, or the browser on folders of them."""
 
-import sys
 from pathlib import Path
 
 from vf_engine.errors import InputError
 from vf_engine.read.catalog import Catalog, default_roots
 from vf_engine.read.formats.opening import locate, open_run
 from vf_tui.cli.commands import demo
+from vf_tui.cli.launch import has_terminal
 from vf_tui.cli.status import FINISHED
 from vf_tui.cli.viewer import show, watch
 from vf_tui.screens.browser.screen import DEMO, BrowserScreen
@@ -14,7 +14,7 @@ from vf_tui.screens.browser.screen import DEMO, BrowserScreen
 
 def open_paths(paths: list[Path], reward: str | None = None) -> int:
     runs = [open_run(path, reward) for path in paths if locate(path)]
-    if not (sys.stdout.isatty() and sys.stdin.isatty()):
+    if not has_terminal():
         if len(paths) == 1 and not runs and not any(paths[0].iterdir()):
             raise InputError(f"{paths[0]} is an empty folder")
         raise InputError("the screens need a terminal; `vf-tui summary`, `ls` and `show` don't")
