@@ -3,7 +3,7 @@
 import asyncio
 import threading
 import time
-from collections.abc import Coroutine, Generator
+from collections.abc import Callable, Coroutine, Generator
 from itertools import count
 from math import inf
 from time import monotonic
@@ -43,20 +43,19 @@ class Steps(Coroutine[Any, Any, Any]):
 
     def send(self, value: Any) -> Any:
         owner = playing.get()
-        self.recorder = recorder = owner.recorder if owner else None
-        self._ledger.switch_to(recorder)
+        self.recorder = owner.recorder if owner else None
+        return self._step(self.coroutine.send, value)
+
+    def throw(self, *error: Any) -> Any:
+        return self._step(self.coroutine.throw, *error)
+
+    def _step(self, resume: Callable[..., Any], *arguments: Any) -> Any:
+        self._ledger.switch_to(self.recorder)
         try:
-            return self.coroutine.send(value)
+            return resume(*arguments)
         except (SystemExit, KeyboardInterrupt) as error:
             # asyncio would end the loop for it, and every other episode too.
             raise RuntimeError(f"it raised {error!r}") from error
-        finally:
-            self._ledger.switch_to(None)
-
-    def throw(self, *error: Any) -> Any:
-        self._ledger.switch_to(self.recorder)
-        try:
-            return self.coroutine.throw(*error)
         finally:
             self._ledger.switch_to(None)
 
