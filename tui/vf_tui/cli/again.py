@@ -1,9 +1,11 @@
 """What `rescore`, `replay` and `fork` share: their own arguments, ahead of `run`'s flags."""
 
 from argparse import ArgumentParser, Namespace
+from collections import deque
 from pathlib import Path
 
 from vf_engine.errors import InputError
+from vf_engine.run.config.flag_words import take_file, take_flag
 from vf_tui.cli.output import read_run
 from vf_tui.cli.where import named_rows, selected
 
@@ -17,15 +19,15 @@ def parse_own(parser: ArgumentParser, arguments: list[str]) -> tuple[Namespace, 
     options = parser._option_string_actions
     own: list[str] = []
     rest: list[str] = []
-    words, is_after_run_flag = iter(arguments), False
-    for word in words:
+    words = deque(arguments)
+    while words:
+        start, word = len(arguments) - len(words), words.popleft()
         if option := options.get(word.partition("=")[0]):
-            value = None if "=" in word or option.nargs == 0 else next(words, None)
-            own.append(word if value is None else f"{word}={value}")
-            is_after_run_flag = False
-        elif word.startswith(("-", "@")) or is_after_run_flag:
-            rest.append(word)
-            is_after_run_flag = not word.startswith(("--no-tui", "--dry-run"))
+            has_value = words and "=" not in word and option.nargs != 0
+            own.append(f"{word}={words.popleft()}" if has_value else word)
+        elif word.startswith(("-", "@")):
+            (take_file if word.startswith("@") else take_flag)(word, words)
+            rest += arguments[start : len(arguments) - len(words)]
         else:
             own.append(word)
     return parser.parse_intermixed_args(own), rest

@@ -8,6 +8,7 @@ from typing import NoReturn
 from vf_engine.errors import InputError
 from vf_engine.read.formats.opening import open_run
 from vf_engine.read.reader import RunReader
+from vf_engine.run.config.base import typed
 from vf_engine.run.config.flags import parse_arguments
 from vf_tui.cli.launch import wants_screen
 from vf_tui.cli.output import warn, write
@@ -19,7 +20,7 @@ from vf_tui.render.run_text import summary_text
 
 def watch_source(flags: list[str], replay: Replay) -> int:
     settings = parse_arguments(flags)
-    if settings.get("dry_run"):
+    if typed(settings.get("dry_run")):
         raise InputError("--dry-run plays nothing, so there is nothing to --watch")
     has_screen = wants_screen(settings)
     files = [file.path for file in open_run(replay.parent).store.started.sources]

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, get_args, get_origin
 from pydantic import BaseModel
 
 from vf_engine.run.config.base import VerifiersOnly
-from vf_engine.run.config.flags import ALIASES
+from vf_engine.run.config.flag_words import ALIASES
 from vf_engine.run.config.validation import flag
 
 Variants = Mapping[type[BaseModel], type[BaseModel]]

@@ -5,7 +5,6 @@ prime-pydantic-config parses the same spelling, but hands back only a validated 
 """
 
 import json
-import re
 from collections import deque
 from pathlib import Path
 from typing import Any
@@ -13,42 +12,9 @@ from typing import Any
 from vf_engine.errors import InputError
 from vf_engine.jsonio import Json
 from vf_engine.run.config.base import FlagText
+from vf_engine.run.config.flag_words import ALIASES, FLAG, SWITCHES, TypedFlag, take_file, take_flag
 from vf_engine.run.config.layers import overlay
 from vf_engine.run.config.validation import flag
-
-ALIASES = {
-    "m": "model",
-    "n": "select.limit",
-    "s": "select.shuffle",
-    "r": "num_rollouts",
-    "group_size": "num_rollouts",
-    "rollouts_per_example": "num_rollouts",
-    "c": "max_concurrent",
-    "o": "output_dir",
-    "v": "verbose",
-    "tui": "rich",
-    "select.n": "select.limit",
-    "select.s": "select.shuffle",
-    "scorer": "env.taskset.task.scorer",
-    "prompt_column": "env.taskset.prompt_column",
-    "answer_column": "env.taskset.answer_column",
-    "choices_column": "env.taskset.choices_column",
-    "answer_format": "env.taskset.answer_format",
-}
-_SWITCHES = {
-    "select.shuffle",
-    "verbose",
-    "rich",
-    "push",
-    "dry_run",
-    "allow_changed_code",
-    "fast_path",
-}
-_NAMED_FREELY = {"headers", "headers_from_env", "mcpServers", "mcp_servers"}
-"""Tables whose keys keep their hyphens."""
-_FILE = re.compile(r"@(.*\.(toml|json))?")
-_ENDS_VALUES = re.compile(r"--?[A-Za-z]|@")
-_FLAG = re.compile(r"--?[A-Za-z]")
 
 
 def parse_arguments(arguments: list[str]) -> Json:
@@ -60,9 +26,9 @@ def parse_arguments(arguments: list[str]) -> Json:
     while rest:
         word = rest.popleft()
         if word.startswith("@"):
-            files.append(_referenced_file(word, rest))
-        elif _FLAG.match(word):
-            flags.append(_flag(word, rest))
+            files.append(_referenced_file(take_file(word, rest)))
+        elif FLAG.match(word):
+            flags.append(_flag(take_flag(word, rest)))
         elif taskset is None:
             taskset = word
             flags.append(_nested("env.taskset.id", word))
@@ -80,44 +46,15 @@ def parse_arguments(arguments: list[str]) -> Json:
     return settings
 
 
-def _flag(word: str, rest: deque[str]) -> Json:
-    name, has_value, inline = word.lstrip("-").partition("=")
-    key = _setting(name)
-    negated = re.sub(r"(^|\.)no_", r"\1", key, count=1)
-    # A setting's own name may begin that way, as no_repeat_ngram_size does.
-    takes_value = has_value or (
-        "." in key and not key.startswith("no_") and rest and not _ENDS_VALUES.match(rest[0])
-    )
-    if negated != key and not takes_value:
-        return _nested(_setting(negated), False)
-    if rest and _FILE.fullmatch(rest[0]) and not has_value and key not in _SWITCHES:
-        return _nested(key, _referenced_file(rest.popleft(), rest))
-    words = [inline] if has_value else _take_values(key, rest)
-    if not words:
-        return _nested(key, True)
-    return _nested(key, _value(words[0]) if len(words) == 1 else [*map(_value, words)])
-
-
-def _take_values(key: str, rest: deque[str]) -> list[str]:
-    if key in _SWITCHES:
-        return [rest.popleft().lower()] if rest and rest[0].lower() in ("true", "false") else []
-    may_be_a_list = key.startswith(("env.", "select.include", "select.exclude", "sampling.stop"))
-    words: list[str] = []
-    while rest and not _FLAG.match(rest[0]):
-        if words and (not may_be_a_list or rest[0].startswith("@")):
-            break
-        words.append(rest.popleft())
-    if not words and key in ALIASES.values():
+def _flag(typed: TypedFlag) -> Json:
+    key, words = typed.key, typed.words
+    if typed.file is not None:
+        return _nested(key, _referenced_file(typed.file))
+    if words:
+        return _nested(key, _value(words[0]) if len(words) == 1 else [*map(_value, words)])
+    if not typed.is_negated and key in ALIASES.values() and key not in SWITCHES:
         raise InputError(f"{flag(key)} needs a value")
-    return words
-
-
-def _setting(name: str) -> str:
-    parts: list[str] = []
-    for part in name.split("."):
-        parts.append(part if parts and parts[-1] in _NAMED_FREELY else part.replace("-", "_"))
-    key = ".".join(parts)
-    return ALIASES.get(key, key)
+    return _nested(key, not typed.is_negated)
 
 
 def _value(word: str) -> Any:
@@ -133,8 +70,7 @@ def _nested(key: str, value: Any) -> Json:
     return {first: _nested(rest, value) if rest else value}
 
 
-def _referenced_file(word: str, rest: deque[str]) -> Json:
-    name = word[1:] or (rest.popleft() if rest else "")
+def _referenced_file(name: str) -> Json:
     if not name:
         raise InputError("@ needs a config file after it")
     return read_config_file(Path(name).expanduser())

@@ -22,11 +22,12 @@ def main(arguments: list[str]) -> int:
 
 def _set_up(given: dict[str, Any], *, paced: bool) -> Prepared:
     # Only in the run's process: the monitor's has no use for the engine.
+    from vf_engine.run.config.base import typed
     from vf_engine.run.config.layers import overlay
     from vf_engine.run.demo.copying import copy_env
     from vf_engine.run.demo.settings import demo_settings
 
-    if not given.get("dry_run"):
+    if not typed(given.get("dry_run")):
         source = copy_env(Path(str(given.get("output_dir", "outputs"))).expanduser())
         given = overlay({"env": {"taskset": {"id": str(source)}}}, given)
     return Prepared(*demo_settings(given, paced=paced))
