@@ -293,7 +293,7 @@ def _percentiles(overview: Overview) -> Panel:
         Entry(
             name,
             [*map(shown, (cuts.p50, cuts.p90, cuts.p99, cuts.max))],
-            choice=Choice(f"{field}>={cuts.p90 * (1 - 1e-9):.10g}", field),
+            choice=Choice(f"{field}>={_not_above(cuts.p90)}", field),
         )
         for field, name, cuts, shown in (
             ("ttft", "first token", overview.ttft, duration),
@@ -305,6 +305,12 @@ def _percentiles(overview: Overview) -> Panel:
         if cuts and (field != "turns" or cuts.max > 1)
     ]
     return Panel("Time and length", entries, heads=("p50", "p90", "p99", "max"))
+
+
+def _not_above(value: float) -> str:
+    """Spelled so that rounding doesn't leave the value itself out of a filter."""
+    text = f"{value:.10g}"
+    return text if float(text) <= value else f"{value * (1 - 1e-9):.10g}"
 
 
 def _spend(spend: Spend, episodes: int) -> Panel:

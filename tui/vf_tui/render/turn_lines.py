@@ -25,6 +25,13 @@ def _arguments(call: WireToolCall) -> str:
     return start_of(", ".join(map(as_text, values)))
 
 
+def _result_words(text: str) -> str:
+    """A traceback has its cause at the end."""
+    if text.lstrip().startswith("Traceback (most recent call last)"):
+        text = text.rstrip().rpartition("\n")[2]
+    return start_of(text)
+
+
 def turn_line(turn: TurnSummary, width: int, repeats: Sequence[TurnSummary] = ()) -> Line:
     """`repeats` are all the turns that the line stands for, if it stands for several."""
     if turn.reply is None:
@@ -50,5 +57,5 @@ def turn_line(turn: TurnSummary, width: int, repeats: Sequence[TurnSummary] = ()
     line.append((f" {said}" if line and said else said, "dim"))
     if shows_result:
         ink = "bad" if turn.has_tool_error else "dim"
-        line += [(" → ", "faint"), (start_of(turn.results[0].text), ink)]
+        line += [(" → ", "faint"), (_result_words(turn.results[0].text), ink)]
     return line

@@ -10,7 +10,7 @@ from vf_engine.events.records import (
     AgentSpec,
     Limit,
 )
-from vf_engine.events.types import TAP, SubagentFinished
+from vf_engine.events.types import TAP
 from vf_engine.read.store.recorded import RecordedTrace
 
 _UNITS = {
@@ -35,7 +35,7 @@ _PLAIN = {
 
 
 def explain_stop(trace: RecordedTrace, spec: AgentSpec | None) -> str:
-    """Empty if it is still going, simply finished, or has only its error to tell."""
+    """Empty if it is still going, simply finished, or if its stop's name or its error says all."""
     if (outcome := trace.outcome) is None:
         return ""
     stop, error = outcome.stop or "", trace.error
@@ -59,16 +59,12 @@ def explain_stop(trace: RecordedTrace, spec: AgentSpec | None) -> str:
     return f"{said} {_cut_reply(trace, spec)}".strip()
 
 
-def explain_return(end: SubagentFinished) -> str:
-    return str(end.error or "It returned its answer.")
-
-
 def _observed_stop(stop: str) -> str:
     if stop in _UNITS:
         return f"It reached its limit of {_UNITS[stop]}s."
     if stop == "compaction_failed":
         return "Compaction failed: the harness accepted no summary."
-    return f"It stopped on the condition `{stop}`."
+    return ""
 
 
 def _flag(trace: RecordedTrace, setting: str) -> str:

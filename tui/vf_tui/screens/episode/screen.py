@@ -189,7 +189,8 @@ class EpisodeScreen(RunScreen):
         yield from reading_hints(self._pages.episode, self.tab, block)
         if not self._tree.nodes.display and len(self._tree.nodes.items) > 2:
             yield "switch_pane", "tree"
-        yield "episode(1)|episode(-1)", "episode"
+        if not self._find.is_active:
+            yield "episode(1)|episode(-1)", "episode"
         if self.tab.has_tree:
             yield from self._forking.hints()
         yield from self._replaying.hints()

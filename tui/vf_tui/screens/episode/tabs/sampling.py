@@ -17,10 +17,8 @@ _LEGEND = (
     "--env.<agent>.sampling.*. A later layer wins, and null removes a key."
 )
 _SEEDS = "Rollout k of a task sends seed + k, so that its rollouts differ."
-_SAVED_LEGEND = (
-    "These are the run's saved settings, and not the request itself. `own` may be the env's "
-    "default or the user's setting for that agent."
-)
+_SAVED_LEGEND = "These are the run's saved settings, and not the request itself."
+_OWN = " `own` may be the env's default or the user's setting for that agent."
 
 
 def _blocks(episode: EpisodeView) -> list[Block]:
@@ -45,7 +43,8 @@ def _blocks(episode: EpisodeView) -> list[Block]:
     if not is_saved and any(key.key == "seed" for spec in agents.values() for key in spec.sampling):
         blocks.append(note("seed", _SEEDS))
     if is_saved and any(spec.sampling for spec in agents.values()):
-        blocks.append(note("legend", _SAVED_LEGEND))
+        has_own = any(not key.source for spec in agents.values() for key in spec.sampling)
+        blocks.append(note("legend", _SAVED_LEGEND + _OWN * has_own))
     elif has_layers:
         blocks.append(note("legend", _LEGEND))
     return blocks

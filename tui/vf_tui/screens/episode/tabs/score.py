@@ -83,12 +83,12 @@ def _facts(episode: EpisodeView, trace: RecordedTrace) -> dict[str, Line]:
     reply = episode.detail.last_reply(last) if last and last.result else None
     said = explain_stop(trace, episode.store.spec_of(trace))
     name = stop_name(outcome)
-    stop: Line = [(f"{name}. " if name else "", "warn" if outcome.truncated else "")]
+    stop: Line = [(f"{name}. " if name and said else name, "warn" if outcome.truncated else "")]
     answer = task_answer(trace, trace.attempt.start.task)
     return {
         "replied": [(_both_ends(reply.text), "")] if reply and reply.text.strip() else [],
         "expected": [(_both_ends(answer), "ok")] if answer else [],
-        "stop": [*stop, (said, "dim")] if said else [],
+        "stop": [*stop, (said, "dim")] if said or (name and not trace.error) else [],
         "time": _time(trace, outcome),
         "tokens": _tokens(episode.row, trace),
     }
