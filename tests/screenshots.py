@@ -24,7 +24,8 @@ from support.scenes import (
 
 FOLDER = Path(__file__).absolute().parents[1] / "screenshots"
 SIZE = (116, 32)
-SHORT = {"tasks": 19, "browser": 20}
+SHORT = {"tasks": 19, "browser": 20, "brief": 13, "compare": 17, "findings": 19, "stack": 12}
+SHORT |= {"fork-turns": 13, "replay-score": 20, "human-tool": 17, "sampling": 25}
 """The heights of those with few rows to show."""
 TELLING = {
     "monitor-live": Scene("", 36.4, task=8),
@@ -37,11 +38,15 @@ GAME_NAMES = ("replay", "replay-score", "fork", "fork-turns", "human-tool")
 SAVED_NAMES = ("tasks", "side-by-side", "compare", "training", "findings", "brief")
 
 
+def size_of(name):
+    return SIZE[0], SHORT.get(name, SIZE[1])
+
+
 async def draw(name, events, folder):
     scene = TELLING.get(name, SCENES[name])
     replay = Replay(folder / name, events, scene.seconds)
     app = replay.app()
-    async with app.run_test(size=SIZE) as pilot:
+    async with app.run_test(size=size_of(name)) as pilot:
         await set_up(pilot, scene, events)
         save(app, name)
     replay.close()
@@ -50,7 +55,7 @@ async def draw(name, events, folder):
 async def draw_game(name, games):
     app, replays = game_app(name, games)
     shown, scene = GAME_SCENES[name]
-    async with app.run_test(size=SIZE) as pilot:
+    async with app.run_test(size=size_of(name)) as pilot:
         await set_up(pilot, scene, games[shown])
         save(app, name)
     for replay in replays:
@@ -59,7 +64,7 @@ async def draw_game(name, games):
 
 async def draw_browser(events):
     app, replays = browser_app(events)
-    async with app.run_test(size=(SIZE[0], SHORT["browser"])) as pilot:
+    async with app.run_test(size=size_of("browser")) as pilot:
         await settle(pilot)
         save(app, "browser")
     for replay in replays:
@@ -68,7 +73,7 @@ async def draw_browser(events):
 
 async def draw_stack(events):
     app, replay = stuck_app(events)
-    async with app.run_test(size=(SIZE[0], 12)) as pilot:
+    async with app.run_test(size=size_of("stack")) as pilot:
         await set_up(pilot, STUCK_SCENES["stack"], [])
         save(app, "stack")
     replay.close()
@@ -76,7 +81,7 @@ async def draw_stack(events):
 
 async def draw_saved(name):
     app = saved_app(name)
-    async with app.run_test(size=(SIZE[0], SHORT.get(name, SIZE[1]))) as pilot:
+    async with app.run_test(size=size_of(name)) as pilot:
         await set_up_saved(pilot, name)
         save(app, name)
 
