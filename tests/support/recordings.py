@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import vf_engine as vf
+from support.runs import PATIENCE_SECONDS
 from vf_engine.events.folder import RunFolder
 from vf_engine.read.formats.journal.run import JournalRun
 from vf_engine.run.config.flags import parse_arguments
@@ -86,12 +87,14 @@ def monitor_app(reader, clock=time.time):
 
 
 async def settle(pilot):
-    """Until the screen in front has read all there is."""
+    """Until the screen in front has read all there is. The bound only names the cause of a hang."""
+    app, give_up = pilot.app, time.monotonic() + PATIENCE_SECONDS
     while True:
         await pilot.pause()
-        pilot.app.beat()
-        if not (pilot.app.main_screen.is_busy or pilot.app._follower):
+        app.beat()
+        if not (awaited := app._follower or (app.main_screen.is_busy and app.main_screen)):
             return await pilot.pause()
+        assert time.monotonic() < give_up, f"gave up waiting for {awaited}"
 
 
 class Replay:

@@ -8,7 +8,9 @@ from support import runs
 
 UNNEEDED = {
     *("difflib", "tomllib", "importlib.metadata"),
+    "vf_engine.read.analysis.scope",
     "vf_engine.read.formats.journal.run",
+    "vf_engine.read.reader",
     "vf_engine.run.engines.native.scorer",
     "vf_engine.run.harnesses.compaction",
     "vf_engine.run.harnesses.rlm.tree",
