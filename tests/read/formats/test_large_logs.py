@@ -13,11 +13,13 @@ from support.other_logs import (
     step,
     tool_step,
     trajectory,
+    verl_row,
     write_json,
     write_trial,
 )
 from support.runs import Saved
 from vf_engine.read import disk_cache, parallel
+from vf_engine.read.formats.saved import first_pass
 from vf_engine.read.formats.saved.records import raised
 
 LATE_KEY = "sk-zyxwvutsrqponmlkjihgfedcba"
@@ -122,3 +124,19 @@ def test_a_trajectory_that_changes_is_read_again(name, enlarge):
 def test_a_chain_of_errors_is_split_after_the_first(saved, message):
     error = raised(saved)
     assert (error.type, error.message) == ("ModelError", message)
+
+
+def test_a_tables_rows_come_from_the_cache_until_it_changes(enlarge, monkeypatch):
+    def table(reward):
+        rows = [verl_row(f"Sum {n // 2} " + "so " * 2000, score=reward) for n in range(60)]
+        rows[7]["error"] = "private words"
+        return write_json("rows.json", rows)
+
+    expected = answers(path := table(0.25))
+    enlarge()
+    assert answers(path) == expected
+    with monkeypatch.context() as patch:
+        patch.delattr(first_pass, "batch_of")
+        assert answers(path) == expected
+    assert b"private" not in b"".join(each.read_bytes() for each in disk_cache.folder().iterdir())
+    assert Saved(table(0.125)).summary["reward"] == 0.125

@@ -88,6 +88,12 @@ class Batcher:
         return batch
 
 
+def batch_of(block: bytes | int, offset: int, format: RecordFormat) -> Batch:
+    batcher = Batcher(format, offset)
+    batcher.add(block)
+    return batcher.take()
+
+
 def batches_in(stretch: Stretch, format: RecordFormat) -> Iterator[Batch]:
     """Raises OSError or Replaced."""
     frames: list[Frame] = []

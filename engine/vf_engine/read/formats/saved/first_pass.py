@@ -7,14 +7,16 @@ from typing import NamedTuple
 from vf_engine.read import parallel
 from vf_engine.read.disk_cache import CacheEntry, prune
 from vf_engine.read.formats.jsonl.files import Stamp, Stretch, stretches
-from vf_engine.read.formats.saved.batches import Batch, batches_in
+from vf_engine.read.formats.saved.batches import Batch, batch_of, batches_in
 from vf_engine.read.formats.saved.intake import EpisodeSummary
+from vf_engine.read.formats.saved.record_format import RecordFormat
 from vf_engine.read.formats.saved.results_file import ResultsFile
 from vf_engine.read.packing import Packer
 from vf_engine.redaction.redactor import Redactor
 
 _PACKING = 5
 """About how much larger a compressed file of transcripts is once it is unpacked."""
+_TABLES_OF_A_RUN = 16
 
 
 class _Part(NamedTuple):
@@ -81,7 +83,35 @@ class FirstPass:
             # If it has been sealed since, the rest is read from its compressed copy.
             with suppress(FileNotFoundError):
                 yield from file.summaries_from(plan.batches, plan.stamp)
-        yield from file.new_summaries()
+        if file.is_unread_table() and file.format.is_built_in and file.is_unchanged:
+            yield from self._of_table(file)
+        else:
+            yield from file.new_summaries()
+
+    def _of_table(self, file: ResultsFile) -> Iterator[list[EpisodeSummary]]:
+        """Its rows are turned into lines here each time, which is the lesser part of the work.
+        What is made of each block of lines may come from the cache."""
+        entry = CacheEntry(file.lines.path, "table", file.version, self._packer, self._redactor)
+        cached, is_new = entry.load() or iter(()), False
+
+        def summarise(block: bytes | int, offset: int, format: RecordFormat) -> Batch:
+            nonlocal is_new
+            if batch := next(cached, None):
+                return batch
+            batch, is_new = batch_of(block, offset, format), True
+            try:
+                entry.add(packed := self._packer.pack(batch))
+                self._packer.unpack(packed)
+            except (TypeError, ValueError, OverflowError):
+                entry.abandon()
+            return batch
+
+        yield from file.new_summaries(summarise)
+        # A trainer saves a table for each step, so a run may be large while each of them is not.
+        is_worth_it = file.lines.offset >= parallel.WORTH_BYTES // _TABLES_OF_A_RUN
+        if is_new and is_worth_it and file.is_unchanged and not file.damage:
+            entry.save()
+            self._has_saved = True
 
     def close(self) -> None:
         self._job.close()

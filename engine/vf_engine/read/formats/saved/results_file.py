@@ -12,8 +12,8 @@ from msgspec import Struct
 from vf_engine.read.disk_cache import file_version
 from vf_engine.read.formats.jsonl.files import FollowedFile, Replaced, Stamp
 from vf_engine.read.formats.jsonl.parsing import UNREADABLE
-from vf_engine.read.formats.jsonl.tables import Spool, followed
-from vf_engine.read.formats.saved.batches import Batch, Batcher
+from vf_engine.read.formats.jsonl.tables import Spool, TableFile, followed
+from vf_engine.read.formats.saved.batches import Batch, batch_of
 from vf_engine.read.formats.saved.intake import EpisodeSummary
 from vf_engine.read.formats.saved.record_format import RecordFormat
 from vf_engine.read.reader import Damage
@@ -81,20 +81,24 @@ class ResultsFile:
                 self._is_identified = True
         return self._is_identified
 
+    def is_unread_table(self) -> bool:
+        """Raises InputError or OSError."""
+        return self.is_identified() and type(self.lines) is TableFile and not self.lines.offset
+
     def can_be_read_elsewhere(self) -> bool:
         """A table's lines are in this process's spool. Raises InputError or OSError."""
         return self.is_identified() and self.format.is_built_in and type(self.lines) is FollowedFile
 
-    def new_summaries(self) -> Iterator[list[EpisodeSummary]]:
+    def new_summaries(
+        self, summarise: Callable[[bytes | int, int, RecordFormat], Batch] = batch_of
+    ) -> Iterator[list[EpisodeSummary]]:
         """The caller adds each one's row to `rows`. Raises InputError, OSError or Replaced."""
         if not self.is_identified():
             return
         lines = self.lines
         for block in lines.new_blocks():
             offset = lines.offset
-            batcher = Batcher(self.format, offset)
-            batcher.add(block)
-            batch = batcher.take()
+            batch = summarise(block, offset, self.format)
             if isinstance(block, int):
                 self._take(batch, lambda _start, _end: b"")
                 lines.skipped(block)
