@@ -312,6 +312,8 @@ def _note_what_is_recorded(
     known = store.capabilities.with_records_of(file.format.capabilities)
     if any(summary.records_stops for summary in summaries):
         known = replace(known, records_truncation=True, records_stops=True)
+    if any(summary.row.stops for summary in summaries):
+        known = replace(known, records_stops=True)
     if any(summary.records_retries for summary in summaries):
         known = replace(known, records_retries=True)
     if any(summary.records_compactions for summary in summaries):
