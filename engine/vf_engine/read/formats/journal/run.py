@@ -88,6 +88,7 @@ class JournalRun(RunReader):
                 self.is_caught_up = run_for(seconds, self._loader.steps())
                 is_dead = self.is_caught_up and not had_writer and not self.folder.has_writer()
         except (RunReplacedError, FileNotFoundError):
+            self._loader.close()
             self._start_over(store.started)
             store.last_words = _DELETED
             self._is_deleted = self.is_caught_up = is_dead = True

@@ -59,6 +59,8 @@ class Stamp(NamedTuple):
     inode: int
     size: int
     modified: int
+    head: bytes = b""
+    """Where it was sampled. A file that is written anew may keep its inode, and be larger."""
 
 
 class Stretch(NamedTuple):
@@ -86,15 +88,16 @@ class Stretch(NamedTuple):
 def stretches(path: Path, size: int) -> list[Stretch]:
     """Of about that size, where the file can be entered anywhere. Raises OSError."""
     with path.open("rb") as raw:
-        stamp = _stamp(path, raw)
+        stamp = _stamp(path, raw)._replace(head=os.pread(raw.fileno(), _SAMPLE_BYTES, 0))
         if _unpacked(raw, []) is not raw:
             return [Stretch(stamp, 0, None)]
     return [Stretch(stamp, at, min(at + size, stamp.size)) for at in range(0, stamp.size, size)]
 
 
 def _check_unreplaced(earlier: Stamp, raw: BufferedReader) -> None:
-    now = _stamp(earlier.path, raw)
-    if now != earlier and not (now.inode == earlier.inode and now.size > earlier.size):
+    now = _stamp(earlier.path, raw)._replace(head=os.pread(raw.fileno(), len(earlier.head), 0))
+    has_grown = (now.inode, now.head) == (earlier.inode, earlier.head) and now.size > earlier.size
+    if now != earlier and not has_grown:
         raise Replaced
 
 
@@ -180,7 +183,8 @@ class FollowedFile:
         Raises OSError or Replaced."""
         with stamp.path.open("rb") as raw:
             _check_unreplaced(stamp, raw)
-            self._seen, self._is_read = stamp, False
+            self._seen, self._is_read = stamp._replace(head=b""), False
+            self._head = stamp.head
             yield _unpacked(raw, self._frames)
             self._is_read = True
 
@@ -190,7 +194,6 @@ class FollowedFile:
         # A compressed file can't grow, so it needs no samples.
         if not self._frames:
             size = min(offset, _SAMPLE_BYTES)
-            self._head = self._head or os.pread(file.fileno(), size, 0)
             self._tail = os.pread(file.fileno(), size, offset - size)
         self.offset = offset
 
