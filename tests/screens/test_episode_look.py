@@ -7,8 +7,8 @@ from support.recordings import monitor_app
 from support.saved import said, v0_row, write
 from vf_engine.read.formats.opening import open_run
 from vf_tui.render.bodies import data_body
+from vf_tui.render.frames import meter
 from vf_tui.render.lines import plain
-from vf_tui.render.meters import meter
 
 ERROR = (
     "ModelError(BadRequestError('Error code: 400 - "
@@ -89,7 +89,16 @@ def test_data_keeps_its_types_and_its_lines():
 
 def test_a_meter_is_empty_or_full_only_at_its_ends():
     shares = (float("nan"), -1, 0, 0.001, 0.5, 0.999, 1, 7)
-    assert [plain(meter(share, "")).count("■") for share in shares] == [0, 0, 0, 1, 5, 9, 10, 10]
+    assert [10 - plain(meter(share, 10)).count("▁") for share in shares] == [
+        0,
+        0,
+        0,
+        1,
+        5,
+        9,
+        10,
+        10,
+    ]
 
 
 def test_a_scripted_replay_keeps_both_rewards_in_its_title(replay, games, drive):

@@ -146,13 +146,16 @@ class ParallelJob(Generic[P, T]):
             if message == _END:
                 fork.parts.popleft()
 
-    def _end(self, pipe: "Connection") -> None:
-        pid = self._forks.pop(pipe).pid
-        pipe.close()
-        with suppress(ProcessLookupError, ChildProcessError):
-            os.kill(pid, signal.SIGKILL)
-            os.waitpid(pid, 0)
+    def _end(self, *pipes: "Connection") -> None:
+        pids = [self._forks.pop(pipe).pid for pipe in pipes]
+        # All are killed before any is waited for, since each takes a while to free its memory.
+        for pid, pipe in zip(pids, pipes, strict=True):
+            pipe.close()
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        for pid in pids:
+            with suppress(ChildProcessError):
+                os.waitpid(pid, 0)
 
     def close(self) -> None:
-        for pipe in list(self._forks):
-            self._end(pipe)
+        self._end(*self._forks)

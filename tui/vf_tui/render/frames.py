@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from rich.style import Style
+
 from vf_tui.render.lines import Line, Span, sized, width_of
 
 FRAME_CELLS = 2
@@ -50,11 +52,13 @@ def shares(total: int, parts: int) -> list[int]:
 
 
 def filled(share: float, steps: int) -> int:
-    """A little is never drawn as none."""
-    return 0 if not share > 0 else max(1, round(min(1.0, share) * steps))
+    """A little is never drawn as none, nor nearly all as all."""
+    if share >= 1:
+        return steps
+    return max(1, min(steps - 1, round(share * steps))) if share > 0 else 0
 
 
-def meter(share: float, cells: int, ink: str = "live") -> list[Span]:
+def meter(share: float, cells: int, ink: str | Style = "live") -> list[Span]:
     """A bar that lies flat. Its blocks leave a gap above them, so that rows don't run together."""
     full = filled(share, cells)
     block = "▆" if share * cells >= 0.5 else "▂"

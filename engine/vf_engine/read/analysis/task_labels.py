@@ -69,7 +69,7 @@ class Template:
                 break
         if kept and len(words) - end <= _LONGEST_KEPT:
             kept += [f"{each} " for each in words[end:]]
-        return _short("".join(kept)).rstrip(",;")
+        return _short("".join(kept)).rstrip(",;:")
 
 
 def _starts_sentence(words: list[str], place: int) -> bool:

@@ -6,6 +6,7 @@ from math import inf
 from typing import Literal
 
 from vf_engine.events.types import RetryDecided
+from vf_engine.read.analysis.causes import error_line
 from vf_engine.read.store.episode import EpisodeDetail
 from vf_engine.read.store.recorded import RecordedAttempt, RecordedRequest, RecordedTrace, Thread
 
@@ -130,7 +131,8 @@ def _spans(request: RecordedRequest, now: float | None) -> Iterator[Span]:
         if (end := call.end.time if call.end else now) is None:
             continue
         if call.end and call.end.error:
-            yield Span("failed", call.started, end, f"{request.label}: {call.end.error}", request)
+            label = f"{request.label}: {error_line(call.end.error)}"
+            yield Span("failed", call.started, end, label, request)
         elif call.end and call.end.source != "live":
             source = call.end.source
             yield Span(source, call.started, end, f"{request.label}: {source}", request)

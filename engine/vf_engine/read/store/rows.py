@@ -53,6 +53,8 @@ class Row(Struct, eq=False, gc=False, array_like=True):
     """The training step that began it."""
     policy: int | None = None
     """The oldest version of the policy that it sampled from."""
+    may_call_tools: bool = True
+    """False where its format has seen that it calls none, which spares reading it for them."""
     measurements: Measurements | None = None
     """None until the run has been measured."""
     earlier: "Row | None" = None

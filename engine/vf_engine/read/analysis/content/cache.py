@@ -3,7 +3,7 @@
 from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
-from itertools import chain, compress, islice
+from itertools import chain, compress, filterfalse, islice
 from operator import attrgetter
 from types import GenericAlias
 from typing import Any, TypeVar
@@ -50,6 +50,9 @@ class _Column:
             for row in rows:
                 self.values.pop(row, None)
         self.values.update(compress(zip(rows, values, strict=True), values))
+
+    def put_none(self, rows: Sequence[Row]) -> None:
+        self.put(rows, [row.plays for row in rows], [None] * len(rows))
 
 
 class Contents:
@@ -112,8 +115,12 @@ class Contents:
             if self.is_current(reading) or not (unread := column.due(wanted, size)):
                 continue
             if isinstance(reading, MessageReading):
-                by_messages[reading] = column
-                due.append(unread)
+                if reading.may_have:
+                    column.put_none(list(filterfalse(reading.may_have, unread)))
+                    unread = list(filter(reading.may_have, unread))
+                if unread:
+                    by_messages[reading] = column
+                    due.append(unread)
             elif isinstance(reading, RecordReading):
                 yield from self._read({reading: column}, unread, partial(self._of_records, reading))
             yield

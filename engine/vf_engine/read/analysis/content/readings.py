@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
 from vf_engine.read.analysis.content.loops import has_looped
@@ -34,6 +35,8 @@ class MessageReading(Reading[T]):
     read: Callable[[Content], T] = field(compare=False)
     sieve: Sieve | None = field(default=None, compare=False)
     """An episode that it leaves out has no value."""
+    may_have: Callable[[Row], bool] | None = field(default=None, compare=False)
+    """Nor has one that this is false of."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,7 @@ TOOLS = MessageReading(
     lambda content: tool_figures(content.transcript),
     # Formats save them as `tool_calls` or as a `function_call`.
     Sieve((b"_call",), ignores_case=False),
+    attrgetter("may_call_tools"),
     kind=tuple[ToolFigures, ...],
 )
 LOOPED = MessageReading(

@@ -3,9 +3,14 @@
 from contextlib import suppress
 from typing import Any
 
+from msgspec import Raw
+
 from vf_engine.coerce import as_dict, as_dicts, as_text
 from vf_engine.jsonio import Json
 from vf_engine.read.formats.jsonl.parsing import load
+
+SavedCalls = list[Raw] | dict[str, Raw] | str | float | bool | None
+"""A message's `tool_calls`, parsed only as far as to tell whether there are any."""
 
 
 def chat_message(saved: Any, role: str = "user") -> Json:

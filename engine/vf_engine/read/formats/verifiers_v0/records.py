@@ -14,7 +14,7 @@ from vf_engine.jsonio import Json
 from vf_engine.read.formats.jsonl.parsing import cleaned, load
 from vf_engine.read.formats.saved.config import SavedConfig
 from vf_engine.read.formats.saved.intake import EpisodeSummary, saved_row
-from vf_engine.read.formats.saved.messages import chat_message, chat_tools
+from vf_engine.read.formats.saved.messages import SavedCalls, chat_message, chat_tools
 from vf_engine.read.formats.saved.records import brief, moment, raised
 from vf_engine.read.packing import stable_hash
 from vf_engine.read.store.measurements import MeasurementSheet
@@ -35,6 +35,7 @@ _ABSENT = Raw(b"")
 
 class _Turn(Struct, gc=False):
     role: Any = None
+    tool_calls: SavedCalls = None
 
 
 class _Timing(Struct, gc=False):
@@ -77,8 +78,9 @@ def summarise(data: bytes | memoryview) -> EpisodeSummary:
     row = saved_row()
     row.reward = as_float(line.reward)
     if type(line.completion) is list:
-        roles = [turn.role for turn in line.completion if type(turn) is _Turn]
-        row.tally.turns = roles.count("assistant")
+        turns = [turn for turn in line.completion if type(turn) is _Turn]
+        row.tally.turns = [turn.role for turn in turns].count("assistant")
+        row.may_call_tools = any(turn.tool_calls for turn in turns)
     elif line.completion:
         row.tally.turns = 1
     if type(usage := line.token_usage) is dict:

@@ -13,6 +13,7 @@ from vf_engine.events.records import Error, Tally, episode_reward
 from vf_engine.read.formats.jsonl.parsing import cleaned
 from vf_engine.read.formats.saved.config import SavedConfig
 from vf_engine.read.formats.saved.intake import EpisodeSummary, OwnEpisode, saved_row
+from vf_engine.read.formats.saved.messages import SavedCalls
 from vf_engine.read.formats.saved.records import brief, error_of, output_tokens
 from vf_engine.read.formats.verifiers_v1 import records as v1
 from vf_engine.read.formats.verifiers_v1.records import (
@@ -38,6 +39,7 @@ class _Usage(Struct, gc=False):
 
 class _Message(Struct, gc=False):
     role: Any = None
+    tool_calls: SavedCalls = None
 
 
 class _Node(Struct, gc=False):
@@ -131,6 +133,7 @@ def summarise(data: bytes | memoryview) -> EpisodeSummary:
         raise ValueError("it has no traces and no nodes")
     traces: list[_Trace] = [line] if line.traces is None else line.traces
     row = saved_row()
+    row.may_call_tools = False
     rewards, cause, may_have_compacted = [], None, False
     passed_over: Error | None = None
     for trace in traces:
@@ -255,6 +258,8 @@ def _count_nodes(row: Row, trace: _Trace) -> bool:
     for position, node in enumerate(trace.nodes or ()):
         if node.sampled:
             row.tally.turns += 1
+            if type(message := node.message) is _Message and message.tool_calls:
+                row.may_call_tools = True
             first_reply = position if first_reply is None else first_reply
             if node.semantic_parents and not could_be:
                 kinds = [as_dict(link).get("type") for link in node.semantic_parents]

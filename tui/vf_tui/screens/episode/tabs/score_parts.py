@@ -8,12 +8,13 @@ from vf_engine.events.records import Outcome, Reward, TraceScores
 from vf_engine.read.store.recorded import RecordedAttempt, RecordedTrace
 from vf_tui.render import bodies
 from vf_tui.render.blocks import Block, heading
+from vf_tui.render.frames import meter
 from vf_tui.render.lines import Line
 from vf_tui.render.marks import reward_mark
-from vf_tui.render.meters import meter
 from vf_tui.render.numbers import UNKNOWN, score
 
 _ValueT = TypeVar("_ValueT")
+_METER_CELLS = 10
 
 
 def earlier_scores(attempt: RecordedAttempt) -> dict[RecordedTrace, TraceScores]:
@@ -32,7 +33,7 @@ def rewards_block(key: int, outcome: Outcome, earlier: TraceScores | None) -> Bl
         mark = reward_mark(part.score)
         scored: list[Line] = [
             [mark, (f" {score(part.score)}", "")],
-            meter(part.score, mark[1]),
+            meter(part.score, _METER_CELLS, mark[1]),
         ]
         if not outcome.has_weights:
             return [*scored, [], []]
