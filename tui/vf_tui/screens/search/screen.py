@@ -1,6 +1,7 @@
 """Searching every message of the run."""
 
 from collections.abc import Iterator
+from time import monotonic
 
 from textual import on
 from textual.app import ComposeResult
@@ -10,6 +11,7 @@ from vf_engine.read.analysis.patterns import Pattern
 from vf_engine.read.analysis.search import Hit, search
 from vf_engine.read.analysis.terms import Term
 from vf_engine.read.reader import run_for
+from vf_engine.read.row_passes import is_large
 from vf_engine.read.store.rows import Row
 from vf_tui.keys import bind
 from vf_tui.render.gists import Gists
@@ -25,6 +27,7 @@ from vf_tui.widgets.bars import Bar
 from vf_tui.widgets.input_bar import InputBar
 from vf_tui.widgets.row_list import RowList
 
+_TYPING_SECONDS = 0.1
 MOST_HITS = 10_000
 _HELP = "Reasoning, tool calls and abandoned attempts too. A capital letter makes case count."
 
@@ -95,9 +98,13 @@ class SearchScreen(RunScreen):
             bar.redraw()
 
     def _searching(self, pattern: Pattern) -> Iterator[None]:
-        while not self.watched.reader.is_caught_up:
+        reader, typed_at = self.watched.reader, monotonic()
+        while not reader.is_caught_up:
             yield
-        for found in search(self.watched.reader, pattern):
+        # A large run is searched by other processes, which take a while to start and to end.
+        while is_large(reader, reader.store.rows) and monotonic() < typed_at + _TYPING_SECONDS:
+            yield
+        for found in search(reader, pattern):
             if found:
                 self._hits.append(found[0])
                 self._episodes.add(found[0].row)
