@@ -65,7 +65,7 @@ def main():
                 try:
                     for what, figures in benchmarks[name](bench):
                         print(f"{what:<48}{figures}", flush=True)
-                except Exception:
+                except (Exception, SystemExit):
                     # The rest take too long to lose.
                     traceback.print_exc()
                     failed.append(name)

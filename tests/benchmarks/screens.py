@@ -25,7 +25,7 @@ def keys(bench):
         window.rest(1)
         delays = []
         for row in range(1, 300):
-            delays.append(1000 * window.press("j", f"m{row}·0 "))
+            delays.append(1000 * window.press("j", f"m {row}·0 "))
             window.rest(random.uniform(0.02, 0.06))
         subprocess.run([COMMAND, "ctl", folder, "stop"], **QUIET)
     cuts = statistics.quantiles(delays, n=100)
