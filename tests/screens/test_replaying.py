@@ -150,7 +150,7 @@ def test_the_score_tab_tells_carried_new_and_gone_parts_apart(replay, games, dri
         await ui.type("6")
         lines = {" ".join(line.strip(" ▐").split()) for line in ui.lines}
         assert {"words – 3 new", "questions 4 – gone"} <= lines
-        assert "found 0.00 ✓ 1.00 ■■■■■■■■■■ × 1 1.00 carried over" in lines
+        assert "found 0.00 ✓ 1.00 ▆▆▆▆▆▆▆▆▆▆ × 1 1.00 carried over" in lines
 
     drive(replay(events=events).app(), script)
 
