@@ -98,6 +98,8 @@ class Selection:
         self._rest.end()
         self.is_ready = is_ready
         if not is_ready:
+            # Any was of the text as it stood a few letters ago.
+            self.problem = None
             return
         rows: Sequence[Row] = store.rows
         if store.is_live and not is_loading:
