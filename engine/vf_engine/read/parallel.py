@@ -10,7 +10,7 @@ import sys
 import warnings
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import islice
 from typing import TYPE_CHECKING, Generic, NoReturn, TypeVar
 
@@ -58,6 +58,13 @@ class ParallelJob(Generic[P, T]):
         self._forks: dict[Connection, _Fork] = {}
         self._left_over: dict[int, Iterator[tuple[int, Iterable[T]]]] = {}
         self._received: dict[int, deque[bytes]] = defaultdict(deque)
+
+    def run(self, entry: CacheEntry[T] | None) -> Iterator[T | None]:
+        """From `start` to `close`, with the `results` of every part."""
+        with closing(self):
+            yield from self.start()
+            for part in range(len(self._parts)):
+                yield from self.results(part, entry)
 
     def start(self) -> Iterator[None]:
         """Whoever starts it must `close` it."""

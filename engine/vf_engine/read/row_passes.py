@@ -2,7 +2,6 @@
 
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
 from itertools import chain, islice
 from typing import Any, TypeVar
 
@@ -65,10 +64,7 @@ def _in_parallel(
         return (pieces(values, len(part)) for part in some)
 
     job = parallel.ParallelJob(work, parts, packer)
-    with closing(job):
-        yield from ([] for _ in job.start())
-        for number in range(len(parts)):
-            yield from (values or [] for values in job.results(number, entry))
+    yield from (values or [] for values in job.run(entry))
     if entry and reader.version():
         yield []
         entry.save()

@@ -17,6 +17,7 @@ from vf_engine.read.row_passes import Read, pass_over
 from vf_engine.read.store.measurements import Measure
 from vf_engine.read.store.rows import Row
 from vf_engine.read.store.task_data import own_fields
+from vf_engine.read.store.transcripts import Transcript
 
 T = TypeVar("T")
 _MOST_READINGS = 96
@@ -151,15 +152,15 @@ class Contents:
     ) -> Iterator[_Values]:
         sieves = [reading.sieve for reading in readings if reading.sieve]
         sieve = Sieve.of_any(sieves) if len(sieves) == len(readings) else None
-        of_nothing: _Values | None = None
+
+        def values(transcript: Transcript) -> _Values:
+            content = Content(transcript)
+            return tuple([reading.read(content) for reading in readings])
+
+        # Most episodes are sifted out, and all of those have the same values.
+        of_nothing = values(Transcript(rows[0], []))
         for transcript in self.reader.transcripts(rows, sieve):
-            if transcript.traces or of_nothing is None:
-                content = Content(transcript)
-                values = tuple([reading.read(content) for reading in readings])
-                of_nothing = of_nothing if transcript.traces else values
-                yield values
-            else:
-                yield of_nothing
+            yield values(transcript) if transcript.traces else of_nothing
 
     def _read(
         self, columns: Mapping[Any, _Column], rows: list[Row], read: Read[_Values]

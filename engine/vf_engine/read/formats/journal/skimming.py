@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
+from itertools import chain
 from pathlib import Path
 
 from msgspec import Struct
@@ -37,18 +37,16 @@ def marks_in(path: Path, version: str | None, redactor: Redactor) -> Iterator[Ma
     """None is a moment to pause at. Raises OSError."""
     packer: Packer[Marks] = Packer(Marks)
     parts = stretches(path, parallel.PART_BYTES)
-    is_large = bool(parts) and parts[0].stamp.size >= parallel.WORTH_BYTES
+    if not parts or parts[0].stamp.size < parallel.WORTH_BYTES:
+        yield from chain.from_iterable(_skim(parts))
+        return
     entry = None
-    if is_large and version and version == file_version(path):
+    if version and version == file_version(path):
         entry = CacheEntry(path, "marks", version, packer, redactor)
         if cached := entry.load():
             yield from cached
             return
-    with closing(parallel.ParallelJob(_skim, parts, packer)) as job:
-        if is_large:
-            yield from job.start()
-        for part in range(len(parts)):
-            yield from job.results(part, entry)
+    yield from parallel.ParallelJob(_skim, parts, packer).run(entry)
     if entry and version == file_version(path):
         entry.save()
         prune()

@@ -1,7 +1,6 @@
 """Summarising the many documents of a large run: on every core, or from the cache."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
 from typing import TypeVar
 
 from vf_engine.read import parallel
@@ -26,7 +25,4 @@ def summarised(
         return ([[*map(summarise, part)]] for part in parts)
 
     parts = [documents[start : start + _AT_ONCE] for start in range(0, len(documents), _AT_ONCE)]
-    with closing(parallel.ParallelJob(work, parts, packer)) as job:
-        yield from ([] for _ in job.start())
-        for number in range(len(parts)):
-            yield from (values or [] for values in job.results(number, entry))
+    return (values or [] for values in parallel.ParallelJob(work, parts, packer).run(entry))
